@@ -1,0 +1,1 @@
+"""Exact, fast and resumable manifold learning."""

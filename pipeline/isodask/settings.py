@@ -1,0 +1,153 @@
+"""Every option and its default, once. The CLI, configs and estimators all read them here."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from isodask import options as o
+from isodask.options import Options, flag_name, option
+from isodask_stages.errors import InputError
+
+_GEODESIC = {"neighbors", "landmarks", "path_method"}
+#: The options that each method takes, beyond those that all take.
+METHODS: dict[str, set[str]] = {
+    "isomap": _GEODESIC | {"metric", "radius"},
+    "snn-isomap": _GEODESIC | {"metric", "radius", "edge_threshold", "point_threshold"},
+    "s-isomap": _GEODESIC | {"alpha", "beta"},
+    "pca": set(),
+    "mds": {"metric", "landmarks"},
+    "lda": set(),
+    "lle": {"neighbors"},
+    "slle": {"neighbors", "alpha"},
+    "le": {"neighbors", "metric", "radius"},
+    "sle": {"neighbors", "alpha", "beta"},
+}
+METHOD_OPTIONS: set[str] = set().union(*METHODS.values())
+SUPERVISED = frozenset({"s-isomap", "lda", "slle", "sle"})
+METRICS = ("euclidean", "cosine", "manhattan", "precomputed")
+PATH_METHODS = ("fast", "dijkstra", "floyd", "networkx")
+_SCALE = (o.choice(("none", "standard", "minmax")), "scale columns: none, standard or minmax")
+
+
+@dataclass(frozen=True)
+class Reading(Options):
+    """Reading the input"""
+
+    label: str | None = option(
+        None, o.text, "the class column: a name, a position from 1, or 'last'", "COLUMN"
+    )
+    labels: Path | None = option(None, o.path, "the classes, from a file of their own", "FILE")
+    color: str | None = option(None, o.text, "colours the plots, in place of the label", "COLUMN")
+    drop: tuple[str, ...] = option((), o.repeated, "leave a column out; repeatable", "COLUMN")
+    features: tuple[str, ...] | None = option(
+        None, o.listed(o.text), "use exactly these columns", "A,B,C"
+    )
+    delimiter: str | None = option(None, o.text, "the separator of a text file", "CHAR")
+    decimal: str | None = option(None, o.choice(".,"), "the decimal mark of a text file", "CHAR")
+    encoding: str | None = option(None, o.text, "the encoding of a text file", "NAME")
+    header: str | None = option(
+        None, o.choice(("yes", "no")), "whether the first row names the columns", "yes|no"
+    )
+    key: str | None = option(None, o.text, "the array or sheet, in a file with several", "NAME")
+    transpose: bool = option(False, o.switch, "the file has a sample in each column")
+
+
+@dataclass(frozen=True)
+class Settings(Options):
+    """The method"""
+
+    method: str = option("isomap", o.choice(METHODS), ", ".join(METHODS), "NAME")
+    neighbors: int = option(10, o.whole(1), "neighbours of a row, itself not counted", "N", "-k")
+    radius: float | None = option(None, o.positive, "neighbours within R, in place of -k", "R")
+    dims: int | float = option(
+        2, o.count_or_share, "output dimensions; for pca, also a share of the variance", "N", "-d"
+    )
+    metric: str = option("euclidean", o.choice(METRICS), ", ".join(METRICS), "NAME")
+    landmarks: int | None = option(None, o.whole(2), "distances from N rows only: not exact", "N")
+    path_method: str = option("fast", o.choice(PATH_METHODS), ", ".join(PATH_METHODS), "NAME")
+    edge_threshold: float | None = option(
+        None, o.between(0, 10), "drop edges below X times the median strength, with no guard", "X"
+    )
+    point_threshold: float | None = option(
+        None, o.between(0, 10), "drop rows below X times the median strength, with no guard", "X"
+    )
+    alpha: float = option(0.5, o.between(0, 1), "how labels alter the dissimilarity", "X")
+    beta: float | None = option(
+        None, o.positive, "scale of squared distances (default: the squared mean distance)", "X"
+    )
+    missing: str = option(
+        "error", o.choice(("error", "drop", "median")), "empty cells: error, drop or median", "HOW"
+    )
+    scale: str = option("none", *_SCALE, "HOW")
+    seed: int = option(0, o.whole(0, 2**32 - 1), "seeds every random choice", "N")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if isinstance(self.dims, float) and self.method != "pca":
+            raise InputError(
+                f"--dims is {self.dims}, but only pca takes a share of the variance. "
+                "Give a whole number."
+            )
+        if self.landmarks is not None and self.landmarks <= self.dims:
+            raise InputError(
+                f"--landmarks is {self.landmarks}, too few for {self.dims} dimensions. "
+                f"Give at least {self.dims + 1}."
+            )
+        if self.metric == "precomputed" and self.method == "snn-isomap":
+            raise InputError(
+                "snn-isomap places rows by their features, so it cannot take --metric "
+                "precomputed. Give the features, or use --method isomap."
+            )
+        if self.metric == "precomputed" and (self.scale, self.missing) != ("none", "error"):
+            raise InputError("Precomputed distances take neither --scale nor --missing.")
+
+
+@dataclass(frozen=True)
+class Evaluation(Options):
+    """The evaluation"""
+
+    folds: int = option(5, o.whole(2), "stratified folds", "N")
+    classifier: str = option("svm", o.choice(("svm", "knn")), "svm or knn", "NAME")
+
+
+@dataclass(frozen=True)
+class Grid(Options):
+    """What to compare"""
+
+    methods: tuple[str, ...] = option(
+        tuple(METHODS), o.listed(o.choice(METHODS)), "the methods", "A,B,C"
+    )
+    neighbors: tuple[int, ...] = option(
+        (Settings.neighbors,), o.counts, "neighbours, such as 5,10,20", "LIST", "-k"
+    )
+    dims: tuple[int, ...] | None = option(
+        None, o.counts, "such as 2,5,10 or 1-10 (default: a spread for the data)", "LIST", "-d"
+    )
+    scale: str = option("standard", *_SCALE, "HOW")
+
+
+@dataclass(frozen=True)
+class Resources(Options):
+    """Where it runs"""
+
+    store: str = option(".isodask", o.location, "where stages persist: a folder or URL", "PATH")
+    workers: int | None = option(None, o.whole(1, 4096), "cores (default: all allowed)", "N")
+    memory: int | None = option(
+        None, o.size, "memory for the whole run, such as 2GB (default: all allowed)", "SIZE"
+    )
+    scheduler: str | None = option(None, o.text, "run on this Dask cluster", "ADDRESS")
+    dashboard: bool = option(False, o.switch, "serve the Dask dashboard on loopback")
+
+
+def check_taken(given: Iterable[str], methods: Iterable[str]) -> None:
+    """Refuse an option that none of the methods takes."""
+    given, methods = set(given), list(methods)
+    taken = set().union(*(METHODS[method] for method in methods))
+    for name in sorted(given & METHOD_OPTIONS - taken):
+        takers = ", ".join(method for method in METHODS if name in METHODS[method])
+        raise InputError(
+            f"{flag_name(name)} is not an option of {', '.join(methods)}. "
+            f"Leave it out, or use one of: {takers}."
+        )
+    if {"neighbors", "radius"} <= given and len(methods) == 1:
+        raise InputError("--neighbors and --radius both choose the neighbours. Give only one.")

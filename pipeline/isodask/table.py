@@ -1,0 +1,53 @@
+"""What a reader returns: the features, and the columns that travel beside them."""
+
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from numpy.typing import NDArray
+
+
+class Matrix(Protocol):
+    """Rows × features of real numbers, read a range of rows at a time from any thread.
+
+    A slice is a NumPy array or a SciPy CSR array. NaN marks a missing value.
+    """
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def dtype(self) -> Any: ...
+
+    def __getitem__(self, rows: slice, /) -> Any: ...
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Which of a file's columns were the features. A model finds them again in new files."""
+
+    count: int
+    #: None where the file has no column names.
+    names: tuple[str, ...] | None = None
+    #: The features' places, from 0, among the file's `width` columns. None for all of them.
+    positions: tuple[int, ...] | None = None
+    width: int | None = None
+
+
+@dataclass(frozen=True)
+class Table:
+    features: Matrix
+    columns: Columns
+    #: The columns that are not features, in the file's order, as the output should repeat them.
+    carried: dict[str, NDArray[Any]] = field(default_factory=dict)
+    #: Why each carried column is not a feature, such as "text" or "numbers the rows".
+    set_aside: dict[str, str] = field(default_factory=dict)
+    label_name: str | None = None
+    #: Each row's class as text, equal for equal classes (1 and 1.0); "" where it is missing.
+    labels: NDArray[Any] | None = None
+    color_name: str | None = None
+    #: Floats for a quantity, text for classes.
+    colors: NDArray[Any] | None = None
+    #: Each row's line in a text file or row in a sheet, from 1, for messages.
+    lines: NDArray[Any] | None = None
+    #: What the reader decided that the user should know, a sentence each.
+    notes: tuple[str, ...] = ()

@@ -1,0 +1,1 @@
+"""The mathematics of isodask: arrays in, arrays out, one module per stage."""
