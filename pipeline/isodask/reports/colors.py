@@ -1,0 +1,118 @@
+"""Which colour each row gets. Plots and reports share it, so that they look alike."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.colors import Normalize, to_hex
+from numpy.typing import NDArray
+
+from isodask.reports.content import Picture
+
+#: Twenty colours that can be told apart, strongest first. Grey is kept for unknown values.
+PALETTE = (
+    *("#2f6fb5", "#ee8422", "#2f9e56", "#d43d3d", "#8a62c0"),
+    *("#8c5a44", "#e377c2", "#1fb5c6", "#b5b324", "#1d2f5e"),
+    *("#9cc3ec", "#ffc184", "#98df8a", "#ff9896", "#c9b2e0"),
+    *("#7a1238", "#0c5c4c", "#f2d024", "#c213a5", "#66701c"),
+)
+UNKNOWN = "#b8bcc2"
+SHADES = 256
+
+
+@dataclass(frozen=True)
+class Plain:
+    """One colour for all rows. In every scale, a row's colour is `palette[code]`."""
+
+    name: str = ""
+    palette: Sequence[str] = PALETTE[:1]
+
+    def codes(self, picture: Picture) -> NDArray[Any]:
+        return np.zeros(len(picture.coordinates), dtype=int)
+
+
+@dataclass(frozen=True)
+class Classes:
+    name: str
+    #: The largest classes come first, so those that a legend lists never share a colour.
+    labels: list[str]
+    #: Ends with the colour of code -1, an unknown class.
+    palette: Sequence[str]
+
+    def codes(self, picture: Picture) -> NDArray[Any]:
+        return pd.Index(self.labels).get_indexer(as_text(picture.colors))
+
+
+@dataclass(frozen=True)
+class Quantity:
+    name: str
+    low: float
+    high: float
+    #: Ends with the colour of code -1, an unknown value.
+    palette: Sequence[str]
+
+    def codes(self, picture: Picture) -> NDArray[Any]:
+        values = np.ma.masked_invalid(np.asarray(picture.colors, dtype=float))
+        shades = Normalize(self.low, self.high)(values) * (SHADES - 1)
+        return np.ma.filled(shades.round(), -1).astype(int)
+
+
+Scale = Plain | Classes | Quantity
+
+
+def scales(pictures: Sequence[Picture]) -> list[Scale]:
+    """One for each picture. Pictures coloured by the same column get the same object."""
+    columns = [_column(picture) for picture in pictures]
+    shared = {
+        column: _scale([p for p, its in zip(pictures, columns, strict=True) if its == column])
+        for column in set(columns)
+    }
+    return [shared[column] for column in columns]
+
+
+def as_text(values: Any) -> list[str]:
+    return list(map(str, values.tolist()))
+
+
+def natural(label: str) -> tuple[float, list[Any], str]:
+    """A sort key: numbers by value, then text, with `run 2` before `run 10`."""
+    value = float(label) if re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)", label) else math.inf
+    parts = re.split(r"(\d+)", label.casefold())
+    return value, [float(part) if i % 2 else part for i, part in enumerate(parts)], label
+
+
+def _column(picture: Picture) -> tuple[str | None, bool] | None:
+    if picture.colors is None:
+        return None
+    return picture.color_name, picture.colors.dtype.kind == "f"
+
+
+def _scale(pictures: Sequence[Picture]) -> Scale:
+    columns = [picture.colors for picture in pictures if picture.colors is not None]
+    if not columns:
+        return Plain()
+    name, values = pictures[0].color_name or "", np.concatenate(columns)
+    return _quantity(name, values) if values.dtype.kind == "f" else _classes(name, values)
+
+
+def _quantity(name: str, values: NDArray[Any]) -> Quantity:
+    known = values[np.isfinite(values)]
+    low, high = (float(known.min()), float(known.max())) if len(known) else (0.0, 1.0)
+    margin = 0.0 if low < high else abs(low) / 2 or 1.0
+    shades = colormaps["viridis"](np.linspace(0, 1, SHADES))
+    return Quantity(name, low - margin, high + margin, [*map(to_hex, shades), UNKNOWN])
+
+
+def _classes(name: str, values: NDArray[Any]) -> Classes:
+    counts = Counter(as_text(values))
+    del counts[""]
+    by_size = sorted(counts, key=lambda label: (-counts[label], label))
+    labels = sorted(by_size[: len(PALETTE)], key=natural) + by_size[len(PALETTE) :]
+    palette = [PALETTE[code % len(PALETTE)] for code in range(len(labels))]
+    return Classes(name, labels, [*palette, UNKNOWN])

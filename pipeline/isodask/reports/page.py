@@ -1,0 +1,47 @@
+"""Fills a template into one HTML file that can load nothing else."""
+
+import base64
+import hashlib
+from importlib.resources import files
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from isodask.reports import charts
+
+
+def render(template: str, **content: Any) -> str:
+    environment = Environment(
+        loader=PackageLoader("isodask.reports"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    environment.globals.update(frame=charts.frame, curve=charts.curve, asset=_asset)
+    environment.filters.update(
+        digest=_digest, percent=percent, counted=counted, figure=_figure, whole="{:,}".format
+    )
+    return environment.get_template(template).render(content)
+
+
+def percent(share: float) -> str:
+    return f"{share:.1%}"
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def _figure(value: float | None) -> str:
+    return "–" if value is None else f"{value:.3g}"
+
+
+def _asset(name: str) -> str:
+    return (files("isodask.reports") / "templates" / name).read_text(encoding="utf-8")
+
+
+def _digest(source: str) -> str:
+    """How a Content Security Policy names the one inline script or style that it allows."""
+    return "sha256-" + base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()

@@ -1,0 +1,167 @@
+"""Embeddings as picture files."""
+
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib import style
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import ListedColormap, Normalize, to_rgba_array
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.transforms import ScaledTranslation
+from numpy.typing import NDArray
+
+from isodask.reports.colors import PALETTE, UNKNOWN, Classes, Quantity, Scale, scales
+from isodask.reports.content import Picture
+from isodask.reports.lettering import choose_fonts, fitted
+from isodask.reports.points import MOST_ELONGATED, Points, points
+
+#: Past this many rows, hidden points are left out and vector formats hold the rest as an image.
+CROWD = 20_000
+#: Cells along each axis, each smaller than the smallest marker.
+CELLS = 400
+PANEL_INCHES = 5.0
+INK, MUTED, RULE = "#1c2430", "#5b6675", "#c9ced6"
+STYLE = {
+    "text.parse_math": False,
+    "text.color": INK,
+    "font.size": 9,
+    "axes.titlesize": 12,
+    "axes.titlelocation": "left",
+    "axes.titlepad": 8,
+    "axes.edgecolor": RULE,
+    "axes.labelcolor": MUTED,
+    "xtick.color": RULE,
+    "ytick.color": RULE,
+    "xtick.labelcolor": MUTED,
+    "ytick.labelcolor": MUTED,
+    "legend.frameon": False,
+    "legend.handletextpad": 0.2,
+    "legend.columnspacing": 1.0,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "isodask",
+}
+
+
+def save_plot(pictures: Sequence[Picture], path: Path) -> None:
+    """Draw the pictures side by side, in the format that the suffix names."""
+    with style.context(["default", STYLE]), warnings.catch_warnings():
+        figure = draw(pictures)
+        if path.suffix.lower() == ".svg":
+            # SVG keeps text as text, and its viewer supplies the fonts.
+            warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
+        else:
+            choose_fonts(figure)
+        figure.savefig(path, dpi=160, bbox_inches="tight", pad_inches=0.15)
+
+
+def draw(pictures: Sequence[Picture]) -> Figure:
+    colorings = scales(pictures)
+    clouds = [points(*pair) for pair in zip(pictures, colorings, strict=True)]
+    shapes = [_shape(*pair) for pair in zip(pictures, clouds, strict=True)]
+    height = PANEL_INCHES * float(np.clip(max(shape or 0.6 for shape in shapes), 0.45, 0.9))
+    # Keys hang outside their panel, so those that are not the last need room.
+    keyed = [i for i, scale in enumerate(colorings) if scale not in colorings[i + 1 :]]
+    gap = 0.16 if len(keyed) == 1 else 0.8
+    figure = Figure((PANEL_INCHES * (len(pictures) + gap * (len(pictures) - 1)), height))
+    figure.subplots_adjust(0, 0, 1, 1, wspace=gap)
+    for i, axes in enumerate(figure.subplots(1, len(pictures), squeeze=False)[0]):
+        _scatter(axes, clouds[i], colorings[i])
+        _frame(axes, pictures[i], to_scale=shapes[i] is not None)
+        if i in keyed:
+            sharing = [c for c, its in zip(clouds, colorings, strict=True) if its is colorings[i]]
+            _key(axes, colorings[i], any((cloud.codes < 0).any() for cloud in sharing))
+    return figure
+
+
+def _shape(picture: Picture, cloud: Points) -> float | None:
+    """Height over width, or None where one scale for both axes would be unreadable."""
+    if picture.coordinates.shape[1] == 1 or not len(cloud.rows):
+        return None
+    short, long = sorted(extent := np.ptp(cloud.places, axis=0))
+    return extent[1] / extent[0] if long < MOST_ELONGATED * short else None
+
+
+def _scatter(axes: Axes, cloud: Points, scale: Scale) -> None:
+    count, palette = len(cloud.rows), to_rgba_array(list(scale.palette))
+    area = float(np.clip(1400 / max(count, 1) ** 0.62, 1.8, 42))
+
+    def layer(chosen: NDArray[Any], **marker: Any) -> None:
+        places, codes = cloud.places[chosen], cloud.codes[chosen]
+        shown = _uppermost(places) if len(places) > CROWD else slice(None)
+        axes.scatter(*places[shown].T, c=palette[codes[shown]], rasterized=count > CROWD, **marker)
+
+    layer(~cloud.denoised, s=area, linewidths=0)
+    if cloud.denoised.any():
+        layer(cloud.denoised, s=max(1.3 * area, 5), marker="x", linewidths=0.8)
+        _denoised_legend(axes, int(cloud.denoised.sum()))
+
+
+def _denoised_legend(axes: Axes, count: int) -> None:
+    """Level with the axis label. The figure holds it, since the classes need the panel's."""
+    cross = Line2D([], [], color=MUTED, marker="x", markersize=5, linestyle="")
+    axes.figure.legend(
+        [cross],
+        [f"denoised ({count:,})"],
+        loc="upper right",
+        bbox_to_anchor=(1, 0),
+        bbox_transform=axes.transAxes + ScaledTranslation(0, -0.15, axes.figure.dpi_scale_trans),
+    )
+
+
+def _uppermost(places: NDArray[Any]) -> NDArray[Any]:
+    """The last point in each cell of a fine grid: the others would lie hidden under it."""
+    extent = np.ptp(places, axis=0)
+    cells = ((places - places.min(axis=0)) / np.where(extent, extent, 1) * (CELLS - 1)).astype(int)
+    last = np.full((CELLS, CELLS), -1)
+    np.maximum.at(last, tuple(cells.T), np.arange(len(places)))
+    return np.sort(last[last >= 0])
+
+
+def _frame(axes: Axes, picture: Picture, to_scale: bool) -> None:
+    axes.set_title(fitted(picture.title, 54))
+    axes.set_xlabel("dimension 1")
+    if picture.coordinates.shape[1] == 1:
+        axes.set(yticks=[], ylabel="spread at random")
+    elif to_scale:
+        axes.set(aspect="equal", adjustable="datalim", ylabel="dimension 2")
+    else:
+        axes.set_ylabel("dimension 2 (not to scale)")
+
+
+def _key(axes: Axes, scale: Scale, unknown: bool) -> None:
+    entries = [(UNKNOWN, "unknown")] if unknown else []
+    if isinstance(scale, Classes):
+        listed = zip(PALETTE, scale.labels, strict=False)
+        entries[:0] = [(color, fitted(label, 28)) for color, label in listed]
+        if (more := len(scale.labels) - len(PALETTE)) > 0:
+            entries.append(("none", f"and {more:,} more,\nin the same colours"))
+        _legend(axes, entries, fitted(scale.name, 28), 1.02)
+    elif isinstance(scale, Quantity):
+        shades = ScalarMappable(
+            Normalize(scale.low, scale.high), ListedColormap(scale.palette[:-1])
+        )
+        bar = axes.inset_axes((1.03, 0.12 * unknown, 0.03, 1 - 0.12 * unknown))
+        axes.figure.colorbar(shades, cax=bar, label=fitted(scale.name, 34))
+        if unknown:
+            _legend(axes, entries, "", 0.08)
+
+
+def _legend(axes: Axes, entries: Sequence[tuple[str, str]], title: str, top: float) -> None:
+    dots = [Line2D([], [], color=color, marker="o", linestyle="") for color, _ in entries]
+    legend = axes.legend(
+        dots,
+        ["label"] * len(entries),
+        title=title,
+        alignment="left",
+        ncols=1 + (len(entries) > 12),
+        loc="upper left",
+        bbox_to_anchor=(1.0, top),
+    )
+    # Set afterwards: before 3.10, matplotlib drops a label that starts with an underscore.
+    for text, (_, label) in zip(legend.get_texts(), entries, strict=True):
+        text.set_text(label)
