@@ -1,0 +1,101 @@
+"""Double centering, B = −½ H S H, as an operator on the blocks of S.
+
+With row multiplicities w, H subtracts the weighted mean, and the symmetric operator that is
+solved is √w B √w. B itself is never formed.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from isodask_stages.arrays import Array
+from isodask_stages.triangle import Triangle
+
+PIVOTS = 256
+SAMPLED_PAIRS = 150_000
+
+
+class Survey(NamedTuple):
+    """What later stages need from a block, taken while it is still in memory."""
+
+    #: The block's part of S w, for the sources from its first on.
+    sums: Array
+    #: Its rows and its columns that belong to pivots.
+    pivot_rows: Array
+    pivot_columns: Array
+    #: 2 × sample, and their squared distances.
+    pairs: Array
+    sample: Array
+
+
+class Centering(NamedTuple):
+    #: Each source's weighted mean squared distance to the sources.
+    means: Array
+    #: sources × pivots: a sketch of S that starts the eigensolver.
+    sketch: Array
+    pairs: Array
+    sample: Array
+
+
+def pivots(triangle: Triangle) -> Array:
+    count = min(PIVOTS, triangle.sources)
+    return np.arange(count) * triangle.sources // count
+
+
+def survey(triangle: Triangle, block: int, squares: Array, weights: Array, seed: int) -> Survey:
+    first, last = triangle.span(block)
+    among, width = squares[: triangle.sources - first], last - first
+    weights = weights[first : triangle.sources].astype(squares.dtype)
+    sums = (among @ weights[:width]).astype(float)
+    sums[:width] += weights[width:] @ among[width:]
+    chosen = pivots(triangle) - first
+    chosen = chosen[chosen >= 0]
+    if triangle.entries <= SAMPLED_PAIRS:
+        rows, columns = np.indices(squares.shape).reshape(2, -1)
+    else:
+        count = squares.size * SAMPLED_PAIRS // triangle.entries + 1
+        picks = np.sort(np.random.default_rng([seed, block]).integers(squares.size, size=count))
+        rows, columns = np.divmod(picks, width)
+    rows, columns = rows[rows > columns], columns[rows > columns]
+    pairs = (np.stack([rows, columns]) + first).astype(np.int32)
+    return Survey(
+        sums, among[chosen], among.take(chosen[chosen < width], 1), pairs, squares[rows, columns]
+    )
+
+
+def center(triangle: Triangle, surveys: Iterable[Survey], weights: Array) -> Centering:
+    chosen, sums = pivots(triangle), np.zeros(triangle.sources)
+    sketch, pairs, sample = np.empty((len(chosen), triangle.sources), np.float32), [], []
+    for block, part in enumerate(surveys):
+        first, last = triangle.span(block)
+        start, stop = np.searchsorted(chosen, (first, last))
+        sums[first:] += part.sums
+        sketch[start:, first:last] = part.pivot_rows
+        sketch[start:stop, first:] = part.pivot_columns.T
+        pairs.append(part.pairs.copy())
+        sample.append(part.sample.copy())
+    means = sums / weights[: triangle.sources].sum()
+    return Centering(means, sketch.T, np.hstack(pairs), np.concatenate(sample))
+
+
+def before_product(vectors: Array, weights: Array) -> Array:
+    """Hᵀ √w x: what S is to multiply."""
+    scaled = vectors * np.sqrt(weights)[:, None]
+    return scaled - np.outer(weights, scaled.sum(axis=0) / weights.sum())
+
+
+def after_product(products: Array, weights: Array) -> Array:
+    """−½ √w H y: from what S returned to the operator's result."""
+    return (products - weights @ products / weights.sum()) * (-0.5 * np.sqrt(weights))[:, None]
+
+
+def pivot_axes(among: Array, to_pivots: Array, count: int) -> tuple[Array, Array]:
+    """Landmark MDS in memory, from squared distances among pivots and from rows to them.
+
+    Returns up to `count` eigenvalues, and the rows' coordinates times their square roots.
+    """
+    means = among.mean(axis=0, dtype=float)
+    values, vectors = np.linalg.eigh(-0.5 * (among - means - means[:, None] + means.mean()))
+    values, vectors = values[::-1][:count], vectors[:, ::-1][:, :count]
+    return values, -0.5 * (to_pivots @ vectors.astype(to_pivots.dtype) - means @ vectors)

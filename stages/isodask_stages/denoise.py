@@ -1,0 +1,203 @@
+"""Removing the rows and edges that short-circuit a manifold, but only where that helps.
+
+docs/denoising.md gives the recipe, and the reasons for its constants.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from isodask_stages.arrays import Array, Rows
+from isodask_stages.centering import pivot_axes
+from isodask_stages.generalize import anchors
+from isodask_stages.graph import (
+    Edges,
+    Graph,
+    bridges,
+    build_graph,
+    concatenate,
+    largest_component,
+    list_edges,
+    places_in,
+    subgraph,
+    traverse,
+)
+from isodask_stages.loops import cuts_a_loop
+from isodask_stages.native import kernel
+from isodask_stages.native.lanes import LANES
+from isodask_stages.neighbors import Lists
+from isodask_stages.paths import Sweeper, arrange, unit_of
+from isodask_stages.quality import residual_variances
+from isodask_stages.snn import edge_strengths, within_three_hops
+
+#: Neighbours that a row's strength is measured on, and that the repaired graph is built from.
+STRENGTH_K, REPAIR_K = 20, 10
+#: A graph whose misfit is lower needs no repair.
+GOOD_FIT = 0.01
+_WEAK_POINT = 0.6
+_MIN_PIECE = 20
+_GAIN = 4
+_TARGETS = 2000
+
+
+class Surroundings(Protocol):
+    """The access to the rows themselves that a repair needs."""
+
+    def nearest_among(self, allowed: Array, k: int) -> Lists:
+        """For each allowed vertex, its k nearest allowed ones."""
+
+    def links(self, allowed: Array) -> Callable[[Array, Array], Edges]:
+        """`links` for `graph.bridges`, among the allowed vertices and numbered by them."""
+
+    def take(self, vertices: Array) -> Rows: ...
+
+
+class Kept(NamedTuple):
+    """A connected graph on some of the vertices, numbered by their position in `vertices`."""
+
+    vertices: Array
+    graph: Graph
+
+    def only(self, chosen: Array) -> "Kept":
+        return Kept(self.vertices[chosen], subgraph(self.graph, chosen))
+
+
+class Fit(NamedTuple):
+    """A quick embedding of a graph from 32 sources."""
+
+    #: The lower of its residual variances in one and in two dimensions.
+    misfit: float
+    coordinates: Array
+    #: vertices × sources.
+    distances: Array
+
+
+class Verdict(NamedTuple):
+    #: None if the plain graph stands.
+    kept: Kept | None
+    misfit: float | None
+    reason: str
+
+
+def quick_fit(graph: Graph, seed: int) -> Fit:
+    random, layout = np.random.default_rng(seed), arrange(graph, LANES)
+    sources = random.choice(graph.size, min(LANES, graph.size), replace=False)
+    places = layout.places()
+    distances = Sweeper(layout).from_places(places[sources])[places, : len(sources)]
+    values, axes = pivot_axes(distances[sources] ** 2, distances**2, 2)
+    coordinates = axes / np.sqrt(np.where(values > 1e-6 * values[0], values, np.inf))
+    targets = random.choice(graph.size, min(_TARGETS, graph.size), replace=False)
+    pairs = np.stack([np.repeat(targets, len(sources)), np.tile(sources, len(targets))])
+    misfit = min(residual_variances(distances[targets].ravel(), pairs, coordinates))
+    return Fit(misfit, coordinates, np.ascontiguousarray(distances))
+
+
+def repair(plain: Graph, before: float, strengths: Array, around: Surroundings, seed: int) -> Verdict:
+    """The guarded default. `strengths` are the points', and `before` is the plain misfit."""
+    survivors = np.flatnonzero(strengths >= _WEAK_POINT * np.median(strengths))
+    backed = _backed_graph(survivors, around)
+    options = [_without_bottlenecks(backed.only(largest_component(backed.graph)), seed)]
+    if len(options[0][0].vertices) < 0.9 * len(survivors):
+        # Sampling leaves gaps along a curve, so its pieces must be joined again.
+        joined = _without_bottlenecks(_joined(backed, around), seed)
+        options += [joined] if joined[1].misfit < 2 * GOOD_FIT else []
+    kept, fit = options[-1]
+    if fit.misfit >= before / _GAIN:
+        reason = "removing weak rows and edges did not lower the residual variance fourfold"
+    elif len(kept.vertices) < 0.75 * plain.size:
+        reason = "the repair would have removed more than a quarter of the rows"
+    else:
+        nearest = places_in(kept.vertices, plain.size)[anchors(plain, kept.vertices)]
+        if not cuts_a_loop(plain, kept.graph, nearest, fit, lambda v: around.take(kept.vertices[v])):
+            return Verdict(kept, fit.misfit, "they short-circuited the manifold")
+        reason = "the repair would have cut open a closed loop"
+    return Verdict(None, fit.misfit, reason)
+
+
+def _backed_graph(survivors: Array, around: Surroundings) -> Kept:
+    """The survivors' neighbour graph, without the edges that their backbone does not back."""
+    lists = around.nearest_among(survivors, min(REPAIR_K, len(survivors) - 1))
+    lists = lists._replace(vertices=places_in(survivors, survivors[-1] + 1)[lists.vertices])
+    edges = list_edges(lists)
+    shared = edge_strengths(lists.vertices, np.arange(len(survivors)))[1]
+    backbone = build_graph(len(survivors), edges.where(shared.ravel() >= 2))
+    backed = edges.where(within_three_hops(backbone, edges.tails, edges.heads))
+    return Kept(survivors, build_graph(len(survivors), backed))
+
+
+def _joined(kept: Kept, around: Surroundings) -> Kept:
+    """The sizeable components, joined by the shortest edges between them."""
+    components = traverse(kept.graph).components
+    sizes = np.bincount(components)
+    kept = kept.only(np.flatnonzero(sizes[components] >= min(_MIN_PIECE, sizes.max())))
+    components = traverse(kept.graph).components
+    if not components.any():
+        return kept
+    edges = concatenate(kept.graph.edges(), bridges(components, around.links(kept.vertices)))
+    return kept._replace(graph=build_graph(kept.graph.size, edges))
+
+
+def _without_bottlenecks(start: Kept, seed: int) -> tuple[Kept, Fit]:
+    """A shortcut that is left carries many shortest paths. Delete up to five such vertices."""
+    kept, fit = unchanged = start, quick_fit(start.graph, seed)
+    for _ in range(5):
+        if fit.misfit < GOOD_FIT or kept.graph.size <= _MIN_PIECE:
+            break
+        busiest = _betweenness(kept.graph, fit.distances, seed).argmax()
+        kept = kept.only(np.delete(np.arange(kept.graph.size), busiest))
+        kept = kept.only(largest_component(kept.graph))
+        if kept.graph.size < 0.9 * start.graph.size:
+            return unchanged
+        fit = quick_fit(kept.graph, seed)
+    return (kept, fit) if fit.misfit < unchanged[1].misfit / _GAIN else unchanged
+
+
+def _betweenness(graph: Graph, distances: Array, seed: int) -> Array:
+    """How many of a sample of shortest paths pass through each vertex."""
+    targets = np.random.default_rng(seed).integers(graph.size, size=(distances.shape[1], 256))
+    visits = np.zeros(graph.size, np.int64)
+    _walk_back(graph, distances, targets, unit_of(graph.weights.max()), visits)
+    return visits
+
+
+@kernel
+def _walk_back(graph: Graph, distances: Array, targets: Array, unit: float, visits: Array) -> int:
+    for lane in range(len(targets)):
+        for vertex in targets[lane]:
+            while vertex >= 0:
+                visits[vertex] += 1
+                parent, best = -1, np.inf
+                for edge in range(graph.starts[vertex], graph.starts[vertex + 1]):
+                    head = graph.heads[edge]
+                    through = distances[head, lane] + graph.weights[edge] / unit
+                    if distances[head, lane] < distances[vertex, lane] and through < best:
+                        parent, best = head, through
+                vertex = parent
+    return 0
+
+
+def by_thresholds(
+    plain: Graph,
+    lists: Lists,
+    strengths: Array,
+    shares: tuple[float, float],
+    around: Surroundings,
+) -> Kept | None:
+    """Drop the edges and the points below these shares of their median strengths, unguarded.
+
+    `strengths` are those of the edges in `lists`. Returns None if nothing is that weak.
+    """
+    points = strengths.sum(axis=1)
+    survivors = np.flatnonzero(points >= shares[1] * np.median(points))
+    graph = plain
+    if shares[0] > 0 and strengths.any():
+        strong = strengths >= shares[0] * np.median(strengths[strengths > 0])
+        tails, heads, _ = list_edges(lists).where(strong.ravel())
+        edges = plain.edges()
+        wanted = np.isin(edges.tails * np.int64(plain.size) + edges.heads, tails * np.int64(plain.size) + heads)
+        graph = build_graph(plain.size, edges.where(wanted))
+    if len(survivors) == plain.size and len(graph.heads) == len(plain.heads):
+        return None
+    kept = Kept(survivors, subgraph(graph, survivors))
+    return _joined(kept, around) if len(kept.graph.heads) else kept.only(survivors[:0])

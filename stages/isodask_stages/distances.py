@@ -1,0 +1,200 @@
+"""Distances between rows: exact ones for chosen pairs, and float32 bounds for whole tiles.
+
+Searches compare *reduced* distances, the sum of |a − b| to the metric's power, and `restore`
+the few that they keep. Cosine distance is half the reduced distance between unit rows.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from isodask_stages.arrays import Array, Rows, is_sparse
+from isodask_stages.native import kernel, summing_helper
+from isodask_stages.native.lanes import LANES
+
+_ROUNDING = 2.0**-24
+
+
+def power_of(metric: str) -> int:
+    return 2 if metric in ("euclidean", "cosine") else 1
+
+
+def reduce(distance: float, metric: str) -> float:
+    return {"euclidean": distance * distance, "cosine": 2 * distance}.get(metric, distance)
+
+
+def restore(reduced: Array, metric: str) -> Array:
+    if metric == "euclidean":
+        return np.sqrt(reduced)
+    return reduced / 2 if metric == "cosine" else reduced
+
+
+@summing_helper
+def row_distance(left: Array, i: int, right: Array, j: int, power: int) -> float:
+    total = 0.0
+    if power == 2:
+        for feature in range(left.shape[1]):
+            step = left[i, feature] - right[j, feature]
+            total += step * step
+    else:
+        for feature in range(left.shape[1]):
+            total += abs(left[i, feature] - right[j, feature])
+    return total
+
+
+@kernel
+def _pair_distances(left: Array, i: Array, right: Array, j: Array, power: int, out: Array) -> int:
+    for pair in range(len(i)):
+        out[pair] = row_distance(left, i[pair], right, j[pair], power)
+    return 0
+
+
+def pair_distances(left: Rows, i: Array, right: Rows, j: Array, power: int) -> Array:
+    """Reduced distances from left[i] to right[j], from differences, so that nothing cancels."""
+    out = np.empty(len(i))
+    if not is_sparse(left):
+        _pair_distances(left, i, right, j, power, out)
+        return out
+    for start in range(0, len(i), 4096):
+        part = slice(start, start + 4096)
+        out[part] = abs(left[i[part]] - right[j[part]]).power(power).sum(axis=1)
+    return out
+
+
+def norms(rows: Rows, power: int) -> Array:
+    """Each row's reduced distance from the origin."""
+    if is_sparse(rows):
+        return abs(rows).power(power).sum(axis=1)
+    return np.einsum("ij,ij->i", rows, rows) if power == 2 else np.abs(rows).sum(axis=1)
+
+
+def all_distances(left: Rows, right: Rows, power: int) -> Array:
+    """The float64 matrix of reduced distances, left × right."""
+    if power == 1:
+        from sklearn.metrics.pairwise import manhattan_distances
+
+        return manhattan_distances(left, right)
+    if is_sparse(left):
+        products = (left @ right.T).toarray()
+    else:
+        centre = right.mean(axis=0)
+        left, right = left - centre, right - centre
+        products = left @ right.T
+    products *= -2
+    products += norms(left, 2)[:, None]
+    products += norms(right, 2)
+    return np.maximum(products, 0, out=products)
+
+
+class Bounds(NamedTuple):
+    """For left row i and right row j, the reduced distance times `scale` lies between
+    lower[i, j] and lower[i, j] + left_slack[i] + right_slack[j]."""
+
+    lower: Array
+    left_slack: Array
+    right_slack: Array
+    scale: float
+
+
+class Tile:
+    """Two sets of rows, made ready for float32 arithmetic: centred, and scaled into its range.
+
+    The bounds allow for the worst rounding of a float32 sum, so no neighbour can be missed.
+    """
+
+    def __init__(self, left: Rows, right: Rows, power: int) -> None:
+        self.power = power
+        self.sparse = is_sparse(left)
+        self.margin = (12 if self.sparse else 2 * left.shape[1] + 12) * _ROUNDING
+        if self.sparse:
+            unit = max(abs(left).max(), abs(right).max()) or 1.0
+            self.left, self.right = left / unit, right / unit
+            self.left_norms, self.right_norms = norms(self.left, power), norms(self.right, power)
+        else:
+            centre, reach = left.mean(axis=0), np.zeros(1)
+            _reach(left, centre, reach)
+            _reach(right, centre, reach)
+            unit = float(reach[0]) or 1.0
+            self.left, self.left_norms = self._operand(left, centre, unit)
+            self.right, self.right_norms = self._operand(right, centre, unit)
+            if power == 2:  # Two more columns make one product give |a|² + |b|² − 2ab.
+                self.left *= -2
+                self.left[:, -2], self.right[:, -2] = self.left_norms * (1 - self.margin), 1
+                self.left[:, -1], self.right[:, -1] = 1, self.right_norms * (1 - self.margin)
+        self.scale = float(unit) ** -power
+
+    def _operand(self, rows: Array, centre: Array, unit: float) -> tuple[Array, Array]:
+        out = np.zeros((len(rows), rows.shape[1] + 2), np.float32)
+        lengths = np.empty(len(rows))
+        _narrow(rows, centre, 1 / unit, self.power, out, lengths)
+        return out, lengths
+
+    def bounds(self, rows: slice, columns: slice, buffer: Array) -> Bounds:
+        """Bounds for part of the tile, with the columns padded to whole lanes by infinity."""
+        left, right = self.left[rows], self.right[columns]
+        left_error = self.left_norms[rows] * self.margin
+        right_error = self.right_norms[columns] * self.margin
+        height, width = len(left_error), len(right_error)
+        lower = buffer[: height * (width + -width % LANES)].reshape(height, -1)
+        lower[:, width:] = np.inf
+        if self.sparse:
+            found = all_distances(left, right, self.power)
+            lower[:, :width] = found - left_error[:, None] - right_error
+        elif self.power == 2:
+            np.matmul(left, right.T, out=lower[:, :width])
+        else:
+            _manhattan_bounds(left, left_error, right, right_error, lower)
+        return Bounds(lower, 2 * left_error, 2 * right_error, self.scale)
+
+
+@kernel
+def _reach(rows: Array, centre: Array, out: Array) -> int:
+    """An upper bound on every |value − centre|."""
+    for i in range(len(rows)):
+        out[0] = max(out[0], _offset(rows, i, centre))
+    return 0
+
+
+@summing_helper
+def _offset(rows: Array, i: int, centre: Array) -> float:
+    total = 0.0
+    for feature in range(len(centre)):
+        total += abs(rows[i, feature] - centre[feature])
+    return total
+
+
+@summing_helper
+def _length(rows: Array, i: int, power: int) -> float:
+    total = 0.0
+    for feature in range(rows.shape[1]):
+        value = np.float64(rows[i, feature])
+        total += value * value if power == 2 else abs(value)
+    return total
+
+
+@kernel
+def _narrow(rows: Array, centre: Array, scale: float, power: int, out: Array, size: Array) -> int:
+    for i in range(len(rows)):
+        for feature in range(len(centre)):
+            out[i, feature] = (rows[i, feature] - centre[feature]) * scale
+        size[i] = _length(out, i, power)
+    return 0
+
+
+@summing_helper
+def _manhattan(left: Array, i: int, right: Array, j: int) -> float:
+    total = np.float32(0)
+    for feature in range(left.shape[1]):
+        total += abs(left[i, feature] - right[j, feature])
+    return float(total)
+
+
+@kernel
+def _manhattan_bounds(
+    left: Array, left_error: Array, right: Array, right_error: Array, lower: Array
+) -> int:
+    for first in range(0, len(right), LANES):  # These rows stay in cache while `left` streams by.
+        for i in range(len(left)):
+            for j in range(first, min(first + LANES, len(right))):
+                lower[i, j] = _manhattan(left, i, right, j) - left_error[i] - right_error[j]
+    return 0

@@ -1,0 +1,105 @@
+"""The algebraically largest eigenpairs of a symmetric operator that is costly to apply.
+
+A thick-restarted block Krylov method. The caller applies the operator to `probe`, one pass over
+the data, and hands the result to `advance`, until no probe is left.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from isodask_stages.arrays import Array
+
+MAX_PASSES = 300
+
+
+class Precision(NamedTuple):
+    #: The operator's rounding noise, as a share of its norm. Smaller eigenvalues count as zero.
+    noise: float
+    #: The error allowed in an axis, as a share of its length.
+    error: float
+
+
+SINGLE = Precision(noise=5e-7, error=2e-4)
+DOUBLE = Precision(noise=1e-13, error=1e-7)
+
+
+class Krylov(NamedTuple):
+    #: Ritz values, the largest first; their vectors; and the operator applied to those.
+    values: Array
+    vectors: Array
+    images: Array
+    #: The next block to apply the operator to. It has no columns once the pairs have converged.
+    probe: Array
+
+
+def block_width(dims: int) -> int:
+    """Spare vectors widen the gap that decides convergence. Products work in 16s."""
+    return -(-(dims + 8) // 16) * 16
+
+
+def begin(guess: Array, dims: int, seed: int) -> Krylov:
+    """Start from any number of guessed vectors. Random ones fill the block."""
+    size, width = len(guess), min(block_width(dims), len(guess))
+    nothing = np.empty((size, 0))
+    probe = _orthonormal(guess[:, :width], nothing)
+    if missing := width - probe.shape[1]:
+        extra = np.random.default_rng(seed).standard_normal((size, missing))
+        probe = np.hstack([probe, _orthonormal(extra, probe)])
+    return Krylov(np.empty(0), nothing, nothing, probe)
+
+
+def advance(state: Krylov, image: Array, dims: int, precision: Precision) -> Krylov:
+    width = block_width(dims)
+    basis, images = np.hstack([state.vectors, state.probe]), np.hstack([state.images, image])
+    projected = basis.T @ images
+    values, rotation = np.linalg.eigh((projected + projected.T) / 2)
+    values, rotation = values[::-1], rotation[:, ::-1]
+    # Large negative pairs are kept too, or every restart would have to find them again.
+    others = width + np.argsort(-np.abs(values[width:]), kind="stable")[: 3 * width]
+    kept = np.r_[: min(width, len(values)), np.sort(others)]
+    values, vectors, images = values[kept], basis @ rotation[:, kept], images @ rotation[:, kept]
+    residuals = images[:, :width] - vectors[:, :width] * values[:width]
+    lengths = np.sqrt(np.einsum("ij,ij->j", residuals, residuals))
+    if (lengths[:dims] <= _tolerances(values, dims, precision)).all():
+        return Krylov(values[:dims], vectors[:, :dims], images[:, :dims], residuals[:, :0])
+    return Krylov(values, vectors, images, _orthonormal(residuals, vectors))
+
+
+def _tolerances(values: Array, dims: int, precision: Precision) -> Array:
+    """With ρ the ratio of the first unresolved eigenvalue to λ, a residual r leaves an error
+    near (r / λ) ρ / (1 − ρ) in the axis B x. So flat spectra need smaller residuals."""
+    floor = precision.noise * np.abs(values).max()
+    wanted = np.maximum(values[:dims], floor)
+    unresolved = values[: block_width(dims)][-1]
+    ratio = np.clip(unresolved / wanted, 1 / 6, 0.99)
+    return np.maximum(precision.error * wanted * (1 - ratio) / ratio, floor)
+
+
+def _orthonormal(vectors: Array, against: Array) -> Array:
+    """A basis for what `vectors` add to `against`. The second round mends the first's rounding."""
+    vectors = vectors / np.maximum(np.sqrt(np.einsum("ij,ij->j", vectors, vectors)), 1e-300)
+    for floor in (1e-12, 0.25):
+        vectors = vectors - against @ (against.T @ vectors)
+        values, rotation = np.linalg.eigh(vectors.T @ vectors)
+        vectors = vectors @ (rotation[:, values > floor] / np.sqrt(values[values > floor]))
+    return vectors
+
+
+def positive(values: Array, dims: int, precision: Precision) -> int:
+    """How many of the first `dims` eigenvalues stand above the noise."""
+    return int((values[:dims] > precision.noise * np.abs(values).max()).sum())
+
+
+def signs(axes: Array) -> Array:
+    """±1 for each column, making its entry of largest magnitude (the first, in a tie) positive."""
+    sizes = np.abs(axes)
+    leaders = (sizes >= sizes.max(axis=0) * (1 - 1e-6)).argmax(axis=0)
+    return np.where(axes[leaders, np.arange(axes.shape[1])] < 0, -1.0, 1.0)
+
+
+def padded(array: Array, dims: int) -> Array:
+    """The array with its last axis cut, or filled with zeros, to `dims`."""
+    out = np.zeros((*array.shape[:-1], dims))
+    out[..., : array.shape[-1]] = array[..., :dims]
+    return out

@@ -1,0 +1,179 @@
+"""Placing rows that took no part in the embedding: removed ones, and new ones."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from isodask_stages.arrays import Array
+from isodask_stages.graph import Graph
+from isodask_stages.heap import Heap, empty_heap, pop, push
+from isodask_stages.native import helper, kernel
+from isodask_stages.native.lanes import LANES, least, load, plus, splat, store, times
+from isodask_stages.neighbors import NOBODY, Lists
+from isodask_stages.paths import Layout, Sweeper
+from isodask_stages.weights import combine, heat
+
+#: A removed row is a combination of this many kept ones.
+SUPPORT = 10
+SUPPORT_REGULARISATION = 0.01
+SUPERVISED_REGULARISATION = 0.1
+
+
+class _Search(NamedTuple):
+    distances: Array
+    #: The seed that each vertex was reached from.
+    origins: Array
+    heap: Heap
+
+
+def _search(graph: Graph) -> _Search:
+    heap = empty_heap(len(graph.heads) + graph.size)
+    return _Search(np.full(graph.size, np.inf), np.full(graph.size, -1, np.int32), heap)
+
+
+@helper
+def _dijkstra(graph: Graph, seeds: Array, search: _Search, settled: Array) -> int:
+    """Settle as many vertices as `settled` holds, nearest first. Returns the heap's size."""
+    distances, origins, heap = search
+    size = count = 0
+    for seed in seeds:
+        distances[seed], origins[seed] = 0, seed
+        size = push(heap, size, 0.0, seed)
+    while size and count < len(settled):
+        distance, vertex = heap.keys[0], heap.items[0]
+        size = pop(heap, size)
+        if distance > distances[vertex]:
+            continue
+        settled[count], count = vertex, count + 1
+        for edge in range(graph.starts[vertex], graph.starts[vertex + 1]):
+            head, further = graph.heads[edge], distance + graph.weights[edge]
+            if further < distances[head]:
+                distances[head], origins[head] = further, origins[vertex]
+                size = push(heap, size, further, head)
+    return size
+
+
+def anchors(graph: Graph, kept: Array) -> Array:
+    """For every vertex, the kept one that is nearest along the graph."""
+    search = _search(graph)
+    _anchors(graph, kept.astype(np.int32), search, np.empty(graph.size, np.int32))
+    return search.origins
+
+
+@kernel
+def _anchors(graph: Graph, kept: Array, search: _Search, settled: Array) -> int:
+    return _dijkstra(graph, kept, search, settled)
+
+
+def nearest_along(graph: Graph, vertices: Array, count: int) -> Array:
+    """vertices × count: each one's nearest along a connected graph, itself first."""
+    out = np.empty((len(vertices), min(count, graph.size)), np.int32)
+    _nearest_along(graph, vertices.astype(np.int32), _search(graph), out)
+    return out
+
+
+@kernel
+def _nearest_along(graph: Graph, vertices: Array, search: _Search, out: Array) -> int:
+    for i in range(len(vertices)):
+        for vertex in search.heap.items[: _dijkstra(graph, vertices[i : i + 1], search, out[i])]:
+            search.distances[vertex] = np.inf
+        for vertex in out[i]:
+            search.distances[vertex] = np.inf
+    return 0
+
+
+def plane_distances(grams: Array, features: int) -> Array:
+    """Each query's distance from the plane that best fits its neighbours, from `local_grams`."""
+    means = grams.mean(axis=2)
+    to_centroid = means.mean(axis=1)
+    offsets = means - to_centroid[:, None]
+    values, vectors = np.linalg.eigh(grams - means[:, :, None] - offsets[:, None, :])
+    plane = slice(-1, -1 - min(2, features - 1), -1)
+    along = np.einsum("qk,qkj->qj", offsets, vectors[..., plane]) ** 2
+    spreads = np.where(values[:, plane] > 1e-12 * values[:, -1:], values[:, plane], np.inf)
+    return np.sqrt(np.maximum(to_centroid - (along / spreads).sum(axis=1), 0))
+
+
+def _entries(layout: Layout, places: Array, lists: Lists) -> tuple[Array, Array]:
+    """Where new rows enter the graph, and after what step. Absent neighbours are never used."""
+    absent = lists.vertices == NOBODY
+    steps = np.where(absent, np.inf, lists.distances / layout.unit).astype(np.float32)
+    return places[np.where(absent, 0, lists.vertices)], steps
+
+
+def _batches(count: int) -> Iterator[slice]:
+    return (slice(first, first + LANES) for first in range(0, count, LANES))
+
+
+def sweep_from_rows(layout: Layout, lists: Lists, projector: Array) -> Array:
+    """Σ distance² × projector over all vertices, by shortest paths from the new rows."""
+    places, steps = _entries(layout, layout.places(), lists)
+    projector = np.ascontiguousarray(projector[layout.vertices].T) * layout.unit**2
+    sweeper, out = Sweeper(layout), np.empty((len(places), len(projector)))
+    together = np.argsort(places[:, 0], kind="stable")
+    for batch in _batches(len(places)):
+        rows = np.resize(together[batch], LANES)
+        sums = np.zeros((len(projector), LANES))
+        _project(sweeper.from_seeds(places[rows], steps[rows]), projector, sums)
+        out[rows] = sums.T
+    return out
+
+
+@kernel
+def _project(distances: Array, projector: Array, sums: Array) -> int:
+    for place in range(len(distances)):
+        for axis in range(len(sums)):
+            weight = projector[axis, place]
+            for lane in range(sums.shape[1]):
+                distance = np.float64(distances[place, lane])
+                sums[axis, lane] += distance * distance * weight
+    return 0
+
+
+def sweep_from_landmarks(layout: Layout, lists: Lists, landmarks: Array, projector: Array) -> Array:
+    """The same sum over some landmarks, by shortest paths from those."""
+    all_places = layout.places()
+    places, steps = _entries(layout, all_places, lists)
+    sweeper, out = Sweeper(layout), np.zeros((len(places), projector.shape[1]))
+    squares = np.empty((len(places), LANES), np.float32)
+    for batch in _batches(len(landmarks)):
+        _through_neighbors(sweeper.from_places(all_places[landmarks[batch]]), places, steps, squares)
+        out += squares[:, : len(projector[batch])] @ (projector[batch] * layout.unit**2)
+    return out
+
+
+@kernel
+def _through_neighbors(distances: Array, places: Array, steps: Array, squares: Array) -> int:
+    for row in range(len(places)):
+        best = splat(np.inf)
+        for i, place in enumerate(places[row]):
+            best = least(best, plus(load(distances, place, 0), splat(steps[row, i])))
+        store(squares, row, 0, times(best, best))
+    return 0
+
+
+class Nystrom(NamedTuple):
+    """What Laplacian eigenmaps keep to extend their axes."""
+
+    components: Array
+    #: components × d.
+    centres: Array
+    values: Array
+    counts: Array
+    width: Array
+
+
+def extend(nystrom: Nystrom, coordinates: Array, lists: Lists) -> Array:
+    """y = Σ w y / ((1 − λ) Σ w), within the component of each row's nearest neighbour."""
+    present = lists.vertices != NOBODY
+    vertices = np.where(present, lists.vertices, 0)
+    own = nystrom.components[vertices[:, 0]]
+    # Measuring from the nearest changes no ratio, and keeps a far row's weights apart.
+    beyond = np.sqrt(np.maximum(lists.distances**2 - lists.distances[:, :1] ** 2, 0))
+    weights = heat(beyond, float(nystrom.width[0])) * nystrom.counts[vertices]
+    weights *= present & (nystrom.components[vertices] == own[:, None])
+    average = combine(weights / weights.sum(axis=1, keepdims=True), coordinates[vertices])
+    # The formula blows up as λ nears 1, where an axis is noise. There the average stands.
+    gain = 1 / (1 - np.where(nystrom.values[own] < 0.9, nystrom.values[own], 0))
+    return nystrom.centres[own] + (average - nystrom.centres[own]) * gain

@@ -1,0 +1,47 @@
+"""Arithmetic on 32 float32 lanes at once.
+
+These bodies define the operations. In a kernel, `isodask_stages.native.compiler` replaces each
+with LLVM vector instructions, because numba does not vectorise loops over lanes by itself.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from isodask_stages.arrays import Array
+
+LANES = 32
+
+
+def load(array: Array, row: int, column: int) -> Array:
+    return array[row, column : column + LANES].copy()
+
+
+def store(array: Array, row: int, column: int, value: Array) -> None:
+    array[row, column : column + LANES] = value
+
+
+def splat(value: Any) -> Array:
+    return np.full(LANES, value, np.float32)
+
+
+def plus(left: Array, right: Array) -> Array:
+    return left + right
+
+
+def times(left: Array, right: Array) -> Array:
+    return left * right
+
+
+def least(left: Array, right: Array) -> Array:
+    return np.where(left < right, left, right)
+
+
+def below(left: Array, right: Array) -> int:
+    """A bit for each lane in which left < right."""
+    return sum(1 << int(lane) for lane in np.flatnonzero(left < right))
+
+
+def first_lane(bits: int) -> int:
+    """The position of the lowest set bit."""
+    return (bits & -bits).bit_length() - 1

@@ -1,0 +1,54 @@
+"""How well an embedding keeps the data's distances and neighbourhoods."""
+
+import numpy as np
+
+from isodask_stages.arrays import Array
+
+
+def residual_variances(
+    distances: Array, pairs: Array, coordinates: Array, counts: Array | None = None
+) -> list[float]:
+    """1 − r² between these pairs' distances and their embedded ones, for each dimension up to d.
+
+    `counts` gives each row of `coordinates` its multiplicity.
+    """
+    first, second = pairs
+    weights = np.ones(len(first)) if counts is None else counts[first] * counts[second] * 1.0
+    weights /= weights.sum()
+
+    def standardised(values: Array) -> Array:
+        deviations = values - weights @ values
+        spread = np.sqrt(weights @ deviations**2)
+        return deviations / spread if spread > 1e-9 * values.max() else np.zeros_like(values)
+
+    target = standardised(distances.astype(float))
+    squares, result = np.zeros(len(first)), []
+    for axis in np.ascontiguousarray(coordinates.T):
+        squares += (axis[first] - axis[second]) ** 2
+        embedded = standardised(np.sqrt(squares))
+        # Equal distances have no correlation, but an embedding that keeps them equal is perfect.
+        correlation = weights @ (target * embedded) if target.any() or embedded.any() else 1
+        result.append(max(0.0, 1 - float(correlation) ** 2))
+    return result
+
+
+def elbow(residuals: list[float]) -> int:
+    """The first dimension that leaves under a twentieth of what more dimensions could gain."""
+    gain = residuals[0] - min(residuals)
+    enough = min(residuals) + max(0.05 * gain, 0.002)
+    return next(dims for dims, residual in enumerate(residuals, 1) if residual <= enough)
+
+
+def ranks(distances: Array) -> Array:
+    """Each row's rank in each other's list, from 1. A row is 0 in its own."""
+    order = np.argsort(np.where(np.eye(len(distances), dtype=bool), -1, distances), kind="stable")
+    ranked = np.empty(order.shape, np.int32)
+    np.put_along_axis(ranked, order, np.arange(len(order)), axis=1)
+    return ranked
+
+
+def trustworthiness(original: Array, embedded: Array, k: int) -> float:
+    """Venna and Kaski's measure, from two matrices of ranks. Swap them for continuity."""
+    size = len(original)
+    intrusion = np.maximum(original[embedded <= k] - k, 0).sum()
+    return float(1 - 2 * intrusion / (size * k * (2 * size - 3 * k - 1)))

@@ -1,0 +1,120 @@
+"""Column statistics, and the filling and scaling that a fit learns from them."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from isodask_stages.arrays import Array, Rows, is_sparse
+from isodask_stages.distances import norms
+
+NOTHING = np.empty(0)
+
+
+class Moments(NamedTuple):
+    """Of each column. `spread` is the sum of squared deviations."""
+
+    total: Array
+    mean: Array
+    spread: Array
+    low: Array
+    high: Array
+
+    def deviation(self) -> Array:
+        return np.where(self.low < self.high, np.sqrt(self.spread / self.total), 0)
+
+
+def moments(rows: Rows, counts: Array) -> Moments:
+    total = counts.sum()
+    mean = counts @ rows / total
+    if is_sparse(rows):
+        low, high = rows.min(axis=0).toarray().ravel(), rows.max(axis=0).toarray().ravel()
+        weights, width = np.repeat(counts, np.diff(rows.indptr)), len(mean)
+        spread = np.bincount(rows.indices, weights * (rows.data - mean[rows.indices]) ** 2, width)
+        spread = spread + (total - np.bincount(rows.indices, weights, width)) * mean**2
+    else:
+        low, high, spread = rows.min(axis=0), rows.max(axis=0), counts @ (rows - mean) ** 2
+    # Clipping makes a constant column's mean exact.
+    return Moments(np.array([total], float), mean.clip(low, high), spread, low, high)
+
+
+def pool(parts: Iterable[Moments]) -> Moments:
+    """The moments of all the parts' rows together (Chan, Golub and LeVeque's update)."""
+    remaining = iter(parts)
+    both = next(remaining)
+    for part in remaining:
+        total, step = both.total + part.total, part.mean - both.mean
+        both = Moments(
+            total,
+            both.mean + step * (part.total / total),
+            both.spread + part.spread + step**2 * (both.total * part.total / total),
+            np.minimum(both.low, part.low),
+            np.maximum(both.high, part.high),
+        )
+    return both
+
+
+def shift_and_scale(columns: Moments, how: str) -> tuple[Array, Array]:
+    """A constant column is only shifted."""
+    if how == "minmax":
+        centre, width = (columns.high + columns.low) / 2, (columns.high - columns.low) / 2
+    else:
+        # Sums depend on the order of the rows in their last bits, which would then break ties.
+        # Rounding to 32 bits removes that.
+        fraction, exponent = np.frexp(columns.deviation())
+        width = np.ldexp(np.round(fraction * 2.0**32), exponent - 32)
+        grain = np.ldexp(1.0, exponent - 32)
+        centre = np.where(width > 0, np.round(columns.mean / grain) * grain, columns.mean)
+    return centre, 1 / np.where(width > 0, width, 1)
+
+
+def medians(columns: Rows) -> Array:
+    """Each column's median over its finite values; 0 if it has none."""
+    if is_sparse(columns):
+        by_column, found = columns.tocsc(), np.zeros(columns.shape[1])
+        # Where most entries are absent, the median is 0.
+        for column in np.flatnonzero(2 * np.diff(by_column.indptr) >= columns.shape[0]):
+            found[column] = medians(by_column[:, [column]].toarray())[0]
+        return found
+    known = (column[np.isfinite(column)] for column in columns.T)
+    return np.array([np.median(values) if len(values) else 0.0 for values in known])
+
+
+class Preparation(NamedTuple):
+    """What is done to every row, in fitting and afterwards. An empty array skips its part."""
+
+    fill: Array = NOTHING
+    shift: Array = NOTHING
+    scale: Array = NOTHING
+
+    def filled(self, raw: Rows) -> Rows:
+        """A float64 copy with its missing values filled."""
+        rows = raw.astype(np.float64) if is_sparse(raw) else np.array(raw, np.float64, order="C")
+        if len(self.fill):
+            values = rows.data if is_sparse(rows) else rows
+            holes = np.nonzero(~np.isfinite(values))
+            values[holes] = self.fill[rows.indices[holes] if is_sparse(rows) else holes[1]]
+        return rows
+
+    def apply(self, raw: Rows, metric: str) -> Rows:
+        rows = self.filled(raw)
+        if len(self.scale) and is_sparse(rows):  # Sparse rows are never shifted.
+            rows.data *= self.scale[rows.indices]
+        elif len(self.scale):
+            rows -= self.shift
+            rows *= self.scale
+        return _unit_rows(rows) if metric == "cosine" else rows
+
+
+class ZeroRowError(ValueError):
+    """Cosine distance needs a direction. The argument is the row's position."""
+
+
+def _unit_rows(rows: Rows) -> Rows:
+    lengths = np.sqrt(norms(rows, 2))
+    if not lengths.all():
+        raise ZeroRowError(int(lengths.argmin()))
+    if is_sparse(rows):
+        rows.data /= np.repeat(lengths, np.diff(rows.indptr))
+        return rows
+    return rows / lengths[:, None]

@@ -1,0 +1,60 @@
+"""A row's relation to its neighbours: LLE's barycentric weights, and LE's heat kernel."""
+
+import numpy as np
+
+from isodask_stages.arrays import Array, Rows, is_sparse
+from isodask_stages.native import kernel, summing_helper
+
+LLE_REGULARISATION = 1e-3
+_MAX_EXPONENT = 30  # An outlier keeps a trace of weight, so that no degree is zero.
+
+
+def local_grams(queries: Rows, rows: Rows, neighbors: Array) -> Array:
+    """queries × k × k: products of the steps from each query to rows[neighbors[query]]."""
+    count, k = neighbors.shape
+    grams = np.empty((count, k, k))
+    if is_sparse(rows):
+        steps = [rows[column] - queries for column in neighbors.T]
+        for a, b in zip(*np.tril_indices(k), strict=True):
+            grams[:, a, b] = grams[:, b, a] = steps[a].multiply(steps[b]).sum(axis=1)
+    else:
+        _local_grams(queries, rows, neighbors.astype(np.int32), np.empty((k, rows.shape[1])), grams)
+    return grams
+
+
+@summing_helper
+def _dot(steps: Array, a: int, b: int) -> float:
+    total = 0.0
+    for feature in range(steps.shape[1]):
+        total += steps[a, feature] * steps[b, feature]
+    return total
+
+
+@kernel
+def _local_grams(queries: Array, rows: Array, neighbors: Array, steps: Array, out: Array) -> int:
+    for query in range(len(queries)):
+        for a, neighbor in enumerate(neighbors[query]):
+            for feature in range(rows.shape[1]):
+                steps[a, feature] = rows[neighbor, feature] - queries[query, feature]
+            for b in range(a + 1):
+                out[query, a, b] = out[query, b, a] = _dot(steps, a, b)
+    return 0
+
+
+def barycentric(grams: Array, regularisation: float) -> Array:
+    """Weights that sum to 1 and rebuild each query from its neighbours."""
+    traces = np.einsum("qkk->q", grams)
+    k = grams.shape[1]
+    steadied = grams / np.where(traces > 0, traces, 1)[:, None, None] + regularisation * np.eye(k)
+    weights = np.linalg.solve(steadied, np.ones((len(grams), k, 1)))[..., 0]
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+def heat(distances: Array, width: float) -> Array:
+    """exp(−distance² / width), where the width is a squared distance."""
+    return np.exp(-np.minimum(distances**2 / (width or 1.0), _MAX_EXPONENT))
+
+
+def combine(weights: Array, coordinates: Array) -> Array:
+    """queries × d, from queries × k weights and queries × k × d coordinates."""
+    return np.einsum("qk,qkd->qd", weights, coordinates)
