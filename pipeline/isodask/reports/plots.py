@@ -24,7 +24,7 @@ from isodask.reports.points import MOST_ELONGATED, Points, points
 CROWD = 20_000
 #: Cells along each axis, each smaller than the smallest marker.
 CELLS = 400
-PANEL_INCHES = 5.0
+HEIGHT_INCHES = 3.6
 INK, MUTED, RULE = "#1c2430", "#5b6675", "#c9ced6"
 STYLE = {
     "text.parse_math": False,
@@ -56,20 +56,22 @@ def save_plot(pictures: Sequence[Picture], path: Path) -> None:
             warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
         else:
             choose_fonts(figure)
-        figure.savefig(path, dpi=160, bbox_inches="tight", pad_inches=0.15)
+        figure.savefig(path, dpi=180, bbox_inches="tight", pad_inches=0.15)
 
 
 def draw(pictures: Sequence[Picture]) -> Figure:
     colorings = scales(pictures)
     clouds = [points(*pair) for pair in zip(pictures, colorings, strict=True)]
     shapes = [_shape(*pair) for pair in zip(pictures, clouds, strict=True)]
-    height = PANEL_INCHES * float(np.clip(max(shape or 0.6 for shape in shapes), 0.45, 0.9))
+    widths = [HEIGHT_INCHES * float(np.clip(shape or 1.5, 1.15, 2.1)) for shape in shapes]
     # Keys hang outside their panel, so those that are not the last need room.
     keyed = [i for i, scale in enumerate(colorings) if scale not in colorings[i + 1 :]]
-    gap = 0.16 if len(keyed) == 1 else 0.8
-    figure = Figure((PANEL_INCHES * (len(pictures) + gap * (len(pictures) - 1)), height))
-    figure.subplots_adjust(0, 0, 1, 1, wspace=gap)
-    for i, axes in enumerate(figure.subplots(1, len(pictures), squeeze=False)[0]):
+    gap = 0.85 if len(keyed) == 1 else 3.6
+    figure = Figure((sum(widths) + gap * (len(widths) - 1), HEIGHT_INCHES))
+    figure.subplots_adjust(0, 0, 1, 1, wspace=gap * len(widths) / sum(widths))
+    for i, axes in enumerate(
+        figure.subplots(1, len(widths), squeeze=False, width_ratios=widths)[0]
+    ):
         _scatter(axes, clouds[i], colorings[i])
         _frame(axes, pictures[i], to_scale=shapes[i] is not None)
         if i in keyed:
@@ -79,31 +81,30 @@ def draw(pictures: Sequence[Picture]) -> Figure:
 
 
 def _shape(picture: Picture, cloud: Points) -> float | None:
-    """Height over width, or None where one scale for both axes would be unreadable."""
+    """Width over height, or None where one scale for both axes would be unreadable."""
     if picture.coordinates.shape[1] == 1 or not len(cloud.rows):
         return None
     short, long = sorted(extent := np.ptp(cloud.places, axis=0))
-    return extent[1] / extent[0] if long < MOST_ELONGATED * short else None
+    return extent[0] / extent[1] if long < MOST_ELONGATED * short else None
 
 
 def _scatter(axes: Axes, cloud: Points, scale: Scale) -> None:
-    count, palette = len(cloud.rows), to_rgba_array(list(scale.palette))
-    area = float(np.clip(1400 / max(count, 1) ** 0.62, 1.8, 42))
-
-    def layer(chosen: NDArray[Any], **marker: Any) -> None:
-        places, codes = cloud.places[chosen], cloud.codes[chosen]
-        shown = _uppermost(places) if len(places) > CROWD else slice(None)
-        axes.scatter(*places[shown].T, c=palette[codes[shown]], rasterized=count > CROWD, **marker)
-
-    layer(~cloud.denoised, s=area, linewidths=0)
-    if cloud.denoised.any():
-        layer(cloud.denoised, s=max(1.3 * area, 5), marker="x", linewidths=0.8)
+    count = len(cloud.rows)
+    area, crowded = float(np.clip(1100 / max(count, 1) ** 0.62, 1.4, 40)), count > CROWD
+    kept, strays = np.flatnonzero(~cloud.denoised), np.flatnonzero(cloud.denoised)
+    kept, strays = (rows[_uppermost(cloud.places[rows])] for rows in (kept, strays))
+    colors = to_rgba_array(list(scale.palette))[cloud.codes[kept]]
+    x, y = cloud.places.T
+    axes.scatter(x[kept], y[kept], area, colors, linewidths=0, rasterized=crowded)
+    if len(strays):
+        cross: dict[str, Any] = {"marker": "x", "linewidths": min(area**0.5 / 5, 1)}
+        axes.scatter(x[strays], y[strays], max(area, 3), INK, rasterized=crowded, **cross)
         _denoised_legend(axes, int(cloud.denoised.sum()))
 
 
 def _denoised_legend(axes: Axes, count: int) -> None:
     """Level with the axis label. The figure holds it, since the classes need the panel's."""
-    cross = Line2D([], [], color=MUTED, marker="x", markersize=5, linestyle="")
+    cross = Line2D([], [], color=INK, marker="x", markersize=5, linestyle="")
     axes.figure.legend(
         [cross],
         [f"denoised ({count:,})"],
@@ -114,7 +115,9 @@ def _denoised_legend(axes: Axes, count: int) -> None:
 
 
 def _uppermost(places: NDArray[Any]) -> NDArray[Any]:
-    """The last point in each cell of a fine grid: the others would lie hidden under it."""
+    """In a crowd, the last point in each cell of a fine grid: the others would lie under it."""
+    if len(places) <= CROWD:
+        return np.arange(len(places))
     extent = np.ptp(places, axis=0)
     cells = ((places - places.min(axis=0)) / np.where(extent, extent, 1) * (CELLS - 1)).astype(int)
     last = np.full((CELLS, CELLS), -1)
@@ -123,7 +126,7 @@ def _uppermost(places: NDArray[Any]) -> NDArray[Any]:
 
 
 def _frame(axes: Axes, picture: Picture, to_scale: bool) -> None:
-    axes.set_title(fitted(picture.title, 54))
+    axes.set_title(fitted(picture.title, 44))
     axes.set_xlabel("dimension 1")
     if picture.coordinates.shape[1] == 1:
         axes.set(yticks=[], ylabel="spread at random")
@@ -134,7 +137,7 @@ def _frame(axes: Axes, picture: Picture, to_scale: bool) -> None:
 
 
 def _key(axes: Axes, scale: Scale, unknown: bool) -> None:
-    entries = [(UNKNOWN, "unknown")] if unknown else []
+    entries = [(UNKNOWN, "(no value)")] if unknown else []
     if isinstance(scale, Classes):
         listed = zip(PALETTE, scale.labels, strict=False)
         entries[:0] = [(color, fitted(label, 28)) for color, label in listed]

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from isodask.reports.colors import PALETTE, Classes, Quantity, Scale, scales
+from isodask.reports.colors import PALETTE, Quantity, Scale, scales
 from isodask.reports.content import Picture
 from isodask.reports.points import MOST_ELONGATED, points
 
@@ -39,11 +39,10 @@ def _plot(
     # The rows are shuffled, so the first are a sample. Denoised rows go last, to lie on top.
     shown = np.argsort(cloud.denoised[:most], kind="stable")
     rows = cloud.rows[shown]
-    columns = {name: values for name, values in hover.items() if name != picture.color_name}
+    # The tooltip reads a class from its code, but a shade is too coarse to give a quantity.
+    columns = {name: values for name, values in hover.items() if name != scale.name}
     if isinstance(scale, Quantity):
         columns = {scale.name or "value": np.asarray(picture.colors), **columns}
-    elif not isinstance(scale, Classes):
-        columns = dict(hover)
     return {
         "title": picture.title,
         "dims": picture.coordinates.shape[1],

@@ -39,7 +39,7 @@ function stamp(radius, cross, width) {
   for (let y = -reach; y <= reach; y++) {
     for (let x = -reach; x <= reach; x++) {
       const disc = radius + 0.5 - Math.hypot(x, y);
-      const arms = radius / 6 + 0.5 - Math.abs(Math.abs(x) - Math.abs(y)) / Math.SQRT2;
+      const arms = radius / 9 + 0.5 - Math.abs(Math.abs(x) - Math.abs(y)) / Math.SQRT2;
       const opacity = Math.min(disc, cross ? arms : 1, 1);
       if (opacity > 0) pixels.push([4 * (y * width + x), opacity]);
     }
@@ -170,10 +170,11 @@ class Scatter {
     let count = 1;
     this.eachVisible(() => count++);
     const radius = ratio * clamp(0.42 * ((size[0] * size[1]) / count) ** 0.38, 1, 4.5);
-    const dot = stamp(radius, false, width), cross = stamp(1.2 * radius + 1.5 * ratio, true, width);
-    const margin = 1.2 * radius + 1.5 * ratio + 1;
+    const arm = radius + 1.5 * ratio;
+    const dot = stamp(radius, false, width), cross = stamp(arm, true, width);
     const mark = (i, x, y, [red, green, blue]) => {
-      const column = Math.round(clamp(x * ratio, margin, width - margin));
+      // Held clear of the sides, where a marker would wrap around to the next line of pixels.
+      const column = Math.round(clamp(x * ratio, arm + 1, width - arm - 1));
       const origin = 4 * (Math.round(y * ratio) * width + column);
       for (const pixel of i < this.plot.firstDenoised ? dot : cross) {
         const at = origin + pixel[0], opacity = pixel[1];
@@ -182,9 +183,10 @@ class Scatter {
         pixels[at + 2] += (blue - pixels[at + 2]) * opacity;
       }
     };
-    const faded = rgb("#e6e8ec");
+    const faded = rgb("#e6e8ec"), ink = rgb("#1c2430");
+    const color = (i) => (i < this.plot.firstDenoised ? this.colors.at(this.plot.codes[i]) : ink);
     this.eachVisible((i, x, y) => this.isFaded(i) && mark(i, x, y, faded));
-    this.eachVisible((i, x, y) => this.isFaded(i) || mark(i, x, y, this.colors.at(this.plot.codes[i])));
+    this.eachVisible((i, x, y) => this.isFaded(i) || mark(i, x, y, color(i)));
     return image;
   }
 
@@ -267,7 +269,7 @@ function fillLegend(list, scale, scatters) {
     const digits = clamp(3 + Math.ceil(Math.log10(Math.abs(scale.high) / (scale.high - scale.low))), 4, 15);
     add(text(rounded(scale.low, digits)), ramp, text(rounded(scale.high, digits)));
   }
-  if (scatters.some(({ plot }) => plot.codes.includes(-1))) addClass(-1, "unknown");
+  if (scatters.some(({ plot }) => plot.codes.includes(-1))) addClass(-1, "(no value)");
   if (scatters.some(({ plot }) => plot.firstDenoised < plot.rows.length)) add(text("✕ denoised"));
 }
 
