@@ -1,0 +1,20 @@
+"""From the file that a user has to a `Table`.
+
+Each format's module turns a file into a `Source`; `columns` then gives each column its role.
+"""
+
+from pathlib import Path
+
+from isodask.readers.columns import build_table
+from isodask.readers.files import File, readable
+from isodask.readers.formats import read_source
+from isodask.settings import Reading
+from isodask.table import Columns, Table
+
+__all__ = ["read_table"]
+
+
+def read_table(path: Path, reading: Reading, expected: Columns | None = None) -> Table:
+    """Read a file or folder. `expected` is a saved model's columns, to find again here."""
+    with readable(path):
+        return build_table(read_source(File(path), reading, expected), reading, expected)

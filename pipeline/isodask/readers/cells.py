@@ -1,0 +1,129 @@
+"""What the text of a cell means. Columns stay Arrow arrays, with no Python string per cell."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from isodask.readers.source import MISSING
+from isodask_stages.errors import InputError
+
+#: For each decimal mark, what may stand between thousands.
+_GAP = {".": "[,'’ \u00a0\u202f]", ",": "[.'’ \u00a0\u202f]"}
+
+
+def _pattern(decimal: str) -> str:
+    """A number with this decimal mark, and perhaps the other mark between its thousands."""
+    whole = f"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{_GAP[decimal]}[0-9]{{3}})+)"
+    digits = f"(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)"
+    return f"[-+−]?(?:{digits}(?:[eE][-+−]?[0-9]+)?|(?i:inf|infinity))"
+
+
+_EITHER = f"(?:{_pattern('.')}|{_pattern(',')})"
+#: A number that is not plain, such as 12%, $5, (3.5) or <0.1. Such a column is not mere text.
+_DRESSED = f"^[-−(<>~'$€£¥\\s]*{_EITHER}[-)%$€£¥*\\s\u00a0]*$"
+_NUMBER = re.compile(_EITHER)
+
+
+def is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell.strip()) is not None
+
+
+def is_word(cell: str) -> bool:
+    return cell.strip().lower() not in MISSING and not is_number(cell)
+
+
+def _mask(array: Any) -> NDArray[np.bool_]:
+    return array.to_numpy(zero_copy_only=False)
+
+
+def _matches(cells: Any, decimal: str) -> NDArray[np.bool_]:
+    return _mask(pc.match_substring_regex(cells, f"^{_pattern(decimal)}$"))
+
+
+def _with_mark(columns: list[Any], mark: str) -> Any:
+    """An even sample of each column's cells that hold the mark."""
+    marked = (column.filter(pc.match_substring(column, mark)) for column in columns)
+    most = max(20, 20_000 // len(columns))
+    return pa.concat_arrays([cells[:: len(cells) // most + 1] for cells in marked])
+
+
+def _ambiguous(number: str) -> InputError:
+    return InputError(
+        f"The mark in the number {number!r} may separate decimals or thousands. "
+        "Give the file's decimal mark, as --decimal . or --decimal ,"
+    )
+
+
+def _check_points(columns: list[Any]) -> None:
+    """1.234 is a fraction, unless no number proves it and its column also has the likes of 567."""
+    heads = [pc.utf8_trim_whitespace(column[:200]) for column in columns]
+    points = _with_mark(heads, ".")
+    if not len(points) or (_matches(points, ".") & ~_matches(points, ",")).any():
+        return
+    for head in heads:
+        grouped = head.filter(pc.match_substring_regex(head, r"^-?[0-9]+\.[0-9]{3}$"))
+        if len(grouped) and _mask(pc.match_substring_regex(head, "^-?[0-9]{3}$")).any():
+            raise _ambiguous(grouped[0].as_py())
+
+
+def decimal_mark(columns: list[Any]) -> str:
+    """The mark that the file's numbers agree on. 1,234 alone is evidence for neither."""
+    commas = _with_mark(columns, ",")
+    if not len(commas):
+        _check_points(columns)
+        return "."
+    cells = pc.utf8_trim_whitespace(pa.concat_arrays([commas, _with_mark(columns, ".")]))
+    by_point, by_comma = _matches(cells, "."), _matches(cells, ",")
+    if (by_point != by_comma).any():
+        return "," if by_comma.sum() > by_point.sum() else "."
+    if by_comma[: len(commas)].any():
+        raise _ambiguous(cells[int(by_comma.argmax())].as_py())
+    return "."
+
+
+@dataclass(frozen=True)
+class Parsed:
+    #: NaN where a cell is missing or a word.
+    numbers: NDArray[np.float64]
+    #: The row of the first cell that is neither a number nor missing.
+    word: int | None = None
+    #: Whether words are the column's nature, not strays among numbers.
+    is_text: bool = False
+
+
+def _floats(cells: Any, decimal: str) -> NDArray[np.float64]:
+    """Arrow's cast gives the nearest float64. A point must not pass for a decimal comma."""
+    if decimal == ",":
+        cells = pc.replace_substring(pc.replace_substring(cells, ".", "'"), ",", ".")
+    return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
+
+
+def _is_text(cells: Any, words: NDArray[np.bool_], filled: NDArray[np.bool_]) -> bool:
+    """Identifiers have more different words than numbers; a marker such as n.d. repeats."""
+    numeric = ~words & filled | _mask(pc.match_substring_regex(cells, _DRESSED))
+    numbers, text = cells.filter(numeric), cells.filter(filled & ~numeric)
+    return len(text) > len(numbers) and len(text.unique()) >= len(numbers.unique())
+
+
+def parse(column: Any, decimal: str) -> Parsed:
+    try:
+        _floats(column[:16], decimal)  # A cast of text fails slowly.
+        return Parsed(_floats(column, decimal))
+    except pa.ArrowInvalid:
+        cells = pc.utf8_trim_whitespace(column)
+    filled = ~_mask(pc.is_in(pc.ascii_lower(cells), pa.array(MISSING)))
+    numeric = _matches(cells, decimal)
+    plain = pc.replace_substring(
+        pc.replace_substring_regex(cells.filter(numeric), _GAP[decimal], ""), "−", "-"
+    )
+    numbers = np.full(len(cells), np.nan)
+    numbers[numeric] = _floats(plain, decimal)
+    words = filled & ~numeric
+    if not words.any():
+        return Parsed(numbers)
+    return Parsed(numbers, int(words.argmax()), _is_text(cells, words, filled))

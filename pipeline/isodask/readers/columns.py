@@ -1,0 +1,153 @@
+"""Gives each column of a `Source` its role: feature, label, colour, or carried."""
+
+from collections.abc import Sequence
+from itertools import chain
+
+from isodask.readers.features import expected_features, remaining, row_counters
+from isodask.readers.labels import class_notes, classes, colors, read_labels
+from isodask.readers.source import Column, Source, listing, match, unused_name
+from isodask.settings import Reading
+from isodask.table import Columns, Table
+from isodask_stages.errors import InputError, suggestion
+
+#: A column's position, or the name of an array beside the matrix.
+Place = int | str
+#: Unused columns of a streamed or sparse file are carried up to this many cells.
+_MOST_UNUSED_CELLS = 4_000_000
+
+
+def _find(source: Source, flag: str, name: str, extras: Sequence[str] = ()) -> Place:
+    known = [*extras, *(source.names or ())]
+    if (found := match(name, known)) is not None:
+        return found if found in extras else known.index(found) - len(extras)
+    if name.lower() == "last":
+        return source.width - 1
+    number = name.lower().removeprefix("column")
+    if number.isdecimal() and 1 <= int(number) <= source.width:
+        return int(number) - 1
+    names = f"one of {listing(known)}; " if known else ""
+    raise InputError(
+        f"{flag} is {name!r}, but there is no such column.{suggestion(name, known)} "
+        f"Give {names}a position from 1 to {source.width:,}, or 'last'."
+    )
+
+
+def _positions(source: Source, flag: str, names: Sequence[str]) -> list[int]:
+    return list(dict.fromkeys(int(_find(source, flag, name)) for name in names))
+
+
+def _place(source: Source, flag: str, name: str | None) -> Place | None:
+    return None if name is None else _find(source, flag, name, list(source.extras))
+
+
+def _label_place(source: Source, reading: Reading) -> Place | None:
+    if reading.label and reading.labels:
+        raise InputError("--label and --labels both give the classes. Give only one.")
+    return _place(source, "--label", None if reading.labels else reading.label or source.label)
+
+
+def _features(
+    source: Source, reading: Reading, expected: Columns | None, roles: dict[Place, str]
+) -> tuple[Sequence[int], dict[Place, str]]:
+    """The features' positions, and the reason for each column that is known to be none."""
+    named = {place for place in roles if isinstance(place, int)}
+    reasons: dict[Place, str] = dict(
+        chain(source.attached.items(), source.reasons.items(), roles.items())
+    )
+    if expected is None and reading.features is None:
+        counters = row_counters(source, remaining(source, named | set(source.reasons)))
+        reasons |= dict.fromkeys(counters, "numbers the rows")
+        return remaining(source, {place for place in reasons if isinstance(place, int)}), reasons
+    if expected is None:
+        chosen: Sequence[int] = _positions(source, "--features", reading.features or ())
+    else:
+        chosen = expected_features(source, expected, named)
+    if both := [at for at in named if at in chosen]:
+        raise InputError(
+            f"Column {source.name(both[0])!r} cannot be both a feature and {roles[both[0]]}. "
+            "Give it one role."
+        )
+    return chosen, {
+        place: why
+        for place, why in reasons.items()
+        if isinstance(place, str) or place not in chosen
+    }
+
+
+def _check(source: Source, features: Sequence[int], reasons: dict[Place, str]) -> None:
+    if faulty := [at for at in source.faults if at in features]:
+        raise InputError(source.faults[faulty[0]])
+    if not features:
+        found = listing(f"{_name(source, place)} ({why})" for place, why in reasons.items())
+        raise InputError(
+            f"No column is left as a feature: {found}. Check --delimiter and --decimal, "
+            "or name the columns with --features."
+        )
+
+
+def _name(source: Source, place: Place) -> str:
+    if isinstance(place, int):
+        return source.name(place)
+    return unused_name(place, source.names or ())
+
+
+def _add_unused(source: Source, features: Sequence[int], reasons: dict[Place, str]) -> list[str]:
+    """Give a reason to the columns that were simply not chosen, so that they are carried."""
+    placed = {place for place in reasons if isinstance(place, int)}
+    count = source.width - len(features) - len(placed)
+    if source.is_large and count * source.rows > _MOST_UNUSED_CELLS:
+        return [f"The {count:,} unused columns are too large to repeat in the output."]
+    if count:
+        reasons |= dict.fromkeys(remaining(source, placed | set(features)), "not chosen")
+    return []
+
+
+def _carry(source: Source, places: Sequence[Place]) -> dict[Place, Column]:
+    carried: dict[Place, Column] = {
+        place: source.extras[place]() for place in places if isinstance(place, str)
+    }
+    if positions := sorted(place for place in places if isinstance(place, int)):
+        carried |= zip(positions, source.columns(positions), strict=True)
+    return carried
+
+
+def _describe(source: Source, features: Sequence[int]) -> Columns:
+    names = tuple(map(source.name, features)) if source.names else None
+    positions = None if features == range(source.width) else tuple(features)
+    return Columns(len(features), names, positions, source.width)
+
+
+def build_table(source: Source, reading: Reading, expected: Columns | None) -> Table:
+    label, color = _label_place(source, reading), _place(source, "--color", reading.color)
+    roles: dict[Place, str] = dict.fromkeys(_positions(source, "--drop", reading.drop), "dropped")
+    for place, role in ((color, "the colour"), (label, "the label")):
+        if place is not None:
+            roles[place] = role
+    features, reasons = _features(source, reading, expected, roles)
+    _check(source, features, reasons)
+    notes = [*source.notes, *_add_unused(source, features, reasons)]
+
+    carried = {_name(source, at): column for at, column in _carry(source, list(reasons)).items()}
+    set_aside = {_name(source, place): why for place, why in reasons.items()}
+    label_name, color_name = (None if at is None else _name(source, at) for at in (label, color))
+    if reading.labels:
+        label_name = unused_name("label", carried)
+        carried[label_name] = read_labels(reading.labels, source.rows, reading.encoding)
+        set_aside[label_name] = "the label"
+    labels = None
+    if label_name:
+        labels = classes(carried[label_name])
+        notes += class_notes(label_name, labels)
+    color_name = color_name or label_name
+    return Table(
+        features=source.matrix(features),
+        columns=_describe(source, features),
+        carried={name: column.values for name, column in carried.items()},
+        set_aside={name: set_aside[name] for name in carried},
+        label_name=label_name,
+        labels=labels,
+        color_name=color_name,
+        colors=colors(carried[color_name], color_name == label_name) if color_name else None,
+        lines=source.lines,
+        notes=tuple(notes),
+    )

@@ -1,0 +1,120 @@
+"""Delimited text, split into cells by Arrow's CSV parser."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from isodask.readers.dialect import (
+    BLANKS,
+    find_delimiter,
+    first_lines,
+    given_delimiter,
+    ragged,
+    split,
+    usual_width,
+)
+from isodask.readers.grid import Grid, grid_source
+from isodask.readers.header import Row
+from isodask.readers.preamble import check_titles, fitted_header, table_start
+from isodask.readers.source import Source
+from isodask.settings import Reading
+from isodask.table import Columns
+from isodask_stages.errors import InputError
+
+
+def _single_blanks(text: str) -> str:
+    lines = pc.split_pattern(pa.array([text], pa.large_string()), "\n").flatten()
+    cells = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lines))
+    return "\n".join(pc.binary_join(cells, pa.scalar(" ", pa.large_string())).to_pylist())
+
+
+def _check_quotes(text: str, quote: str, breaks: Any, lines: Any) -> None:
+    if breaks.any() and text.count(quote) % 2:
+        raise InputError(
+            f"A quote ({quote}) in line {lines[np.flatnonzero(breaks)[-1]]:,} is never closed. "
+            "Close or remove it."
+        )
+
+
+def parse_cells(text: str, first_line: int, width: int, delimiter: str, **quoting: str) -> Grid:
+    """Every record of `width` cells. Others must be blank, comments, or padded with delimiters."""
+    quote = quoting.get("quote_char", '"')
+    if delimiter == BLANKS:
+        text = _single_blanks(text)
+    elif f"{delimiter} {quote}" in text:
+        text = re.sub(f"{re.escape(delimiter)} +{quote}(?!{quote})", delimiter + quote, text)
+    odd: list[Any] = []
+
+    def skip(record: Any) -> str:
+        odd.append(record)
+        return "skip"
+
+    names = list(map(str, range(width)))
+    data = text.encode() + b"\n"
+    table = pyarrow.csv.read_csv(
+        pa.py_buffer(data),
+        # Only the serial reader numbers its records.
+        pyarrow.csv.ReadOptions(
+            use_threads=False, block_size=min(len(data) + 1, 2**26), column_names=names
+        ),
+        pyarrow.csv.ParseOptions(
+            delimiter=delimiter,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=skip,
+            **quoting,
+        ),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+    )
+    columns = [column.combine_chunks() for column in table.columns]
+    kept = np.ones(len(table) + len(odd), bool)
+    kept[[record.number - 1 for record in odd]] = False
+    breaks = np.zeros(len(kept), np.int64)
+    if quote in text:
+        breaks[kept] = sum(pc.count_substring(column, "\n").to_numpy() for column in columns)
+        breaks[~kept] = [record.text.count("\n") for record in odd]
+    lines = first_line + np.arange(len(kept)) + np.cumsum(breaks) - breaks
+    _check_quotes(text, quote, breaks, lines)
+    for record in odd:
+        if record.text.strip(f"{delimiter} \t\x1a")[:1] not in ("", "#"):
+            raise ragged(lines[record.number - 1], record.actual_columns, width, delimiter)
+    grid = Grid(columns, lines[kept])
+    return grid[:-1] if text.endswith("\n") and kept[-1] else grid
+
+
+def _with_header(grid: Grid, names: Row, line: int) -> Grid:
+    columns = [
+        pa.concat_arrays([pa.array([name], column.type), column])
+        for name, column in zip(names, grid.columns, strict=True)
+    ]
+    return Grid(columns, np.r_[line, grid.lines])
+
+
+def _table_cells(text: str, delimiter: str | None) -> Grid:
+    head = first_lines(text)
+    delimiter = delimiter or find_delimiter(head)
+    if not (records := split(head, delimiter)):
+        raise InputError("The file has no rows. Give a file with data.")
+    width = usual_width([record.cells for record in records])
+    start = table_start(records, width)
+    above, skipped = records[:start], records[start].index
+    rows = [record.cells for record in records[start:] if len(record.cells) == width]
+    grid = parse_cells(text.split("\n", skipped)[-1], skipped + 1, width, delimiter)
+    if above and (names := fitted_header(above[-1].cells, rows)):
+        grid = _with_header(grid, names, above.pop().index + 1)
+    else:
+        check_titles(above, rows[0], delimiter)
+    if above:
+        return grid.noting(f"Skipped the title {head[above[0].index].strip()[:60]!r}.")
+    return grid
+
+
+def read_delimited(text: str, reading: Reading, expected: Columns | None) -> Source:
+    delimiter = reading.delimiter and given_delimiter(reading.delimiter)
+    if declared := re.match(r'"?sep=(.)"?[,;\t]*(?=\n)', text, re.IGNORECASE):  # Excel's hint
+        delimiter, text = delimiter or declared[1], text[declared.end() :]
+    return grid_source(_table_cells(text, delimiter), reading, expected)

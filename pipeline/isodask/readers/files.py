@@ -1,0 +1,133 @@
+"""A file's bytes and text, and the one place where a library's failure becomes a message."""
+
+import bz2
+import gzip
+import io
+import lzma
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import IO, Any
+
+from isodask.readers.limits import WINDOW_BYTES, check_bytes
+from isodask_stages.errors import InputError, suggestion
+
+#: What Excel and editors write. With every encoding allowed, mostly numeric text is misjudged.
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+
+
+@contextmanager
+def readable(path: Path) -> Iterator[None]:
+    """Parsers report damage with exceptions of every type, so all are the input's fault."""
+    try:
+        yield
+    except (InputError, ImportError):
+        raise
+    except PermissionError as error:
+        raise InputError(f"{path} may not be read. Check its permissions.") from error
+    except MemoryError as error:
+        raise InputError(
+            f"{path} does not fit in memory. If it is not damaged, save it as .npy, Zarr or "
+            "Parquet, which are streamed."
+        ) from error
+    except Exception as error:
+        raise InputError(
+            f"{path} cannot be read: {str(error)[:200].rstrip('. ') or type(error).__name__}. "
+            "It may be damaged, cut short or wrongly named. Save or copy it again."
+        ) from error
+
+
+def _only_member(archive: zipfile.ZipFile) -> str:
+    names = [
+        member.filename
+        for member in archive.infolist()
+        if not member.is_dir() and not Path(member.filename).name.startswith(".")
+    ]
+    if len(names) != 1:
+        raise InputError(
+            f"{archive.filename} holds {len(names):,} files, not one. "
+            "Unpack it, and give the file or folder with the data."
+        )
+    return names[0]
+
+
+def _unzip(path: Path) -> IO[bytes]:
+    with zipfile.ZipFile(path) as archive:
+        return archive.open(_only_member(archive))
+
+
+_UNPACKERS: dict[str, Callable[[Path], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zip": _unzip,
+}
+
+
+class File:
+    """A file or folder that exists, seen through its compression."""
+
+    def __init__(self, path: Path) -> None:
+        if not path.exists():
+            near = suggestion(path.name, (other.name for other in path.parent.glob("*")))
+            raise InputError(f"{path} does not exist.{near or ' Check the path.'}")
+        if path.is_file() and path.stat().st_size == 0:
+            raise InputError(f"{path} is empty. Give a file with data.")
+        self.path = path
+        self.packed = path.suffix.lower() in _UNPACKERS
+
+    @cached_property
+    def suffix(self) -> str:
+        """The suffix under any compression, in lower case."""
+        if self.path.suffix.lower() == ".zip":
+            with zipfile.ZipFile(self.path) as archive:
+                return Path(_only_member(archive)).suffix.lower()
+        return (Path(self.path.stem) if self.packed else self.path).suffix.lower()
+
+    @cached_property
+    def data(self) -> bytes:
+        size = self.path.stat().st_size
+        check_bytes(str(self.path), size)
+        if not self.packed:
+            return self.path.read_bytes()
+        unpacked = io.BytesIO()
+        with _UNPACKERS[self.path.suffix.lower()](self.path) as stream:
+            while unpacked.write(stream.read(WINDOW_BYTES)):
+                check_bytes(str(self.path), unpacked.tell(), size)
+        return unpacked.getvalue()
+
+    def handle(self) -> Path | IO[bytes]:
+        """What to give a library that takes a path or an open file."""
+        return io.BytesIO(self.data) if self.packed else self.path
+
+    def check_archive(self) -> None:
+        """Hold a format that is a zip inside, such as .npz and .xlsx, to the limits."""
+        with zipfile.ZipFile(self.handle()) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+        check_bytes(str(self.path), size, self.path.stat().st_size)
+
+    def text(self, encoding: str | None) -> str:
+        """The text, with \\n for every kind of line end."""
+        import chardet
+
+        data = self.data
+        encoding = (
+            encoding
+            or chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)[
+                "encoding"
+            ]
+        )
+        if encoding is None:
+            raise InputError(
+                f"{self.path} is not text, and its suffix names no format that isodask reads. "
+                "Give it the right suffix, save it as CSV, or name its --encoding."
+            )
+        try:
+            return io.TextIOWrapper(io.BytesIO(data), encoding).read().lstrip("\ufeff")
+        except (UnicodeError, LookupError) as error:
+            raise InputError(
+                f"{self.path} cannot be read as {encoding}: {error}. "
+                "Name its --encoding, such as utf-8, utf-16 or cp1252."
+            ) from error

@@ -1,0 +1,66 @@
+"""Which reader a file gets. Each imports its libraries only when it is chosen."""
+
+from importlib import import_module
+
+from isodask.readers.arrays import array_source
+from isodask.readers.files import File
+from isodask.readers.idx import is_idx, load_idx
+from isodask.readers.libsvm import is_libsvm, read_libsvm
+from isodask.readers.source import Source
+from isodask.settings import Reading
+from isodask.table import Columns
+from isodask_stages.errors import InputError
+
+#: Suffix → module and function, for the formats that hold typed arrays.
+_BINARY = {
+    ".npy": ("npy", "read_npy"),
+    ".npz": ("npy", "read_npz"),
+    ".zarr": ("zarr_arrays", "read_zarr"),
+    ".parquet": ("parquet", "read_parquet"),
+    ".pq": ("parquet", "read_parquet"),
+    ".mat": ("matlab", "read_mat"),
+    ".h5ad": ("h5ad", "read_h5ad"),
+}
+_SHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_REFUSED = (".pkl", ".pickle", ".joblib", ".pt", ".json", ".jsonl", ".html", ".xml", ".tar")
+
+
+def _binary_reader(file: File) -> tuple[str, str] | None:
+    if file.suffix in _BINARY or not file.path.is_dir():
+        return _BINARY.get(file.suffix)
+    if any((file.path / name).exists() for name in ("zarr.json", ".zarray", ".zgroup")):
+        return _BINARY[".zarr"]
+    return _BINARY[".parquet"] if any(file.path.glob("*.parquet")) else ("images", "read_images")
+
+
+def _read_text(file: File, reading: Reading, expected: Columns | None) -> Source:
+    text = file.text(reading.encoding)
+    if file.suffix == ".arff":
+        from isodask.readers.arff import read_arff
+
+        return read_arff(text, reading)
+    if file.suffix in (".libsvm", ".svm", ".svmlight") or (
+        not reading.delimiter and is_libsvm(text)
+    ):
+        return read_libsvm(file, text, reading, expected)
+    from isodask.readers.delimited import read_delimited
+
+    return read_delimited(text, reading, expected)
+
+
+def read_source(file: File, reading: Reading, expected: Columns | None) -> Source:
+    if file.suffix in _REFUSED:
+        raise InputError(
+            f"{file.path} is a {file.suffix} file, which isodask does not read. "
+            "Save the data as CSV, Parquet or .npy."
+        )
+    if reader := _binary_reader(file):
+        module, function = reader
+        return getattr(import_module(f"isodask.readers.{module}"), function)(file, reading)
+    if file.suffix in _SHEETS:
+        from isodask.readers.sheets import read_sheet
+
+        return read_sheet(file, reading, expected)
+    if is_idx(file.data):
+        return array_source(file.path, load_idx(file), reading.transpose)
+    return _read_text(file, reading, expected)

@@ -1,0 +1,100 @@
+"""What every format is read into, before the options give its columns their roles."""
+
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from numpy.typing import NDArray
+
+from isodask.table import Matrix
+from isodask_stages.errors import InputError, suggestion
+
+TEXT, EMPTY, INDEX = "text", "empty", "an index"
+#: How a missing value is written, in lower case.
+MISSING = ("", "?", "na", "nan", "n/a", "#n/a", "<na>", "null", "none")
+
+
+@dataclass(frozen=True)
+class Column:
+    #: As the file has them.
+    values: NDArray[Any]
+    #: The same as numbers, with NaN where missing. None unless all are numbers.
+    numbers: NDArray[Any] | None = None
+
+    @classmethod
+    def of(cls, values: NDArray[Any]) -> "Column":
+        """From an array whose type says whether it holds numbers."""
+        return cls(values, values if values.dtype.kind in "iuf" else None)
+
+
+@dataclass(frozen=True)
+class Source:
+    rows: int
+    width: int
+    #: The columns at these positions, as features.
+    matrix: Callable[[Sequence[int]], Matrix]
+    #: The columns at these positions, to carry.
+    columns: Callable[[Sequence[int]], list[Column]]
+    names: tuple[str, ...] | None = None
+    #: A table may have a column that numbers its rows. A plain array has only features.
+    is_table: bool = False
+    #: Whether it may be larger than memory, or too sparse to make dense.
+    is_large: bool = False
+    #: Why a column is no feature unless it is asked for.
+    reasons: Mapping[int, str] = field(default_factory=dict)
+    #: The error to give if a column is used as a feature.
+    faults: Mapping[int, str] = field(default_factory=dict)
+    #: Arrays beside the matrix, which --label and --color may name.
+    extras: Mapping[str, Callable[[], Column]] = field(default_factory=dict)
+    #: The extras that are always carried, with the reason.
+    attached: Mapping[str, str] = field(default_factory=dict)
+    #: The format's own label: a column's name or an extra's.
+    label: str | None = None
+    lines: NDArray[Any] | None = None
+    notes: tuple[str, ...] = ()
+
+    def name(self, position: int) -> str:
+        return self.names[position] if self.names else f"column{position + 1}"
+
+
+def unused_name(name: str, taken: Container[str]) -> str:
+    candidate, copy = name, 1
+    while candidate in taken:
+        copy += 1
+        candidate = f"{name}_{copy}"
+    return candidate
+
+
+def distinct_names(written: Iterable[str]) -> tuple[str, ...]:
+    """A name of its own for each column: x and x_2 for duplicates, column3 for a blank."""
+    names: dict[str, None] = {}
+    for position, name in enumerate(written):
+        names[unused_name(" ".join(name.split()) or f"column{position + 1}", names)] = None
+    return tuple(names)
+
+
+def match(name: str, known: Iterable[str]) -> str | None:
+    """The known name that is `name`, exactly or else in another letter case."""
+    found = [other for other in known if other.casefold() == name.strip().casefold()]
+    if len(found) > 1 and name not in found:
+        raise InputError(f"{name!r} could be any of {listing(found)}. Give its exact letter case.")
+    return name if name in found else next(iter(found), None)
+
+
+def listing(names: Iterable[str], most: int = 12) -> str:
+    names = list(names)
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" * (len(names) > most))
+
+
+def choose(key: str | None, shapes: Mapping[str, Sequence[int]], likely: Sequence[str]) -> str:
+    """The array or sheet that --key names, or else the only likely one."""
+    if not shapes:
+        raise InputError("The file holds no array or sheet with data. Give one that does.")
+    if key is None and len(likely) == 1:
+        return likely[0]
+    if key is not None and (name := match(key, shapes)) is not None:
+        return name
+    held = listing(f"{name} ({' × '.join(map(str, shape))})" for name, shape in shapes.items())
+    if key is None:
+        raise InputError(f"The file holds {held}. Choose one with --key.")
+    raise InputError(f"--key is {key!r}, but the file holds {held}.{suggestion(key, shapes)}")
