@@ -129,7 +129,8 @@ def test_h5ad_obs_columns_serve_as_labels(read, tmp_path, points):
     index = pd.Index([f"cell{at}" for at in range(12)], dtype=object)
     obs = pd.DataFrame({"type": pd.Categorical(list("ab" * 6)), "depth": points[:, 0]}, index)
     data = anndata.AnnData(scipy.sparse.csr_matrix(points), obs, obsm={"X_pca": points[:, :2]})
-    data.write_h5ad(tmp_path / "x.h5ad")
+    with anndata.settings.override(allow_write_nullable_strings=True):
+        data.write_h5ad(tmp_path / "x.h5ad")
     table = read(tmp_path / "x.h5ad", label="type", color="depth")
     assert_array_equal(table.features[:].toarray(), points)
     assert (table.labels[1], table.carried["name"][1]) == ("b", "cell1")

@@ -24,8 +24,8 @@ def _pattern(decimal: str) -> str:
 
 
 _EITHER = f"(?:{_pattern('.')}|{_pattern(',')})"
-#: A number that is not plain, such as 12%, $5, (3.5) or <0.1. Such a column is not mere text.
-_DRESSED = f"^[-−(<>~'$€£¥\\s]*{_EITHER}[-)%$€£¥*\\s\u00a0]*$"
+#: A number that is not plain, such as 12%, $5, (3.5), <0.1 or 1D+00. Its column is not mere text.
+_DRESSED = f"^[-−(<>~'$€£¥\\s]*{_EITHER}(?:[dD][-+][0-9]+)?[-)%$€£¥*\\s\u00a0]*$"
 _NUMBER = re.compile(_EITHER)
 
 

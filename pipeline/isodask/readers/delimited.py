@@ -91,10 +91,14 @@ def _with_header(grid: Grid, names: Row, line: int) -> Grid:
         pa.concat_arrays([pa.array([name], column.type), column])
         for name, column in zip(names, grid.columns, strict=True)
     ]
-    return Grid(columns, np.r_[line, grid.lines])
+    note = (
+        f"Line {line:,} is one name short, as R writes a header, so the first column is read as "
+        "row names. If that line is a title, give --header no."
+    )
+    return Grid(columns, np.r_[line, grid.lines], () if names[0] else (note,))
 
 
-def _table_cells(text: str, delimiter: str | None) -> Grid:
+def _table_cells(text: str, delimiter: str | None, header: str | None) -> Grid:
     head = first_lines(text)
     delimiter = delimiter or find_delimiter(head)
     if not (records := split(head, delimiter)):
@@ -104,10 +108,10 @@ def _table_cells(text: str, delimiter: str | None) -> Grid:
     above, skipped = records[:start], records[start].index
     rows = [record.cells for record in records[start:] if len(record.cells) == width]
     grid = parse_cells(text.split("\n", skipped)[-1], skipped + 1, width, delimiter)
-    if above and (names := fitted_header(above[-1].cells, rows)):
+    if above and header != "no" and (names := fitted_header(above[-1].cells, rows)):
         grid = _with_header(grid, names, above.pop().index + 1)
     else:
-        check_titles(above, rows[0], delimiter)
+        check_titles(above, rows, delimiter)
     if above:
         return grid.noting(f"Skipped the title {head[above[0].index].strip()[:60]!r}.")
     return grid
@@ -117,4 +121,4 @@ def read_delimited(text: str, reading: Reading, expected: Columns | None) -> Sou
     delimiter = reading.delimiter and given_delimiter(reading.delimiter)
     if declared := re.match(r'"?sep=(.)"?[,;\t]*(?=\n)', text, re.IGNORECASE):  # Excel's hint
         delimiter, text = delimiter or declared[1], text[declared.end() :]
-    return grid_source(_table_cells(text, delimiter), reading, expected)
+    return grid_source(_table_cells(text, delimiter, reading.header), reading, expected)

@@ -53,12 +53,12 @@ def _only_member(archive: zipfile.ZipFile) -> str:
     return names[0]
 
 
-def _unzip(path: Path) -> IO[bytes]:
-    with zipfile.ZipFile(path) as archive:
+def _unzip(packed: IO[bytes]) -> IO[bytes]:
+    with zipfile.ZipFile(packed) as archive:
         return archive.open(_only_member(archive))
 
 
-_UNPACKERS: dict[str, Callable[[Path], Any]] = {
+_UNPACKERS: dict[str, Callable[[IO[bytes]], Any]] = {
     ".gz": gzip.open,
     ".bz2": bz2.open,
     ".xz": lzma.open,
@@ -88,14 +88,13 @@ class File:
 
     @cached_property
     def data(self) -> bytes:
-        size = self.path.stat().st_size
-        check_bytes(str(self.path), size)
+        check_bytes(str(self.path), self.path.stat().st_size)
         if not self.packed:
             return self.path.read_bytes()
         unpacked = io.BytesIO()
-        with _UNPACKERS[self.path.suffix.lower()](self.path) as stream:
+        with self.path.open("rb") as raw, _UNPACKERS[self.path.suffix.lower()](raw) as stream:
             while unpacked.write(stream.read(WINDOW_BYTES)):
-                check_bytes(str(self.path), unpacked.tell(), size)
+                check_bytes(str(self.path), unpacked.tell(), raw.tell())
         return unpacked.getvalue()
 
     def handle(self) -> Path | IO[bytes]:

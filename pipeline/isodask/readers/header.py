@@ -1,5 +1,6 @@
 """Where a table starts, and whether its first row names the columns."""
 
+import re
 from itertools import pairwise
 
 from isodask.readers.cells import is_number, is_word
@@ -45,7 +46,17 @@ def _is_axis(cells: Row) -> bool:
     except ValueError:
         return False
     even = len(steps) >= 3 and len(set(steps)) == 1 and all(map(str.isdecimal, cells))
-    return (even or len(steps) >= 11) and (min(steps) > 0 or max(steps) < 0)
+    years = bool(steps) and all(re.fullmatch(r"(19|20)\d\d", cell) for cell in cells)
+    return (even or years or len(steps) >= 11) and (min(steps) > 0 or max(steps) < 0)
+
+
+def _stands_out(first: Row, body: list[Row]) -> bool:
+    """Whether the first row is an axis, or counts upwards, and the rows below do no such thing."""
+    if _is_axis(first):
+        return not any(map(_is_axis, body))
+    counts = first == ["0"] or first == [str(at + 1) for at in range(max(2, len(first)))]
+    whole = [cell.lstrip("-").isdecimal() for row in body for cell in row]
+    return counts and len(body) > 2 and sum(whole) < len(whole) / 10
 
 
 def _numbers_are_names(rows: list[Row], numeric: list[int]) -> bool | None:
@@ -60,7 +71,7 @@ def _numbers_are_names(rows: list[Row], numeric: list[int]) -> bool | None:
         return True if words or long or not rows[0][0] or (fractions and len(first) > 2) else None
     if not rows[0][0] and all(rows[0][1:]) and _is_index([row[0] for row in rows[1:]]):
         return True if _is_axis(first) else None
-    return None if words or (_is_axis(first) and not any(map(_is_axis, body))) else False
+    return None if words or _stands_out(first, body) else False
 
 
 def _is_index(cells: Row) -> bool:

@@ -36,6 +36,6 @@ def check_bytes(name: str, size: int, packed: float = math.inf) -> None:
         )
     if size > max(FREE_EXPANSION_BYTES, MAX_EXPANSION * packed):
         raise InputError(
-            f"{name} expands from {packed:,} bytes to over {MAX_EXPANSION} times that, which is "
+            f"{name} expands to over {MAX_EXPANSION} times its compressed size, which is "
             "the limit. If it is real data, unpack it or save it without compression."
         )

@@ -5,6 +5,7 @@ import re
 from isodask.readers.cells import is_number, is_word
 from isodask.readers.dialect import BLANKS, Record, ragged
 from isodask.readers.header import Row
+from isodask_stages.errors import InputError
 
 
 def table_start(records: list[Record], width: int) -> int:
@@ -31,8 +32,20 @@ def fitted_header(above: Row, rows: list[Row]) -> Row | None:
     return names if len(names) == width else None
 
 
-def check_titles(above: list[Record], first: Row, delimiter: str) -> None:
-    """Refuse to skip what looks like a row or the header of the table that starts with `first`."""
+def _check_lone_name(above: Record, rows: list[Row]) -> None:
+    pairs = all(re.fullmatch(r"-?\d+,\d+", ",".join(row)) for row in rows)
+    if pairs and len(above.cells) == 1 and not above.cells[0].startswith("#"):
+        raise InputError(
+            f"Line {above.index + 1:,} has one name, above rows such as {','.join(rows[0])}. "
+            "For one column with decimal commas, give --delimiter ';'. For two, name both."
+        )
+
+
+def check_titles(above: list[Record], rows: list[Row], delimiter: str) -> None:
+    """Refuse to skip what looks like a row of the table, or its header."""
+    first = rows[0]
+    if above and delimiter == ",":
+        _check_lone_name(above[-1], rows)
     if sum(map(is_word, first)) > sum(map(is_number, first)):
         return  # The table has its own header, so nothing above belongs to it.
     for record in above:
