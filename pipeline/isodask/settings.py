@@ -81,6 +81,10 @@ class Settings(Options):
     scale: str = option("none", *_SCALE, "HOW")
     seed: int = option(0, o.whole(0, 2**32 - 1), "seeds every random choice", "N")
 
+    @property
+    def is_linear(self) -> bool:
+        return self.method in ("pca", "lda") or (self.method, self.metric) == ("mds", "euclidean")
+
     def __post_init__(self) -> None:
         super().__post_init__()
         if isinstance(self.dims, float) and self.method != "pca":
@@ -137,6 +141,54 @@ class Resources(Options):
     )
     scheduler: str | None = option(None, o.text, "run on this Dask cluster", "ADDRESS")
     dashboard: bool = option(False, o.switch, "serve the Dask dashboard on loopback")
+
+
+@dataclass(frozen=True)
+class Products(Options):
+    """Other things to make"""
+
+    plot: Path | None = option(None, o.path, "a picture: .png, .svg, .pdf or .jpg", "FILE")
+    report: Path | None = option(None, o.path, "an offline report: .html", "FILE")
+    save_model: Path | None = option(None, o.path, "a model, for `isodask transform`", "FILE")
+    graph: Path | None = option(None, o.path, "the neighbour graph: .graphml", "FILE")
+    evaluate: bool = option(False, o.switch, "score a classifier on held-out rows")
+
+
+@dataclass(frozen=True)
+class Output(Options):
+    """The result"""
+
+    output: Path | None = option(None, o.path, "where to write it", "PATH", "-o")
+    dry_run: bool = option(False, o.switch, "print the plan, and compute nothing")
+    json: bool = option(False, o.switch, "print the summary as one JSON object")
+
+
+@dataclass(frozen=True)
+class Tuning(Options):
+    """What to try"""
+
+    neighbors: tuple[int, ...] = option(
+        (4, 6, 8, 10, 15, 20, 30), o.counts, "neighbours, such as 5,10,20 or 4-12", "LIST", "-k"
+    )
+    dims: int = option(8, o.whole(1), "the most dimensions to consider", "N", "-d")
+    landmarks: int = option(256, o.whole(2), "distances from N rows only", "N")
+
+
+@dataclass(frozen=True)
+class Sampling(Options):
+    """Generated shapes"""
+
+    rows: int = option(2000, o.whole(2, 10**8), "rows on the shape", "N")
+    outliers: float = option(0.0, o.between(0, 1), "stray rows to add, as a share of those", "X")
+    jitter: float = option(0.0, o.between(0, 100), "Gaussian noise on every coordinate", "X")
+
+
+@dataclass(frozen=True)
+class Pruning(Options):
+    """What prune removes, beside the leftovers of killed runs"""
+
+    older_than: float | None = option(None, o.age, "steps unused for this long: 30d, 12h", "AGE")
+    max_size: int | None = option(None, o.size, "the oldest steps, down to this size", "SIZE")
 
 
 def check_taken(given: Iterable[str], methods: Iterable[str]) -> None:

@@ -66,7 +66,9 @@ def contract(graph: Graph) -> tuple[Graph, Array]:
     used = _positions(pool)
     return Graph(np.r_[0, np.cumsum(degrees)], heads[used], weights[used]), work.removed
 
-GROW1,GROW2,SHRINK=1.0,8.0,0.6
+
+GROW1, GROW2, SHRINK = 1.0, 8.0, 0.6
+
 
 def _positions(pool: _Pool) -> Array:
     packed = np.cumsum(pool.degrees) - pool.degrees
@@ -108,7 +110,12 @@ def _beside_hub(pool: _Pool, vertex: int) -> bool:
 @helper
 def _study(pool: _Pool, work: _Work, vertex: int) -> int:
     """Fill `slots`, `direct` and `around` for a vertex. Returns the shortcuts that it needs."""
-    first, degree, direct, around = pool.starts[vertex], pool.degrees[vertex], work.direct, work.around
+    first, degree, direct, around = (
+        pool.starts[vertex],
+        pool.degrees[vertex],
+        work.direct,
+        work.around,
+    )
     for i in range(degree):
         work.slots[pool.heads[first + i]] = i
         for column in range(0, degree, LANES):

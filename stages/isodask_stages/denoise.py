@@ -93,7 +93,9 @@ def quick_fit(graph: Graph, seed: int) -> Fit:
     return Fit(misfit, coordinates, np.ascontiguousarray(distances))
 
 
-def repair(plain: Graph, before: float, strengths: Array, around: Surroundings, seed: int) -> Verdict:
+def repair(
+    plain: Graph, before: float, strengths: Array, around: Surroundings, seed: int
+) -> Verdict:
     """The guarded default. `strengths` are the points', and `before` is the plain misfit."""
     survivors = np.flatnonzero(strengths >= _WEAK_POINT * np.median(strengths))
     backed = _backed_graph(survivors, around)
@@ -109,7 +111,9 @@ def repair(plain: Graph, before: float, strengths: Array, around: Surroundings, 
         reason = "the repair would have removed more than a quarter of the rows"
     else:
         nearest = places_in(kept.vertices, plain.size)[anchors(plain, kept.vertices)]
-        if not cuts_a_loop(plain, kept.graph, nearest, fit, lambda v: around.take(kept.vertices[v])):
+        if not cuts_a_loop(
+            plain, kept.graph, nearest, fit, lambda v: around.take(kept.vertices[v])
+        ):
             return Verdict(kept, fit.misfit, "they short-circuited the manifold")
         reason = "the repair would have cut open a closed loop"
     return Verdict(None, fit.misfit, reason)
@@ -195,7 +199,9 @@ def by_thresholds(
         strong = strengths >= shares[0] * np.median(strengths[strengths > 0])
         tails, heads, _ = list_edges(lists).where(strong.ravel())
         edges = plain.edges()
-        wanted = np.isin(edges.tails * np.int64(plain.size) + edges.heads, tails * np.int64(plain.size) + heads)
+        wanted = np.isin(
+            edges.tails * np.int64(plain.size) + edges.heads, tails * np.int64(plain.size) + heads
+        )
         graph = build_graph(plain.size, edges.where(wanted))
     if len(survivors) == plain.size and len(graph.heads) == len(plain.heads):
         return None

@@ -47,7 +47,10 @@ def train(kind: str, squares: Array, labels: Array, groups: Array, seed: int) ->
     for fold in range(_INNER_FOLDS):
         known, held = rows[folds != fold], rows[folds == fold]
         if len(known) and len(held):
-            among, across = squares[np.ix_(known, known)] / unit, squares[np.ix_(held, known)] / unit
+            among, across = (
+                squares[np.ix_(known, known)] / unit,
+                squares[np.ix_(held, known)] / unit,
+            )
             right += [(fit(among, labels[known], s)(across) == labels[held]).sum() for s in grid]
     predict = fit(squares / unit, labels, grid[right.argmax()])
     return lambda across: predict(across / unit)

@@ -138,7 +138,9 @@ def sweep_from_landmarks(layout: Layout, lists: Lists, landmarks: Array, project
     sweeper, out = Sweeper(layout), np.zeros((len(places), projector.shape[1]))
     squares = np.empty((len(places), LANES), np.float32)
     for batch in _batches(len(landmarks)):
-        _through_neighbors(sweeper.from_places(all_places[landmarks[batch]]), places, steps, squares)
+        _through_neighbors(
+            sweeper.from_places(all_places[landmarks[batch]]), places, steps, squares
+        )
         out += squares[:, : len(projector[batch])] @ (projector[batch] * layout.unit**2)
     return out
 
@@ -161,7 +163,7 @@ class Nystrom(NamedTuple):
     centres: Array
     values: Array
     counts: Array
-    width: Array
+    width: float
 
 
 def extend(nystrom: Nystrom, coordinates: Array, lists: Lists) -> Array:
@@ -171,7 +173,7 @@ def extend(nystrom: Nystrom, coordinates: Array, lists: Lists) -> Array:
     own = nystrom.components[vertices[:, 0]]
     # Measuring from the nearest changes no ratio, and keeps a far row's weights apart.
     beyond = np.sqrt(np.maximum(lists.distances**2 - lists.distances[:, :1] ** 2, 0))
-    weights = heat(beyond, float(nystrom.width[0])) * nystrom.counts[vertices]
+    weights = heat(beyond, nystrom.width) * nystrom.counts[vertices]
     weights *= present & (nystrom.components[vertices] == own[:, None])
     average = combine(weights / weights.sum(axis=1, keepdims=True), coordinates[vertices])
     # The formula blows up as λ nears 1, where an axis is noise. There the average stands.

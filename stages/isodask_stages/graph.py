@@ -41,7 +41,9 @@ class Graph(NamedTuple):
 
 def list_edges(lists: Lists) -> Edges:
     tails, places = np.nonzero(lists.vertices != NOBODY)
-    return Edges(tails.astype(np.int32), lists.vertices[tails, places], lists.distances[tails, places])
+    return Edges(
+        tails.astype(np.int32), lists.vertices[tails, places], lists.distances[tails, places]
+    )
 
 
 def concatenate(*parts: Edges) -> Edges:
@@ -101,7 +103,10 @@ def _renumber(graph: Graph, vertices: Array, places: Array, out: Graph) -> int:
     for place, vertex in enumerate(vertices):
         for edge in range(graph.starts[vertex], graph.starts[vertex + 1]):
             if places[graph.heads[edge]] >= 0:
-                out.heads[count], out.weights[count] = places[graph.heads[edge]], graph.weights[edge]
+                out.heads[count], out.weights[count] = (
+                    places[graph.heads[edge]],
+                    graph.weights[edge],
+                )
                 count += 1
         out.starts[place + 1] = count
     return count

@@ -27,8 +27,8 @@ class Lists(NamedTuple):
     def at(self, queries: Array | slice) -> "Lists":
         return Lists(self.vertices[queries], self.distances[queries])
 
-    def nearest(self, k: int) -> "Lists":
-        return Lists(self.vertices[:, :k].copy(), self.distances[:, :k].copy())
+    def nearest(self, k: int | None) -> "Lists":
+        return Lists(*(np.ascontiguousarray(array[:, :k]) for array in self))
 
 
 class Tags(NamedTuple):

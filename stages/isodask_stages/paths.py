@@ -16,8 +16,9 @@ from isodask_stages.native.lanes import LANES, below, least, load, plus, splat, 
 from isodask_stages.tree import build_tree
 
 #: Contraction costs as much as sweeping from about this many sources.
-_CONTRACT_FROM = 400
+CONTRACT_FROM = 400
 PULL = 0.3
+
 
 class Layout(NamedTuple):
     """A graph arranged for sweeping. Its vertices are numbered by *place*: the core first, then
@@ -50,7 +51,7 @@ def arrange(graph: Graph, sources: int) -> Layout:
     graph = subgraph(graph, vertices)
     graph = graph._replace(weights=(graph.weights / unit).astype(np.float32))
     in_order = np.arange(graph.size, dtype=np.int32)
-    if sources < _CONTRACT_FROM:
+    if sources < CONTRACT_FROM:
         return Layout(*graph, vertices, in_order, graph.size, unit)
     graph, removed = contract(graph)
     layout = _lay_out(graph, removed, in_order, unit)
@@ -200,7 +201,9 @@ def _sweep(layout: Layout, distances: Array, changed: Array) -> None:
 @helper
 def _pull(layout: Layout, place: int, distances: Array, best: Array) -> Array:
     for edge in range(np.uint64(layout.starts[place]), np.uint64(layout.starts[place + 1])):
-        best = least(best, plus(load(distances, layout.heads[edge], 0), splat(layout.weights[edge])))
+        best = least(
+            best, plus(load(distances, layout.heads[edge], 0), splat(layout.weights[edge]))
+        )
     return best
 
 

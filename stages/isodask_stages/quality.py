@@ -52,3 +52,16 @@ def trustworthiness(original: Array, embedded: Array, k: int) -> float:
     size = len(original)
     intrusion = np.maximum(original[embedded <= k] - k, 0).sum()
     return float(1 - 2 * intrusion / (size * k * (2 * size - 3 * k - 1)))
+
+
+def suggest_neighbors(trials: list[tuple[int, int, list[float]]]) -> int:
+    """The best of some trials, each a rising k with its components and its residual variances.
+
+    A small k breaks the graph, and a large one cuts across folds, which shows as a higher elbow.
+    Residual variance also drifts down as paths straighten, so the smallest k near the best wins.
+    """
+    fewest = min(components for _, components, _ in trials)
+    whole = [i for i, (_, components, _) in enumerate(trials) if components == fewest]
+    dims = min(elbow(trials[i][2]) for i in whole)
+    residuals = {i: trials[i][2][dims - 1] for i in whole}
+    return next(i for i in whole if residuals[i] <= 1.1 * min(residuals.values()) + 0.0005)

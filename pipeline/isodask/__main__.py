@@ -1,0 +1,3 @@
+from isodask.cli import main
+
+main()

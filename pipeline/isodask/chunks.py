@@ -1,0 +1,129 @@
+"""The input in chunks of whole rows, wherever the chunks are kept."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from isodask.table import Matrix
+from isodask_stages.arrays import Array, Rows, dense, is_sparse
+
+_CHUNK_VALUES = 2**22
+_TILE_ROWS = 2048
+
+
+@dataclass(frozen=True)
+class Shape:
+    """How a matrix is cut. It follows from the data alone, never from the machine."""
+
+    rows: int
+    features: int
+    #: The entries of a sparse matrix. None for a dense one.
+    entries: int | None
+    itemsize: int
+
+    @classmethod
+    def of(cls, matrix: Any, metric: str) -> "Shape":
+        rows, features = map(int, matrix.shape)
+        # A matrix that is a quarter full gains nothing from being sparse. In precomputed
+        # distances, though, an absent entry is not a zero.
+        sparse = is_sparse(matrix) and (metric == "precomputed" or 4 * matrix.nnz < rows * features)
+        return cls(rows, features, int(matrix.nnz) if sparse else None, matrix.dtype.itemsize)
+
+    @property
+    def sparse(self) -> bool:
+        return self.entries is not None
+
+    @property
+    def row_values(self) -> int:
+        """What a row takes in memory, in float64s."""
+        return self.features if self.entries is None else 2 * self.entries // self.rows + 1
+
+    @property
+    def step(self) -> int:
+        """Rows in a chunk."""
+        return min(2**16, 1 << max(1, _CHUNK_VALUES // self.row_values).bit_length() - 1)
+
+    @property
+    def tile(self) -> int:
+        """Rows that are worked on at once."""
+        return min(_TILE_ROWS, self.step)
+
+    @property
+    def chunks(self) -> int:
+        return -(-self.rows // self.step)
+
+    def span(self, chunk: int) -> slice:
+        return slice(chunk * self.step, min((chunk + 1) * self.step, self.rows))
+
+
+def conform(rows: Any, sparse: bool) -> Rows:
+    """Rows of any kind as a NumPy array, or as a CSR array with sorted, distinct entries."""
+    if not sparse:
+        rows = np.asarray(dense(rows))
+        return np.ascontiguousarray(rows, rows.dtype.newbyteorder("<"))
+    from scipy.sparse import csr_array
+
+    rows = csr_array(rows, copy=True)
+    rows.sum_duplicates()
+    return rows
+
+
+def to_block(rows: Rows) -> dict[str, Array]:
+    if not is_sparse(rows):
+        return {"values": rows}
+    starts, columns = rows.indptr.astype(np.int64), rows.indices.astype(np.int32)
+    return {"values": rows.data, "columns": columns, "starts": starts}
+
+
+class Blocks(Protocol):
+    def read(self, block: int, /) -> dict[str, Any]: ...
+
+
+@dataclass(frozen=True)
+class Held:
+    """Blocks in memory."""
+
+    blocks: tuple[dict[str, Any], ...]
+
+    def read(self, block: int) -> dict[str, Any]:
+        return self.blocks[block]
+
+
+@dataclass(frozen=True)
+class Sliced:
+    """Blocks that are cut from a matrix when they are asked for."""
+
+    matrix: Matrix
+    shape: Shape
+
+    def read(self, block: int) -> dict[str, Any]:
+        return to_block(conform(self.matrix[self.shape.span(block)], self.shape.sparse))
+
+
+@dataclass(frozen=True)
+class Chunks:
+    shape: Shape
+    blocks: Blocks
+
+    def __getitem__(self, chunk: int) -> Rows:
+        block = self.blocks.read(chunk)
+        if not self.shape.sparse:
+            return block["values"]
+        from scipy.sparse import csr_array
+
+        size = len(block["starts"]) - 1, self.shape.features
+        return csr_array((block["values"], block["columns"], block["starts"]), shape=size)
+
+    def in_memory(self) -> "Chunks":
+        return Chunks(self.shape, Held(tuple(map(self.blocks.read, range(self.shape.chunks)))))
+
+
+def stack(parts: list[Rows]) -> Rows:
+    if len(parts) == 1:
+        return parts[0]
+    if not is_sparse(parts[0]):
+        return np.concatenate(parts)
+    from scipy.sparse import vstack
+
+    return vstack(parts, format="csr")

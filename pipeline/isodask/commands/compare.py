@@ -1,0 +1,162 @@
+"""`isodask compare`."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from isodask import outputs
+from isodask.chunks import Shape
+from isodask.commands import Outcome, common
+from isodask.config import command_line
+from isodask.job import Job, command_site
+from isodask.reports.content import Comparison
+from isodask.settings import (
+    METHOD_OPTIONS,
+    METHODS,
+    Evaluation,
+    Grid,
+    Output,
+    Reading,
+    Resources,
+    Settings,
+    check_taken,
+)
+from isodask.study import Classes, Entry, Findings, Study
+from isodask.table import Table
+from isodask_stages.errors import InputError
+
+_SPREAD = (1, 2, 3, 5, 10, 20)
+_CLASSIFIERS = {"svm": "an RBF SVM", "knn": "a k-NN classifier"}
+
+
+def run(given: Mapping[str, Any]) -> Outcome:
+    grid, evaluation, output = Grid.pick(given), Evaluation.pick(given), Output.pick(given)
+    check_taken(given, grid.methods)
+    options = {name: value for name, value in given.items() if name not in asdict(grid)}
+    precomputed = str(options.get("metric")).lower() == "precomputed" and "scale" not in given
+    shared = Settings.pick({**options, "dims": 1, "scale": "none" if precomputed else grid.scale})
+    files = (
+        [output.output / name for name in ("report.html", "scores.csv")] if output.output else []
+    )
+    outputs.check_targets(
+        {f"--output's {f.name}": (f, ()) for f in files}, common.input_paths(given)
+    )
+    table, places = common.read_input(given)
+    classes = Classes.of(table.labels, "compare", shared.missing, places)
+    shape = Shape.of(table.features, shared.metric)
+    entries, skipped = _entries(grid, shared, shape, len(classes.names), evaluation.folds)
+    with command_site(Resources.pick(given)) as site:
+        # Much of the need may be stored already, by a run that was interrupted.
+        room = replace(site.room, disk=site.room.disk + site.store.size())
+        study = Study(shape, classes, entries, evaluation, room)
+        extra = {"evaluate": study.cost}
+        job = Job(table.features, places, shared, site, classes.codes, extra, fits_all_rows=False)
+        recipe, read = partial(study.run, shared=shared), common.input_summary(given, table)
+        if output.dry_run:
+            return common.plan_outcome(job, recipe, read)
+        findings = job.execute(recipe)
+    findings.skipped |= skipped
+    comparison = _comparison(given, table, findings, evaluation)
+    scores = common.score_rows(comparison.scores)
+    _write(files, comparison, scores)
+    summary = read | asdict(evaluation) | common.store_summary(job)
+    summary |= {"scores": scores, "skipped": findings.skipped, "notes": comparison.notes}
+    summary["outputs"] = list(map(str, files))
+    return Outcome(summary, _lines(summary))
+
+
+def _entries(
+    grid: Grid, shared: Settings, shape: Shape, classes: int, folds: int
+) -> tuple[list[Entry], dict[str, str]]:
+    """Each method gets the options that it takes, and the dimensions that it can give."""
+    most = shape.rows - -(-shape.rows // folds) - 1
+    dims = grid.dims or tuple(d for d in _SPREAD if d <= min(shape.features, max(2, most // 4)))
+    entries, skipped = [], {}
+    for method in grid.methods:
+        takes = METHODS[method]
+        limit = min(most, classes - 1 if method == "lda" else most)
+        if shared.landmarks and "landmarks" in takes:
+            limit = min(limit, shared.landmarks - 1)
+        own = tuple(d for d in dims if d <= limit)
+        if method == "lda" and max(dims) > limit:  # Its last axis is always worth seeing.
+            own = tuple(sorted({*own, max(1, limit)}))
+        try:
+            if shared.metric == "precomputed" and "metric" not in takes:
+                raise InputError("It needs features, and the input holds distances.")
+            if not own:
+                raise InputError(f"It can give at most {limit} dimensions here. Lower --dims.")
+            kept = {
+                k: v for k, v in asdict(shared).items() if k in takes or k not in METHOD_OPTIONS
+            }
+            settings = Settings(
+                **kept | {"method": method, "dims": max(*own, min(2, max(1, limit)))}
+            )
+        except InputError as error:
+            skipped[method] = str(error)
+            continue
+        by_count = "neighbors" in takes and settings.radius is None
+        for k in grid.neighbors if by_count else [settings.neighbors]:
+            entries.append(Entry(replace(settings, neighbors=k), own))
+    return entries, skipped
+
+
+def _comparison(
+    given: Mapping[str, Any], table: Table, found: Findings, evaluation: Evaluation
+) -> Comparison:
+    def command(settings: Settings | None) -> str | None:
+        if settings is None:
+            return None
+        job = {"input": given["input"], "method": settings.method, "dims": settings.dims}
+        job |= common.chosen(settings) | common.chosen(Reading.pick(given))
+        return command_line("embed", job | {"output": f"{settings.method}-{settings.dims}d.csv"})
+
+    rows, features = table.features.shape
+    return Comparison(
+        Path(given["input"]).name,
+        rows,
+        features,
+        table.label_name or "label",
+        found.class_counts,
+        _CLASSIFIERS[evaluation.classifier],
+        [replace(score, command=command(settings)) for score, settings in found.scores],
+        found.skipped,
+        [replace(picture, color_name=table.label_name) for picture in found.pictures.values()],
+        found.cumulative_variance,
+        [
+            *table.notes,
+            *(
+                f"Column {name!r} was set aside: {why}."
+                for name, why in table.set_aside.items()
+                if name != table.label_name
+            ),
+            *found.notes,
+        ],
+    )
+
+
+def _write(files: list[Path], comparison: Comparison, scores: list[dict[str, Any]]) -> None:
+    from isodask.reports.comparison import comparison_report
+
+    columns = {
+        name: ["" if score[name] is None else score[name] for score in scores]
+        for name in ("method", "k", "dims", "accuracy", "std")
+    }
+    page = outputs.text_writer(comparison_report(comparison))
+    outputs.write_all({files[0]: page, files[1]: partial(outputs.write_table, columns=columns)})
+
+
+def _lines(summary: Mapping[str, Any]) -> list[str]:
+    best: dict[str, Any] = {}
+    for score in summary["scores"]:
+        best.setdefault(score["method"], score)
+    return [
+        *common.input_lines(summary),
+        "Each method's best accuracy with the {classifier} on held-out rows, over {folds} folds:".format(
+            **summary
+        ),
+        *common.score_lines(list(best.values())),
+        *(f"Skipped {name}: {common.printable(why)}" for name, why in summary["skipped"].items()),
+        *common.closing_lines(summary),
+    ]

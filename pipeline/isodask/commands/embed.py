@@ -1,0 +1,256 @@
+"""`isodask embed`."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from isodask import outputs
+from isodask.chunks import Shape
+from isodask.commands import Outcome, common
+from isodask.config import config_text
+from isodask.costs import MB, Cost
+from isodask.engine.runner import Runner
+from isodask.engine.steps import once
+from isodask.export import network
+from isodask.job import Job, command_site
+from isodask.model import Model, per_row
+from isodask.recipes import methods
+from isodask.recipes.methods import Fit
+from isodask.recipes.prepare import Data
+from isodask.recipes.quality import neighborhoods_kept
+from isodask.settings import (
+    METHODS,
+    SUPERVISED,
+    Evaluation,
+    Output,
+    Products,
+    Reading,
+    Resources,
+    Settings,
+    check_taken,
+)
+from isodask.study import Classes, Entry, Study
+from isodask.summary import fit_summary
+from isodask.table import Table
+from isodask_stages.errors import InputError
+from isodask_stages.quality import elbow
+
+_CURVE_DIMS = 10
+
+
+def run(given: Mapping[str, Any]) -> Outcome:
+    settings, products, output = Settings.pick(given), Products.pick(given), Output.pick(given)
+    evaluation, resources = Evaluation.pick(given), Resources.pick(given)
+    _check(given, settings, products, output)
+    started = time.perf_counter()
+    table, places = common.read_input(given)
+    classes = None
+    if settings.method in SUPERVISED or products.evaluate:
+        user = "--evaluate" if products.evaluate else settings.method
+        classes = Classes.of(table.labels, user, settings.missing, places)
+    with command_site(resources) as site:
+        job = Job(table.features, places, settings, site, classes.codes if classes else None)
+        study = None
+        if classes and products.evaluate:
+            study = Study(job.shape, classes, [Entry(settings, ())], evaluation, site.room)
+            job.extra["evaluate"] = study.cost
+        job.extra |= _product_costs(job.shape, settings, products, output)
+        work = _Embedding(given, table, job, products, study, started)
+        if output.dry_run:
+            return common.plan_outcome(job, work.compute, common.input_summary(given, table))
+        summary = job.execute(work.make)
+    return Outcome(summary, _lines(summary))
+
+
+def _check(
+    given: Mapping[str, Any], settings: Settings, products: Products, output: Output
+) -> None:
+    check_taken(given, [settings.method])
+    if products.graph and "neighbors" not in METHODS[settings.method]:
+        raise InputError(f"{settings.method} builds no graph, so there is none for --graph.")
+    if not products.evaluate and (unused := sorted(given.keys() & asdict(Evaluation()))):
+        raise InputError(
+            f"--{unused[0]} belongs to the evaluation. Add --evaluate, or leave it out."
+        )
+    targets = {
+        "--output": (output.output, outputs.COORDINATES),
+        "--plot": (products.plot, outputs.PLOTS),
+        "--report": (products.report, (".html", ".htm")),
+        "--graph": (products.graph, (".graphml",)),
+        "--save-model": (products.save_model, ()),
+    }
+    outputs.check_targets(targets, common.input_paths(given))
+
+
+def _product_costs(
+    shape: Shape, settings: Settings, products: Products, output: Output
+) -> dict[str, Cost]:
+    n, d = shape.rows, max(1, int(settings.dims))
+    edges = 0 if settings.is_linear else 1.5 * n * settings.neighbors
+    memory = (
+        n * (30 + 24 * d)
+        + edges * (15 + 400 * bool(products.graph))
+        + 1000 * n * bool(products.graph)
+    )
+    if output.output and output.output.suffix.lower() != ".npy":
+        memory += 110 * MB + n * (40 + 16 * d)
+    if products.plot or products.report:
+        memory += 110 * MB + 200 * n
+    quality = {"quality": Cost(0, 150 * MB + 32 * min(n, shape.tile) * shape.row_values, 0)}
+    return (quality if products.report else {}) | {"output": Cost(0, memory, 0)}
+
+
+@dataclass
+class _Embedding:
+    given: Mapping[str, Any]
+    table: Table
+    job: Job
+    products: Products
+    study: Study | None
+    started: float
+
+    def compute(self, run: Runner, data: Data) -> tuple[Fit, dict[str, Any]]:
+        settings = self.job.settings
+        fit = methods.fit(run, data, settings)
+        found = fit_summary(fit, settings)
+        if self.products.report:
+            step = once(
+                "quality", neighborhoods_kept, fit.space, fit.placed, found["dims"], settings.seed
+            )
+            found |= run(step).values() | self._dimension_curve(run, data, found)
+        if self.study:
+            found |= self._evaluate(self.study, run, data, found)
+        return fit, found
+
+    def _dimension_curve(self, run: Runner, data: Data, found: dict[str, Any]) -> dict[str, Any]:
+        """The elbow may lie past the dimensions asked for. Solving for more reuses the paths."""
+        settings, curve = self.job.settings, found["residual_variances"]
+        dims = min(_CURVE_DIMS, self.job.shape.rows - 1, (settings.landmarks or 10**9) - 1)
+        if curve and len(curve) < dims:
+            more = replace(settings, dims=dims)
+            curve = fit_summary(methods.fit(run, data, more), more)["residual_variances"]
+        return {
+            "dimension_curve": {"residual_variances": curve, "suggested_dims": elbow(curve)}
+            if curve
+            else None
+        }
+
+    def _evaluate(
+        self, study: Study, run: Runner, data: Data, found: dict[str, Any]
+    ) -> dict[str, Any]:
+        settings, dims = self.job.settings, found["dims"]
+        study.entries = [Entry(replace(settings, dims=dims), (dims,)) for _ in study.entries]
+        findings = study.run(run, data, settings)
+        scores = common.score_rows([score for score, _ in findings.scores])
+        skipped = [
+            f"{name} could not be evaluated. {why}" for name, why in findings.skipped.items()
+        ]
+        return {
+            "evaluation": {**asdict(study.evaluation), "scores": scores},
+            "notes": found["notes"] + findings.notes + skipped,
+        }
+
+    def make(self, run: Runner, data: Data) -> dict[str, Any]:
+        fit, found = self.compute(run, data)
+        model = replace(Model.of(fit, self.job.settings, self.table.columns), summary=found)
+        notes = [
+            *self.table.notes,
+            *common.scale_hint(self.table, self.job.settings),
+            *found["notes"],
+        ]
+        summary = common.input_summary(self.given, self.table) | found | {"notes": notes}
+        summary |= common.store_summary(self.job)
+        summary["seconds"] = round(time.perf_counter() - self.started, 3)
+        writers = self._writers(model, summary)
+        outputs.write_all(writers)
+        return summary | {"outputs": list(map(str, writers))}
+
+    def _writers(self, model: Model, summary: dict[str, Any]) -> dict[Path, outputs.Writer]:
+        state, table, products = model.state, self.table, self.products
+        coordinates, marks = per_row(state["coordinates"], state["vertices"]), {}
+        if "denoised" in state:
+            marks["denoised"] = per_row(state["denoised"], state["vertices"], False)
+            marks["outlier_score"] = per_row(state["outlier_score"], state["vertices"])
+        title = f"{model.settings.method} of {Path(summary['input']).name}"
+        picture = common.picture_of(table, title, coordinates, marks.get("denoised"))
+        output = Output.pick(self.given).output
+        assert output
+        writers: dict[Path, outputs.Writer] = {
+            output: lambda path: outputs.write_coordinates(path, coordinates, table.carried, marks)
+        }
+        if products.plot:
+            from isodask.reports.plots import save_plot
+
+            writers[products.plot] = partial(save_plot, [picture])
+        if products.report:
+            from isodask.reports.embedding import embedding_report
+
+            hover = dict(list(table.carried.items())[:8]) | marks
+            page = embedding_report(picture, summary, self._config(output), hover)
+            writers[products.report] = outputs.text_writer(page)
+        if products.graph:
+            writers[products.graph] = partial(
+                outputs.write_graph, graph=network(state, table.labels)
+            )
+        if products.save_model:
+            from isodask.model_file import write_model
+
+            writers[products.save_model] = partial(write_model, model)
+        return writers
+
+    def _config(self, output: Path) -> str:
+        """Paths are as they were given, so it reruns from the folder that the command ran in."""
+        settings = self.job.settings
+        job = {
+            "input": self.given["input"],
+            "output": output,
+            "method": settings.method,
+            "dims": settings.dims,
+        }
+        job |= common.chosen(settings) | common.chosen(Reading.pick(self.given))
+        if self.study:
+            job |= {"evaluate": True, **asdict(self.study.evaluation)}
+        return config_text("embed", job)
+
+
+def _lines(summary: Mapping[str, Any]) -> list[str]:
+    landmarks = f", from {summary['landmarks']} landmarks" if summary.get("landmarks") else ""
+    lines = [
+        *common.input_lines(summary),
+        f"Embedded by {summary['method']} in {summary['dims']} dimensions{landmarks}",
+    ]
+    if graph := summary.get("graph"):
+        lines.append(
+            "Graph: {vertices:,} vertices, {edges:,} edges, {components} component(s), {duplicates:,} "
+            "duplicate rows; degrees {degree_min} to {degree_max}, median {degree_median:g}".format(
+                **graph
+            )
+        )
+    if (denoise := summary.get("denoise")) and denoise["applied"]:
+        lines.append(
+            "Denoising removed {rows_removed:,} rows and {edges_removed:,} edges, as {reason}; residual "
+            "variance went from {residual_variance_before:.3g} to {residual_variance_after:.3g}".format(
+                **denoise
+            )
+        )
+    elif denoise:
+        lines.append(f"Denoising removed nothing: {denoise['reason']}")
+    for title, key in (
+        ("Residual variance", "residual_variances"),
+        ("Variance explained", "explained_variance"),
+    ):
+        if values := summary.get(key):
+            shown = [f"{value:.3g}" for value in values]
+            shown = shown if len(shown) <= 12 else [*shown[:10], "...", shown[-1]]
+            lines.append(f"{title} by dimension: {', '.join(shown)}")
+    if evaluation := summary.get("evaluation"):
+        lines.append(
+            "Accuracy of the {classifier} on held-out rows, over {folds} folds:".format(
+                **evaluation
+            )
+        )
+        lines += common.score_lines(evaluation["scores"])
+    return lines + common.closing_lines(summary)

@@ -1,0 +1,83 @@
+"""`isodask tune`: landmark Isomap at several k, from one neighbour search."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from functools import partial
+from typing import Any
+
+from isodask.commands import Outcome, common
+from isodask.costs import MB, Cost
+from isodask.engine.runner import Runner
+from isodask.engine.steps import once
+from isodask.job import Job, command_site
+from isodask.recipes import search
+from isodask.recipes.classical import classical_scaling
+from isodask.recipes.graph import connect
+from isodask.recipes.prepare import Data, prepare
+from isodask.recipes.quality import neighborhoods_kept
+from isodask.recipes.squares import shortest_paths
+from isodask.settings import Resources, Settings, Tuning
+from isodask_stages.quality import elbow, suggest_neighbors
+
+
+def run(given: Mapping[str, Any]) -> Outcome:
+    tuning = Tuning.pick(given)
+    table, places = common.read_input(given)
+    rows = table.features.shape[0]
+    counts = [k for k in tuning.neighbors if k < rows] or [tuning.neighbors[0]]
+    dims = max(1, min(tuning.dims, rows - 1, table.features.shape[1] + 1))
+    settings = Settings.pick({**given, **asdict(tuning), "neighbors": counts[-1], "dims": dims})
+    with command_site(Resources.pick(given)) as site:
+        job = Job(table.features, places, settings, site)
+        job.extra["quality"] = Cost(0, 150 * MB, (len(counts) - 1) * job.costs()["paths"].disk)
+        trials = job.execute(partial(_try_all, settings=settings, counts=counts))
+    best = trials[
+        suggest_neighbors([(t["k"], t["components"], t["residual_variances"]) for t in trials])
+    ]
+    summary = common.input_summary(given, table) | common.store_summary(job)
+    summary |= {"trials": trials, "suggested_k": best["k"], "suggested_dims": best["dims"]}
+    summary["notes"] = [*table.notes, *common.scale_hint(table, settings)]
+    return Outcome(summary, _lines(summary))
+
+
+def _try_all(
+    run: Runner, data: Data, settings: Settings, counts: list[int]
+) -> list[dict[str, Any]]:
+    space = search.indexed(run, prepare(run, data, settings))
+    lists, trials = search.nearest(run, space, search.Query(counts[-1])), []
+    for k in counts:
+        graph = run(once("graph", connect, space, lists, k, True))
+        squares = shortest_paths(run, graph, space.size, settings)
+        solved = classical_scaling(run, squares, int(settings.dims), settings.seed)
+        residuals = solved["residual_variances"]
+        dims = elbow(residuals)
+        quality = (
+            run(once("quality", neighborhoods_kept, space, solved, dims, settings.seed))["quality"]
+            or {}
+        )
+        trials.append(
+            {
+                "k": k,
+                "components": graph["health"]["components"],
+                "dims": dims,
+                "residual_variance": residuals[dims - 1],
+                "residual_variances": residuals,
+                **{name: quality.get(name) for name in ("trustworthiness", "continuity")},
+            }
+        )
+    return trials
+
+
+def _lines(summary: Mapping[str, Any]) -> list[str]:
+    measures = ("residual_variance", "trustworthiness", "continuity")
+    rows = [
+        (t["k"], t["components"], t["dims"], *(t[name] and f"{t[name]:.4f}" for name in measures))
+        for t in summary["trials"]
+    ]
+    header = ("k", "components", "elbow d", "residual variance", "trustworthiness", "continuity")
+    return [
+        *common.input_lines(summary),
+        *common.aligned(header, rows),
+        "Suggested: -k {suggested_k} -d {suggested_dims}".format(**summary),
+        *common.closing_lines(summary),
+    ]

@@ -1,0 +1,1 @@
+"""Runs steps: their keys, their Dask tasks, their budget and their progress."""

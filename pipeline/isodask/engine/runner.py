@@ -1,0 +1,145 @@
+"""Turns steps into Dask tasks, for the blocks that the store lacks."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, TypeVar
+
+from isodask.engine.budget import Budget
+from isodask.engine.progress import Progress, silent
+from isodask.engine.schedulers import Key, Scheduler, Threads
+from isodask.engine.steps import Step
+from isodask.store.blocks import Damaged, Stored, digest, write_block
+from isodask.store.catalog import Store
+from isodask_stages.errors import InputError, RunError
+
+T = TypeVar("T")
+_MAX_REPAIRS = 3
+
+
+def _execute(store: Store, step: Step, block: int, *fed: Any) -> InputError | None:
+    """Bad input is returned: it is an answer, and other steps' tasks should still finish."""
+    try:
+        result = step.compute(block, *fed)
+    except InputError as error:
+        return error
+    write_block(store.files, f"{step.name}/{block}/", result)
+    return None
+
+
+class Pending(Exception):
+    """A dry run has met the first step that is not wholly in the store."""
+
+    def __init__(self, step: Step, stored: int) -> None:
+        self.step, self.stored = step, stored
+
+
+@dataclass
+class Runner:
+    store: Store
+    budget: Budget
+    scheduler: Scheduler = field(default_factory=Threads)
+    #: How many of each stage's tasks fit in memory at once. One, for a stage not named.
+    workers: Mapping[str, int] = field(default_factory=dict)
+    progress: Progress = silent
+    dry: bool = False
+    steps: dict[str, Step] = field(default_factory=dict)
+    _computed: set[Key] = field(default_factory=set)
+    _seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
+    _suspects: Counter[str] = field(default_factory=Counter)
+
+    def __call__(self, step: Step, scheduler: Scheduler | None = None) -> Stored:
+        (result,) = self.together([step], scheduler)
+        if isinstance(result, InputError):
+            raise result
+        return result
+
+    def together(
+        self, steps: Sequence[Step], scheduler: Scheduler | None = None
+    ) -> list[Stored | InputError]:
+        """Run independent steps of one stage at the same time."""
+        stage, started = steps[0].stage, time.perf_counter()
+        sound = {step.name: self._sound_blocks(step) for step in steps}
+        tasks = {
+            (step.name, block): partial(_execute, self.store, step, block)
+            for step in steps
+            for block in range(step.blocks)
+            if block not in sound[step.name]
+        }
+        refusals: dict[Key, InputError] = {}
+        if tasks:
+            total = sum(step.blocks for step in steps)
+            with self.progress(stage, total, total - len(tasks)) as advance:
+
+                def done(key: Key, refusal: InputError | None) -> None:
+                    if refusal:
+                        refusals[key] = refusal
+                    advance()
+
+                self._computed.update(tasks)
+                (scheduler or self.scheduler).run(tasks, self.workers.get(stage, 1), done)
+        results: list[Stored | InputError] = []
+        for step in steps:
+            if refused := sorted(key for key in refusals if key[0] == step.name):
+                results.append(refusals[refused[0]])
+                del self.steps[step.name]
+            else:
+                results.append(self._finished(step, sound[step.name]))
+        self._seconds[stage] += time.perf_counter() - started
+        return results
+
+    def _sound_blocks(self, step: Step) -> dict[int, str]:
+        if not self.dry:
+            self.store.use(step.name, step.record)
+        sound = self.store.sound_blocks(step.name, step.blocks)
+        self.steps[step.name] = step
+        if self.dry and len(sound) < step.blocks:
+            raise Pending(step, len(sound))
+        return sound
+
+    def _finished(self, step: Step, sound: dict[int, str]) -> Stored:
+        if len(sound) < step.blocks:
+            sound = self.store.sound_blocks(step.name, step.blocks)
+        if len(sound) < step.blocks:
+            raise Damaged(step.name)
+        return Stored(self.store.files, step.name, step.blocks, digest(list(sound.values())))
+
+    def mending(self, recipe: Callable[[], T]) -> T:
+        """Follow a recipe. If a block proves damaged, follow it again: all else is then cached."""
+        while True:
+            try:
+                return recipe()
+            except Damaged as damage:
+                (name,) = damage.args
+                self._suspects[name] += 1
+                if self._suspects[name] > _MAX_REPAIRS:
+                    raise RunError(
+                        f"Blocks of {name} keep failing their checksums. Check the disk under "
+                        f"{self.store.files.root}, and that every worker sees the same store."
+                    ) from None
+                if self.dry:
+                    raise Pending(self.steps[name], 0) from None
+                # A step that a task ran for itself is known only by its record.
+                record = self.steps[name].record if name in self.steps else self.store.record(name)
+                self.store.discard_damaged(name, record["blocks"] if record else 0)
+
+    def stages(self) -> list[dict[str, Any]]:
+        """What happened to each stage, in the order in which they began."""
+        blocks = Counter[str]()
+        for step in self.steps.values():
+            blocks[step.stage] += step.blocks
+        computed = Counter(
+            self.steps[name].stage for name, _ in self._computed if name in self.steps
+        )
+        return [
+            {
+                "name": stage,
+                "status": {0: "cached", total: "computed"}.get(computed[stage], "resumed"),
+                "seconds": round(self._seconds[stage], 3),
+                "blocks": total,
+                "blocks_reused": total - computed[stage],
+            }
+            for stage, total in blocks.items()
+        ]

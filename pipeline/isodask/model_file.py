@@ -1,0 +1,140 @@
+"""The saved model: a zip archive of JSON and .npy arrays. docs/outputs.md gives the format."""
+
+import json
+import math
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from isodask.chunks import Chunks, Held, Shape
+from isodask.model import Model
+from isodask.placing import NEEDS
+from isodask.settings import Settings
+from isodask.table import Columns
+from isodask_stages.errors import InputError
+
+FORMAT = 1
+#: Training rows up to this size are read at once. Larger ones stay in the file.
+_HELD_BYTES = 2**28
+
+
+def write_model(model: Model, path: Path) -> None:
+    arrays = {name: value for name, value in model.state.items() if isinstance(value, np.ndarray)}
+    about = {
+        "isodask_model": FORMAT,
+        "settings": asdict(model.settings),
+        "columns": asdict(model.columns),
+        "shape": asdict(model.chunks.shape),
+        "rule": model.rule,
+        "values": {name: value for name, value in model.state.items() if name not in arrays},
+        "summary": model.summary,
+    }
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr(zipfile.ZipInfo("model.json"), json.dumps(about, indent=1))
+        _write_arrays(archive, "state", arrays)
+        for chunk in range(model.chunks.shape.chunks if model.has_rows else 0):
+            _write_arrays(archive, f"rows/{chunk}", model.chunks.blocks.read(chunk))
+
+
+def _write_arrays(archive: zipfile.ZipFile, folder: str, arrays: Mapping[str, Any]) -> None:
+    for name, array in arrays.items():
+        with archive.open(f"{folder}/{name}.npy", "w", force_zip64=True) as member:
+            np.save(member, np.ascontiguousarray(array), allow_pickle=False)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
+    damage = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, RuntimeError)
+    try:
+        with zipfile.ZipFile(path) as archive:
+            yield archive
+    except InputError:
+        raise
+    except FileNotFoundError:
+        raise InputError(f"The model {path} does not exist. Make one with --save-model.") from None
+    except (*damage, ValueError, OSError) as error:
+        raise InputError(
+            f"{path} is damaged, or is not an isodask model ({error}). "
+            "Restore it from a copy, or fit and save it again."
+        ) from None
+
+
+def _read_arrays(archive: zipfile.ZipFile, folder: str) -> dict[str, Any]:
+    arrays = {}
+    for member in archive.infolist():
+        if member.filename.startswith(f"{folder}/"):
+            with archive.open(member) as file:
+                np.lib.format.read_magic(file)
+                shape, _, dtype = np.lib.format.read_array_header_1_0(file)
+                data = file.read()  # Reading to the end checks the member's CRC.
+            if len(data) != math.prod(shape) * dtype.itemsize:
+                raise ValueError(f"{member.filename} has the wrong size")
+            arrays[Path(member.filename).stem] = np.frombuffer(data, dtype).reshape(shape)
+    return arrays
+
+
+@dataclass(frozen=True)
+class _Archived:
+    """Training rows that stay in the model file, whose members had these checksums."""
+
+    path: Path
+    crcs: tuple[int, ...]
+
+    def read(self, block: int) -> dict[str, Any]:
+        with _opened(self.path) as archive:
+            if tuple(member.CRC for member in archive.infolist()) != self.crcs:
+                raise InputError(f"The model {self.path} has been replaced. Load it again.")
+            return _read_arrays(archive, f"rows/{block}")
+
+
+def read_model(path: Path) -> Model:
+    with _opened(path) as archive:
+        about = json.loads(archive.read("model.json"))
+        if about["isodask_model"] != FORMAT:
+            raise InputError(
+                f"{path} has model format version {about['isodask_model']}, from a newer isodask; "
+                f"this one reads version {FORMAT}. Upgrade isodask."
+            )
+        members = archive.infolist()
+        columns = {k: tuple(v) if isinstance(v, list) else v for k, v in about["columns"].items()}
+        shape, state = Shape(**about["shape"]), _read_arrays(archive, "state") | about["values"]
+        settings, chunks = Settings(**about["settings"]), Chunks(shape, Held(()))
+        model = Model(settings, Columns(**columns), about["rule"], state, chunks, about["summary"])
+        if model.has_rows:
+            model.chunks = Chunks(shape, _Archived(path.resolve(), tuple(m.CRC for m in members)))
+            if sum(member.file_size for member in members) <= _HELD_BYTES:
+                model.chunks = model.chunks.in_memory()
+        _check(model)
+    return model
+
+
+def _check(model: Model) -> None:
+    """Kernels trust their indices, so a model must agree with itself."""
+    state, shape = model.state, model.chunks.shape
+    wanted = {"fill", "shift", "scale", "vertices", "coordinates", *NEEDS[model.rule]}
+    if absent := (wanted | (set() if model.rule == "linear" else {"rows", "hashes"})) - set(state):
+        raise ValueError(f"it lacks {', '.join(sorted(absent))}")
+    size = len(state["coordinates"])
+    joined = len(state.get("kept", state["coordinates"]))
+    limits = {"rows": shape.rows, "heads": joined, "sources": size, "kept": size}
+    sound = len(state.get("rows", state["coordinates"])) == size and all(
+        state[name].min() >= 0 and state[name].max() < limit
+        for name, limit in limits.items()
+        if name in state
+    )
+    if "starts" in state:
+        starts = state["starts"]
+        sound &= len(starts) == joined + 1 and starts[0] == 0 and (np.diff(starts) >= 0).all()
+        sound &= starts[-1] == len(state["heads"]) == len(state["weights"])
+        sound &= (state["weights"] >= 0).all()
+    for chunk in range(shape.chunks if model.has_rows else 0):
+        span = shape.span(chunk)
+        sound &= model.chunks[chunk].shape == (span.stop - span.start, shape.features)
+    if not sound:
+        raise ValueError("its arrays do not agree with each other")

@@ -1,0 +1,141 @@
+"""How each family of methods places new rows. None of them sees labels."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from isodask.points import Points
+from isodask.recipes.search import FIRST_ROOM, Query
+from isodask.settings import Settings
+from isodask_stages import generalize
+from isodask_stages.arrays import Array, Rows
+from isodask_stages.distances import restore
+from isodask_stages.errors import InputError
+from isodask_stages.graph import Graph, places_in
+from isodask_stages.linear import Centred
+from isodask_stages.neighbors import NOBODY, Lists, Tags, empty_lists
+from isodask_stages.paths import Layout, arrange
+from isodask_stages.weights import LLE_REGULARISATION, barycentric, combine
+
+_GRAPH = ("starts", "heads", "weights")
+_TRIANGULATION = ("sources", "projector", "offset")
+#: What each rule needs from a fit, beside the vertices and their coordinates.
+NEEDS = {
+    "linear": ("mean", "axes"),
+    "direct": _TRIANGULATION,
+    "geodesic": _GRAPH + _TRIANGULATION,
+    "along": (*_GRAPH, "kept"),
+    "barycentric": (),
+    "supervised": (),
+    "nystrom": ("components", "centres", "piece_values", "width", "counts"),
+}
+
+
+@dataclass
+class Placer:
+    """Has a method for each rule, from tiles of prepared rows to their coordinates."""
+
+    settings: Settings
+    state: Mapping[str, Any]
+    points: Points
+
+    def rule(self, name: str) -> Callable[[Iterable[Rows]], Iterator[Array]]:
+        if name == "geodesic":  # It gathers all the tiles' neighbours first.
+            return self.geodesic
+        return partial(map, getattr(self, name))
+
+    def _nearest(self, rows: Rows, lists: Lists, allowed: Array | None = None) -> Lists:
+        anyone = Tags(np.zeros(rows.shape[0], np.int32), np.full(rows.shape[0], -1, np.int32))
+        tags = self.points.own_tags(None if allowed is None else ~allowed)
+        self.points.search(rows, anyone, tags, lists)
+        if (lists.vertices[:, 0] == NOBODY).any():
+            raise InputError(
+                "A new row has no distance to any training row. Give each at least one."
+            )
+        return lists
+
+    def _neighbors(self, rows: Rows) -> Lists:
+        """As in fitting. A row with nothing within the radius attaches to its nearest."""
+        radius, metric, count = self.settings.radius, self.points.metric, rows.shape[0]
+        room = min(FIRST_ROOM if radius else self.settings.neighbors, self.points.size)
+        lists = self._nearest(rows, empty_lists(count, room))
+        if radius:
+            bound = Query(room, radius).bound(metric)
+            while room < self.points.size and (lists.distances[:, -1] <= bound).any():
+                room = min(4 * room, self.points.size)
+                lists = self._nearest(rows, empty_lists(count, room))
+            lists.vertices[:, 1:][lists.distances[:, 1:] > bound] = NOBODY
+        return lists._replace(distances=restore(lists.distances, metric))
+
+    def _rebuild(self, rows: Rows, support: Array, regularisation: float) -> Array:
+        grams = self.points.grams(lambda part: rows[part], support)
+        weights = np.concatenate([barycentric(part, regularisation) for part in grams])
+        return combine(weights, self.state["coordinates"][support])
+
+    @cached_property
+    def _graph(self) -> Graph:
+        return Graph(*(self.state[name] for name in _GRAPH))
+
+    @cached_property
+    def layout(self) -> Layout:
+        return arrange(self._graph, len(self.state["sources"]))
+
+    def linear(self, rows: Rows) -> Array:
+        return Centred(rows, self.state["mean"]).times(self.state["axes"])
+
+    def direct(self, rows: Rows) -> Array:
+        sources, projector, offset = (self.state[name] for name in _TRIANGULATION)
+        parts = (slice(first, first + 2048) for first in range(0, len(sources), 2048))
+        sums = (self.points.distances_to(rows, sources[p]) ** 2 @ projector[p] for p in parts)
+        return sum(sums, offset)
+
+    def geodesic(self, tiles: Iterable[Rows]) -> Iterator[Array]:
+        sources, projector, offset = (self.state[name] for name in _TRIANGULATION)
+        if not (found := [self._neighbors(rows) for rows in tiles]):
+            return
+        layout, lists = self.layout, _joined(found)
+        if len(sources) < self.points.size:
+            yield offset + generalize.sweep_from_landmarks(layout, lists, sources, projector)
+        else:
+            yield offset + generalize.sweep_from_rows(layout, lists, projector[np.argsort(sources)])
+
+    def along(self, rows: Rows) -> Array:
+        """Like a removed row: from rows that are near along the graph, so never across a fold."""
+        kept = self.state["kept"]
+        places = places_in(kept, self.points.size)
+        anchors = self._nearest(rows, empty_lists(rows.shape[0], 1), places >= 0).vertices[:, 0]
+        support = generalize.nearest_along(self._graph, places[anchors], generalize.SUPPORT)
+        return self._rebuild(rows, kept[support], generalize.SUPPORT_REGULARISATION)
+
+    def barycentric(self, rows: Rows) -> Array:
+        return self._rebuild(rows, self._neighbors(rows).vertices, LLE_REGULARISATION)
+
+    def supervised(self, rows: Rows) -> Array:
+        support = self._neighbors(rows).vertices
+        return self._rebuild(rows, support, generalize.SUPERVISED_REGULARISATION)
+
+    def left_out(self, vertices: Array) -> Array:
+        """Where the supervised rule would put these vertices, were they new."""
+        points, k = self.points, min(self.settings.neighbors, self.points.size - 1)
+        support = points.neighbors_of(vertices, points.own_tags(), k).vertices
+        return self._rebuild(points.take(vertices), support, generalize.SUPERVISED_REGULARISATION)
+
+    def nystrom(self, rows: Rows) -> Array:
+        known = generalize.Nystrom(*(self.state[name] for name in NEEDS["nystrom"]))
+        return generalize.extend(known, self.state["coordinates"], self._neighbors(rows))
+
+
+def _joined(known: list[Lists]) -> Lists:
+    """Lists of different lengths as one."""
+    lists = empty_lists(
+        sum(len(p.vertices) for p in known), max(p.vertices.shape[1] for p in known)
+    )
+    first = 0
+    for part in known:
+        count, k = part.vertices.shape
+        lists.vertices[first : first + count, :k], lists.distances[first : first + count, :k] = part
+        first += count
+    return lists

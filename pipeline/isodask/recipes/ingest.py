@@ -1,0 +1,119 @@
+"""Hash and check the input, and copy it into the store, where any worker can read it."""
+
+import hashlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from crc32c import crc32c
+
+from isodask.checks import Flaw, Places, check_distance_matrix, first_flaw, matrix_evidence
+from isodask.chunks import Chunks, Shape, conform, to_block
+from isodask.engine.runner import Runner
+from isodask.engine.schedulers import Cluster, Done, Key, Scheduler, Threads
+from isodask.engine.steps import Step
+from isodask.settings import Settings
+from isodask.store.blocks import Block, Stored, digest
+from isodask.table import Matrix
+from isodask_stages.arrays import Array
+from isodask_stages.errors import InputError
+
+
+@dataclass(frozen=True)
+class _Beside:
+    """Runs tasks in this process, where the input is, and hands each its piece."""
+
+    piece: Callable[[int], Any]
+
+    def run(self, tasks: Mapping[Key, Callable[..., Any]], workers: int, done: Done) -> None:
+        def fed(task: Callable[..., Any], block: int) -> Any:
+            return task(self.piece(block))
+
+        Threads().run(
+            {key: partial(fed, task, key[1]) for key, task in tasks.items()}, workers, done
+        )
+
+
+def _feeder(run: Runner, matrix: Any, shape: Shape) -> Scheduler:
+    if isinstance(run.scheduler, Cluster) and hasattr(matrix, "to_delayed"):
+        return replace(run.scheduler, feeds=matrix.rechunk((shape.step, -1)).to_delayed().ravel())
+    return _Beside(lambda chunk: matrix[shape.span(chunk)])
+
+
+class _Scan(NamedTuple):
+    sha256: str
+    crc: int
+    flaw: Flaw | None
+    evidence: Array | None
+
+
+def _crc(block: Block) -> int:
+    return sum(crc32c(array.reshape(-1).view(np.uint8).data) for array in block.values())
+
+
+def _scan(shape: Shape, settings: Settings, chunk: int, piece: Any) -> _Scan:
+    rows, first = conform(piece, shape.sparse), shape.span(chunk).start
+    block, content = to_block(rows), hashlib.sha256()
+    for array in block.values():
+        content.update(array.dtype.str.encode())
+        content.update(array.reshape(-1).view(np.uint8).data)
+    flaw = first_flaw(rows, first, settings.missing, settings.metric)
+    square = settings.metric == "precomputed" and not shape.sparse and not flaw
+    return _Scan(
+        content.hexdigest(), _crc(block), flaw, matrix_evidence(rows, first) if square else None
+    )
+
+
+@dataclass(frozen=True)
+class Source:
+    """An input that has been read once, and found sound."""
+
+    matrix: Matrix
+    shape: Shape
+    content: str
+    crcs: tuple[int, ...]
+
+
+def scan(run: Runner, matrix: Matrix, shape: Shape, settings: Settings, places: Places) -> Source:
+    found: dict[Key, _Scan] = {}
+    tasks = {("input-0", i): partial(_scan, shape, settings, i) for i in range(shape.chunks)}
+    with run.progress("input", shape.chunks, 0) as advance:
+
+        def done(key: Key, result: _Scan) -> None:
+            found[key] = result
+            advance()
+
+        _feeder(run, matrix, shape).run(tasks, run.workers.get("input", 1), done)
+    scans = [found[key] for key in tasks]
+    for flaw in filter(None, (part.flaw for part in scans)):
+        raise flaw.error(places)
+    if evidence := [part.evidence for part in scans if part.evidence is not None]:
+        check_distance_matrix(np.sum(evidence, axis=0), shape.rows)
+    content = digest([part.sha256 for part in scans])
+    return Source(matrix, shape, content, tuple(part.crc for part in scans))
+
+
+def copy_chunk(chunk: int, piece: Any, shape: Shape, content: str, crcs: tuple[int, ...]) -> Block:
+    block = to_block(conform(piece, shape.sparse))
+    if _crc(block) != crcs[chunk]:
+        raise InputError("The input changed while it was being read. Run the command again.")
+    return block
+
+
+def store_input(run: Runner, source: Source) -> Chunks:
+    shape = source.shape
+    arguments = {"shape": shape, "content": source.content, "crcs": source.crcs}
+    step = Step("input", copy_chunk, arguments, shape.chunks)
+    return Chunks(shape, run(step, _feeder(run, source.matrix, shape)))
+
+
+def copy_labels(codes: Array, content: str) -> Block:
+    return {"codes": codes}
+
+
+def store_labels(run: Runner, codes: Array) -> Stored:
+    """`codes` has each row's class number, or -1 where it has none."""
+    step = Step("input", copy_labels, {"content": hashlib.sha256(codes.data).hexdigest()})
+    return run(step, _Beside(lambda _: codes))

@@ -1,0 +1,110 @@
+"""The paths stage, and MDS's distances stage: the triangle of squared distances."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from isodask.engine.runner import Runner
+from isodask.engine.steps import each, once
+from isodask.points import Space
+from isodask.settings import Settings
+from isodask.store.blocks import Block, Stored
+from isodask_stages import references
+from isodask_stages.arrays import Array
+from isodask_stages.centering import survey
+from isodask_stages.graph import Graph
+from isodask_stages.paths import Layout, Sweeper, arrange, unit_of
+from isodask_stages.triangle import Triangle
+
+
+@dataclass(frozen=True)
+class Squares:
+    triangle: Triangle
+    #: `order` (the vertex in each row of the matrix), `counts` in that order, and `unit`.
+    ordering: Stored
+    blocks: Stored
+    dtype: str
+
+
+def _triangle(size: int, landmarks: int | None) -> Triangle:
+    return Triangle(size, min(landmarks or size, size))
+
+
+def _sources_first(order: Array, counts: Array, triangle: Triangle, seed: int) -> Block:
+    is_source = np.zeros(triangle.size, bool)
+    is_source[np.random.default_rng(seed).permutation(triangle.size)[: triangle.sources]] = True
+    places = np.argsort(~is_source[order], kind="stable").astype(np.int32)
+    return {"places": places, "order": order[places], "counts": counts[order[places]]}
+
+
+def _surveyed(triangle: Triangle, block: int, squares: Array, ordering: Stored, seed: int) -> Block:
+    found = survey(triangle, block, squares, ordering["counts"], seed)
+    return {"squares": squares, **found._asdict()}
+
+
+def lay_out(graph: Stored, triangle: Triangle, seed: int) -> Block:
+    layout = arrange(graph.load(Graph), triangle.sources)
+    return {**layout._asdict(), **_sources_first(layout.vertices, graph["counts"], triangle, seed)}
+
+
+def sweep(block: int, ordering: Stored, triangle: Triangle, seed: int) -> Block:
+    (first, last), places = triangle.span(block), ordering["places"]
+    squares = Sweeper(ordering.load(Layout)).squared_block(places[first:last], places[first:])
+    return _surveyed(triangle, block, squares, ordering, seed)
+
+
+def run_floyd(graph: Stored, ordering: Stored, triangle: Triangle) -> Block:
+    """Floyd's method cannot be split by source, so it runs once, and each block takes its part."""
+    order = ordering["order"]
+    found = references.distances_from(graph.load(Graph), order[: triangle.sources], "floyd")
+    return {f"block{i}": found[slice(*triangle.span(i))] for i in range(triangle.blocks)}
+
+
+def look_up_paths(
+    block: int, graph: Stored, ordering: Stored, triangle: Triangle, seed: int, path_method: str
+) -> Block:
+    """By a reference method. For `floyd`, `graph` holds its result."""
+    (first, last), order = triangle.span(block), ordering["order"]
+    if path_method == "floyd":
+        found = graph[f"block{block}"]
+    else:
+        found = references.distances_from(graph.load(Graph), order[first:last], path_method)
+    squares = np.ascontiguousarray((found[:, order[first:]].T / ordering["unit"]) ** 2, np.float32)
+    return _surveyed(triangle, block, squares, ordering, seed)
+
+
+def shortest_paths(run: Runner, graph: Stored, size: int, settings: Settings) -> Squares:
+    triangle, seed, method = (
+        _triangle(size, settings.landmarks),
+        settings.seed,
+        settings.path_method,
+    )
+    ordering = run(once("paths", lay_out, graph, triangle, seed))
+    if method == "fast":
+        blocks = each("paths", triangle.blocks, sweep, ordering, triangle, seed)
+    else:
+        if method == "floyd":
+            graph = run(once("paths", run_floyd, graph, ordering, triangle))
+        blocks = each(
+            "paths", triangle.blocks, look_up_paths, graph, ordering, triangle, seed, method
+        )
+    return Squares(triangle, ordering, run(blocks), "float32")
+
+
+def order_vertices(space: Space, triangle: Triangle, seed: int) -> Block:
+    everyone = np.arange(space.size, dtype=np.int32)
+    unit = unit_of(space.open().distances(everyone, everyone[:1]).max())
+    return {**_sources_first(everyone, space.vertices["counts"], triangle, seed), "unit": unit}
+
+
+def measure(block: int, space: Space, ordering: Stored, triangle: Triangle, seed: int) -> Block:
+    (first, last), order = triangle.span(block), ordering["order"]
+    squares = (space.open().distances(order[first:], order[first:last]) / ordering["unit"]) ** 2
+    return _surveyed(triangle, block, squares, ordering, seed)
+
+
+def direct_distances(run: Runner, space: Space, settings: Settings) -> Squares:
+    triangle = _triangle(space.size, settings.landmarks)
+    ordering = run(once("distances", order_vertices, space, triangle, settings.seed))
+    blocks = each("distances", triangle.blocks, measure, space, ordering, triangle, settings.seed)
+    return Squares(triangle, ordering, run(blocks), "float64")

@@ -1,0 +1,223 @@
+"""What all the estimators share: scikit-learn's contract, over the same jobs as the commands."""
+
+import os
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, fields, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+
+from isodask import outputs, planning, scratch
+from isodask.checks import Places
+from isodask.chunks import Chunks, Shape, Sliced
+from isodask.costs import stage_costs
+from isodask.engine.budget import allowed_cores, allowed_memory
+from isodask.engine.runner import Runner
+from isodask.engine.schedulers import active_client, one_blas_thread
+from isodask.export import network
+from isodask.job import Job, Site, on_cluster
+from isodask.model import Model, per_row
+from isodask.model_file import write_model
+from isodask.options import flag_name
+from isodask.planning import Room
+from isodask.recipes import methods
+from isodask.recipes.prepare import Data
+from isodask.settings import SUPERVISED, Resources, Settings
+from isodask.store.catalog import Store
+from isodask.store.files import files_at
+from isodask.study import Classes
+from isodask.summary import fit_summary, run_summary
+from isodask.table import Columns
+from isodask_stages.arrays import Array
+from isodask_stages.errors import InputError
+
+#: The options that scikit-learn has another name for.
+PARAMETER_NAMES = {
+    "neighbors": "n_neighbors",
+    "dims": "n_components",
+    "landmarks": "n_landmarks",
+    "seed": "random_state",
+    "workers": "n_jobs",
+    "memory": "memory_limit",
+}
+
+
+@contextmanager
+def _in_python_terms() -> Iterator[None]:
+    """Messages name the command's options. Here they should name parameters."""
+    try:
+        yield
+    except InputError as error:
+        message = str(error)
+        for name in (
+            declared.name for group in (Settings, Resources) for declared in fields(group)
+        ):
+            if name not in ("method", "missing", "scale"):
+                python = PARAMETER_NAMES.get(name, name)
+                message = message.replace(flag_name(name), python)
+        error.args = (message,)
+        raise
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    _method: ClassVar[str]
+
+    n_components: int | float = Settings.dims
+    n_jobs: int | None = None
+    memory_limit: int | str | None = None
+    store: str | os.PathLike[str] | None = None
+    random_state: Any = Settings.seed
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Embed X: a NumPy, pandas, SciPy sparse, Dask or Zarr matrix of rows × features."""
+        with _in_python_terms():
+            settings, matrix = self._settings(), self._matrix(X, reset=True)
+            names = getattr(self, "feature_names_in_", None)
+            columns = Columns(matrix.shape[1], None if names is None else tuple(names))
+            codes = self._codes(y, matrix.shape[0]) if self._method in SUPERVISED else None
+            with self._site(Shape.of(matrix, settings.metric), settings) as site:
+                job = Job(matrix, Places(columns), settings, site, codes)
+                model = job.execute(partial(_fit_model, job, columns))
+        self._adopt(model)
+        self.summary_ = model.summary | run_summary(job.run)
+        for note in model.summary["notes"] if self._method not in SUPERVISED else ():
+            warnings.warn(note, stacklevel=2)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> Array:
+        """Embed X, and return its coordinates."""
+        return self.fit(X, y).embedding_.copy()
+
+    def transform(self, X: Any) -> Array:
+        """Place rows without their labels. A training row gets its own coordinates."""
+        check_is_fitted(self)
+        with _in_python_terms(), one_blas_thread():
+            matrix, columns = self._matrix(X, reset=False), self._model.columns
+            return self._model.transform(
+                matrix, Places(Columns(columns.count, columns.names)), self._cores()
+            )
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model for `load_model`. A graph method's model contains the training rows."""
+        check_is_fitted(self)
+        outputs.check_targets({"The path": (Path(path), ())}, [])
+        outputs.write_all({Path(path): partial(write_model, self._model)})
+
+    @property
+    def graph_(self) -> Any:
+        """The graph that was embedded, as a `networkx.Graph` with a node for each row."""
+        if "starts" not in self._model.state:
+            raise AttributeError(f"{type(self).__name__} builds no graph.")
+        return network(self._model.state)
+
+    def _adopt(self, model: Model) -> None:
+        self._model, self.summary_ = model, model.summary
+        self.embedding_ = per_row(model.state["coordinates"], model.state["vertices"])
+        self.eigenvalues_ = np.array(model.summary["eigenvalues"])
+        self.residual_variance_ = model.summary["residual_variance"]
+        self.n_features_in_ = model.columns.count
+        self.n_components_ = self._n_features_out = self.embedding_.shape[1]
+
+    def _settings(self) -> Settings:
+        own = self.get_params(deep=False)
+        if isinstance(seed := own["random_state"], np.random.RandomState | np.random.Generator):
+            own["random_state"] = int.from_bytes(seed.bytes(4))
+        given = {f.name: own.get(PARAMETER_NAMES.get(f.name, f.name)) for f in fields(Settings)}
+        chosen = {name: value for name, value in given.items() if value is not None}
+        return Settings(**chosen | {"method": self._method})
+
+    def _cores(self) -> int:
+        """Negative values count back from all cores, as in scikit-learn."""
+        jobs = -1 if self.n_jobs is None else self.n_jobs
+        if isinstance(jobs, int | np.integer) and jobs < 0:
+            jobs = max(1, allowed_cores() + 1 + jobs)
+        return Resources(workers=jobs).workers or 1
+
+    @contextmanager
+    def _site(self, shape: Shape, settings: Settings) -> Iterator[Site]:
+        """`memory_limit` covers what the fit adds to the process."""
+        limit = Resources.pick({"memory": self.memory_limit}).memory
+        room, client = Room(allowed_memory() if limit is None else limit, 0, np.inf), None
+        with ExitStack() as stack:
+            if self.store is None:
+                planning.check_limits(shape, shape.rows, settings)
+                size = planning.disk_need(stage_costs(shape, shape.rows, settings))
+                in_memory = size < min(scratch.IN_MEMORY, room.memory / 8)
+                store = stack.enter_context(scratch.temporary_store(in_memory))
+                room = replace(room, taken=2 * size * in_memory)
+            else:
+                store = Store(files_at(Resources.pick({"store": self.store}).store))
+                if (client := active_client()) is not None and limit is None:
+                    room = on_cluster(room, client)
+            yield Site(store, self._cores(), replace(room, disk=store.files.free()), client)
+
+    def _matrix(self, X: Any, reset: bool) -> Any:
+        if hasattr(X, "to_dask_array"):
+            X = X.to_dask_array(lengths=True)
+        if hasattr(X, "compute_chunk_sizes") and np.isnan(X.shape).any():
+            X = X.copy().compute_chunk_sizes()
+        if hasattr(X, "chunks") and len(X.shape) == 2 and X.dtype.kind in "biuf":  # It stays lazy.
+            validate_data(self, X, reset=reset, skip_check_array=True)
+            return X
+        names = list(getattr(self, "feature_names_in_", ()))
+        if not reset and names and set(names) <= set(getattr(X, "columns", ())):
+            X = X[names]
+        options = {
+            "accept_sparse": "csr",
+            "ensure_all_finite": False,
+            "ensure_min_samples": 1 + reset,
+        }
+        matrix = validate_data(self, X, reset=reset, **options)
+        return matrix if matrix.dtype.kind in "biuf" else matrix.astype(float)
+
+    def _codes(self, y: Any, rows: int) -> Array:
+        import pandas as pd
+
+        if y is None:
+            raise InputError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        labels = column_or_1d(np.asarray(y), warn=True)
+        if len(labels) != rows:
+            raise InputError(
+                f"X has {rows} rows and y has {len(labels)}. Give one label for each row."
+            )
+        if (absent := pd.isna(labels)).any():
+            raise InputError(
+                f"y is NaN or missing in {Places().row(int(absent.argmax()))}. Give every row a label."
+            )
+        whole = labels.dtype.kind == "f" and np.isfinite(labels).all() and not (labels % 1).any()
+        text = (labels.astype(np.int64) if whole else labels).astype(str)
+        return Classes.of(text, type(self).__name__, "error", Places()).codes
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_model")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = tags.input_tags.positive_only = (
+            getattr(self, "metric", "") == "precomputed"
+        )
+        tags.target_tags.required = self._method in SUPERVISED
+        return tags
+
+
+def _fit_model(job: Job, columns: Columns, run: Runner, data: Data) -> Model:
+    """The model outlives the store. It copies the training rows unless they are too large for
+    that, and then reads them from the caller's own array."""
+    fit, shape = methods.fit(run, data, job.settings), job.shape
+    model = replace(Model.of(fit, job.settings, columns), summary=fit_summary(fit, job.settings))
+    if model.has_rows:
+        fits = shape.rows * shape.row_values * shape.itemsize < job.site.room.spare / 2
+        model.chunks = (
+            model.chunks.in_memory() if fits else Chunks(shape, Sliced(job.matrix, shape))
+        )
+    return model

@@ -1,0 +1,1 @@
+"""The store: content-keyed steps, kept as checksummed blocks in Zarr format."""

@@ -1,0 +1,117 @@
+"""A store as a whole: its format version, its steps, and the jobs that are using it."""
+
+import os
+import re
+import secrets
+import socket
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+from isodask.store.blocks import check_block, read_group, write_group
+from isodask.store.files import Files
+from isodask_stages.errors import InputError, RunError
+
+FORMAT = 1
+STEP_NAME = r"[a-z]+-[0-9a-f]{32}"
+_IGNORE_HEADER = b"# An isodask store\n"
+_HEARTBEAT = 60
+
+
+@dataclass(frozen=True)
+class Store:
+    files: Files
+
+    def exists(self) -> bool:
+        """Whether a store of this format is here. Anything else with a zarr.json is refused."""
+        root = read_group(self.files, "")
+        if root is not None and root.get("format") != FORMAT:
+            raise InputError(
+                f"The store {self.files.root} has format {root.get('format')}, and this isodask "
+                f"reads format {FORMAT}. Upgrade isodask, or give another --store."
+            )
+        if root is None and self.files.read("zarr.json") is not None and not self.step_names():
+            raise InputError(
+                f"{self.files.root} holds other Zarr data. Give --store a folder of its own."
+            )
+        return root is not None
+
+    def create(self) -> None:
+        if self.exists():
+            return
+        # In a folder that holds the user's files too, git must ignore only ours.
+        shared = b"/.gitignore\n/zarr.json\n/runs/*.run/\n/*-" + b"[0-9a-f]" * 32 + b"/\n"
+        if ".gitignore" not in (present := self.files.children()):
+            self.files.write(".gitignore", _IGNORE_HEADER, shared if present else b"*\n")
+        write_group(self.files, "", {"format": FORMAT})
+
+    def step_names(self) -> list[str]:
+        return sorted(name for name in self.files.children() if re.fullmatch(STEP_NAME, name))
+
+    def record(self, name: str) -> dict[str, Any] | None:
+        return read_group(self.files, f"{name}/")
+
+    def use(self, name: str, record: Mapping[str, Any]) -> None:
+        """Write a step's record. Its time tells `prune` when the step was last used."""
+        write_group(self.files, f"{name}/", record)
+
+    def sound_blocks(self, name: str, blocks: int) -> dict[int, str]:
+        """The digest of each block of a step that is complete and undamaged."""
+        listing = self.files.listing(name)
+        found = (check_block(self.files, f"{name}/{i}/", listing) for i in range(blocks))
+        return {block: content for block, content in enumerate(found) if content}
+
+    def discard_damaged(self, name: str, blocks: int) -> set[int]:
+        """Read a step's blocks in full, and unmark the unsound. Returns the sound ones."""
+        listing, sound = self.files.listing(name), set()
+        for block in range(blocks):
+            if check_block(self.files, f"{name}/{block}/", listing, thorough=True):
+                sound.add(block)
+            elif f"{name}/{block}/zarr.json" in listing:
+                self.files.remove(f"{name}/{block}/zarr.json")
+        return sound
+
+    def size(self, name: str = "") -> int:
+        return sum(entry.size for entry in self.files.listing(name).values())
+
+    @contextmanager
+    def lease(self) -> Iterator[str]:
+        """Tell `prune` that a job is running. Yields the name of a file that only it has."""
+        self.create()
+        folder, stop = f"runs/{secrets.token_hex(8)}.run/", threading.Event()
+        write_group(self.files, folder, {"host": socket.gethostname(), "pid": os.getpid()})
+
+        def beat() -> None:
+            while not stop.wait(_HEARTBEAT):
+                with suppress(RunError):  # The job's own writes will report a failing store.
+                    self.files.write(f"{folder}heartbeat", b"")
+
+        threading.Thread(target=beat, daemon=True).start()
+        try:
+            yield f"{folder}zarr.json"
+        finally:
+            stop.set()
+            with suppress(RunError):
+                self.release(folder)
+
+    def release(self, folder: str) -> None:
+        for name in ("heartbeat", "zarr.json"):
+            self.files.remove(folder + name)
+
+    def leases(self) -> Iterator[tuple[str, float | None]]:
+        """Each lease's folder, and when its job started: None if the job has died."""
+        import psutil
+
+        listing = self.files.listing("runs")
+        for name, entry in listing.items():
+            if match := re.fullmatch(r"(runs/[0-9a-f]{16}\.run/)zarr\.json", name):
+                owner = read_group(self.files, match[1]) or {}
+                if owner.get("host") == socket.gethostname():
+                    alive = psutil.pid_exists(owner["pid"])
+                else:
+                    heard = listing.get(f"{match[1]}heartbeat", entry).modified
+                    alive = time.time() - heard < 10 * _HEARTBEAT
+                yield match[1], entry.modified if alive else None

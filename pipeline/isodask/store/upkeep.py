@@ -1,0 +1,96 @@
+"""Listing, verifying and pruning a store."""
+
+import re
+import time
+from collections import defaultdict
+from typing import Any, NamedTuple
+
+from isodask.store.catalog import STEP_NAME, Store
+from isodask.store.files import Entry
+
+# Only files with these names are ever removed.
+_OURS = re.compile(
+    rf"({STEP_NAME})/(?:(?:\d+/(?:\w+/)?)?zarr\.json|\d+/\w+/c(?:/0)*)(\.[0-9a-f]{{8}}\.partial)?"
+)
+
+
+class Held(NamedTuple):
+    """One step in a store."""
+
+    name: str
+    files: dict[str, Entry]
+
+    @property
+    def size(self) -> int:
+        return sum(entry.size for entry in self.files.values())
+
+    @property
+    def used(self) -> float:
+        return max(entry.modified for entry in self.files.values())
+
+    def marked(self) -> set[int]:
+        marks = (re.fullmatch(r"[^/]+/(\d+)/zarr\.json", name) for name in self.files)
+        return {int(mark[1]) for mark in marks if mark}
+
+
+def held_steps(store: Store, folder: str = "") -> list[Held]:
+    """The least recently used first."""
+    by_step: dict[str, dict[str, Entry]] = defaultdict(dict)
+    for name, entry in store.files.listing(folder).items():
+        if match := _OURS.fullmatch(name):
+            by_step[match[1]][name] = entry
+    return sorted((Held(*item) for item in by_step.items()), key=lambda held: held.used)
+
+
+def describe(store: Store) -> list[dict[str, Any]]:
+    return [
+        {
+            "step": held.name,
+            "task": (record := store.record(held.name) or {}).get("task"),
+            "blocks": record.get("blocks"),
+            "blocks_stored": len(held.marked()),
+            "bytes": held.size,
+            "last_used": time.strftime("%Y-%m-%d %H:%M", time.localtime(held.used)),
+        }
+        for held in held_steps(store)
+    ]
+
+
+def verify(store: Store) -> tuple[int, list[str]]:
+    """Read every block. Returns their number, and those that failed, now unmarked."""
+    checked, damaged = 0, []
+    for held in held_steps(store):
+        marked = held.marked()
+        sound = store.discard_damaged(held.name, max(marked, default=-1) + 1)
+        checked += len(marked)
+        damaged += [f"{held.name}/{block}" for block in sorted(marked - sound)]
+    return checked, damaged
+
+
+def prune(store: Store, max_age: float | None, max_size: int | None) -> dict[str, int]:
+    """Remove leftovers, steps unused for too long, and then the oldest while over the size."""
+    for folder, started in list(store.leases()):
+        if started is None:
+            store.release(folder)
+    steps = held_steps(store)
+    size = before = sum(held.size for held in steps)
+    removed = in_use = 0
+    for held in steps:
+        old = max_age is not None and time.time() - held.used >= max_age
+        whole = old or (max_size is not None and size > max_size)
+        doomed = [name for name in held.files if whole or name.endswith(".partial")]
+        if doomed and _in_use(store, held.name):
+            in_use += 1
+            continue
+        # The marks go first, so that an interruption leaves no block that claims to be complete.
+        for name in sorted(doomed, key=lambda name: name.count("/") != 2):
+            store.files.remove(name)
+            size -= held.files[name].size
+        removed += whole
+    return {"removed": removed, "in_use": in_use, "freed_bytes": before - size, "bytes": size}
+
+
+def _in_use(store: Store, name: str) -> bool:
+    """A running job has rewritten the record of every step that it uses."""
+    starts = [started for _, started in store.leases() if started is not None]
+    return bool(starts) and any(held.used >= min(starts) for held in held_steps(store, name))

@@ -1,0 +1,190 @@
+"""An evaluation of some methods on labelled rows: what it costs, and what it found."""
+
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from isodask import planning
+from isodask.checks import Places
+from isodask.chunks import Shape
+from isodask.costs import MB, Cost, placing_memory, stage_costs
+from isodask.engine.runner import Runner
+from isodask.planning import Room
+from isodask.recipes.evaluation import baseline_step, method_step, with_folds
+from isodask.recipes.prepare import Data
+from isodask.reports.content import Picture, Score
+from isodask.settings import METHODS, SUPERVISED, Evaluation, Settings
+from isodask.store.blocks import Stored
+from isodask_stages.arrays import Array
+from isodask_stages.errors import InputError
+from isodask_stages.evaluate import MAX_TRAINING, within_noise
+
+_SKLEARN = 150 * MB
+
+
+class Classes(NamedTuple):
+    names: Array
+    #: Each row's position in `names`, or -1 where it has no label.
+    codes: Array
+
+    @classmethod
+    def of(cls, labels: Array | None, user: str, missing: str, places: Places) -> "Classes":
+        """`user` names what needs the labels, and an empty label is a missing one."""
+        if labels is None:
+            raise InputError(
+                f"{user} needs classes. Name their column with --label, or give --labels FILE."
+            )
+        known = labels != ""
+        if not known.all() and missing != "drop":
+            raise InputError(
+                f"The label is missing in {places.row(int(known.argmin()))}. "
+                "Fill it in, or use --missing drop."
+            )
+        codes = np.full(len(labels), -1, np.int32)
+        names, codes[known] = np.unique(labels[known], return_inverse=True)
+        if len(names) < 2:
+            raise InputError(
+                f"{user} needs at least 2 classes, and the labels hold {len(names)} class."
+            )
+        return cls(names, codes)
+
+
+class Entry(NamedTuple):
+    """A method's settings, and the dimensions to score it at."""
+
+    settings: Settings
+    dims: tuple[int, ...]
+
+    @property
+    def k(self) -> int | None:
+        takes_k = "neighbors" in METHODS[self.settings.method] and self.settings.radius is None
+        return self.settings.neighbors if takes_k else None
+
+
+@dataclass
+class Findings:
+    #: Best first, each with the settings that make its embedding.
+    scores: list[tuple[Score, Settings | None]] = field(default_factory=list)
+    skipped: dict[str, str] = field(default_factory=dict)
+    pictures: dict[str, Picture] = field(default_factory=dict)
+    cumulative_variance: list[float] = field(default_factory=list)
+    class_counts: dict[str, int] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+
+class Study:
+    def __init__(
+        self,
+        shape: Shape,
+        classes: Classes,
+        entries: list[Entry],
+        evaluation: Evaluation,
+        room: Room,
+    ) -> None:
+        """Sets aside the entries that cannot run, each with its reason."""
+        if len(classes.names) > max(2, shape.rows // 2):
+            raise InputError(
+                f"The labels hold {len(classes.names)} different values in {shape.rows} rows, so "
+                "they are not classes. Name a column of classes with --label."
+            )
+        self.classes, self.evaluation, self.skipped = classes, evaluation, dict[str, str]()
+        self.training = shape.rows - -(-shape.rows // evaluation.folds)
+        sample = min(self.training, MAX_TRAINING)
+        classifying = (
+            40.0 * sample**2
+            + 24.0 * sample * min(shape.row_values, 2**22 // sample)
+            + 100 * shape.rows
+        )
+        self.entries, memory, disk = list[Entry](), classifying, 0.0
+        for entry in entries:
+            share = Room(room.memory, room.taken + _SKLEARN, (room.disk - disk) / evaluation.folds)
+            try:
+                planning.check_limits(shape, self.training, entry.settings)
+                if refusal := planning.refusal(shape, self.training, entry.settings, share):
+                    raise refusal
+            except InputError as error:
+                self.skipped[self._name(entry, entries)] = f"In a fold's training rows: {error}"
+                continue
+            costs = stage_costs(shape, self.training, entry.settings)
+            placing = classifying + placing_memory(shape, entry.settings)
+            memory = max(memory, placing, *(cost.memory for cost in costs.values()))
+            disk += evaluation.folds * (planning.disk_need(costs) - costs["input"].disk)
+            self.entries.append(entry)
+        self.cost = Cost(memory + _SKLEARN, 0, disk)
+
+    @staticmethod
+    def _name(entry: Entry, entries: list[Entry]) -> str:
+        method = entry.settings.method
+        several = sum(other.settings.method == method for other in entries) > 1
+        return f"{method} (k = {entry.k})" if several else method
+
+    def run(self, run: Runner, data: Data, shared: Settings) -> Findings:
+        data = with_folds(run, data, shared, self.evaluation)
+        steps = [method_step(run, data, *entry, self.evaluation) for entry in self.entries]
+        has_features = shared.metric != "precomputed"
+        baseline = [baseline_step(run, data, shared, self.evaluation)] if has_features else []
+        results = run.together(steps + baseline) if steps + baseline else []
+        found = Findings(skipped=dict(self.skipped))
+        for entry, result in zip(self.entries, results, strict=False):
+            if isinstance(result, InputError):
+                found.skipped[self._name(entry, self.entries)] = str(result)
+            else:
+                self._collect(entry, result, found)
+        if not has_features or isinstance(results[-1], InputError):
+            found.skipped["none"] = (
+                str(results[-1]) if has_features else "There are only distances."
+            )
+        else:
+            found.scores.append((Score("none", None, None, _accuracies(results[-1])[0]), None))
+        self._describe_classes(data, found)
+        found.scores.sort(key=lambda pair: (-round(pair[0].accuracy, 12), pair[0].dims or np.inf))
+        best = found.scores[0][0].folds
+        found.scores = [
+            (replace(s, tied_with_best=within_noise(best, s.folds)), how) for s, how in found.scores
+        ]
+        return found
+
+    def _collect(self, entry: Entry, result: Stored, found: Findings) -> None:
+        method, first = entry.settings.method, result.read(0)
+        for dims, folds in zip(entry.dims, _accuracies(result), strict=True):
+            found.scores.append(
+                (Score(method, entry.k, dims, folds), replace(entry.settings, dims=dims))
+            )
+        name = self._name(entry, self.entries)
+        title = f"{name}, held-out rows" if method in SUPERVISED else name
+        labels = self.classes.names[first["picture_labels"]]
+        found.pictures.setdefault(method, Picture(title, first["picture"], "class", labels))
+        if method == "pca":
+            found.cumulative_variance = first["cumulative"]
+
+    def _describe_classes(self, data: Data, found: Findings) -> None:
+        assert data.folds
+        folds, (names, codes) = self.evaluation.folds, self.classes
+        counts = np.bincount(codes[data.folds["folds"] >= 0], minlength=len(names))
+        found.class_counts = dict(zip(map(str, names), counts.tolist(), strict=True))
+        found.scores.append(
+            (Score("majority", None, None, (float(counts.max() / counts.sum()),) * folds), None)
+        )
+        if dropped := len(codes) - counts.sum():
+            found.notes.append(f"{dropped} row(s) with missing values took no part.")
+        if small := [
+            f"{str(name)!r} ({n})" for name, n in zip(names, counts, strict=True) if 0 < n < folds
+        ]:
+            found.notes.append(
+                f"Some classes have fewer rows than the {folds} folds: {', '.join(small[:10])}"
+                f"{', ...' * (len(small) > 10)}. Each row is still tested once, so the scores stand, "
+                "but they say little about those classes."
+            )
+        if self.training > MAX_TRAINING:
+            found.notes.append(
+                f"The classifier's training set is capped at a stratified sample of {MAX_TRAINING:,} "
+                "rows in each fold. The reductions saw all training rows, and every row is tested."
+            )
+
+
+def _accuracies(result: Stored) -> list[tuple[float, ...]]:
+    """For each dimension, each fold's."""
+    return list(
+        zip(*(result.values(fold)["accuracies"] for fold in range(result.blocks)), strict=True)
+    )
