@@ -76,7 +76,7 @@ class _Job:
         if self.has_tree:
             return self.n * (60 + 24 * self.shape.features)
         side = min(self.n, self.shape.tile)
-        return self.reading + 2 * self.tile + side * 512 * (60 if self.shape.sparse else 24)
+        return self.reading + 2 * self.tile + side**2 * (44 if self.shape.sparse else 10)
 
     @property
     def grams(self) -> float:

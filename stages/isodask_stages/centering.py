@@ -93,9 +93,9 @@ def after_product(products: Array, weights: Array) -> Array:
 def pivot_axes(among: Array, to_pivots: Array, count: int) -> tuple[Array, Array]:
     """Landmark MDS in memory, from squared distances among pivots and from rows to them.
 
-    Returns up to `count` eigenvalues, and the rows' coordinates times their square roots.
+    Returns all eigenvalues, and up to `count` of the rows' coordinates times their square roots.
     """
     means = among.mean(axis=0, dtype=float)
     values, vectors = np.linalg.eigh(-0.5 * (among - means - means[:, None] + means.mean()))
-    values, vectors = values[::-1][:count], vectors[:, ::-1][:, :count]
+    values, vectors = values[::-1], vectors[:, ::-1][:, :count]
     return values, -0.5 * (to_pivots @ vectors.astype(to_pivots.dtype) - means @ vectors)

@@ -11,7 +11,6 @@ import numpy as np
 
 from isodask_stages.arrays import Array
 from isodask_stages.graph import Graph
-from isodask_stages.heap import Heap, empty_heap, pop, push
 from isodask_stages.native import helper, kernel
 from isodask_stages.native.lanes import LANES, least, load, plus, splat, store
 
@@ -38,15 +37,19 @@ class _Work(NamedTuple):
     #: Among those neighbours: the direct edges, and the shortest ways found round the vertex.
     direct: Array
     around: Array
-    heap: Heap
+    #: Shortcuts per edge that a vertex needed, when it was last studied.
+    growth: Array
 
 
-def contract(graph: Graph) -> tuple[Graph, Array]:
-    """The core's edges and the others' upward edges as one graph, and who was removed."""
+def contract(graph: Graph, thorough: bool) -> tuple[Graph, Array]:
+    """The core's edges and the others' upward edges as one graph, and who was removed.
+
+    Only a `thorough` contraction goes on to the costly vertices of high degree.
+    """
     size, degrees = graph.size, graph.degrees()
     room = degrees + 4
     starts = np.cumsum(room) - room
-    capacity = 4 * int(room.sum()) + 4 * _MAX_DEGREE * _HUB
+    capacity = 8 * int(room.sum()) + 4 * _MAX_DEGREE * _HUB
     heads, weights = np.empty(capacity, np.int32), np.empty(capacity, np.float32)
     pool = _Pool(starts, degrees, room, heads, weights, np.array([room.sum()]))
     used = _positions(pool)
@@ -56,18 +59,17 @@ def contract(graph: Graph) -> tuple[Graph, Array]:
         np.zeros(size, np.int32),
         np.full(size, -1, np.int32),
         *np.empty((2, _MAX_DEGREE, _MAX_DEGREE), np.float32),
-        empty_heap(size),
+        np.zeros(size, np.float32),
     )
-    # Removals that add no edges always pay. Only a graph of low dimension melts away under them,
-    # and only there do the costlier ones pay too.
-    _contract(pool, work, LANES, GROW1)
-    if degrees[~work.removed].sum() < SHRINK * len(graph.heads):
-        _contract(pool, work, _MAX_DEGREE, GROW2)
+    # A trial on vertices of low degree tells a graph that melts away from one that only thickens.
+    _contract(pool, work, LANES)
+    growth = degrees[~work.removed].sum() / len(graph.heads)
+    if growth > 1.5:
+        return graph, np.zeros(size, bool)
+    if growth < 0.9 and thorough:
+        _contract(pool, work, _MAX_DEGREE)
     used = _positions(pool)
     return Graph(np.r_[0, np.cumsum(degrees)], heads[used], weights[used]), work.removed
-
-
-GROW1, GROW2, SHRINK = 1.0, 8.0, 0.6
 
 
 def _positions(pool: _Pool) -> Array:
@@ -76,26 +78,28 @@ def _positions(pool: _Pool) -> Array:
 
 
 @kernel
-def _contract(pool: _Pool, work: _Work, max_degree: int, max_growth: float) -> int:
-    """Remove vertices, cheapest first, that need at most `max_growth` shortcuts per edge."""
-    heap, size = work.heap, 0
-    for vertex in range(len(work.removed)):
-        if not work.removed[vertex]:
-            size = push(heap, size, pool.degrees[vertex] / 4, vertex)
-    while size and pool.free[0] + 4 * _MAX_DEGREE * _HUB <= len(pool.heads):
-        vertex = heap.items[0]
-        size = pop(heap, size)
-        degree = pool.degrees[vertex]
-        if not 0 < degree <= max_degree or _beside_hub(pool, vertex):
-            continue
-        growth = _study(pool, work, vertex) / degree
-        priority = 4 * growth + degree / 4 + work.levels[vertex] / 4
-        if size and priority > 1.1 * heap.keys[0]:
-            size = push(heap, size, priority, vertex)
-        elif growth <= max_growth:
-            _remove(pool, work, vertex)
-        for edge in range(pool.starts[vertex], pool.starts[vertex] + pool.degrees[vertex]):
-            work.slots[pool.heads[edge]] = -1
+def _contract(pool: _Pool, work: _Work, max_degree: int) -> int:
+    """Remove vertices, cheapest first, while there are any of low enough degree.
+
+    Passes in memory order under a rising bar do that far more kindly to the cache than a heap.
+    """
+    bar, waiting = 1.0, True
+    while waiting:
+        bar, waiting = bar * 1.15, False
+        for vertex in range(len(work.removed)):
+            degree = pool.degrees[vertex]
+            if work.removed[vertex] or not 0 < degree <= max_degree:
+                continue
+            if pool.free[0] + 4 * _MAX_DEGREE * _HUB > len(pool.heads):
+                return 0
+            if 4 * work.growth[vertex] + (degree + work.levels[vertex]) / 4 > bar:
+                waiting = True
+            elif not _beside_hub(pool, vertex):
+                work.growth[vertex], waiting = _study(pool, work, vertex) / degree, True
+                if 4 * work.growth[vertex] + (degree + work.levels[vertex]) / 4 <= bar:
+                    _remove(pool, work, vertex)
+                for edge in range(pool.starts[vertex], pool.starts[vertex] + degree):
+                    work.slots[pool.heads[edge]] = -1
     return 0
 
 

@@ -86,7 +86,7 @@ def quick_fit(graph: Graph, seed: int) -> Fit:
     places = layout.places()
     distances = Sweeper(layout).from_places(places[sources])[places, : len(sources)]
     values, axes = pivot_axes(distances[sources] ** 2, distances**2, 2)
-    coordinates = axes / np.sqrt(np.where(values > 1e-6 * values[0], values, np.inf))
+    coordinates = axes / np.sqrt(np.where(values > 1e-6 * values[0], values, np.inf)[:2])
     targets = random.choice(graph.size, min(_TARGETS, graph.size), replace=False)
     pairs = np.stack([np.repeat(targets, len(sources)), np.tile(sources, len(targets))])
     misfit = min(residual_variances(distances[targets].ravel(), pairs, coordinates))
@@ -112,7 +112,11 @@ def repair(
     else:
         nearest = places_in(kept.vertices, plain.size)[anchors(plain, kept.vertices)]
         if not cuts_a_loop(
-            plain, kept.graph, nearest, fit, lambda v: around.take(kept.vertices[v])
+            plain,
+            kept.graph,
+            nearest,
+            fit.coordinates[:, 0],
+            lambda v: around.take(kept.vertices[v]),
         ):
             return Verdict(kept, fit.misfit, "they short-circuited the manifold")
         reason = "the repair would have cut open a closed loop"

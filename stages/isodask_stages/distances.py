@@ -96,55 +96,42 @@ class Bounds(NamedTuple):
     scale: float
 
 
-class Tile:
-    """Two sets of rows, made ready for float32 arithmetic: centred, and scaled into its range.
+def tile_bounds(left: Rows, right: Rows, power: int) -> Bounds:
+    """Bounds for all pairs, with the columns padded to whole lanes by infinity.
 
-    The bounds allow for the worst rounding of a float32 sum, so no neighbour can be missed.
+    Dense rows are centred, and scaled into float32's range. The bounds allow for the worst
+    rounding of a float32 sum, so no neighbour can be missed.
     """
+    (height, features), width = left.shape, right.shape[0]
+    lower = np.empty((height, width + -width % LANES), np.float32)
+    lower[:, width:] = np.inf
+    if is_sparse(left):
+        unit = float(max(abs(left).max(), abs(right).max())) or 1.0
+        left, right = left / unit, right / unit
+        left_error, right_error = (12 * _ROUNDING * norms(rows, power) for rows in (left, right))
+        lower[:, :width] = all_distances(left, right, power) - left_error[:, None] - right_error
+        return Bounds(lower, 2 * left_error, 2 * right_error, unit**-power)
+    centre, reach = left.mean(axis=0), np.zeros(1)
+    _reach(left, centre, reach)
+    _reach(right, centre, reach)
+    unit, margin = float(reach[0]) or 1.0, (2 * features + 12) * _ROUNDING
+    left, left_norms = _operand(left, centre, unit, power)
+    right, right_norms = _operand(right, centre, unit, power)
+    if power == 2:  # Two more columns make one product give |a|² + |b|² − 2ab.
+        left *= -2
+        left[:, -2], right[:, -2] = left_norms * (1 - margin), 1
+        left[:, -1], right[:, -1] = 1, right_norms * (1 - margin)
+        np.matmul(left, right.T, out=lower[:, :width])
+    else:
+        _manhattan_bounds(left, left_norms * margin, right, right_norms * margin, lower)
+    return Bounds(lower, 2 * margin * left_norms, 2 * margin * right_norms, unit**-power)
 
-    def __init__(self, left: Rows, right: Rows, power: int) -> None:
-        self.power = power
-        self.sparse = is_sparse(left)
-        self.margin = (12 if self.sparse else 2 * left.shape[1] + 12) * _ROUNDING
-        if self.sparse:
-            unit = max(abs(left).max(), abs(right).max()) or 1.0
-            self.left, self.right = left / unit, right / unit
-            self.left_norms, self.right_norms = norms(self.left, power), norms(self.right, power)
-        else:
-            centre, reach = left.mean(axis=0), np.zeros(1)
-            _reach(left, centre, reach)
-            _reach(right, centre, reach)
-            unit = float(reach[0]) or 1.0
-            self.left, self.left_norms = self._operand(left, centre, unit)
-            self.right, self.right_norms = self._operand(right, centre, unit)
-            if power == 2:  # Two more columns make one product give |a|² + |b|² − 2ab.
-                self.left *= -2
-                self.left[:, -2], self.right[:, -2] = self.left_norms * (1 - self.margin), 1
-                self.left[:, -1], self.right[:, -1] = 1, self.right_norms * (1 - self.margin)
-        self.scale = float(unit) ** -power
 
-    def _operand(self, rows: Array, centre: Array, unit: float) -> tuple[Array, Array]:
-        out = np.zeros((len(rows), rows.shape[1] + 2), np.float32)
-        lengths = np.empty(len(rows))
-        _narrow(rows, centre, 1 / unit, self.power, out, lengths)
-        return out, lengths
-
-    def bounds(self, rows: slice, columns: slice, buffer: Array) -> Bounds:
-        """Bounds for part of the tile, with the columns padded to whole lanes by infinity."""
-        left, right = self.left[rows], self.right[columns]
-        left_error = self.left_norms[rows] * self.margin
-        right_error = self.right_norms[columns] * self.margin
-        height, width = len(left_error), len(right_error)
-        lower = buffer[: height * (width + -width % LANES)].reshape(height, -1)
-        lower[:, width:] = np.inf
-        if self.sparse:
-            found = all_distances(left, right, self.power)
-            lower[:, :width] = found - left_error[:, None] - right_error
-        elif self.power == 2:
-            np.matmul(left, right.T, out=lower[:, :width])
-        else:
-            _manhattan_bounds(left, left_error, right, right_error, lower)
-        return Bounds(lower, 2 * left_error, 2 * right_error, self.scale)
+def _operand(rows: Array, centre: Array, unit: float, power: int) -> tuple[Array, Array]:
+    out, lengths = np.empty((len(rows), rows.shape[1] + 2), np.float32), np.empty(len(rows))
+    out[:, -2:] = 0
+    _narrow(rows, centre, 1 / unit, power, out, lengths)
+    return out, lengths
 
 
 @kernel

@@ -49,7 +49,10 @@ def begin(guess: Array, dims: int, seed: int) -> Krylov:
     return Krylov(np.empty(0), nothing, nothing, probe)
 
 
-def advance(state: Krylov, image: Array, dims: int, precision: Precision) -> Krylov:
+def advance(
+    state: Krylov, image: Array, dims: int, precision: Precision, negative: float = 0.0
+) -> Krylov:
+    """`negative` estimates the most negative eigenvalue, as a share of the largest."""
     width = block_width(dims)
     basis, images = np.hstack([state.vectors, state.probe]), np.hstack([state.images, image])
     projected = basis.T @ images
@@ -61,18 +64,19 @@ def advance(state: Krylov, image: Array, dims: int, precision: Precision) -> Kry
     values, vectors, images = values[kept], basis @ rotation[:, kept], images @ rotation[:, kept]
     residuals = images[:, :width] - vectors[:, :width] * values[:width]
     lengths = np.sqrt(np.einsum("ij,ij->j", residuals, residuals))
-    if (lengths[:dims] <= _tolerances(values, dims, precision)).all():
+    if (lengths[:dims] <= _tolerances(values, dims, precision, negative)).all():
         return Krylov(values[:dims], vectors[:, :dims], images[:, :dims], residuals[:, :0])
     return Krylov(values, vectors, images, _orthonormal(residuals, vectors))
 
 
-def _tolerances(values: Array, dims: int, precision: Precision) -> Array:
+def _tolerances(values: Array, dims: int, precision: Precision, negative: float) -> Array:
     """With ρ the ratio of the first unresolved eigenvalue to λ, a residual r leaves an error
     near (r / λ) ρ / (1 − ρ) in the axis B x. So flat spectra need smaller residuals."""
     floor = precision.noise * np.abs(values).max()
     wanted = np.maximum(values[:dims], floor)
     unresolved = values[: block_width(dims)][-1]
-    ratio = np.clip(unresolved / wanted, 1 / 6, 0.99)
+    # Negative eigenvalues count until they are large enough for the basis to have found them.
+    ratio = np.clip(unresolved / wanted, np.clip(negative * values[0] / wanted, 0.02, 0.2), 0.99)
     return np.maximum(precision.error * wanted * (1 - ratio) / ratio, floor)
 
 

@@ -1,4 +1,54 @@
-def cuts_a_loop(plain, graph, nearest, fit, take):
-    x = fit.coordinates[nearest, 0]
-    t, h, _ = plain.edges()
-    return abs(x[t] - x[h]).max() >= 0.9 * (x.max() - x.min())
+"""Did a repair cut a closed loop? That also lowers the residual variance, and is harm.
+
+A repair tears some edges of the plain graph: their ends are far apart along the repaired one. A
+torn shortcut left the manifold sideways, across empty space. A torn loop ran along it.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from isodask_stages.arrays import Array, Rows
+from isodask_stages.distances import all_distances
+from isodask_stages.generalize import nearest_along
+from isodask_stages.graph import Graph
+
+_WHOLE_SPAN = 0.9
+_TORN = 0.25
+_ALONG = 0.55
+_TEARS = 25
+
+
+def cuts_a_loop(
+    plain: Graph, repaired: Graph, anchors: Array, axis: Array, take: Callable[[Array], Rows]
+) -> bool:
+    """`anchors` maps the plain graph's vertices to the repaired one's, `axis` is the first
+    coordinate of those, and `take` gives their rows."""
+    tails, heads, _ = plain.edges()
+    ends = np.stack([anchors[tails], anchors[heads]])
+    spans = (axis[ends[0]] - axis[ends[1]]) / np.ptp(axis)
+    torn = np.unique(ends[:, spans > _TORN], axis=1).T
+    if not len(torn):
+        return False
+    torn = torn[np.unique(np.linspace(0, len(torn) - 1, _TEARS).astype(int))]
+    size = min(200, max(30, repaired.size // 50), repaired.size // 4)
+    patches = (nearest_along(repaired, pair, size) for pair in torn)
+    along = np.median([_alongness(take(patch.ravel())) for patch in patches])
+    return bool(spans.max() >= _WHOLE_SPAN or along >= _ALONG)
+
+
+def _alongness(rows: Rows) -> float:
+    """For two patches of rows: how far each spreads towards the other, as a share of its widest
+    spread. The lower of the two is near 0 if the tear is sideways, and near 1 if it is along."""
+    half = rows.shape[0] // 2
+    squares = all_distances(rows, rows, 2)
+    towards = squares[:, :half].mean(axis=1) - squares[:, half:].mean(axis=1)
+    # That is 2 x · (centre − centre) + a constant, so its two means differ by twice the gap².
+    gap = np.sqrt(max(towards[half:].mean() - towards[:half].mean(), 1e-300) / 2)
+    shares = []
+    for own in (slice(half), slice(half, None)):
+        among = squares[own, own]
+        centred = among - among.mean(axis=0) - among.mean(axis=1)[:, None] + among.mean()
+        widest = np.sqrt(np.linalg.eigvalsh(-0.5 * centred)[-1] / half)
+        shares.append(towards[own].std() / (2 * gap * widest))
+    return float(min(shares))

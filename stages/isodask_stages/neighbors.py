@@ -8,13 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from isodask_stages.arrays import Array, Rows, is_sparse
-from isodask_stages.distances import Bounds, Tile, pair_distances
+from isodask_stages.distances import Bounds, pair_distances, tile_bounds
 from isodask_stages.native import helper, kernel
 from isodask_stages.native.lanes import LANES, below, first_lane, load, splat
 
 #: Fills the end of a list that has fewer than k neighbours.
 NOBODY = 2**31 - 1
-_STRIP = 512
 _TINY = 1e-30  # Below this, float32 squares lose their relative precision.
 
 
@@ -128,67 +127,48 @@ def _tighten(screen: _Screen, row: int, upper: float) -> None:
 
 @kernel
 def _scan(
-    bounds: Bounds,
-    corner: tuple[int, int],
-    left: _Screen,
-    right: _Screen,
-    mirrored: int,
-    pairs: Array,
-    lows: Array,
+    bounds: Bounds, left: _Screen, right: _Screen, mirrored: int, pairs: Array, lows: Array
 ) -> int:
     """Collect the pairs that might enter either row's list. Returns their number."""
-    lower, (top, first), count = bounds.lower, corner, 0
-    for row in range(len(lower)):
-        i = top + row
-        for column in range(0, lower.shape[1], LANES):
-            values = load(lower, row, column)
+    lower, count = bounds.lower, 0
+    for i in range(len(lower)):
+        for column in range(i // LANES * LANES if mirrored else 0, lower.shape[1], LANES):
+            values = load(lower, i, column)
             hits = below(values, splat(left.limit[0, i]))
-            hits |= below(values, load(right.limit, 0, first + column))
+            hits |= below(values, load(right.limit, 0, column))
             while hits:
-                lane = column + first_lane(hits)
+                j = column + first_lane(hits)
                 hits &= hits - 1
-                j, low = first + lane, lower[row, lane]
                 if (
                     (mirrored and j <= i)
                     or left.tags.alike[i] != right.tags.alike[j]
                     or left.tags.apart[i] == right.tags.apart[j]
                 ):
                     continue
-                upper = low + bounds.left_slack[row] + bounds.right_slack[lane]
+                low = lower[i, j]
+                upper = low + bounds.left_slack[i] + bounds.right_slack[j]
                 if low < left.limit[0, i]:
                     _tighten(left, i, upper)
                 if low < right.limit[0, j]:
                     _tighten(right, j, upper)
                 pairs[0, count], pairs[1, count], lows[count] = i, j, low
                 count += 1
-    return count
+    kept = 0
+    for pair in range(count):  # Most early candidates have been beaten since.
+        i, j = pairs[0, pair], pairs[1, pair]
+        pairs[0, kept], pairs[1, kept] = i, j
+        kept += lows[pair] < max(left.limit[0, i], right.limit[0, j])
+    return kept
 
 
 def search_tile(left: Side, right: Side, power: int) -> None:
     """Update both sides' lists with each other's rows. The two may be the same side."""
-    mirrored = left is right
-    tile = Tile(left.rows, right.rows, power)
-    left_screen = _screen(left, tile.scale)
-    right_screen = left_screen if mirrored else _screen(right, tile.scale)
-    size = min(_STRIP, len(left.vertices)) * (len(right.vertices) + LANES)
-    buffer, lows = np.empty((2, size), np.float32)
-    pairs = np.empty((2, size), np.int32)
-    waiting = np.empty((2, 0), np.int32), np.empty(0, np.float32)
-    for top in range(0, len(left.vertices), _STRIP):
-        first = top if mirrored else 0
-        bounds = tile.bounds(slice(top, top + _STRIP), slice(first, None), buffer)
-        count = _scan(bounds, (top, first), left_screen, right_screen, int(mirrored), pairs, lows)
-        found, low = np.hstack([waiting[0], pairs[:, :count]]), np.r_[waiting[1], lows[:count]]
-        # Most early candidates have been beaten since, and need no exact distance.
-        alive = low < np.maximum(left_screen.limit[0, found[0]], right_screen.limit[0, found[1]])
-        waiting = found.compress(alive, axis=1), low[alive]
-        if len(waiting[1]) > size or top + _STRIP >= len(left.vertices):
-            _settle(left, right, waiting[0], power)
-            waiting = waiting[0][:, :0], waiting[1][:0]
-
-
-def _settle(left: Side, right: Side, pairs: Array, power: int) -> None:
-    i, j = pairs
+    bounds, mirrored = tile_bounds(left.rows, right.rows, power), left is right
+    left_screen = _screen(left, bounds.scale)
+    right_screen = left_screen if mirrored else _screen(right, bounds.scale)
+    pairs = np.empty((2, bounds.lower.size), np.int32)
+    lows = np.empty(bounds.lower.size, np.float32)
+    i, j = pairs[:, : _scan(bounds, left_screen, right_screen, int(mirrored), pairs, lows)]
     distances = pair_distances(left.rows, i, right.rows, j, power)
     if left.lists is not None:
         offer_all(left.lists, i, right.vertices[j], distances)

@@ -15,9 +15,12 @@ from isodask_stages.native import helper, kernel
 from isodask_stages.native.lanes import LANES, below, least, load, plus, splat, store, times
 from isodask_stages.tree import build_tree
 
-#: Contraction costs as much as sweeping from about this many sources.
-CONTRACT_FROM = 400
-PULL = 0.3
+#: The numbers of sources from which a light and a thorough contraction pay.
+CONTRACT_FROM, _THOROUGH_FROM = 128, 2000
+#: A graph with over 1 in this many of its vertices in one level of a breadth-first search has a
+#: high dimension. It would not contract, and its sweeps are short anyway.
+_MIN_DEPTH = 6
+_PULL_FROM = 0.25
 
 
 class Layout(NamedTuple):
@@ -47,13 +50,15 @@ def unit_of(length: float) -> float:
 def arrange(graph: Graph, sources: int) -> Layout:
     """The layout that is quickest for this many sources."""
     unit = unit_of(graph.weights.max(initial=0))
-    vertices = traverse(graph).order
+    vertices, _, hops = traverse(graph)
     graph = subgraph(graph, vertices)
     graph = graph._replace(weights=(graph.weights / unit).astype(np.float32))
     in_order = np.arange(graph.size, dtype=np.int32)
     if sources < CONTRACT_FROM:
         return Layout(*graph, vertices, in_order, graph.size, unit)
-    graph, removed = contract(graph)
+    thorough = sources >= _THOROUGH_FROM
+    shallow = graph.size < _MIN_DEPTH * np.bincount(hops).max()
+    graph, removed = (graph, np.zeros(graph.size, bool)) if shallow else contract(graph, thorough)
     layout = _lay_out(graph, removed, in_order, unit)
     if layout.core > 8 * LANES:
         # Sources that are close settle in the same few passes. Group them by bisection.
@@ -182,7 +187,7 @@ def _sweep(layout: Layout, distances: Array, changed: Array) -> None:
     core, active, forward = layout.core, 1, True
     while active:
         # Pulling needs no stores per edge, so it wins while much of the core is changing.
-        pulling, active = active > PULL * core, 0
+        pulling, active = active > _PULL_FROM * core, 0
         for step in range(core):
             place = step if forward else core - 1 - step
             if pulling:

@@ -4,6 +4,7 @@ Vertices are ordered with the sources first: all of them, or the landmarks. A bl
 of sources as columns, and as rows every vertex from its first source on.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +12,9 @@ import numpy as np
 from isodask_stages.arrays import Array
 
 _BLOCK_ENTRIES = 2**23
-_STRIP_ENTRIES = 2**16
+_STRIP_ENTRIES = 2**18
+# OpenBLAS multiplies matrices up to this many products in place, twice as fast as when it packs.
+_SMALL_PRODUCT = 10**6
 
 
 @dataclass(frozen=True)
@@ -41,13 +44,22 @@ class Triangle:
         `vectors` has a row for each source.
         """
         first, last = self.span(block)
-        out[first:last] += squares[: last - first] @ vectors[first:last]
+        width, count = last - first, vectors.shape[1]
+        own, mirrored = vectors[first:last], np.zeros((last - first, count))
+        height = max(16, _SMALL_PRODUCT // (width * count))
         # Each strip serves both halves of the matrix while it is in cache.
-        height = _STRIP_ENTRIES // self.width
-        mirrored = np.zeros((vectors.shape[1], last - first))
-        for top in range(last, len(out), height):
-            strip = squares[top - first : min(top + height, len(out)) - first]
-            out[top : top + len(strip)] += strip @ vectors[first:last]
-            if len(opposite := vectors[top : top + height]):
-                mirrored += opposite.T @ strip[: len(opposite)]
-        out[first:last] += mirrored.T
+        for top, bottom in _strips(last, self.sources, height, _STRIP_ENTRIES // width):
+            shape = (-1, min(height, bottom - top))
+            strip = squares[top - first : bottom - first].reshape(*shape, width)
+            out[top:bottom] += (strip @ own).reshape(-1, count)
+            mirrored += (strip.mT @ vectors[top:bottom].reshape(*shape, count)).sum(axis=0)
+        out[first:last] += mirrored + squares[:width] @ own
+        out[self.sources :] += squares[self.sources - first : len(out) - first] @ own
+
+
+def _strips(start: int, stop: int, height: int, rows: int) -> Iterator[tuple[int, int]]:
+    """Ranges of about `rows` that are whole multiples of `height`, and then the remainder."""
+    step, even = max(1, rows // height) * height, stop - (stop - start) % height
+    yield from ((top, min(top + step, even)) for top in range(start, even, step))
+    if even < stop:
+        yield even, stop

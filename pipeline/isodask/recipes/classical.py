@@ -67,8 +67,9 @@ def _with_factor(state: Krylov, squares: Squares) -> Block:
 def first_guess(squares: Squares, centred: Stored, dims: int, seed: int) -> Block:
     sketch, weights = centred["sketch"], _weights(squares)
     among = sketch[centering.pivots(squares.triangle)]
-    axes = centering.pivot_axes(among, sketch, eigen.block_width(dims))[1]
-    return _with_factor(eigen.begin(centering.after_product(axes, weights), dims, seed), squares)
+    values, axes = centering.pivot_axes(among, sketch, eigen.block_width(dims))
+    state = eigen.begin(centering.after_product(axes, weights), dims, seed)
+    return {**_with_factor(state, squares), "negative": float(abs(values[-1]) / (values[0] or 1))}
 
 
 def multiply(task: int, squares: Squares, state: Stored, rows: int) -> Block:
@@ -84,9 +85,8 @@ def multiply(task: int, squares: Squares, state: Stored, rows: int) -> Block:
 
 def improve(squares: Squares, state: Stored, products: Stored, dims: int) -> Block:
     image = centering.after_product(total(products, "product"), _weights(squares))
-    return _with_factor(
-        eigen.advance(state.load(Krylov), image, dims, _precision(squares)), squares
-    )
+    better = eigen.advance(state.load(Krylov), image, dims, _precision(squares), state["negative"])
+    return {**_with_factor(better, squares), "negative": state["negative"]}
 
 
 def place_vertices(
