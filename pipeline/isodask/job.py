@@ -40,7 +40,7 @@ class Site:
     store: Store
     cores: int
     room: Room
-    client: Any = None
+    scheduler: schedulers.Scheduler = field(default_factory=schedulers.Threads)
     progress: Progress = silent
     say: Callable[[str], None] = lambda message: None
 
@@ -64,17 +64,29 @@ def command_site(resources: Resources) -> Iterator[Site]:
         if resources.dashboard and client:
             progress.say(f"dashboard: {client.dashboard_link}")
         room = replace(process_room(resources), disk=store.files.free())
-        if resources.scheduler and not resources.memory:
-            room = on_cluster(room, client)
-        bars = stack.enter_context(progress.on_stderr())
-        yield Site(store, cores, room, client, bars, progress.say)
+        site = Site(store, cores, room, say=progress.say)
+        if resources.scheduler:
+            site = on_cluster(site, client, resources)
+        elif client:
+            site.scheduler = schedulers.Cluster(client, limited=True)
+        yield replace(site, progress=stack.enter_context(progress.on_stderr()))
 
 
-def on_cluster(room: Room, client: Any) -> Room:
-    """A task must fit in the smallest worker."""
+def on_cluster(site: Site, client: Any, resources: Resources) -> Site:
+    """Limits that the user set cover all tasks together. Otherwise a task must fit in the
+    smallest worker, and the cluster runs as many as it has threads."""
     workers = client.scheduler_info(n_workers=-1)["workers"].values()
-    limits = [worker["memory_limit"] for worker in workers if worker["memory_limit"]]
-    return replace(room, memory=min(limits), taken=_OVERHEAD) if limits else room
+    if not workers:
+        site.say("Waiting for a worker to join the cluster")
+    limits, room = (
+        [worker["memory_limit"] for worker in workers if worker["memory_limit"]],
+        site.room,
+    )
+    if limits and resources.memory is None:
+        room = replace(room, memory=min(limits), taken=_OVERHEAD)
+    cores = resources.workers or max(site.cores, sum(worker["nthreads"] for worker in workers))
+    limited = (resources.memory, resources.workers) != (None, None)
+    return replace(site, cores=cores, room=room, scheduler=schedulers.Cluster(client, limited))
 
 
 @dataclass
@@ -96,8 +108,9 @@ class Job:
         if self.fits_all_rows:
             planning.check_limits(self.shape, self.shape.rows, self.settings)
         site = self.site
-        scheduler = schedulers.Threads() if site.client is None else schedulers.Cluster(site.client)
-        self.run = Runner(site.store, Budget(site.room.spare), scheduler, progress=site.progress)
+        self.run = Runner(
+            site.store, Budget(site.room.spare), site.scheduler, progress=site.progress
+        )
 
     def costs(self) -> dict[str, Cost]:
         own = stage_costs(self.shape, self.vertices, self.settings)

@@ -52,7 +52,7 @@ class Model:
         """Its training rows are still those in the store."""
         space, needs = fit.space, NEEDS[fit.rule]
         state = space.preparation()._asdict()
-        for step in filter(None, (fit.graph, fit.solved)):
+        for step in filter(None, (fit.lists, fit.graph, fit.solved)):
             state |= step.read(0, *Graph._fields, *needs)
         state |= space.vertices.read(0, "vertices", *(("rows", "hashes") * (fit.rule != "linear")))
         marks = ("denoised", "outlier_score") if "denoise" in fit.facts else ()

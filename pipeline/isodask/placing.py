@@ -29,8 +29,8 @@ NEEDS = {
     "geodesic": _GRAPH + _TRIANGULATION,
     "along": (*_GRAPH, "kept"),
     "barycentric": (),
-    "supervised": (),
-    "nystrom": ("components", "centres", "piece_values", "width", "counts"),
+    "supervised": ("bandwidth",),
+    "nystrom": ("components", "centres", "piece_values", "counts", "width"),
 }
 
 
@@ -114,14 +114,15 @@ class Placer:
         return self._rebuild(rows, self._neighbors(rows).vertices, LLE_REGULARISATION)
 
     def supervised(self, rows: Rows) -> Array:
-        support = self._neighbors(rows).vertices
-        return self._rebuild(rows, support, generalize.SUPERVISED_REGULARISATION)
+        return self._regress(self._neighbors(rows))
 
     def left_out(self, vertices: Array) -> Array:
         """Where the supervised rule would put these vertices, were they new."""
         points, k = self.points, min(self.settings.neighbors, self.points.size - 1)
-        support = points.neighbors_of(vertices, points.own_tags(), k).vertices
-        return self._rebuild(points.take(vertices), support, generalize.SUPERVISED_REGULARISATION)
+        return self._regress(points.neighbors_of(vertices, points.own_tags(), k))
+
+    def _regress(self, lists: Lists) -> Array:
+        return generalize.regress(self.state["coordinates"], lists, self.state["bandwidth"])
 
     def nystrom(self, rows: Rows) -> Array:
         known = generalize.Nystrom(*(self.state[name] for name in NEEDS["nystrom"]))

@@ -143,8 +143,9 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     @contextmanager
     def _site(self, shape: Shape, settings: Settings) -> Iterator[Site]:
         """`memory_limit` covers what the fit adds to the process."""
-        limit = Resources.pick({"memory": self.memory_limit}).memory
-        room, client = Room(allowed_memory() if limit is None else limit, 0, np.inf), None
+        cores = None if self.n_jobs in (None, -1) else self._cores()
+        resources = Resources.pick({"memory": self.memory_limit, "workers": cores})
+        room = Room(allowed_memory() if resources.memory is None else resources.memory, 0, np.inf)
         with ExitStack() as stack:
             if self.store is None:
                 planning.check_limits(shape, shape.rows, settings)
@@ -154,9 +155,9 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
                 room = replace(room, taken=2 * size * in_memory)
             else:
                 store = Store(files_at(Resources.pick({"store": self.store}).store))
-                if (client := active_client()) is not None and limit is None:
-                    room = on_cluster(room, client)
-            yield Site(store, self._cores(), replace(room, disk=store.files.free()), client)
+            site = Site(store, self._cores(), replace(room, disk=store.files.free()))
+            client = None if self.store is None else active_client()
+            yield site if client is None else on_cluster(site, client, resources)
 
     def _matrix(self, X: Any, reset: bool) -> Any:
         if hasattr(X, "to_dask_array"):

@@ -37,8 +37,14 @@ def stratified_sample(groups: Array, labels: Array, limit: int, seed: int) -> Ar
     return rows
 
 
-def train(kind: str, squares: Array, labels: Array, groups: Array, seed: int) -> Predict:
-    """Tune by inner cross-validation, then fit. `squares` is among the training rows."""
+def train(
+    kind: str, squares: Array, as_new: Array, labels: Array, groups: Array, seed: int
+) -> Predict:
+    """Tune by inner cross-validation, then fit.
+
+    `squares` is among the training rows. `as_new` is from where each of them would be placed as
+    a new row, to the training rows: a supervised method's own coordinates give their labels away.
+    """
     unit = squares.mean() or 1.0
     fit: Any = _svm if kind == "svm" else _knn
     grid: Sequence[Any] = _SVM_GRID if kind == "svm" else _KNN_GRID
@@ -47,10 +53,7 @@ def train(kind: str, squares: Array, labels: Array, groups: Array, seed: int) ->
     for fold in range(_INNER_FOLDS):
         known, held = rows[folds != fold], rows[folds == fold]
         if len(known) and len(held):
-            among, across = (
-                squares[np.ix_(known, known)] / unit,
-                squares[np.ix_(held, known)] / unit,
-            )
+            among, across = squares[np.ix_(known, known)] / unit, as_new[np.ix_(held, known)] / unit
             right += [(fit(among, labels[known], s)(across) == labels[held]).sum() for s in grid]
     predict = fit(squares / unit, labels, grid[right.argmax()])
     return lambda across: predict(across / unit)

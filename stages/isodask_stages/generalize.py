@@ -17,7 +17,6 @@ from isodask_stages.weights import combine, heat
 #: A removed row is a combination of this many kept ones.
 SUPPORT = 10
 SUPPORT_REGULARISATION = 0.01
-SUPERVISED_REGULARISATION = 0.1
 
 
 class _Search(NamedTuple):
@@ -155,6 +154,23 @@ def _through_neighbors(distances: Array, places: Array, steps: Array, squares: A
     return 0
 
 
+def _heat_beyond_nearest(lists: Lists, width: float) -> Array:
+    """Measuring from the nearest changes no ratio, and keeps a far row's weights apart."""
+    return heat(np.sqrt(np.maximum(lists.distances**2 - lists.distances[:, :1] ** 2, 0)), width)
+
+
+def regression_width(nearest: Array) -> float:
+    """The square of half the usual distance to a row's nearest. A wider kernel averages across
+    classes, and puts rows in the empty space between them."""
+    return float(np.median(nearest[nearest > 0]) / 2) ** 2 if nearest.any() else 1.0
+
+
+def regress(coordinates: Array, lists: Lists, width: float) -> Array:
+    """Gaussian kernel regression on the neighbours: a GRNN."""
+    weights = _heat_beyond_nearest(lists, width)
+    return combine(weights / weights.sum(axis=1, keepdims=True), coordinates[lists.vertices])
+
+
 class Nystrom(NamedTuple):
     """What Laplacian eigenmaps keep to extend their axes."""
 
@@ -171,9 +187,7 @@ def extend(nystrom: Nystrom, coordinates: Array, lists: Lists) -> Array:
     present = lists.vertices != NOBODY
     vertices = np.where(present, lists.vertices, 0)
     own = nystrom.components[vertices[:, 0]]
-    # Measuring from the nearest changes no ratio, and keeps a far row's weights apart.
-    beyond = np.sqrt(np.maximum(lists.distances**2 - lists.distances[:, :1] ** 2, 0))
-    weights = heat(beyond, nystrom.width) * nystrom.counts[vertices]
+    weights = _heat_beyond_nearest(lists, nystrom.width) * nystrom.counts[vertices]
     weights *= present & (nystrom.components[vertices] == own[:, None])
     average = combine(weights / weights.sum(axis=1, keepdims=True), coordinates[vertices])
     # The formula blows up as λ nears 1, where an axis is noise. There the average stands.

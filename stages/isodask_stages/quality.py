@@ -41,7 +41,7 @@ def elbow(residuals: list[float]) -> int:
 
 def ranks(distances: Array) -> Array:
     """Each row's rank in each other's list, from 1. A row is 0 in its own."""
-    order = np.argsort(np.where(np.eye(len(distances), dtype=bool), -1, distances), kind="stable")
+    order = np.argsort(np.where(np.eye(len(distances), dtype=bool), -1, distances))
     ranked = np.empty(order.shape, np.int32)
     np.put_along_axis(ranked, order, np.arange(len(order)), axis=1)
     return ranked

@@ -11,7 +11,7 @@ from isodask.engine.budget import Budget
 from isodask.engine.progress import Progress, silent
 from isodask.engine.schedulers import Key, Scheduler, Threads
 from isodask.engine.steps import Step
-from isodask.store.blocks import Damaged, Stored, digest, write_block
+from isodask.store.blocks import Damaged, Stored, check_block, digest, write_block
 from isodask.store.catalog import Store
 from isodask_stages.errors import InputError, RunError
 
@@ -21,11 +21,14 @@ _MAX_REPAIRS = 3
 
 def _execute(store: Store, step: Step, block: int, *fed: Any) -> InputError | None:
     """Bad input is returned: it is an answer, and other steps' tasks should still finish."""
+    folder = f"{step.name}/{block}/"
+    if check_block(store.files, folder, store.files.listing(folder)):
+        return None  # Another job has written it, or Dask is repeating a dead worker's tasks.
     try:
         result = step.compute(block, *fed)
     except InputError as error:
         return error
-    write_block(store.files, f"{step.name}/{block}/", result)
+    write_block(store.files, folder, result)
     return None
 
 

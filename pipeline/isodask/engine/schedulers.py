@@ -41,9 +41,9 @@ class Threads:
 
 @dataclass(frozen=True)
 class Cluster:
-    """Its workers' own threads and memory limits decide how many tasks run at once."""
-
     client: Any
+    #: If not, its workers' own threads and memory limits decide how many tasks run at once.
+    limited: bool = False
     #: A Dask value for each block number, which its task is called with.
     feeds: Any = None
 
@@ -52,17 +52,16 @@ class Cluster:
         from distributed import KilledWorker, as_completed
 
         # The scheduler takes equal keys for equal work, but the store may differ or need repair.
-        attempt = secrets.token_hex(4)
-        calls = [
-            delayed(task, name=f"call-{attempt}-{name}-{block}", traverse=False)(
-                *([] if self.feeds is None else [self.feeds[block]]),
-                dask_key_name=(name + attempt, block),
-            )
-            for (name, block), task in tasks.items()
-        ]
+        attempt, calls = secrets.token_hex(4), list[Any]()
+        for (name, block), task in tasks.items():
+            # Waiting for an earlier task keeps the limit, and the dashboard still sees them all.
+            earlier = calls[-workers] if self.limited and len(calls) >= workers else None
+            fed = [] if self.feeds is None else [self.feeds[block]]
+            key = name + attempt, block
+            calls.append(delayed(_call)(_Sealed(task), earlier, *fed, dask_key_name=key))
         try:
             keys = dict(zip(self.client.compute(calls), tasks, strict=True))
-            for future in as_completed(keys):
+            for future in as_completed(keys, loop=self.client.loop):
                 done(keys[future], future.result())
         except (CancelledError, OSError, KilledWorker) as error:
             raise RunError(
@@ -72,6 +71,7 @@ class Cluster:
 
     def check_store(self, files: Files, name: str) -> None:
         """Fail at once unless every worker can read the file that this job has just written."""
+        self.client.wait_for_workers(1)
         answers = self.client.run(_sees, files, name, on_error="return")
         if blind := {worker: why for worker, why in answers.items() if why is not True}:
             worker, why = next(iter(blind.items()))
@@ -80,6 +80,17 @@ class Cluster:
                 f"as {worker}{f' ({why})' if why else ''}. Give --store a folder that every "
                 "worker has at the same path, or an S3 URL, and install isodask on the workers."
             )
+
+
+class _Sealed:
+    """Dask searches a task's arguments for its own collections, and rebuilds dataclasses."""
+
+    def __init__(self, task: Callable[..., Any]) -> None:
+        self.task = task
+
+
+def _call(sealed: _Sealed, earlier: Any, *fed: Any) -> Any:
+    return sealed.task(*fed)
 
 
 def _sees(files: Files, name: str) -> bool:

@@ -67,13 +67,14 @@ class _Split:
         return cls(labels, groups, rows[sample], np.flatnonzero(folds == fold))
 
     def accuracy(
-        self, squares_to_sample: Callable[[Array], Array], classifier: str, seed: int
+        self, among: Array, as_new: Callable[[Array], Array], classifier: str, seed: int
     ) -> float:
-        """`squares_to_sample` gives some rows' squared distances to the sample's."""
+        """`among` has the sample's squared distances. `as_new` gives those to the sample from
+        where some rows are placed without their labels."""
         known = self.labels[self.sample], self.groups[self.sample]
-        predict = evaluate.train(classifier, squares_to_sample(self.sample), *known, seed)
+        predict = evaluate.train(classifier, among, as_new(self.sample), *known, seed)
         parts = np.array_split(self.test, -(-len(self.test) // _TEST_ROWS))
-        right = sum((predict(squares_to_sample(part)) == self.labels[part]).sum() for part in parts)
+        right = sum((predict(as_new(part)) == self.labels[part]).sum() for part in parts)
         return float(right / len(self.test))
 
 
@@ -98,19 +99,19 @@ def score_method(
     vertices = model.state["vertices"]
     coordinates = model.state["coordinates"][vertices]
     model.place(_pieces(data.chunks, split.test), coordinates, Places())
+    known, as_new = coordinates[split.sample], coordinates.copy()
     if model.rule == "supervised":
-        # These training coordinates encode their own labels. New rows will not look like them.
-        coordinates[split.sample] = model.placer.left_out(vertices[split.sample])
-    scaled = coordinates
+        as_new[split.sample] = model.placer.left_out(vertices[split.sample])
     if classifier == "svm":
-        sample = scaling.moments(coordinates[split.sample], np.ones(len(split.sample)))
-        scaled = coordinates * scaling.shift_and_scale(sample, "standard")[1]
+        scale = scaling.shift_and_scale(scaling.moments(known, np.ones(len(known))), "standard")[1]
+        known, as_new = known * scale, as_new * scale
 
     def accuracy(d: int) -> float:
         def squares(rows: Array) -> Array:
-            return all_distances(scaled[rows, :d], scaled[split.sample, :d], 2)
+            return all_distances(as_new[rows, :d], known[:, :d], 2)
 
-        return split.accuracy(squares, classifier, settings.seed)
+        among = all_distances(known[:, :d], known[:, :d], 2)
+        return split.accuracy(among, squares, classifier, settings.seed)
 
     shown = split.test if settings.method in SUPERVISED else np.r_[split.test, split.sample]
     shown = np.random.default_rng(settings.seed).permutation(shown)[:_PICTURE_ROWS]
@@ -134,7 +135,9 @@ def score_features(
     def squares(rows: Array) -> Array:
         return points.distances(rows, split.sample) ** 2
 
-    return {"accuracies": [split.accuracy(squares, classifier, settings.seed)]}
+    return {
+        "accuracies": [split.accuracy(squares(split.sample), squares, classifier, settings.seed)]
+    }
 
 
 def method_step(

@@ -30,6 +30,7 @@ class Fit:
     placed: Stored
     #: The graph that was embedded.
     graph: Stored | None = None
+    lists: Stored | None = None
     #: For the summary.
     facts: dict[str, Any] = field(default_factory=dict)
 
@@ -56,15 +57,15 @@ def _geodesic(run: Runner, graph: Stored, size: int, s: Settings) -> Stored:
     return classical_scaling(run, shortest_paths(run, graph, size, s), int(s.dims), s.seed)
 
 
-def _fit(space: Space, s: Settings, rule: str, solved: Stored, graph: Stored) -> Fit:
+def _fit(space: Space, s: Settings, rule: str, solved: Stored, graph: Stored, lists: Stored) -> Fit:
     rule = "supervised" if s.method in SUPERVISED else rule
-    return Fit(space, rule, solved, solved, graph, {"graph": graph["health"]})
+    return Fit(space, rule, solved, solved, graph, lists, {"graph": graph["health"]})
 
 
 def isomap(run: Runner, space: Space, s: Settings) -> Fit:
     """Also S-Isomap."""
-    _, graph = _lists_and_graph(run, space, s, join=True)
-    return _fit(space, s, "geodesic", _geodesic(run, graph, space.size, s), graph)
+    lists, graph = _lists_and_graph(run, space, s, join=True)
+    return _fit(space, s, "geodesic", _geodesic(run, graph, space.size, s), graph, lists)
 
 
 def snn_isomap(run: Runner, space: Space, s: Settings) -> Fit:
@@ -79,19 +80,21 @@ def snn_isomap(run: Runner, space: Space, s: Settings) -> Fit:
         rule, graph, size = "geodesic", plain, space.size
     solved = _geodesic(run, graph, size, s)
     placed = denoise.restore_removed(run, space, lists, cleaned, solved)
-    return Fit(space, rule, solved, placed, graph, facts)
+    return Fit(space, rule, solved, placed, graph, lists, facts)
 
 
 def lle(run: Runner, space: Space, s: Settings) -> Fit:
     """Also SLLE."""
     lists, graph = _lists_and_graph(run, space, s, join=False)
-    return _fit(space, s, "barycentric", local.locally_linear(run, space, lists, graph, s), graph)
+    return _fit(
+        space, s, "barycentric", local.locally_linear(run, space, lists, graph, s), graph, lists
+    )
 
 
 def laplacian_eigenmaps(run: Runner, space: Space, s: Settings) -> Fit:
     """Also SLE."""
-    _, graph = _lists_and_graph(run, space, s, join=False)
-    return _fit(space, s, "nystrom", local.laplacian(run, graph, s), graph)
+    lists, graph = _lists_and_graph(run, space, s, join=False)
+    return _fit(space, s, "nystrom", local.laplacian(run, graph, s), graph, lists)
 
 
 def mds(run: Runner, space: Space, s: Settings) -> Fit:

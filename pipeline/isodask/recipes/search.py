@@ -14,6 +14,7 @@ from isodask.store.blocks import Block, Stored
 from isodask_stages import supervised
 from isodask_stages.distances import reduce, restore
 from isodask_stages.errors import InputError
+from isodask_stages.generalize import regression_width
 from isodask_stages.neighbors import NOBODY, Lists, Side, Tags, empty_lists, merge, search_tile
 from isodask_stages.supervised import Exponential, Penalty
 
@@ -160,7 +161,9 @@ def dissimilarity(run: Runner, space: Space, settings: Settings) -> Exponential 
 
 
 def choose_by_class(within: Stored, between: Stored, measure: Exponential | Penalty) -> Block:
-    return supervised.choose(within.load(Lists), between.load(Lists), measure)._asdict()
+    same, other = within.load(Lists), between.load(Lists)
+    bandwidth = regression_width(np.minimum(same.distances[:, 0], other.distances[:, 0]))
+    return {**supervised.choose(same, other, measure)._asdict(), "bandwidth": bandwidth}
 
 
 def least_dissimilar(run: Runner, space: Space, k: int, measure: Exponential | Penalty) -> Stored:

@@ -1,0 +1,90 @@
+"""Measured peak memory and disk against the plan, at the smallest --memory that is accepted."""
+
+import re
+
+import measure
+import numpy as np
+from scipy import sparse
+
+from isodask.settings import METHODS, SUPERVISED
+
+
+def at_the_limit(path, *words, command="embed", output="ours.npy"):
+    job, limit = [command, path, "-o", output, *words], 100
+    while True:
+        try:
+            plan = measure.isodask(*job, "--memory", f"{limit}MB", "--dry-run").summary
+            run = measure.isodask(*job, "--memory", f"{limit}MB")
+            break
+        except RuntimeError as error:
+            need = re.search(r"needs about ([\d.]+) ([MG])B of memory(.*is left)?", str(error))
+            if not need:
+                raise
+            size = float(need[1]) * (1000 if need[2] == "G" else 1) + (180 if need[3] else 0)
+            limit = max(limit + 10, int(size * 1.01) + 2)
+    disk = run.summary["store_bytes"]
+    verdict = "ok" if run.peak <= limit * 1e6 and abs(disk / plan["disk"] - 1) <= 0.2 else "MISSED"
+    cells = (
+        path,
+        " ".join(map(str, words)),
+        limit,
+        round(run.peak / 1e6),
+        f"{disk / plan['disk']:.2f}",
+    )
+    print("|", " | ".join(map(str, cells)), f"| {run.seconds:.0f} s | {verdict} |")
+
+
+def header():
+    print("| input | options | --memory, MB | peak, MB | disk / plan | time | |")
+
+
+def every_method(path):
+    np.save("labels.npy", np.argsort(np.load(path).sum(axis=1)).argsort() * 4 // len(np.load(path)))
+    header()
+    for method in METHODS:
+        at_the_limit(path, "--method", method, *["--labels", "labels.npy"] * (method in SUPERVISED))
+
+
+def roll(given):
+    every_method(measure.make("noisy", 20_000, given))
+
+
+def images(given):
+    every_method(measure.make("fashion", 8000, given))
+
+
+def larger_than_memory(given):
+    random = np.random.default_rng(0)
+    for name, count, features in ("wide", 30_000, 6000), ("tall", 2_000_000, 100):
+        rows = np.lib.format.open_memmap(f"{name}.npy", "w+", np.float32, (count, features))
+        mixing = random.normal(size=(3, features))
+        for part in np.array_split(rows, 100):
+            part[:] = random.normal(size=(len(part), 3)) * [3, 2, 1] @ mixing
+            part += random.standard_normal(part.shape, np.float32) / 10
+        np.save(f"{name}-labels.npy", rows[:, 0] > 0)
+    header()
+    at_the_limit("wide.npy", "--landmarks", 100, "--save-model", "m")
+    at_the_limit("wide.npy", "--method", "pca")
+    at_the_limit("tall.npy", "--method", "pca", "--scale", "standard")
+    at_the_limit("tall.npy", "--method", "lda", "--labels", "tall-labels.npy")
+
+
+def options(given):
+    path, small = measure.make("roll", 200_000, given), measure.make("gaussian", 4000, given)
+    sparse.save_npz("sparse.npz", sparse.random_array((5000, 20_000), density=0.003, rng=0).tocsr())
+    np.save("labels.npy", np.load(small)[:, 0] > 0)
+    header()
+    at_the_limit(path, "--landmarks", 256, "--plot", "p.png", output="ours.csv")
+    at_the_limit(measure.make("noisy", 200_000, given), "--landmarks", 64, "--method", "snn-isomap")
+    at_the_limit(path, "--method", "le")
+    at_the_limit(path, "--method", "lle")
+    at_the_limit(small, "-d", 20, "--report", "r.html", "--graph", "g.graphml")
+    at_the_limit(small, "--method", "mds", "--metric", "manhattan")
+    at_the_limit(small, "--path-method", "dijkstra")
+    at_the_limit(small, "--radius", 2.5)
+    at_the_limit("sparse.npz", "--metric", "cosine")
+    at_the_limit(small, "--labels", "labels.npy", "--evaluate")
+
+
+if __name__ == "__main__":
+    measure.main(__doc__, [roll, images, larger_than_memory, options])

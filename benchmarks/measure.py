@@ -1,0 +1,122 @@
+"""Whole commands, each in a process of its own, and the inputs that the benchmarks share."""
+
+import argparse
+import gzip
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from contextlib import chdir, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import shapes
+
+from isodask.scratch import disk_folder
+
+# A child's peak memory counts its parent's at the fork, so a small process starts each command.
+_LAUNCH = """
+import os, subprocess, sys, time
+started = time.perf_counter()
+_, status, usage = os.wait4(subprocess.Popen(sys.argv[1:]).pid, 0)
+print(time.perf_counter() - started, usage.ru_maxrss * 1024)
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
+
+
+class Run(NamedTuple):
+    seconds: float
+    peak: int
+    output: str
+
+    @property
+    def summary(self):
+        return json.loads(self.output)
+
+
+def python(*words, **environment):
+    command = [sys.executable, "-c", _LAUNCH, sys.executable, *map(str, words)]
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
+    if done.returncode:
+        raise RuntimeError(done.stderr)
+    output, _, last = done.stdout.rstrip().rpartition("\n")
+    return Run(float(last.split()[0]), int(last.split()[1]), output)
+
+
+def isodask(*words, empty=True, **environment):
+    if empty:
+        shutil.rmtree(".isodask", ignore_errors=True)
+    return python("-m", "isodask", *words, "--json", **environment)
+
+
+def embed(path, *words, repeats=1, **options):
+    """The run of median time. Its coordinates are in ours.npy."""
+    runs = [isodask("embed", path, "-o", "ours.npy", *words, **options) for _ in range(repeats)]
+    return sorted(runs)[repeats // 2]
+
+
+def tapkee(path, **options):
+    script = f"""import numpy as np, tapkee
+np.save("theirs.npy", tapkee.embed(np.load({str(path)!r}).T, num_neighbors=10, **{options!r}).T)"""
+    return python("-c", script)
+
+
+def stage_seconds(run):
+    return ", ".join(f"{stage['name']} {stage['seconds']:.2f}" for stage in run.summary["stages"])
+
+
+def fashion(folder):
+    files = (folder / f"{part}-images-idx3-ubyte.gz" for part in ("train", "t10k"))
+    data = b"".join(gzip.decompress(file.read_bytes())[16:] for file in files)
+    return np.frombuffer(data, np.uint8).reshape(-1, 784)
+
+
+def make(name, count, given):
+    """Write an input, and return its path."""
+    random = np.random.default_rng(0)
+    rows = {
+        "roll": lambda: shapes.roll(count, random)[0],
+        "noisy": lambda: shapes.with_outliers(
+            shapes.roll(int(count / 1.05), random)[0], 0.05, random
+        ),
+        "gaussian": lambda: random.normal(size=(count, 10)),
+        "fashion": lambda: fashion(given.fashion)[:count].astype(np.float32),
+    }[name]()
+    np.save(path := Path(f"{name}-{count}.npy"), rows)
+    return path
+
+
+def warm_up(given):
+    """Compile the kernels, so that no timing includes that."""
+    for name in ("roll", "gaussian", "noisy"):
+        embed(make(name, 2500, given), "--method", "snn-isomap", "--save-model", "m")
+        embed(make(name, 2500, given), "--save-model", "m")
+    isodask("transform", "m", make("roll", 900, given), "-o", "ours.npy")
+
+
+@contextmanager
+def scratch_folder():
+    with tempfile.TemporaryDirectory(dir=disk_folder()) as folder, chdir(folder):
+        yield
+
+
+def main(about, parts):
+    """Run the parts named on the command line, or all of them."""
+    parser, known = argparse.ArgumentParser(description=about), {p.__name__: p for p in parts}
+    parser.add_argument("parts", nargs="*", help=", ".join(known))
+    parser.add_argument(
+        "--fashion",
+        type=lambda text: Path(text).resolve(),
+        default="/usr/share/datasets/fashion-mnist",
+        help="the folder of Fashion-MNIST's IDX files (default: Debian's dataset-fashion-mnist)",
+    )
+    given = parser.parse_args()
+    sys.stdout.reconfigure(line_buffering=True)
+    with scratch_folder():
+        warm_up(given)
+        for name in given.parts or known:
+            print(f"\n## {name}")
+            known[name](given)

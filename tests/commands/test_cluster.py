@@ -1,0 +1,111 @@
+import os
+import re
+import urllib.request
+from pathlib import Path
+
+import clusters
+import dask.array as da
+import numpy as np
+import psutil
+import pytest
+from distributed import Client, get_task_stream
+from distributed.utils import key_split
+from support import classed, cloud, refusal_of, roll, start, statuses, summary_of, write_csv
+
+from isodask import InputError, Isomap
+from isodask.engine import schedulers
+from isodask.store.files import LocalFiles
+
+pytestmark = pytest.mark.xdist_group("cluster")
+JOB = "embed", "in.npy"
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch, clusters.s3_server() as environment:
+        patch.chdir(tmp_path_factory.mktemp("cluster"))
+        for name, value in environment.items():
+            patch.setenv(name, value)
+        with clusters.Cluster() as running:
+            yield running
+
+
+@pytest.fixture
+def expected():
+    np.save("in.npy", roll(1500)[0])
+    summary_of(*JOB, "-o", "local.npy", "--store", "local")
+    return np.load("local.npy")
+
+
+@pytest.mark.parametrize("store", ["shared", "s3://bucket/a/store"])
+def test_a_cluster_gives_the_local_result(cluster, expected, store):
+    words = *JOB, "-o", "out.npy", "--scheduler", cluster.address, "--store", store
+    assert set(statuses(summary_of(*words)).values()) == {"computed"}
+    np.testing.assert_array_equal(np.load("out.npy"), expected)
+    assert set(statuses(summary_of(*words)).values()) == {"cached"}
+    assert summary_of("cache", "verify", "--store", store)["blocks"] > 20
+    assert summary_of("cache", "prune", "--store", store, "--max-size", 0)["bytes"] == 0
+    assert summary_of("cache", "list", "--store", store)["steps"] == []
+
+
+def test_compare_runs_on_a_cluster(cluster):
+    rows, labels = classed()
+    write_csv("in.csv", rows, y=labels)
+    words = "compare", "in.csv", "--label", "y", "-o", "out", "-d", 2, "--methods", "isomap,lda"
+    remote = summary_of(*words, "--scheduler", cluster.address, "--store", "shared")
+    assert remote["scores"] == summary_of(*words)["scores"]
+
+
+def test_an_active_client_runs_the_fit_and_no_large_array_comes_back(cluster, tmp_path):
+    lazy = da.random.default_rng(0).normal(size=(900, 300), chunks=(400, 100))
+    expected = Isomap().fit_transform(lazy.compute())
+    with Client(cluster.address) as client, get_task_stream(client) as stream:
+        found = Isomap(store=tmp_path / "shared").fit_transform(lazy)
+    np.testing.assert_array_equal(found, expected)
+    ours = [task for task in stream.data if re.search(r"-[0-9a-f]{40}'|input-", str(task["key"]))]
+    assert {key_split(task["key"]) for task in ours} == {
+        "input",
+        "neighbors",
+        "graph",
+        "paths",
+        "centering",
+        "eigen",
+    }
+    assert max(task["nbytes"] for task in ours) < 5000
+
+
+def test_workers_that_cannot_see_the_store_are_an_error_at_once(cluster, expected, tmp_path):
+    # Each process finds its own folder under this name.
+    message = refusal_of(
+        *JOB, "-o", "out.npy", "--scheduler", cluster.address, "--store", "/proc/self/cwd/s"
+    )
+    assert "2 of 2 workers cannot see the store" in message and not list(Path("s").glob("*-*"))
+    with Client(cluster.address) as client, pytest.raises(InputError, match="cannot see"):
+        schedulers.Cluster(client).check_store(LocalFiles(str(tmp_path)), "absent")
+
+
+def test_a_missing_bucket_is_a_clear_failure(cluster, expected):
+    with start(*JOB, "-o", "out.npy", "--store", "s3://absent/store") as process:
+        message = process.stderr.read()
+    assert process.returncode == 1 and "s3://absent/store" in message and "Traceback" not in message
+
+
+@pytest.mark.parametrize("fault", clusters.FAULTS)
+def test_a_fault_costs_only_what_was_lost(cluster, expected, fault):
+    random = np.random.default_rng(clusters.FAULTS.index(fault))
+    rewritten = clusters.disturb(cluster, JOB, "shared", fault, random, "local")
+    assert rewritten <= (fault in ("chunk", "worker"))
+
+
+def test_the_dashboard_listens_on_loopback_only():
+    np.save("in.npy", cloud(3000))
+    words = *JOB, "-o", "out.npy", "--dashboard", "--path-method", "dijkstra"
+    with start(*words, env=os.environ) as process:
+        link = re.fullmatch(
+            r"dashboard: (http://127\.0\.0\.1:\d+/status)\n", process.stderr.readline()
+        )
+        sockets = psutil.Process(process.pid).net_connections()
+        assert {s.laddr.ip for s in sockets if s.status == "LISTEN"} == {"127.0.0.1"}
+        with urllib.request.urlopen(link[1]) as page:
+            assert b"Dask" in page.read()
+        assert process.wait() == 0

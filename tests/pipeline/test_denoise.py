@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+from sklearn.datasets import load_digits
+from sklearn.metrics import roc_auc_score
+from support import misfit, noisy_roll, roll
+
+from isodask import InputError, Isomap, SNNIsomap
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("options", [{}, {"n_landmarks": 100}, {"radius": 3.0}], ids=str)
+def test_outliers_fold_isomap_but_not_snn_isomap(seed, options):
+    rows, truth = noisy_roll(seed=seed)
+    model = SNNIsomap(**options).fit(rows)
+    assert misfit(Isomap().fit_transform(rows), truth) > 0.3
+    assert misfit(model.embedding_, truth) < 0.01
+    assert model.denoised_.sum() == model.summary_["denoise"]["rows_removed"] > 0
+    assert roc_auc_score(np.arange(len(rows)) >= len(truth), model.outlier_score_) > 0.9
+
+
+def test_new_rows_land_on_the_repaired_roll():
+    new, truth = roll(300, seed=9)
+    assert misfit(SNNIsomap().fit(noisy_roll()[0]).transform(new), truth) < 0.01
+
+
+def test_a_helix_is_repaired():
+    random = np.random.default_rng(1)
+    angle = 8 * np.pi * random.random(1500)
+    rows = np.c_[np.cos(angle), np.sin(angle), 0.15 * angle]
+    rows = np.vstack([rows, random.uniform(rows.min(0), rows.max(0), (100, 3))])
+    assert misfit(SNNIsomap().fit_transform(rows), angle[:, None]) < 0.01
+
+
+def circle(seed, tail):
+    random = np.random.default_rng(seed)
+    angle = 2 * np.pi * random.random(500)
+    rows = np.r_[
+        np.c_[np.cos(angle), np.sin(angle)], np.c_[1 + 3 * random.random(tail), np.zeros(tail)]
+    ]
+    return rows + random.normal(0, 0.03, rows.shape)
+
+
+@pytest.mark.filterwarnings("ignore:The neighbour graph")
+@pytest.mark.parametrize(
+    "rows",
+    [
+        roll(1500)[0],
+        roll(18)[0],
+        load_digits().data[:700],
+        *(circle(s, t) for s in range(4) for t in (0, 240)),
+    ],
+)
+def test_clean_data_and_loops_get_plain_isomap(rows):
+    model = SNNIsomap().fit(rows)
+    np.testing.assert_array_equal(model.embedding_, Isomap().fit_transform(rows))
+    assert not model.denoised_.any() and model.summary_["denoise"]["reason"]
+
+
+def test_thresholds_by_hand_have_no_guard():
+    rows, truth = noisy_roll(2000, 0.03)
+    assert (
+        misfit(SNNIsomap(edge_threshold=0.5, point_threshold=0.6).fit_transform(rows), truth) < 0.05
+    )
+    clean = roll(800)[0]
+    removed = [
+        SNNIsomap(point_threshold=share).fit(clean).denoised_.sum() for share in (0, 0.6, 0.9)
+    ]
+    assert removed[0] == 0 < removed[1] < removed[2]
+    with pytest.raises(InputError, match="lower"):
+        SNNIsomap(point_threshold=9).fit(clean)

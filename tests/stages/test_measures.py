@@ -1,0 +1,67 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse, stats
+from scipy.spatial.distance import cdist, pdist
+from sklearn.manifold import trustworthiness as reference_trustworthiness
+from support import cloud
+
+from isodask_stages import evaluate, quality, scaling
+from isodask_stages.generalize import plane_distances
+from isodask_stages.weights import local_grams
+
+
+def test_trustworthiness_matches_scikit_learn():
+    rows = cloud(120)
+    original, embedded = (quality.ranks(cdist(x, x)) for x in (rows, rows[:, :2]))
+    expected = reference_trustworthiness(rows, rows[:, :2], n_neighbors=7)
+    assert quality.trustworthiness(original, embedded, 7) == pytest.approx(expected)
+
+
+def test_residual_variance_is_one_minus_r_squared():
+    rows = cloud(50)
+    found = quality.residual_variances(pdist(rows), np.array(np.triu_indices(50, 1)), rows[:, :3])
+    expected = [1 - stats.pearsonr(pdist(rows), pdist(rows[:, :d]))[0] ** 2 for d in (1, 2, 3)]
+    assert found == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_pooled_moments_match_numpy(form):
+    rows, counts = cloud(90) * (cloud(90, seed=1) > 0), np.arange(90) % 3 + 1
+    found = scaling.pool(
+        scaling.moments(form(rows[i : i + 20]), counts[i : i + 20]) for i in range(0, 90, 20)
+    )
+    repeated = np.repeat(rows, counts, axis=0)
+    np.testing.assert_allclose(found.mean, repeated.mean(axis=0))
+    np.testing.assert_allclose(found.deviation(), repeated.std(axis=0))
+    np.testing.assert_allclose(
+        scaling.medians(form(rows + (rows == 0) * [1, 0, 1, 0, 0, 0])),
+        np.median(rows + (rows == 0) * [1, 0, 1, 0, 0, 0], axis=0),
+    )
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_the_outlier_score_is_the_height_above_a_plane(form):
+    plane = np.c_[cloud(10, 2), np.zeros(10)]
+    grams = local_grams(form(np.array([[0.3, 5.0, -2.0]])), form(plane), np.arange(10)[None])
+    assert plane_distances(grams, 3) == pytest.approx([2])
+
+
+@given(st.integers(10, 200), st.integers(2, 5), st.integers(0, 99))
+def test_folds_are_stratified_and_keep_copies_together(count, folds, seed):
+    random = np.random.default_rng(seed)
+    labels = random.integers(3, size=count)
+    found = evaluate.assign_folds(np.arange(count), labels, folds, seed)
+    for label in np.unique(labels):
+        assert np.ptp(np.bincount(found[labels == label], minlength=folds)) <= 1
+    groups = random.integers(count // 2, size=count)
+    found = evaluate.assign_folds(groups, labels, folds, seed)
+    assert all(len(set(found[groups == group])) == 1 for group in groups)
+
+
+def test_only_a_steady_gap_is_beyond_the_noise():
+    best = [0.9, 0.8, 0.85, 0.95, 0.9]
+    assert evaluate.within_noise(best, best)
+    assert evaluate.within_noise(best, [0.8, 0.85, 0.8, 0.97, 0.85])
+    assert not evaluate.within_noise(best, [0.8, 0.71, 0.74, 0.85, 0.81])

@@ -1,0 +1,96 @@
+"""Data and drivers that many tests share."""
+
+import contextlib
+import io
+import json
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import procrustes
+from scipy.spatial.distance import pdist
+from sklearn.datasets import make_swiss_roll
+
+from isodask import cli
+
+ROOT = Path(__file__).parent.parent
+COMMAND = [sys.executable, "-m", "isodask"]
+
+
+def roll(count=600, seed=0):
+    """Rows of a Swiss roll, and their true coordinates on it."""
+    rows, angle = make_swiss_roll(count, random_state=seed)
+    length = (angle * np.sqrt(1 + angle**2) + np.arcsinh(angle)) / 2
+    return rows, np.c_[length, rows[:, 1]]
+
+
+def noisy_roll(count=1200, share=0.1, seed=0):
+    rows, truth = roll(count, seed)
+    strays = np.random.default_rng(seed).uniform(rows.min(0), rows.max(0), (int(share * count), 3))
+    return np.vstack([rows, strays]), truth
+
+
+def cloud(count=200, features=6, seed=0):
+    """Its axes have clearly different variances."""
+    return np.random.default_rng(seed).normal(size=(count, features)) * 0.8 ** np.arange(features)
+
+
+def classed(count=150, features=5, classes=3, gap=1.5, seed=0):
+    labels = np.arange(count) % classes
+    return cloud(count, features, seed) + gap * np.eye(classes, features)[labels], labels
+
+
+def disparity(one, other):
+    return procrustes(one, other)[2]
+
+
+def misfit(coordinates, truth):
+    return 1 - np.corrcoef(pdist(coordinates[: len(truth)]), pdist(truth))[0, 1] ** 2
+
+
+def assert_same_axes(found, expected, tolerance=1e-6):
+    """Equal, up to each axis's sign."""
+    flipped = found * np.sign((found * expected).sum(axis=0))
+    np.testing.assert_allclose(flipped, expected, atol=tolerance * abs(expected).max())
+
+
+class Result(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+def isodask(*words):
+    out, err = io.StringIO(), io.StringIO()
+    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+        status = cli.run(list(map(str, words)))
+    return Result(status, out.getvalue(), err.getvalue())
+
+
+def summary_of(*words):
+    result = isodask(*words, "--json")
+    assert result.status == 0, result.err
+    return json.loads(result.out)
+
+
+def refusal_of(*words):
+    result = isodask(*words)
+    assert (result.status, result.out) == (2, ""), result
+    return result.err
+
+
+def statuses(summary):
+    return {stage["name"]: stage["status"] for stage in summary["stages"]}
+
+
+def start(*words, **options):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen([*COMMAND, *map(str, words)], **pipes | options)
+
+
+def write_csv(path, rows, **columns):
+    import pandas as pd
+
+    pd.DataFrame(rows).add_prefix("x").assign(**columns).to_csv(path, index=False)
