@@ -2,10 +2,10 @@
 
 import re
 
-import measure
 import numpy as np
 from scipy import sparse
 
+import measure
 from isodask.settings import METHODS, SUPERVISED
 
 
@@ -55,7 +55,7 @@ def images(given):
 
 def larger_than_memory(given):
     random = np.random.default_rng(0)
-    for name, count, features in ("wide", 30_000, 6000), ("tall", 2_000_000, 100):
+    for name, count, features in ("wide", 25_000, 6000), ("tall", 2_000_000, 100):
         rows = np.lib.format.open_memmap(f"{name}.npy", "w+", np.float32, (count, features))
         mixing = random.normal(size=(3, features))
         for part in np.array_split(rows, 100):

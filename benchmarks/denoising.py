@@ -4,13 +4,13 @@ import argparse
 import warnings
 
 import numpy as np
-import shapes
 from scipy.io import loadmat
 from sklearn.datasets import load_digits
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import cross_val_score
 from sklearn.neighbors import KNeighborsClassifier, LocalOutlierFactor
 
+import shapes
 from isodask import Isomap, SNNIsomap
 
 

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import shapes
 
+import shapes
 from isodask.scratch import disk_folder
 
 # A child's peak memory counts its parent's at the fork, so a small process starts each command.
@@ -94,6 +94,13 @@ def warm_up(given):
     for name in ("roll", "gaussian", "noisy"):
         embed(make(name, 2500, given), "--method", "snn-isomap", "--save-model", "m")
         embed(make(name, 2500, given), "--save-model", "m")
+    for method in ("lle", "mds"):
+        embed(
+            make("gaussian", 2500, given),
+            "--method",
+            method,
+            *["--metric", "manhattan"] * (method == "mds"),
+        )
     isodask("transform", "m", make("roll", 900, given), "-o", "ours.npy")
 
 

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+
 from support import start
 
 FAULTS = ("client", "worker", "scheduler", "chunk")

@@ -30,7 +30,8 @@ def read_config(path: Path, overrides: Mapping[str, Any]) -> tuple[str, dict[str
     name = str(given.pop("command", "embed")).lower()
     if name not in COMMANDS:
         raise InputError(
-            f"{path} has the command {name!r}; give one of {', '.join(COMMANDS)}.{suggestion(name, COMMANDS)}"
+            f"{path} has the command {name!r}; give one of "
+            f"{', '.join(COMMANDS)}.{suggestion(name, COMMANDS)}"
         )
     command = COMMANDS[name]
     parsers = {key: declared.metadata["parse"] for key, (_, declared) in command.options().items()}

@@ -69,7 +69,8 @@ class _Job:
     @property
     def reading(self) -> float:
         """Opening the vertices, and taking a tile of them."""
-        return 32 * self.n + 3 * self.chunk + 2 * self.tile
+        library = 150 * MB if self.s.metric == "manhattan" else 40 * MB
+        return library * self.shape.sparse + 32 * self.n + 3 * self.chunk + 2 * self.tile
 
     @property
     def searching(self) -> float:
@@ -135,7 +136,7 @@ def _scaling(job: _Job, first: str) -> dict[str, Cost]:
     sketch = 4 * m * min(m, PIVOTS)
     disk = size * triangle.entries + sketch * size / 4 + sample + 4 * m * triangle.blocks + 12 * n
     if first == "distances":
-        squares = Cost(4 * block + job.reading + 2 * job.tile, 0, disk)
+        squares = Cost(5 * block + job.reading + 2 * job.tile, 0, disk)
     else:
         arranging = job.edges * (100 if m >= CONTRACT_FROM else 45) + n * (
             500 if m >= CONTRACT_FROM else 80

@@ -167,7 +167,8 @@ class Job:
             whole = self._admit(recipe)
             if (disk := planning.disk_need(self.costs())) > _ANNOUNCE_DISK:
                 self.site.say(
-                    f"This job keeps about {show_size(disk)} of disk in {self.site.store.files.root}"
+                    f"This job keeps about {show_size(disk)} of disk in "
+                    f"{self.site.store.files.root}"
                 )
             with self.site.store.lease() as token:
                 if isinstance(self.run.scheduler, schedulers.Cluster):

@@ -102,7 +102,9 @@ def read_model(path: Path) -> Model:
                 f"this one reads version {FORMAT}. Upgrade isodask."
             )
         members = archive.infolist()
-        columns = {k: tuple(v) if isinstance(v, list) else v for k, v in about["columns"].items()}
+        columns: Any = {
+            k: tuple(v) if isinstance(v, list) else v for k, v in about["columns"].items()
+        }
         shape, state = Shape(**about["shape"]), _read_arrays(archive, "state") | about["values"]
         settings, chunks = Settings(**about["settings"]), Chunks(shape, Held(()))
         model = Model(settings, Columns(**columns), about["rule"], state, chunks, about["summary"])

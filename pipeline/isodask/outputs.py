@@ -35,7 +35,8 @@ def check_targets(
             overlaps = place in source.resolve().parents or source.resolve() in place.parents
             if overlaps or (path.exists() and path.samefile(source)):
                 raise InputError(
-                    f"{option} is {path}, which would overwrite or alter the input {source}. Give another name."
+                    f"{option} is {path}, which would overwrite or alter the input {source}. "
+                    "Give another name."
                 )
         if (other := seen.setdefault(place, option)) != option:
             raise InputError(f"{other} and {option} are both {path}. Give each its own name.")

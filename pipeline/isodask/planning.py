@@ -61,7 +61,8 @@ def check_limits(shape: Shape, rows: int, settings: Settings) -> None:
         )
     if settings.metric == "precomputed" and shape.rows != shape.features:
         raise InputError(
-            f"Precomputed distances must be square, and the input is {shape.rows} × {shape.features}."
+            f"Precomputed distances must be square, and the input is {shape.rows} × "
+            f"{shape.features}."
         )
     if settings.metric == "precomputed" and shape.sparse and settings.method == "mds":
         raise InputError("MDS needs every distance. Give a dense matrix, or use --method isomap.")

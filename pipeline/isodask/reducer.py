@@ -131,7 +131,7 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             own["random_state"] = int.from_bytes(seed.bytes(4))
         given = {f.name: own.get(PARAMETER_NAMES.get(f.name, f.name)) for f in fields(Settings)}
         chosen = {name: value for name, value in given.items() if value is not None}
-        return Settings(**chosen | {"method": self._method})
+        return Settings.pick(chosen | {"method": self._method})
 
     def _cores(self) -> int:
         """Negative values count back from all cores, as in scikit-learn."""
@@ -192,7 +192,8 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             )
         if (absent := pd.isna(labels)).any():
             raise InputError(
-                f"y is NaN or missing in {Places().row(int(absent.argmax()))}. Give every row a label."
+                f"y is NaN or missing in {Places().row(int(absent.argmax()))}. Give every row a "
+                "label."
             )
         whole = labels.dtype.kind == "f" and np.isfinite(labels).all() and not (labels % 1).any()
         text = (labels.astype(np.int64) if whole else labels).astype(str)

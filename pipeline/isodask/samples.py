@@ -56,7 +56,8 @@ def sample(name: str, sampling: Sampling, seed: int) -> tuple[Array, list[str], 
     """The features, their names, and the classes."""
     if name not in SAMPLES:
         raise InputError(
-            f"There is no sample {name!r}; they are {', '.join(SAMPLES)}.{suggestion(name, SAMPLES)}"
+            f"There is no sample {name!r}; they are "
+            f"{', '.join(SAMPLES)}.{suggestion(name, SAMPLES)}"
         )
     if name not in _TABLES:
         rows, classes = _shape(name, sampling, seed)

@@ -92,7 +92,7 @@ class Study:
         self.training = shape.rows - -(-shape.rows // evaluation.folds)
         sample = min(self.training, MAX_TRAINING)
         classifying = (
-            40.0 * sample**2
+            52.0 * sample**2
             + 24.0 * sample * min(shape.row_values, 2**22 // sample)
             + 100 * shape.rows
         )
@@ -173,12 +173,14 @@ class Study:
         ]:
             found.notes.append(
                 f"Some classes have fewer rows than the {folds} folds: {', '.join(small[:10])}"
-                f"{', ...' * (len(small) > 10)}. Each row is still tested once, so the scores stand, "
+                f"{', ...' * (len(small) > 10)}. Each row is still tested once, so the scores "
+                "stand, "
                 "but they say little about those classes."
             )
         if self.training > MAX_TRAINING:
             found.notes.append(
-                f"The classifier's training set is capped at a stratified sample of {MAX_TRAINING:,} "
+                "The classifier's training set is capped at a stratified sample of "
+                f"{MAX_TRAINING:,} "
                 "rows in each fold. The reductions saw all training rows, and every row is tested."
             )
 

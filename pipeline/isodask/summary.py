@@ -13,7 +13,7 @@ def fit_summary(fit: Fit, settings: Settings) -> dict[str, Any]:
     found, shape = fit.solved.values() | fit.facts, fit.space.chunks.shape
     used, eigenvalues = fit.space.vertices.values()["used"], found["eigenvalues"]
     residuals = found.get("residual_variances", [])
-    summary = {
+    summary: dict[str, Any] = {
         "rows": shape.rows,
         "features": shape.features,
         "method": settings.method,

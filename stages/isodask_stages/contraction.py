@@ -54,11 +54,13 @@ def contract(graph: Graph, thorough: bool) -> tuple[Graph, Array]:
     pool = _Pool(starts, degrees, room, heads, weights, np.array([room.sum()]))
     used = _positions(pool)
     heads[used], weights[used] = graph.heads, graph.weights
+    direct, around = np.empty((2, _MAX_DEGREE, _MAX_DEGREE), np.float32)
     work = _Work(
         np.zeros(size, bool),
         np.zeros(size, np.int32),
         np.full(size, -1, np.int32),
-        *np.empty((2, _MAX_DEGREE, _MAX_DEGREE), np.float32),
+        direct,
+        around,
         np.zeros(size, np.float32),
     )
     # A trial on vertices of low degree tells a graph that melts away from one that only thickens.
@@ -105,7 +107,7 @@ def _contract(pool: _Pool, work: _Work, max_degree: int) -> int:
 
 @helper
 def _beside_hub(pool: _Pool, vertex: int) -> bool:
-    for edge in range(pool.starts[vertex], pool.starts[vertex] + pool.degrees[vertex]):  # noqa: SIM110
+    for edge in range(pool.starts[vertex], pool.starts[vertex] + pool.degrees[vertex]):
         if pool.degrees[pool.heads[edge]] > _HUB:
             return True
     return False

@@ -31,7 +31,7 @@ def restore(reduced: Array, metric: str) -> Array:
 
 @summing_helper
 def row_distance(left: Array, i: int, right: Array, j: int, power: int) -> float:
-    total = 0.0
+    total = left[i, 0] - left[i, 0]  # A zero of the rows' own precision.
     if power == 2:
         for feature in range(left.shape[1]):
             step = left[i, feature] - right[j, feature]
@@ -70,6 +70,10 @@ def norms(rows: Rows, power: int) -> Array:
 
 def all_distances(left: Rows, right: Rows, power: int) -> Array:
     """The float64 matrix of reduced distances, left × right."""
+    if power == 1 and not is_sparse(left):
+        out = np.empty((len(left), len(right)))
+        _all_manhattan(np.ascontiguousarray(left), np.ascontiguousarray(right), out)
+        return out
     if power == 1:
         from sklearn.metrics.pairwise import manhattan_distances
 
@@ -84,6 +88,15 @@ def all_distances(left: Rows, right: Rows, power: int) -> Array:
     products += norms(left, 2)[:, None]
     products += norms(right, 2)
     return np.maximum(products, 0, out=products)
+
+
+@kernel
+def _all_manhattan(left: Array, right: Array, out: Array) -> int:
+    for first in range(0, len(right), LANES):  # These rows stay in cache while `left` streams by.
+        for i in range(len(left)):
+            for j in range(first, min(first + LANES, len(right))):
+                out[i, j] = row_distance(left, i, right, j, 1)
+    return 0
 
 
 class Bounds(NamedTuple):
@@ -123,7 +136,9 @@ def tile_bounds(left: Rows, right: Rows, power: int) -> Bounds:
         left[:, -1], right[:, -1] = 1, right_norms * (1 - margin)
         np.matmul(left, right.T, out=lower[:, :width])
     else:
-        _manhattan_bounds(left, left_norms * margin, right, right_norms * margin, lower)
+        _all_manhattan(left, right, lower)
+        lower[:, :width] -= (left_norms * margin).astype(np.float32)[:, None]
+        lower[:, :width] -= (right_norms * margin).astype(np.float32)
     return Bounds(lower, 2 * margin * left_norms, 2 * margin * right_norms, unit**-power)
 
 
@@ -165,23 +180,4 @@ def _narrow(rows: Array, centre: Array, scale: float, power: int, out: Array, si
         for feature in range(len(centre)):
             out[i, feature] = (rows[i, feature] - centre[feature]) * scale
         size[i] = _length(out, i, power)
-    return 0
-
-
-@summing_helper
-def _manhattan(left: Array, i: int, right: Array, j: int) -> float:
-    total = np.float32(0)
-    for feature in range(left.shape[1]):
-        total += abs(left[i, feature] - right[j, feature])
-    return float(total)
-
-
-@kernel
-def _manhattan_bounds(
-    left: Array, left_error: Array, right: Array, right_error: Array, lower: Array
-) -> int:
-    for first in range(0, len(right), LANES):  # These rows stay in cache while `left` streams by.
-        for i in range(len(left)):
-            for j in range(first, min(first + LANES, len(right))):
-                lower[i, j] = _manhattan(left, i, right, j) - left_error[i] - right_error[j]
     return 0

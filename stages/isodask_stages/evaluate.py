@@ -55,7 +55,7 @@ def train(
         if len(known) and len(held):
             among, across = squares[np.ix_(known, known)] / unit, as_new[np.ix_(held, known)] / unit
             right += [(fit(among, labels[known], s)(across) == labels[held]).sum() for s in grid]
-    predict = fit(squares / unit, labels, grid[right.argmax()])
+    predict = fit(squares / unit, labels, grid[int(right.argmax())])
     return lambda across: predict(across / unit)
 
 

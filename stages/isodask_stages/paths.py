@@ -4,7 +4,7 @@ One sweep serves every graph. On a graph of low dimension, contraction first shr
 that needs sweeping to almost nothing. Distances are float32, exact up to its rounding.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -216,7 +216,7 @@ def _pull(layout: Layout, place: int, distances: Array, best: Array) -> Array:
 def _push(layout: Layout, place: int, distances: Array, changed: Array) -> None:
     own = load(distances, place, 0)
     for edge in range(np.uint64(layout.starts[place]), np.uint64(layout.starts[place + 1])):
-        head = np.uint32(layout.heads[edge])
+        head: Any = np.uint32(layout.heads[edge])  # Unsigned indices need no test for wrapping.
         known, offered = load(distances, head, 0), plus(own, splat(layout.weights[edge]))
         store(distances, head, 0, least(known, offered))
         changed[head] |= below(offered, known) != 0

@@ -89,7 +89,9 @@ class Preparation(NamedTuple):
 
     def filled(self, raw: Rows) -> Rows:
         """A float64 copy with its missing values filled."""
-        rows = raw.astype(np.float64) if is_sparse(raw) else np.array(raw, np.float64, order="C")
+        rows: Rows = (
+            raw.astype(np.float64) if is_sparse(raw) else np.array(raw, np.float64, order="C")
+        )
         if len(self.fill):
             values = rows.data if is_sparse(rows) else rows
             holes = np.nonzero(~np.isfinite(values))

@@ -1,23 +1,23 @@
 """LLE and Laplacian eigenmaps: the bottom eigenvectors of a sparse matrix, per component."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg, sparse
-from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigsh, splu
+from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigsh
 
 from isodask_stages.arrays import Array
 from isodask_stages.eigen import padded, signs
 from isodask_stages.errors import RunError
+from isodask_stages.factoring import Reserve, inverse, reorder
 from isodask_stages.graph import Graph, Traversal
 from isodask_stages.neighbors import Lists
 from isodask_stages.references import to_scipy
 from isodask_stages.weights import heat
 
 _DIRECT_SIZE = 400
-#: Is told the bytes that a solver is about to need, and raises if they are too many.
-Reserve = Callable[[float], None]
 
 
 class Problem(NamedTuple):
@@ -25,8 +25,8 @@ class Problem(NamedTuple):
 
     matrix: Any
     mass: Array
-    #: How many hops of the graph an entry of the matrix spans.
-    hops: int
+    #: Whether it is a normalised Laplacian, whose eigenvalues lie in [0, 2].
+    laplacian: bool
 
 
 class Pieces(NamedTuple):
@@ -46,7 +46,7 @@ def lle_problem(lists: Lists, weights: Array, counts: Array) -> Problem:
     )
     root = np.sqrt(counts)
     error = (sparse.eye_array(size) - rebuild) * root[:, None] / root
-    return Problem((error.T @ error).tocsr(), counts.astype(float), 2)
+    return Problem((error.T @ error).tocsr(), counts.astype(float), False)
 
 
 def heat_width(graph: Graph) -> float:
@@ -59,7 +59,7 @@ def laplacian_problem(graph: Graph, counts: Array) -> Problem:
     degrees = np.bincount(tails, affinity, graph.size)
     degrees = np.where(degrees > 0, degrees, counts).astype(float)
     scaled = graph._replace(weights=affinity / np.sqrt(degrees[tails] * degrees[heads]))
-    return Problem((sparse.eye_array(graph.size) - to_scipy(scaled)).tocsr(), degrees, 1)
+    return Problem((sparse.eye_array(graph.size) - to_scipy(scaled)).tocsr(), degrees, True)
 
 
 def solve(problem: Problem, search: Traversal, dims: int, seed: int, reserve: Reserve) -> Pieces:
@@ -70,65 +70,61 @@ def solve(problem: Problem, search: Traversal, dims: int, seed: int, reserve: Re
         members, count = search.order[start:stop], min(dims, stop - start - 1)
         if count:
             constant = np.sqrt(problem.mass[members] / problem.mass[members].sum())
-            # The widest level of a breadth-first search is a cut, and cuts decide the fill-in.
-            cut = int(np.bincount(search.hops[members]).max())
-            part = Problem(matrix[start:stop, start:stop], constant, problem.hops)
-            values[component, :count], vectors = _bottom(part, count, cut, seed, reserve)
+            # A wide level in a breadth-first search suggests a high dimension.
+            wide = np.bincount(search.hops[members]).max() ** 2 > 60 * len(members)
+            part = _Part(matrix[start:stop, start:stop], constant, count, seed)
+            vectors = _bottom(part, problem.laplacian, wide, reserve)
+            found = np.einsum("ij,ij->j", vectors, part.matrix @ vectors)
+            values[component, :count], vectors = np.sort(found), vectors[:, np.argsort(found)]
             axes = vectors / constant[:, None]
             coordinates[members, :count] = axes * signs(axes)
     return Pieces(search.components, values, coordinates)
 
 
-def _bottom(
-    problem: Problem, count: int, cut: int, seed: int, reserve: Reserve
-) -> tuple[Array, Array]:
-    """The smallest eigenpairs apart from the constant one, which `problem.mass` holds here."""
-    matrix, constant, hops = problem
-    size = len(constant)
-    if size <= max(_DIRECT_SIZE, 4 * count):
-        reserve(32.0 * size**2)
-        lifted = matrix.toarray() + 2 * abs(matrix).sum(axis=1).max() * np.outer(constant, constant)
-        return linalg.eigh(lifted, subset_by_index=(0, count - 1))
+class _Part(NamedTuple):
+    """One component's matrix, its constant eigenvector, and how many others are wanted."""
 
-    if hops == 1 and cut**2 > 60 * size:
-        # A Laplacian of high dimension has wide gaps, and needs no factorisation.
-        def magnify(vector: Array) -> Array:
-            return 2 * vector - matrix @ vector
-    else:
-        magnify = _inverse(matrix, hops * cut, reserve)
+    matrix: Any
+    constant: Array
+    wanted: int
+    seed: int
+
+
+def _bottom(part: _Part, laplacian: bool, wide: bool, reserve: Reserve) -> Array:
+    """The eigenvectors of the smallest eigenvalues, apart from the constant one."""
+    matrix, size = part.matrix, len(part.constant)
+    if size <= max(_DIRECT_SIZE, 4 * part.wanted):
+        reserve(32.0 * size**2)
+        lift = 2 * abs(matrix).sum(axis=1).max() * np.outer(part.constant, part.constant)
+        return linalg.eigh(matrix.toarray() + lift, subset_by_index=(0, part.wanted - 1))[1]
+
+    def flipped(vector: Array) -> Array:
+        return 2 * vector - matrix @ vector
+
+    # High dimension gives a Laplacian wide gaps, just where its factors would be dense.
+    if laplacian and wide:
+        with suppress(ArpackNoConvergence):
+            return _lanczos(part, flipped, restarts=30)
+    ordered = reorder(matrix + sparse.eye_array(size) * (1e-14 * matrix.diagonal().max()))
+    plain = laplacian and ordered.fill > 60 * matrix.nnz
+    try:
+        return _lanczos(part, flipped if plain else inverse(ordered, reserve), restarts=2000)
+    except ArpackNoConvergence:
+        raise RunError("The eigensolver did not converge. Try a larger --neighbors.") from None
+
+
+def _lanczos(part: _Part, magnify: Callable[[Array], Array], restarts: int) -> Array:
+    """`magnify` applies a function of the matrix that makes its smallest eigenvalues largest."""
+    _, constant, wanted, seed = part
 
     def apply(vector: Array) -> Array:
         result = magnify(vector - constant * (constant @ vector))
         return result - constant * (constant @ result)
 
-    start = np.random.default_rng(seed).standard_normal(size)
-    operator = LinearOperator((size, size), apply, dtype=float)
-    try:
-        vectors = eigsh(operator, count, which="LA", v0=start, tol=1e-10, ncv=2 * count + 20)[1]
-    except ArpackNoConvergence:
-        raise RunError("The eigensolver did not converge. Try a larger --neighbors.") from None
-    values = np.einsum("ij,ij->j", vectors, matrix @ vectors)
-    return np.sort(values), vectors[:, np.argsort(values)]
-
-
-def factor_entries(size: float, entries: float, cut: float) -> float:
-    """A generous estimate of the entries of L and U together."""
-    return min(size**2, 0.55 * entries * np.log2(size) + 1.5 * cut**2)
-
-
-def _inverse(matrix: Any, cut: int, reserve: Reserve) -> Callable[[Array], Array]:
-    size = matrix.shape[0]
-    shifted = matrix + sparse.eye_array(size) * (1e-14 * matrix.diagonal().max())
-    fill = factor_entries(size, matrix.nnz, cut)
-    if fill > size**2 / 3:  # The factors would be nearly full, and LAPACK is far quicker at that.
-        reserve(8.0 * size**2)
-        full = shifted.toarray().T
-        full[np.diag_indices(size)] *= 1 + 1e-12
-        factor = linalg.cho_factor(full, overwrite_a=True, check_finite=False)
-        return lambda vector: linalg.cho_solve(factor, vector, check_finite=False)
-    reserve(14.0 * fill)
-    options = {"SymmetricMode": True}
-    return splu(shifted.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options=options).solve
+    start = np.random.default_rng(seed).standard_normal(len(constant))
+    operator = LinearOperator((len(start), len(start)), apply, dtype=float)
+    options = {"which": "LA", "tol": 1e-10, "ncv": 2 * wanted + 20, "maxiter": restarts}
+    return eigsh(operator, wanted, v0=start, **options)[1]
 
 
 class Arrangement(NamedTuple):

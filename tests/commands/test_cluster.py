@@ -3,18 +3,18 @@ import re
 import urllib.request
 from pathlib import Path
 
-import clusters
 import dask.array as da
 import numpy as np
 import psutil
 import pytest
 from distributed import Client, get_task_stream
 from distributed.utils import key_split
-from support import classed, cloud, refusal_of, roll, start, statuses, summary_of, write_csv
 
+import clusters
 from isodask import InputError, Isomap
 from isodask.engine import schedulers
 from isodask.store.files import LocalFiles
+from support import classed, cloud, refusal_of, roll, start, statuses, summary_of, write_csv
 
 pytestmark = pytest.mark.xdist_group("cluster")
 JOB = "embed", "in.npy"

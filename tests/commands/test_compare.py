@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.spatial.distance import cdist
-from support import ROOT, classed, cloud, refusal_of, statuses, summary_of, write_csv
 
 from isodask.settings import METHODS
 from isodask_stages import evaluate
+from support import ROOT, classed, cloud, refusal_of, statuses, summary_of, write_csv
 
 
 def accuracies(summary):

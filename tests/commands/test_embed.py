@@ -13,6 +13,9 @@ import pandas as pd
 import pytest
 import zarr
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
+
+from isodask import PCA, Isomap, load_model
+from isodask.config import read_config
 from support import (
     COMMAND,
     ROOT,
@@ -26,9 +29,6 @@ from support import (
     summary_of,
     write_csv,
 )
-
-from isodask import PCA, Isomap, load_model
-from isodask.config import read_config
 
 
 @pytest.fixture

@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 import zarr
 from scipy.spatial.distance import cdist
-from support import cloud, isodask, refusal_of, roll, start, statuses, summary_of
 
 from isodask.engine.budget import allowed_memory
 from isodask.store import blocks
 from isodask.store.catalog import Store
 from isodask.store.files import LocalFiles
+from support import cloud, isodask, refusal_of, roll, start, statuses, summary_of
 
 EMBED = "embed", "in.npy", "-o", "out.npy"
 STORE = Path(".isodask")

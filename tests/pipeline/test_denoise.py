@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_digits
 from sklearn.metrics import roc_auc_score
-from support import misfit, noisy_roll, roll
 
 from isodask import InputError, Isomap, SNNIsomap
+from support import misfit, noisy_roll, roll
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -12,11 +12,11 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier, kneighbors_graph
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
-from support import ROOT, classed, cloud, noisy_roll, roll
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from isodask import InputError, Isomap, load_model, model_file, scratch
 from isodask.estimators import ESTIMATORS
+from support import ROOT, classed, cloud, noisy_roll, roll
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 every_method = pytest.mark.parametrize("kind", ESTIMATORS.values(), ids=ESTIMATORS)

@@ -5,11 +5,11 @@ from scipy.sparse.csgraph import shortest_path
 from scipy.spatial.distance import cdist, pdist, squareform
 from sklearn import manifold
 from sklearn.neighbors import kneighbors_graph
-from support import assert_same_axes, classed, cloud, disparity, misfit, roll
 
 from isodask import ClassicalMDS, InputError, Isomap, SupervisedIsomap
 from isodask_stages import eigen
 from isodask_stages.errors import RunError
+from support import assert_same_axes, classed, cloud, disparity, misfit, roll
 
 
 def classical(distances, dims):

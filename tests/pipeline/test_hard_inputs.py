@@ -5,10 +5,10 @@ import pytest
 import zarr
 from scipy import sparse
 from sklearn.datasets import load_wine
-from support import assert_same_axes, cloud, disparity, roll
 
 from isodask import LLE, PCA, ClassicalMDS, InputError, Isomap
 from isodask.estimators import ESTIMATORS
+from support import assert_same_axes, cloud, disparity, roll
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 every_method = pytest.mark.parametrize("kind", ESTIMATORS.values(), ids=ESTIMATORS)

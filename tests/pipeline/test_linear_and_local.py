@@ -5,7 +5,6 @@ from scipy.spatial.distance import pdist, squareform
 from sklearn import decomposition, manifold
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.neighbors import kneighbors_graph
-from support import assert_same_axes, classed, cloud, disparity, roll
 
 from isodask import (
     LDA,
@@ -18,6 +17,7 @@ from isodask import (
 )
 from isodask.recipes import linear as linear_recipe
 from isodask_stages import linear
+from support import assert_same_axes, classed, cloud, disparity, roll
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])

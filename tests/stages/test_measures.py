@@ -5,11 +5,11 @@ from hypothesis import strategies as st
 from scipy import sparse, stats
 from scipy.spatial.distance import cdist, pdist
 from sklearn.manifold import trustworthiness as reference_trustworthiness
-from support import cloud
 
 from isodask_stages import evaluate, quality, scaling
 from isodask_stages.generalize import plane_distances
 from isodask_stages.weights import local_grams
+from support import cloud
 
 
 def test_trustworthiness_matches_scikit_learn():

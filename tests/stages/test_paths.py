@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import csgraph
 from sklearn.neighbors import kneighbors_graph
-from support import roll
 
 from isodask_stages import paths, references
 from isodask_stages.graph import Edges, build_graph, subgraph, traverse
 from isodask_stages.paths import Sweeper, arrange
+from support import roll
 
 
 def random_graph(size, extra, seed, weights):

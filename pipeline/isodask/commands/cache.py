@@ -16,7 +16,8 @@ def run(given: Mapping[str, Any]) -> Outcome:
     action, pruning = given["action"], Pruning.pick(given)
     if action not in (actions := ("list", "verify", "prune")):
         raise InputError(
-            f"`isodask cache` can {', '.join(actions)}, not {action!r}.{suggestion(action, actions)}"
+            f"`isodask cache` can {', '.join(actions)}, not "
+            f"{action!r}.{suggestion(action, actions)}"
         )
     if action != "prune" and pruning != Pruning():
         raise InputError("--older-than and --max-size belong to `isodask cache prune`.")
@@ -54,7 +55,8 @@ def run(given: Mapping[str, Any]) -> Outcome:
         )
     result = upkeep.prune(store, pruning.older_than, pruning.max_size)
     lines = [
-        f"Removed {result['removed']} steps and freed {show_size(result['freed_bytes'])}; the store holds {show_size(result['bytes'])}"
+        f"Removed {result['removed']} steps and freed {show_size(result['freed_bytes'])}; the "
+        f"store holds {show_size(result['bytes'])}"
     ]
     if result["in_use"]:
         lines.append(f"Kept {result['in_use']} steps that a running job may be using")

@@ -107,7 +107,8 @@ def aligned(header: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str
 def input_lines(summary: Mapping[str, Any]) -> list[str]:
     label = f", label {summary['label']!r}" if summary["label"] else ""
     lines = [
-        f"Read {printable(summary['input'])}: {summary['rows']:,} rows, {summary['features']:,} features{label}"
+        f"Read {printable(summary['input'])}: {summary['rows']:,} rows, {summary['features']:,} "
+        f"features{label}"
     ]
     aside = [f"{name!r} ({why})" for name, why in summary["set_aside"].items()]
     more = f", and {len(aside) - 20} more" if len(aside) > 20 else ""

@@ -90,8 +90,8 @@ def _entries(
             kept = {
                 k: v for k, v in asdict(shared).items() if k in takes or k not in METHOD_OPTIONS
             }
-            settings = Settings(
-                **kept | {"method": method, "dims": max(*own, min(2, max(1, limit)))}
+            settings = Settings.pick(
+                kept | {"method": method, "dims": max(*own, min(2, max(1, limit)))}
             )
         except InputError as error:
             skipped[method] = str(error)
@@ -153,9 +153,8 @@ def _lines(summary: Mapping[str, Any]) -> list[str]:
         best.setdefault(score["method"], score)
     return [
         *common.input_lines(summary),
-        "Each method's best accuracy with the {classifier} on held-out rows, over {folds} folds:".format(
-            **summary
-        ),
+        "Each method's best accuracy with the {classifier} on held-out rows, over {folds} "
+        "folds:".format(**summary),
         *common.score_lines(list(best.values())),
         *(f"Skipped {name}: {common.printable(why)}" for name, why in summary["skipped"].items()),
         *common.closing_lines(summary),

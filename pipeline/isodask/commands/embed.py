@@ -90,16 +90,14 @@ def _product_costs(
 ) -> dict[str, Cost]:
     n, d = shape.rows, max(1, int(settings.dims))
     edges = 0 if settings.is_linear else 1.5 * n * settings.neighbors
-    memory = (
-        n * (30 + 24 * d)
-        + edges * (15 + 400 * bool(products.graph))
-        + 1000 * n * bool(products.graph)
-    )
+    memory = n * (30 + 24 * d) + 15 * edges
+    if products.graph:
+        memory += 40 * MB + n * (2000 + 900 * d) + 800 * edges
     if output.output and output.output.suffix.lower() != ".npy":
         memory += 110 * MB + n * (40 + 16 * d)
     if products.plot or products.report:
         memory += 110 * MB + 200 * n
-    quality = {"quality": Cost(0, 150 * MB + 32 * min(n, shape.tile) * shape.row_values, 0)}
+    quality = {"quality": Cost(0, 180 * MB + 32 * min(n, shape.tile) * shape.row_values, 0)}
     return (quality if products.report else {}) | {"output": Cost(0, memory, 0)}
 
 
@@ -224,17 +222,18 @@ def _lines(summary: Mapping[str, Any]) -> list[str]:
     ]
     if graph := summary.get("graph"):
         lines.append(
-            "Graph: {vertices:,} vertices, {edges:,} edges, {components} component(s), {duplicates:,} "
+            "Graph: {vertices:,} vertices, {edges:,} edges, {components} component(s), "
+            "{duplicates:,} "
             "duplicate rows; degrees {degree_min} to {degree_max}, median {degree_median:g}".format(
                 **graph
             )
         )
     if (denoise := summary.get("denoise")) and denoise["applied"]:
         lines.append(
-            "Denoising removed {rows_removed:,} rows and {edges_removed:,} edges, as {reason}; residual "
-            "variance went from {residual_variance_before:.3g} to {residual_variance_after:.3g}".format(
-                **denoise
-            )
+            "Denoising removed {rows_removed:,} rows and {edges_removed:,} edges, as {reason}; "
+            "residual "
+            "variance went from {residual_variance_before:.3g} to "
+            "{residual_variance_after:.3g}".format(**denoise)
         )
     elif denoise:
         lines.append(f"Denoising removed nothing: {denoise['reason']}")

@@ -48,7 +48,7 @@ class Cluster:
     feeds: Any = None
 
     def run(self, tasks: Mapping[Key, Callable[..., Any]], workers: int, done: Done) -> None:
-        from dask import delayed
+        from dask.delayed import delayed
         from distributed import KilledWorker, as_completed
 
         # The scheduler takes equal keys for equal work, but the store may differ or need repair.

@@ -37,7 +37,7 @@ def links_among(points: Points, allowed: Array, alike: Array | None = None) -> L
 
 
 def _supervised_links(points: Points, labels: Array, measure: Exponential) -> Links:
-    """The least dissimilar row of another component is its nearest, or its nearest of this class."""
+    """Another component's least dissimilar row is its nearest, or its nearest of this class."""
     everyone = np.arange(points.size)
     searches = links_among(points, everyone), links_among(points, everyone, labels)
 

@@ -12,6 +12,7 @@ from isodask.recipes.prepare import share
 from isodask.settings import Settings
 from isodask.store.blocks import Block, Stored
 from isodask_stages import supervised
+from isodask_stages.arrays import Array
 from isodask_stages.distances import reduce, restore
 from isodask_stages.errors import InputError
 from isodask_stages.generalize import regression_width
@@ -66,6 +67,7 @@ def search_band(band: int, space: Space, query: Query, bands: int) -> Block:
     """Some vertices against all, by the tree or in a precomputed matrix."""
     points = space.open()
     tags = query.tags(space, points)
+    parts: list[tuple[Array, Array | None]]
     if points.tree is None:
         parts = [(tile, None) for tile in share(points.tiles, band, bands)]
     else:

@@ -70,7 +70,8 @@ def _array_metadata(array: Array) -> bytes:
 
 
 def write_block(files: Files, folder: str, block: Block) -> None:
-    arrays, values = {}, {}
+    arrays: dict[str, Any] = {}
+    values = {}
     for name, value in block.items():
         if not isinstance(value, np.ndarray):
             values[name] = value

@@ -39,9 +39,7 @@ class LocalFiles:
     def read(self, name: str) -> Array | None:
         """The file's bytes, or None. A copy: through a map, damage could arrive after the check."""
         with _reporting("read", self.root, OSError), suppress(FileNotFoundError):
-            with open(os.path.join(self.root, name), "rb") as file:
-                data = np.empty(os.fstat(file.fileno()).st_size, np.uint8)
-                return data[: file.readinto(data.data)]
+            return np.fromfile(os.path.join(self.root, name), np.uint8)
         return None
 
     def write(self, name: str, *parts: Any) -> None:

@@ -25,7 +25,8 @@ def compile_kernel(function: Callable[..., int], args: tuple[Any, ...]) -> bytes
         register_jitable(fastmath=reorder, forceinline=True, **_OPTIONS)(helper)
         _registered.add(helper)
     signature = types.int64(*map(numba.typeof, args))
-    compiled = numba.njit(signature, no_cpython_wrapper=True, **_OPTIONS)(function)
+    options: Any = _OPTIONS | {"no_cpython_wrapper": True}
+    compiled: Any = numba.njit(signature, **options)(function)
     result = compiled.overloads[signature.args]
     module = llvm.parse_assembly(result.library.get_llvm_str())
     module.get_function(result.fndesc.mangled_name).name = ENTRY
@@ -45,7 +46,7 @@ _LANES = _LanesType("isodask_lanes")
 @register_model(_LanesType)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, front_type: Any) -> None:
-        super().__init__(manager, front_type, _VECTOR)
+        super().__init__(manager, front_type, _VECTOR)  # type: ignore[no-untyped-call]
 
 
 def _emits(operation: Any, result: Any, *arguments: Any) -> Callable[[Any], None]:

@@ -1,0 +1,96 @@
+"""Whole command against whole command: k = 10, d = 2, an empty store, all cores."""
+
+import statistics
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial import procrustes
+
+import measure
+
+PLOT = Path(__file__).resolve().parent.parent / "docs" / "images" / "scaling.png"
+_SCIKIT_LEARN = """import sys, numpy as np
+from sklearn.manifold import Isomap
+model = Isomap(n_neighbors=10, eigen_solver="arpack", n_jobs=-1)
+np.save("theirs.npy", model.fit_transform(np.load(sys.argv[1])))"""
+_measured = {}
+
+
+def side_by_side(name, count, given, peer="scikit-learn"):
+    """Our time is the median of five runs, and the peer's is one run."""
+    if (name, count, peer) not in _measured:
+        path = measure.make(name, count, given)
+        ours = measure.embed(path, repeats=5)
+        if peer == "tapkee":
+            theirs = measure.tapkee(path, method="isomap", eigen_method="randomized")
+        else:
+            theirs = measure.python("-c", _SCIKIT_LEARN, path)
+        disparity = procrustes(np.load("ours.npy"), np.load("theirs.npy"))[2]
+        print(
+            f"{name} {count}: {ours.seconds:.2f} s, {ours.peak / 1e6:.0f} MB; {peer} "
+            f"{theirs.seconds:.1f} s, {theirs.peak / 1e6:.0f} MB; "
+            f"{theirs.seconds / ours.seconds:.1f}x; disparity {disparity:.0e}\n"
+            f"  {measure.stage_seconds(ours)}"
+        )
+        _measured[name, count, peer] = ours, theirs
+    return _measured[name, count, peer]
+
+
+def headline(given):
+    for name in ("roll", "fashion", "gaussian"):
+        side_by_side(name, 20_000, given)
+
+
+def tapkee(given):
+    side_by_side("roll", 10_000, given, "tapkee")
+
+
+def scaling(given):
+    """Redraws the plot in the docs."""
+    from matplotlib.figure import Figure
+
+    counts = 2000, 5000, 10_000, 20_000
+    runs = [side_by_side("roll", count, given) for count in counts]
+    figure = Figure(figsize=(9, 3.4), layout="constrained")
+    measures = {"seconds": lambda run: run.seconds, "peak memory, GB": lambda run: run.peak / 1e9}
+    for axes, (label, value) in zip(figure.subplots(1, 2), measures.items(), strict=True):
+        for side, name in enumerate(("isodask", "scikit-learn")):
+            axes.loglog(counts, [value(pair[side]) for pair in runs], "o-", label=name)
+        axes.set(xlabel="rows of a Swiss roll", ylabel=label)
+        axes.set_xticks(counts, [f"{count:,}" for count in counts])
+        axes.set_xticks([], minor=True)
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.grid(alpha=0.3)
+        axes.legend()
+    figure.savefig(PLOT, dpi=110)
+
+
+def extras(given):
+    """What more dimensions and denoising add."""
+    for name in ("roll", "noisy", "fashion", "gaussian"):
+        path = measure.make(name, 20_000, given)
+        plain, ten, snn = (
+            measure.embed(path, *words, repeats=3).seconds
+            for words in ([], ["-d", 10], ["--method", "snn-isomap"])
+        )
+        print(f"{name}: {plain:.2f} s; d = 10 {ten / plain:.2f}x; snn-isomap {snn / plain:.2f}x")
+
+
+def start_up(given):
+    help_ = statistics.median(measure.python("-m", "isodask", "--help").seconds for _ in range(5))
+    print(f"--help: {help_:.2f} s")
+    for name in ("roll", "fashion"):
+        path = measure.make(name, 20_000, given)
+        warm = measure.embed(path).seconds
+        cached = measure.embed(path, empty=False, repeats=5).seconds
+        with tempfile.TemporaryDirectory() as empty:
+            first = measure.embed(path, NUMBA_CACHE_DIR=empty)
+        print(
+            f"{name}: cached {cached:.2f} s; compiling adds {first.seconds - warm:.0f} s to the "
+            f"first run, which peaks at {first.peak / 1e6:.0f} MB"
+        )
+
+
+if __name__ == "__main__":
+    measure.main(__doc__, [headline, tapkee, scaling, extras, start_up])
