@@ -3,6 +3,8 @@
 import re
 
 import numpy as np
+import pandas as pd
+import zarr
 from scipy import sparse
 
 import measure
@@ -63,10 +65,15 @@ def larger_than_memory(given):
             part += random.standard_normal(part.shape, np.float32) / 10
         np.save(f"{name}-labels.npy", rows[:, 0] > 0)
     header()
-    at_the_limit("wide.npy", "--landmarks", 100, "--save-model", "m")
     at_the_limit("wide.npy", "--method", "pca")
+    tall = np.load("tall.npy", mmap_mode="r")
+    zarr.create_array("tall.zarr", data=tall, chunks=(50_000, 50))
+    pd.DataFrame(tall).add_prefix("x").to_parquet("tall.parquet")
+    at_the_limit("tall.zarr", "--method", "pca")
+    at_the_limit("tall.parquet", "--method", "mds")
     at_the_limit("tall.npy", "--method", "pca", "--scale", "standard")
     at_the_limit("tall.npy", "--method", "lda", "--labels", "tall-labels.npy")
+    at_the_limit("wide.npy", "--landmarks", 100, "--save-model", "m")
 
 
 def options(given):

@@ -4,7 +4,9 @@ import argparse
 import gc
 import json
 import os
+import signal
 import sys
+import threading
 from collections.abc import Sequence
 from dataclasses import Field
 from typing import Any, NoReturn
@@ -14,6 +16,8 @@ from isodask.commands import COMMANDS, Command, run_command
 from isodask.options import flag_name
 from isodask.settings import Output, Resources
 from isodask_stages.errors import InputError, RunError, suggestion
+
+_GRACE_SECONDS = 1
 
 
 class _Parser(argparse.ArgumentParser):
@@ -109,16 +113,26 @@ def run(arguments: Sequence[str]) -> int:
     return outcome.status
 
 
+def _leave() -> NoReturn:
+    print("isodask: interrupted. The same command resumes.", file=sys.stderr, flush=True)
+    os._exit(130)
+
+
+def _interrupt(*_: object) -> NoReturn:
+    """Compiled code cannot be interrupted, so blocks in flight get a moment and no more."""
+    threading.Timer(_GRACE_SECONDS, _leave).start()
+    raise KeyboardInterrupt
+
+
 def main() -> None:
     # Dask owns the parallelism. Set before NumPy loads, this also spares starting BLAS threads.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     gc.set_threshold(100_000)  # Imports make many objects and no garbage.
     try:
+        signal.signal(signal.SIGINT, _interrupt)
         status = run(sys.argv[1:])
     except KeyboardInterrupt:
-        print(
-            "isodask: interrupted. The same command resumes from here.", file=sys.stderr, flush=True
-        )
-        os._exit(130)  # A kernel cannot be interrupted, and no block is left half written.
+        _leave()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The work is done.
     gc.freeze()
     sys.exit(status)

@@ -4,12 +4,13 @@ benchmarks/budgets.py checks these projections against measured runs.
 """
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from isodask.chunks import Shape
 from isodask.recipes.classical import product_tasks
 from isodask.recipes.linear import DIRECT_SIDE, krylov_memory, scatter_tasks
 from isodask.recipes.search import FIRST_ROOM, band_count
-from isodask.settings import SUPERVISED, Settings
+from isodask.settings import METHODS, SUPERVISED, Products, Settings
 from isodask_stages import tree
 from isodask_stages.centering import PIVOTS, SAMPLED_PAIRS
 from isodask_stages.denoise import STRENGTH_K
@@ -201,6 +202,25 @@ def stage_costs(shape: Shape, vertices: int, settings: Settings) -> dict[str, Co
         costs |= {"denoise": _denoise(job), **_scaling(job, "paths")}
         return costs | {"generalize": _generalize(job)}
     return costs | (_scaling(job, "paths") if "isomap" in settings.method else _local(job))
+
+
+def product_costs(
+    shape: Shape, settings: Settings, products: Products, output: Path | None
+) -> dict[str, Cost]:
+    """What `embed` needs after the fit."""
+    job = _Job(shape, shape.rows, settings)
+    n, d, edges = job.n, job.d, job.edges * ("neighbors" in METHODS[settings.method])
+    memory = n * (10.0 + 24 * d)
+    if products.save_model or products.graph:
+        memory += 3 * job.chunk + n * (30 + 8 * d) + 15 * edges
+    if products.graph:
+        memory += 40 * MB + n * (2000 + 900 * d) + 800 * edges
+    if output and output.suffix.lower() != ".npy":
+        memory += 110 * MB + n * (40 + 16 * d)
+    if products.plot or products.report:
+        memory += 110 * MB + 200 * n
+    quality = {"quality": Cost(0, 180 * MB + job.reading + 2 * job.tile, 0)}
+    return (quality if products.report else {}) | {"output": Cost(0, memory, 0)}
 
 
 def placing_memory(shape: Shape, settings: Settings) -> float:

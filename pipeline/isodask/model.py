@@ -32,6 +32,17 @@ def per_row(values: Array, vertices: Array, absent: Any = np.nan) -> Array:
     return out
 
 
+def row_state(fit: Fit) -> dict[str, Array]:
+    """The part of a model's state that the output needs."""
+    names = (
+        ("coordinates", "denoised", "outlier_score") if "denoise" in fit.facts else ("coordinates",)
+    )
+    return {
+        "vertices": fit.space.vertices["vertices"],
+        **{name: fit.placed[name] for name in names},
+    }
+
+
 def _reads_rows(rule: str, settings: Settings) -> bool:
     return rule != "linear" and settings.metric != "precomputed"
 
@@ -54,9 +65,9 @@ class Model:
         state = space.preparation()._asdict()
         for step in filter(None, (fit.lists, fit.graph, fit.solved)):
             state |= step.read(0, *Graph._fields, *needs)
-        state |= space.vertices.read(0, "vertices", *(("rows", "hashes") * (fit.rule != "linear")))
-        marks = ("denoised", "outlier_score") if "denoise" in fit.facts else ()
-        state |= {name: fit.placed[name] for name in ("coordinates", *marks)}
+        state |= row_state(fit)
+        if fit.rule != "linear":
+            state |= space.vertices.read(0, "rows", "hashes")
         chunks = (
             space.chunks
             if _reads_rows(fit.rule, settings)

@@ -75,9 +75,14 @@ def all_distances(left: Rows, right: Rows, power: int) -> Array:
         _all_manhattan(np.ascontiguousarray(left), np.ascontiguousarray(right), out)
         return out
     if power == 1:
+        from scipy.sparse import csr_array
         from sklearn.metrics.pairwise import manhattan_distances
 
-        return manhattan_distances(left, right)
+        def narrowed(rows: Rows) -> Rows:  # scikit-learn takes only 32-bit indices.
+            ends = rows.indices.astype(np.int32), rows.indptr.astype(np.int32)
+            return csr_array((rows.data, *ends), shape=rows.shape)
+
+        return manhattan_distances(narrowed(left), narrowed(right))
     if is_sparse(left):
         products = (left @ right.T).toarray()
     else:

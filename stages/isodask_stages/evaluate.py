@@ -49,13 +49,21 @@ def train(
     fit: Any = _svm if kind == "svm" else _knn
     grid: Sequence[Any] = _SVM_GRID if kind == "svm" else _KNN_GRID
     rows = stratified_sample(groups, labels, _MAX_TUNING if kind == "svm" else len(labels), seed)
-    folds, right = assign_folds(groups[rows], labels[rows], _INNER_FOLDS, seed), np.zeros(len(grid))
+    folds, trials = assign_folds(groups[rows], labels[rows], _INNER_FOLDS, seed), []
     for fold in range(_INNER_FOLDS):
         known, held = rows[folds != fold], rows[folds == fold]
         if len(known) and len(held):
             among, across = squares[np.ix_(known, known)] / unit, as_new[np.ix_(held, known)] / unit
-            right += [(fit(among, labels[known], s)(across) == labels[held]).sum() for s in grid]
-    predict = fit(squares / unit, labels, grid[int(right.argmax())])
+            trials.append((among, labels[known], across, labels[held]))
+    best, fewest = grid[0], len(rows) + 1
+    for setting in grid:
+        errors = 0
+        for among, known_labels, across, truth in trials:
+            if errors < fewest:  # Otherwise it has lost already.
+                errors += (fit(among, known_labels, setting)(across) != truth).sum()
+        if errors < fewest:
+            best, fewest = setting, errors
+    predict = fit(squares / unit, labels, best)
     return lambda across: predict(across / unit)
 
 

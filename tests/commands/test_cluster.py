@@ -94,7 +94,7 @@ def test_a_missing_bucket_is_a_clear_failure(cluster, expected):
 def test_a_fault_costs_only_what_was_lost(cluster, expected, fault):
     random = np.random.default_rng(clusters.FAULTS.index(fault))
     rewritten = clusters.disturb(cluster, JOB, "shared", fault, random, "local")
-    assert rewritten <= (fault in ("chunk", "worker"))
+    assert rewritten <= (fault == "chunk")
 
 
 def test_the_dashboard_listens_on_loopback_only():

@@ -140,6 +140,11 @@ def test_too_little_input_is_an_error(text):
     assert refusal_of("embed", "in.csv", "-o", "out.npy").startswith("isodask: error:")
 
 
+def test_text_too_large_for_the_memory_is_refused_before_it_is_read():
+    Path("in.csv").write_text("1,2,3,4\n" * 3_000_000)
+    assert "Zarr or Parquet" in refusal_of("embed", "in.csv", "-o", "out.npy", "--memory", "300MB")
+
+
 def test_a_folder_of_other_things_is_never_replaced(table):
     zarr.create_group("out.zarr").create_array("precious", data=np.ones(3))
     assert "other things" in refusal_of("embed", "in.csv", "-o", "out.zarr")

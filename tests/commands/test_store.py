@@ -116,7 +116,7 @@ def slow():
 
 @pytest.mark.parametrize(("how", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
 def test_an_interrupted_run_resumes_inside_its_stage(slow, how, status):
-    with start(*slow, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:
+    with start(*slow) as process:
         wait_for_blocks(process, 3)
         process.send_signal(how)
         assert process.wait() == status and "Traceback" not in process.stderr.read()

@@ -65,6 +65,14 @@ def test_the_reference_paths_give_the_same_embedding(method):
     )
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine"])
+@pytest.mark.parametrize("kind", [Isomap, ClassicalMDS])
+def test_sparse_rows_give_the_result_of_dense_ones(kind, metric):
+    rows = np.c_[cloud(), np.zeros((200, 40))]
+    found = kind(metric=metric).fit_transform(sparse.csr_array(rows))
+    assert_same_axes(found, kind(metric=metric).fit_transform(rows))
+
+
 def test_a_sparse_graph_with_exactly_k_entries_per_row_is_enough():
     rows = roll()[0]
     graph = kneighbors_graph(rows, 10, mode="distance")

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from isodask.commands import Outcome, common
+from isodask.commands import Outcome, text
 from isodask.engine.budget import show_size
 from isodask.settings import Pruning, Resources
 from isodask.store import upkeep
@@ -38,7 +38,7 @@ def run(given: Mapping[str, Any]) -> Outcome:
             )
             for s in steps
         ]
-        lines = common.aligned(("step", "task", "blocks", "size", "last used"), rows)
+        lines = text.aligned(("step", "task", "blocks", "size", "last used"), rows)
         total = f"The store {root} holds {show_size(size)} in {len(steps)} steps"
         return Outcome({"store": root, "steps": steps, "bytes": size}, [*lines, total])
     if action == "verify":

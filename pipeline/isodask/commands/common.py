@@ -9,17 +9,20 @@ import numpy as np
 
 from isodask import options, samples
 from isodask.checks import Places
-from isodask.commands import Outcome
+from isodask.commands import Outcome, text
 from isodask.config import SAMPLE_PREFIX
 from isodask.engine.budget import show_size
-from isodask.job import Job, Recipe
+from isodask.job import Job, Recipe, process_room
 from isodask.options import Options
-from isodask.readers import read_table
+from isodask.readers import memory_to_read, read_table
 from isodask.reports.content import Picture, Score
-from isodask.settings import Reading, Settings
+from isodask.settings import Reading, Resources, Settings
 from isodask.summary import run_summary
 from isodask.table import Columns, Table
 from isodask_stages.arrays import Array, is_sparse
+from isodask_stages.errors import InputError
+
+_ALWAYS_READ = 10e6
 
 
 def input_paths(given: Mapping[str, Any]) -> list[Path | None]:
@@ -28,10 +31,19 @@ def input_paths(given: Mapping[str, Any]) -> list[Path | None]:
 
 def read_input(given: Mapping[str, Any], expected: Columns | None = None) -> tuple[Table, Places]:
     source, reading = str(given["input"]), Reading.pick(given)
+    if not source:
+        raise InputError("The input's name is empty. Give a file.")
     if source.startswith(SAMPLE_PREFIX):
         table = samples.read_sample(source.removeprefix(SAMPLE_PREFIX), reading, expected)
     else:
-        table = read_table(options.path(source or "."), reading, expected)
+        path, room = options.path(source), process_room(Resources.pick(given))
+        if (need := memory_to_read(path)) > max(room.spare, _ALWAYS_READ):
+            raise InputError(
+                f"Reading {path} needs about {show_size(room.taken + need)} of memory, and the "
+                f"limit is {show_size(room.memory)}. Raise --memory, or save the data as .npy, "
+                "Zarr or Parquet, which are read in chunks."
+            )
+        table = read_table(path, reading, expected)
     return table, Places(table.columns, table.lines)
 
 
@@ -90,57 +102,6 @@ def score_rows(scores: Sequence[Score]) -> list[dict[str, Any]]:
     return [{name: getattr(score, name) for name in names} for score in scores]
 
 
-def printable(text: object) -> str:
-    """A name from a file must not steer the terminal."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
-
-
-def aligned(header: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str]:
-    cells = [
-        list(header),
-        *([printable("" if cell is None else cell) for cell in row] for row in rows),
-    ]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
-
-
-def input_lines(summary: Mapping[str, Any]) -> list[str]:
-    label = f", label {summary['label']!r}" if summary["label"] else ""
-    lines = [
-        f"Read {printable(summary['input'])}: {summary['rows']:,} rows, {summary['features']:,} "
-        f"features{label}"
-    ]
-    aside = [f"{name!r} ({why})" for name, why in summary["set_aside"].items()]
-    more = f", and {len(aside) - 20} more" if len(aside) > 20 else ""
-    return lines + [f"Set aside: {', '.join(aside[:20])}{more}"] * bool(aside)
-
-
-def score_lines(scores: Sequence[Mapping[str, Any]]) -> list[str]:
-    rows = [
-        (
-            s["method"],
-            s["k"],
-            s["dims"],
-            f"{s['accuracy']:.3f} ± {s['std']:.3f}",
-            "yes" * s["tied_with_best"],
-        )
-        for s in scores
-    ]
-    return aligned(("method", "k", "dims", "accuracy", "within noise of the best"), rows)
-
-
-def closing_lines(summary: Mapping[str, Any]) -> list[str]:
-    lines = [f"Note: {printable(note)}" for note in summary["notes"]]
-    if "stages" in summary:
-        times = (
-            f"{s['name']} {s['status']}" + f" {s['seconds']:.1f} s" * (s["status"] != "cached")
-            for s in summary["stages"]
-        )
-        lines.append(f"Stages: {', '.join(times)}")
-        lines.append(f"The store {summary['store']} holds {show_size(summary['store_bytes'])}")
-    return lines + [f"Wrote {path}" for path in summary.get("outputs", [])]
-
-
 def plan_outcome(job: Job, recipe: Recipe[Any], read: dict[str, Any]) -> Outcome:
     stages = job.plan(recipe)
     memory, disk = max(s["memory"] for s in stages), sum(s["disk"] for s in stages)
@@ -150,8 +111,8 @@ def plan_outcome(job: Job, recipe: Recipe[Any], read: dict[str, Any]) -> Outcome
         for s in stages
     ]
     lines = [
-        *input_lines(read),
-        *aligned(("stage", "status", "memory", "disk", "why"), rows),
+        *text.input_lines(read),
+        *text.aligned(("stage", "status", "memory", "disk", "why"), rows),
         f"Peak memory: up to {show_size(memory)}, of {show_size(job.site.room.memory)} allowed",
         f"Disk: about {show_size(disk)}, of which up to {show_size(to_write)} is yet to be written",
     ]

@@ -8,7 +8,7 @@ from typing import Any
 
 from isodask import outputs
 from isodask.chunks import Shape
-from isodask.commands import Outcome, common
+from isodask.commands import Outcome, common, text
 from isodask.config import command_line
 from isodask.job import Job, command_site
 from isodask.reports.content import Comparison
@@ -152,10 +152,10 @@ def _lines(summary: Mapping[str, Any]) -> list[str]:
     for score in summary["scores"]:
         best.setdefault(score["method"], score)
     return [
-        *common.input_lines(summary),
+        *text.input_lines(summary),
         "Each method's best accuracy with the {classifier} on held-out rows, over {folds} "
         "folds:".format(**summary),
-        *common.score_lines(list(best.values())),
-        *(f"Skipped {name}: {common.printable(why)}" for name, why in summary["skipped"].items()),
-        *common.closing_lines(summary),
+        *text.score_lines(list(best.values())),
+        *(f"Skipped {name}: {text.printable(why)}" for name, why in summary["skipped"].items()),
+        *text.closing_lines(summary),
     ]

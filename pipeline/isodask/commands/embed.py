@@ -8,15 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from isodask import outputs
-from isodask.chunks import Shape
-from isodask.commands import Outcome, common
+from isodask.commands import Outcome, common, text
 from isodask.config import config_text
-from isodask.costs import MB, Cost
+from isodask.costs import product_costs
 from isodask.engine.runner import Runner
 from isodask.engine.steps import once
 from isodask.export import network
 from isodask.job import Job, command_site
-from isodask.model import Model, per_row
+from isodask.model import Model, per_row, row_state
 from isodask.recipes import methods
 from isodask.recipes.methods import Fit
 from isodask.recipes.prepare import Data
@@ -57,7 +56,7 @@ def run(given: Mapping[str, Any]) -> Outcome:
         if classes and products.evaluate:
             study = Study(job.shape, classes, [Entry(settings, ())], evaluation, site.room)
             job.extra["evaluate"] = study.cost
-        job.extra |= _product_costs(job.shape, settings, products, output)
+        job.extra |= product_costs(job.shape, settings, products, output.output)
         work = _Embedding(given, table, job, products, study, started)
         if output.dry_run:
             return common.plan_outcome(job, work.compute, common.input_summary(given, table))
@@ -83,22 +82,6 @@ def _check(
         "--save-model": (products.save_model, ()),
     }
     outputs.check_targets(targets, common.input_paths(given))
-
-
-def _product_costs(
-    shape: Shape, settings: Settings, products: Products, output: Output
-) -> dict[str, Cost]:
-    n, d = shape.rows, max(1, int(settings.dims))
-    edges = 0 if settings.is_linear else 1.5 * n * settings.neighbors
-    memory = n * (30 + 24 * d) + 15 * edges
-    if products.graph:
-        memory += 40 * MB + n * (2000 + 900 * d) + 800 * edges
-    if output.output and output.output.suffix.lower() != ".npy":
-        memory += 110 * MB + n * (40 + 16 * d)
-    if products.plot or products.report:
-        memory += 110 * MB + 200 * n
-    quality = {"quality": Cost(0, 180 * MB + 32 * min(n, shape.tile) * shape.row_values, 0)}
-    return (quality if products.report else {}) | {"output": Cost(0, memory, 0)}
 
 
 @dataclass
@@ -130,11 +113,9 @@ class _Embedding:
         if curve and len(curve) < dims:
             more = replace(settings, dims=dims)
             curve = fit_summary(methods.fit(run, data, more), more)["residual_variances"]
-        return {
-            "dimension_curve": {"residual_variances": curve, "suggested_dims": elbow(curve)}
-            if curve
-            else None
-        }
+        if not curve:
+            return {"dimension_curve": None}
+        return {"dimension_curve": {"residual_variances": curve, "suggested_dims": elbow(curve)}}
 
     def _evaluate(
         self, study: Study, run: Runner, data: Data, found: dict[str, Any]
@@ -153,7 +134,9 @@ class _Embedding:
 
     def make(self, run: Runner, data: Data) -> dict[str, Any]:
         fit, found = self.compute(run, data)
-        model = replace(Model.of(fit, self.job.settings, self.table.columns), summary=found)
+        model = None
+        if self.products.save_model or self.products.graph:
+            model = replace(Model.of(fit, self.job.settings, self.table.columns), summary=found)
         notes = [
             *self.table.notes,
             *common.scale_hint(self.table, self.job.settings),
@@ -162,17 +145,19 @@ class _Embedding:
         summary = common.input_summary(self.given, self.table) | found | {"notes": notes}
         summary |= common.store_summary(self.job)
         summary["seconds"] = round(time.perf_counter() - self.started, 3)
-        writers = self._writers(model, summary)
+        writers = self._writers(model.state if model else row_state(fit), model, summary)
         outputs.write_all(writers)
         return summary | {"outputs": list(map(str, writers))}
 
-    def _writers(self, model: Model, summary: dict[str, Any]) -> dict[Path, outputs.Writer]:
-        state, table, products = model.state, self.table, self.products
+    def _writers(
+        self, state: Mapping[str, Any], model: Model | None, summary: dict[str, Any]
+    ) -> dict[Path, outputs.Writer]:
+        table, products = self.table, self.products
         coordinates, marks = per_row(state["coordinates"], state["vertices"]), {}
         if "denoised" in state:
             marks["denoised"] = per_row(state["denoised"], state["vertices"], False)
             marks["outlier_score"] = per_row(state["outlier_score"], state["vertices"])
-        title = f"{model.settings.method} of {Path(summary['input']).name}"
+        title = f"{summary['method']} of {Path(summary['input']).name}"
         picture = common.picture_of(table, title, coordinates, marks.get("denoised"))
         output = Output.pick(self.given).output
         assert output
@@ -193,7 +178,7 @@ class _Embedding:
             writers[products.graph] = partial(
                 outputs.write_graph, graph=network(state, table.labels)
             )
-        if products.save_model:
+        if products.save_model and model:
             from isodask.model_file import write_model
 
             writers[products.save_model] = partial(write_model, model)
@@ -217,7 +202,7 @@ class _Embedding:
 def _lines(summary: Mapping[str, Any]) -> list[str]:
     landmarks = f", from {summary['landmarks']} landmarks" if summary.get("landmarks") else ""
     lines = [
-        *common.input_lines(summary),
+        *text.input_lines(summary),
         f"Embedded by {summary['method']} in {summary['dims']} dimensions{landmarks}",
     ]
     if graph := summary.get("graph"):
@@ -251,5 +236,5 @@ def _lines(summary: Mapping[str, Any]) -> list[str]:
                 **evaluation
             )
         )
-        lines += common.score_lines(evaluation["scores"])
-    return lines + common.closing_lines(summary)
+        lines += text.score_lines(evaluation["scores"])
+    return lines + text.closing_lines(summary)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from isodask import options, outputs
-from isodask.commands import Outcome, common
+from isodask.commands import Outcome, common, text
 from isodask.costs import Cost, placing_memory
 from isodask.engine import progress
 from isodask.engine.budget import allowed_cores
@@ -68,4 +68,4 @@ def run(given: Mapping[str, Any]) -> Outcome:
         "outputs": list(map(str, writers)),
     }
     placed = f"Placed by {model.settings.method} in {dims} dimensions"
-    return Outcome(summary, [*common.input_lines(summary), placed, *common.closing_lines(summary)])
+    return Outcome(summary, [*text.input_lines(summary), placed, *text.closing_lines(summary)])

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any
 
-from isodask.commands import Outcome, common
+from isodask.commands import Outcome, common, text
 from isodask.costs import MB, Cost
 from isodask.engine.runner import Runner
 from isodask.engine.steps import once
@@ -76,8 +76,8 @@ def _lines(summary: Mapping[str, Any]) -> list[str]:
     ]
     header = ("k", "components", "elbow d", "residual variance", "trustworthiness", "continuity")
     return [
-        *common.input_lines(summary),
-        *common.aligned(header, rows),
+        *text.input_lines(summary),
+        *text.aligned(header, rows),
         "Suggested: -k {suggested_k} -d {suggested_dims}".format(**summary),
-        *common.closing_lines(summary),
+        *text.closing_lines(summary),
     ]

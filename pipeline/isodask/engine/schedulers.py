@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from isodask.store.files import Files
@@ -31,12 +31,9 @@ class Threads:
             done(key, result)
 
         graph = {key: (task,) for key, task in tasks.items()}
-        pool = ThreadPoolExecutor(workers, "isodask")
-        try:
+        with ThreadPoolExecutor(workers, "isodask") as pool:  # Tasks in flight always finish.
             hooks = [(None, None, None, finished, None)]
             get_async(pool.submit, workers, graph, list(graph), callbacks=hooks, chunksize=1)
-        finally:  # After a failure, tasks in flight finish their blocks. Ctrl-C does not wait.
-            pool.shutdown(wait=sys.exc_info()[0] is not KeyboardInterrupt)
 
 
 @dataclass(frozen=True)
@@ -46,6 +43,8 @@ class Cluster:
     limited: bool = False
     #: A Dask value for each block number, which its task is called with.
     feeds: Any = None
+    #: Holding these keeps the finished stages on the dashboard.
+    futures: list[Any] = field(default_factory=list)
 
     def run(self, tasks: Mapping[Key, Callable[..., Any]], workers: int, done: Done) -> None:
         from dask.delayed import delayed
@@ -61,6 +60,7 @@ class Cluster:
             calls.append(delayed(_call)(_Sealed(task), earlier, *fed, dask_key_name=key))
         try:
             keys = dict(zip(self.client.compute(calls), tasks, strict=True))
+            self.futures.extend(keys)
             for future in as_completed(keys, loop=self.client.loop):
                 done(keys[future], future.result())
         except (CancelledError, OSError, KilledWorker) as error:

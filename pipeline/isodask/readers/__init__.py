@@ -7,11 +7,11 @@ from pathlib import Path
 
 from isodask.readers.columns import build_table
 from isodask.readers.files import File, readable
-from isodask.readers.formats import read_source
+from isodask.readers.formats import memory_to_read, read_source
 from isodask.settings import Reading
 from isodask.table import Columns, Table
 
-__all__ = ["read_table"]
+__all__ = ["memory_to_read", "read_table"]
 
 
 def read_table(path: Path, reading: Reading, expected: Columns | None = None) -> Table:

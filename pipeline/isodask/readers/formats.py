@@ -1,9 +1,11 @@
 """Which reader a file gets. Each imports its libraries only when it is chosen."""
 
+import re
 from importlib import import_module
+from pathlib import Path
 
 from isodask.readers.arrays import array_source
-from isodask.readers.files import File
+from isodask.readers.files import File, readable
 from isodask.readers.idx import is_idx, load_idx
 from isodask.readers.libsvm import is_libsvm, read_libsvm
 from isodask.readers.source import Source
@@ -46,6 +48,22 @@ def _read_text(file: File, reading: Reading, expected: Columns | None) -> Source
     from isodask.readers.delimited import read_delimited
 
     return read_delimited(text, reading, expected)
+
+
+def memory_to_read(path: Path) -> float:
+    """An estimate in bytes, from the file's size and its first lines. Streamed files need little,
+    and compressed ones may need more."""
+    with readable(path):
+        file = File(path)
+        if path.is_dir() or (file.suffix in (".npy", ".parquet", ".pq") and not file.packed):
+            return 0
+        size = path.stat().st_size
+        with path.open("rb") as raw:
+            head = raw.read(2**18)
+        if file.packed or file.suffix in (*_BINARY, *_SHEETS) or is_idx(head):
+            return size * (20.0 if file.suffix in _SHEETS else 2.0)
+        cells = len(re.findall(rb"[,;|\s]+", head))
+        return size * (5 + 28 * cells / len(head))
 
 
 def read_source(file: File, reading: Reading, expected: Columns | None) -> Source:

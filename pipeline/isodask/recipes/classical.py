@@ -12,7 +12,7 @@ from isodask_stages import centering, eigen
 from isodask_stages.arrays import Array
 from isodask_stages.centering import Survey
 from isodask_stages.eigen import Krylov, padded
-from isodask_stages.errors import RunError
+from isodask_stages.errors import InputError, RunError
 from isodask_stages.quality import residual_variances
 from isodask_stages.triangle import Triangle
 
@@ -96,6 +96,11 @@ def place_vertices(
     solved, weights = state.load(Krylov), _weights(squares)
     order, counts, unit = (squares.ordering[name] for name in ("order", "counts", "unit"))
     found = eigen.positive(solved.values, dims, _precision(squares))
+    if not found:
+        raise InputError(
+            "All distances are zero, so there is no shape to find. Check the columns that were "
+            "read, and the --metric."
+        )
     factor = centering.before_product(solved.vectors, weights)
     offset = 0.5 * centred["means"] @ factor
     if products is None:

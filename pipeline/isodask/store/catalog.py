@@ -75,7 +75,9 @@ class Store:
         return sound
 
     def size(self, name: str = "") -> int:
-        return sum(entry.size for entry in self.files.listing(name).values())
+        """Of one step, or of all."""
+        listing = self.files.listing(name).items()
+        return sum(entry.size for file, entry in listing if re.match(f"{STEP_NAME}/", file))
 
     @contextmanager
     def lease(self) -> Iterator[str]:
