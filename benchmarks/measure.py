@@ -60,7 +60,7 @@ def embed(path, *words, repeats=1, **options):
 
 def tapkee(path, **options):
     script = f"""import numpy as np, tapkee
-np.save("theirs.npy", tapkee.embed(np.load({str(path)!r}).T, num_neighbors=10, **{options!r}).T)"""
+np.save("theirs.npy", tapkee.embed(np.load({str(path)!r}).T, num_neighbors=10, **{options!r}))"""
     return python("-c", script)
 
 

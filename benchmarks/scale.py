@@ -14,6 +14,7 @@ import shapes
 # The fault rounds are those of the tests.
 sys.path.append(str(Path(__file__).resolve().parent.parent / "tests"))
 import clusters
+from support import ROOT
 
 
 def show(what, run):
@@ -62,6 +63,15 @@ def landmarks(given):
     print(f"500 landmarks against exact, 20,000 rows: disparity {procrustes(*found)[2]:.1e}")
 
 
+def comparisons(given):
+    from sklearn.datasets import make_classification
+
+    rows, labels = make_classification(10_000, 16, n_informative=10, n_classes=8, random_state=0)
+    np.savez("classes.npz", rows=rows, labels=labels)
+    for path, label in (ROOT / "data" / "wine.data", 1), ("classes.npz", "labels"):
+        show(Path(path).name, measure.isodask("compare", path, "--label", label, "-o", "study"))
+
+
 def workers(given):
     path, seconds = measure.make("fashion", 40_000, given), []
     for count in (1, 2):
@@ -94,4 +104,4 @@ def faults(given):
 
 
 if __name__ == "__main__":
-    measure.main(__doc__, [all_of_fashion, million, landmarks, workers, faults])
+    measure.main(__doc__, [all_of_fashion, million, landmarks, comparisons, workers, faults])

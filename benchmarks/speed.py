@@ -23,7 +23,7 @@ def side_by_side(name, count, given, peer="scikit-learn"):
         path = measure.make(name, count, given)
         ours = measure.embed(path, repeats=5)
         if peer == "tapkee":
-            theirs = measure.tapkee(path, method="isomap", eigen_method="randomized")
+            theirs = measure.tapkee(path, method="isomap")
         else:
             theirs = measure.python("-c", _SCIKIT_LEARN, path)
         disparity = procrustes(np.load("ours.npy"), np.load("theirs.npy"))[2]

@@ -12,7 +12,7 @@ from isodask.recipes.linear import DIRECT_SIDE, krylov_memory, scatter_tasks
 from isodask.recipes.search import FIRST_ROOM, band_count
 from isodask.settings import METHODS, SUPERVISED, Products, Settings
 from isodask_stages import tree
-from isodask_stages.centering import PIVOTS, SAMPLED_PAIRS
+from isodask_stages.centering import SAMPLED_PAIRS, pivots
 from isodask_stages.denoise import STRENGTH_K
 from isodask_stages.eigen import block_width
 from isodask_stages.paths import CONTRACT_FROM
@@ -134,7 +134,7 @@ def _scaling(job: _Job, first: str) -> dict[str, Cost]:
     n, m, width = job.n, min(job.s.landmarks or job.n, job.n), block_width(job.d)
     triangle, size = Triangle(n, m), 4 if first == "paths" else 8
     block, sample = size * n * triangle.width, 12 * min(SAMPLED_PAIRS, triangle.entries)
-    sketch = 4 * m * min(m, PIVOTS)
+    sketch = 4 * m * len(pivots(triangle))
     disk = size * triangle.entries + sketch * size / 4 + sample + 4 * m * triangle.blocks + 12 * n
     if first == "distances":
         squares = Cost(5 * block + job.reading + 2 * job.tile, 0, disk)

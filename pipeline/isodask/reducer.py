@@ -19,7 +19,7 @@ from isodask.chunks import Chunks, Shape, Sliced
 from isodask.costs import stage_costs
 from isodask.engine.budget import allowed_cores, allowed_memory
 from isodask.engine.runner import Runner
-from isodask.engine.schedulers import active_client, one_blas_thread
+from isodask.engine.schedulers import Threads, active_client, one_blas_thread
 from isodask.export import network
 from isodask.job import Job, Site, on_cluster
 from isodask.model import Model, per_row
@@ -46,6 +46,8 @@ PARAMETER_NAMES = {
     "workers": "n_jobs",
     "memory": "memory_limit",
 }
+#: Below this much work, starting threads takes longer than they save.
+_TINY = 10**6
 
 
 @contextmanager
@@ -146,6 +148,7 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         cores = None if self.n_jobs in (None, -1) else self._cores()
         resources = Resources.pick({"memory": self.memory_limit, "workers": cores})
         room = Room(allowed_memory() if resources.memory is None else resources.memory, 0, np.inf)
+        tiny = shape.rows * (shape.rows + 10 * shape.row_values) < _TINY
         with ExitStack() as stack:
             if self.store is None:
                 planning.check_limits(shape, shape.rows, settings)
@@ -155,7 +158,7 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
                 room = replace(room, taken=2 * size * in_memory)
             else:
                 store = Store(files_at(Resources.pick({"store": self.store}).store))
-            site = Site(store, self._cores(), replace(room, disk=store.files.free()))
+            site = Site(store, self._cores(), replace(room, disk=store.files.free()), Threads(tiny))
             client = None if self.store is None else active_client()
             yield site if client is None else on_cluster(site, client, resources)
 

@@ -12,8 +12,7 @@ import numpy as np
 from isodask_stages.arrays import Array
 from isodask_stages.triangle import Triangle
 
-PIVOTS = 256
-SAMPLED_PAIRS = 150_000
+SAMPLED_PAIRS = 60_000
 
 
 class Survey(NamedTuple):
@@ -39,7 +38,8 @@ class Centering(NamedTuple):
 
 
 def pivots(triangle: Triangle) -> Array:
-    count = min(PIVOTS, triangle.sources)
+    """Evenly spaced sources. Solving for them must cost less than the pass that it saves."""
+    count = min(triangle.sources, 256, max(96, triangle.sources // 16))
     return np.arange(count) * triangle.sources // count
 
 

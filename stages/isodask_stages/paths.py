@@ -20,6 +20,7 @@ CONTRACT_FROM, _THOROUGH_FROM = 128, 2000
 #: A graph with over 1 in this many of its vertices in one level of a breadth-first search has a
 #: high dimension. It would not contract, and its sweeps are short anyway.
 _MIN_DEPTH = 6
+_SMALL = 800
 _PULL_FROM = 0.25
 
 
@@ -54,7 +55,7 @@ def arrange(graph: Graph, sources: int) -> Layout:
     graph = subgraph(graph, vertices)
     graph = graph._replace(weights=(graph.weights / unit).astype(np.float32))
     in_order = np.arange(graph.size, dtype=np.int32)
-    if sources < CONTRACT_FROM:
+    if sources < CONTRACT_FROM or graph.size < _SMALL:
         return Layout(*graph, vertices, in_order, graph.size, unit)
     thorough = sources >= _THOROUGH_FROM
     shallow = graph.size < _MIN_DEPTH * np.bincount(hops).max()
@@ -128,9 +129,12 @@ class Sweeper:
         places = np.resize(sources.astype(np.int32), (LANES, 1))
         return self.from_seeds(places, np.zeros((LANES, 1), np.float32), needed)
 
-    def squared_block(self, sources: Array, targets: Array) -> Array:
-        """Squared distances, targets × sources."""
-        block = np.empty((len(targets), len(sources)), np.float32)
+    def squared_block(self, sources: Array, targets: Array, room: Array | None = None) -> Array:
+        """Squared distances, targets × sources, at the start of `room` if that is given."""
+        size = len(targets) * len(sources)
+        block = (np.empty(size, np.float32) if room is None else room[:size]).reshape(
+            len(targets), -1
+        )
         needed = int(targets.min())
         for first in range(0, len(sources), LANES):
             _emit(self.from_places(sources[first : first + LANES], needed), targets, block, first)

@@ -33,9 +33,9 @@ def residual_variances(
 
 
 def elbow(residuals: list[float]) -> int:
-    """The first dimension that leaves under a twentieth of what more dimensions could gain."""
+    """The first dimension that leaves under a tenth of what more dimensions could gain."""
     gain = residuals[0] - min(residuals)
-    enough = min(residuals) + max(0.05 * gain, 0.002)
+    enough = min(residuals) + max(0.1 * gain, 0.002)
     return next(dims for dims, residual in enumerate(residuals, 1) if residual <= enough)
 
 

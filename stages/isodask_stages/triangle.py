@@ -11,7 +11,7 @@ import numpy as np
 
 from isodask_stages.arrays import Array
 
-_BLOCK_ENTRIES = 2**23
+_FEWEST_ENTRIES, _MOST_ENTRIES = 2**17, 2**23
 _STRIP_ENTRIES = 2**18
 # OpenBLAS multiplies matrices up to this many products in place, twice as fast as when it packs.
 _SMALL_PRODUCT = 10**6
@@ -25,7 +25,8 @@ class Triangle:
     @property
     def width(self) -> int:
         """Sources in a block: whole batches of 32, and enough blocks to share among cores."""
-        return 32 * max(1, min(16, _BLOCK_ENTRIES // (32 * self.size), self.sources // 256))
+        shared = max(self.sources // 8, _FEWEST_ENTRIES // self.size)
+        return 32 * max(1, min(512, _MOST_ENTRIES // self.size, shared, self.sources + 31) // 32)
 
     @property
     def blocks(self) -> int:

@@ -56,7 +56,7 @@ def test_zarr_reads_the_store_and_its_checksums():
     ordering = zarr.open_group(next(STORE.glob("distances-*/0/order")).parent, mode="r")
     ordered = rows[np.argsort(rows.sum(axis=1))][ordering["order"][:]]
     found = np.sqrt(squares[:]) * ordering.attrs["isodask"]["values"]["unit"]
-    np.testing.assert_allclose(found, cdist(ordered, ordered[:32], "cityblock"))
+    np.testing.assert_allclose(found, cdist(ordered, ordered, "cityblock"))
     flip(chunk)
     with pytest.raises(ValueError, match="checksum"):
         squares[:]
@@ -131,7 +131,7 @@ def test_an_interrupted_run_resumes_inside_its_stage(slow, how, status):
 
 def test_two_jobs_share_a_store_and_prune_spares_their_blocks(expected, slow):
     with start(*slow) as one, start(*slow, "-o", "other.npy") as other:
-        wait_for_blocks(one, 16)
+        wait_for_blocks(one, 9)
         for process in (one, other):
             process.send_signal(signal.SIGSTOP)
         try:

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -28,7 +29,8 @@ def random_graph(size, extra, seed, weights):
 
 
 def swept(graph, sources):
-    layout = arrange(graph, sources)
+    with mock.patch.object(paths, "_SMALL", 0):
+        layout = arrange(graph, sources)
     places = layout.places()
     return np.sqrt(Sweeper(layout).squared_block(places, places).astype(float)) * layout.unit
 

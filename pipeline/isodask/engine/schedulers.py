@@ -23,17 +23,19 @@ class Scheduler(Protocol):
         """Call the tasks, at most `workers` at once here, and report each result."""
 
 
+@dataclass(frozen=True)
 class Threads:
-    def run(self, tasks: Mapping[Key, Callable[..., Any]], workers: int, done: Done) -> None:
-        from dask.local import get_async
+    #: Use only the calling thread: for tiny jobs, and for the steps that a task runs itself.
+    inline: bool = False
 
-        def finished(key: Key, result: Any, *_: Any) -> None:
-            done(key, result)
+    def run(self, tasks: Mapping[Key, Callable[..., Any]], workers: int, done: Done) -> None:
+        from dask.local import get_async, synchronous_executor
 
         graph = {key: (task,) for key, task in tasks.items()}
+        hooks = [(None, None, None, lambda key, result, *_: done(key, result), None)]
         with ThreadPoolExecutor(workers, "isodask") as pool:  # Tasks in flight always finish.
-            hooks = [(None, None, None, finished, None)]
-            get_async(pool.submit, workers, graph, list(graph), callbacks=hooks, chunksize=1)
+            submit = (synchronous_executor if self.inline else pool).submit
+            get_async(submit, workers, graph, list(graph), callbacks=hooks, chunksize=1)
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from isodask.checks import Places
 from isodask.chunks import Chunks
 from isodask.engine.budget import Budget
 from isodask.engine.runner import Runner
+from isodask.engine.schedulers import Threads
 from isodask.engine.steps import Step, each, once
 from isodask.model import Model
 from isodask.points import Points
@@ -94,7 +95,9 @@ def score_method(
     budget: Budget,
 ) -> Block:
     split = _Split.of(data, fold, settings.seed)
-    fitted = fit(Runner(store, budget), replace(data, held_out=fold), settings)
+    fitted = fit(
+        Runner(store, budget, Threads(inline=True)), replace(data, held_out=fold), settings
+    )
     model = Model.of(fitted, settings, Columns(0))
     vertices = model.state["vertices"]
     coordinates = model.state["coordinates"][vertices]
@@ -129,7 +132,9 @@ def score_features(
     """The baseline: the same classifier on all the features."""
     split = _Split.of(data, fold, settings.seed)
     training = replace(data, labels=None, held_out=fold)
-    preparation = prepare(Runner(store, budget), training, settings, merge=False).preparation()
+    preparation = prepare(
+        Runner(store, budget, Threads(inline=True)), training, settings, merge=False
+    ).preparation()
     points = Points(data.chunks, np.arange(data.chunks.shape.rows), preparation, "euclidean")
 
     def squares(rows: Array) -> Array:

@@ -26,12 +26,13 @@ class _Beside:
     """Runs tasks in this process, where the input is, and hands each its piece."""
 
     piece: Callable[[int], Any]
+    threads: Threads
 
     def run(self, tasks: Mapping[Key, Callable[..., Any]], workers: int, done: Done) -> None:
         def fed(task: Callable[..., Any], block: int) -> Any:
             return task(self.piece(block))
 
-        Threads().run(
+        self.threads.run(
             {key: partial(fed, task, key[1]) for key, task in tasks.items()}, workers, done
         )
 
@@ -39,7 +40,8 @@ class _Beside:
 def _feeder(run: Runner, matrix: Any, shape: Shape) -> Scheduler:
     if isinstance(run.scheduler, Cluster) and hasattr(matrix, "to_delayed"):
         return replace(run.scheduler, feeds=matrix.rechunk((shape.step, -1)).to_delayed().ravel())
-    return _Beside(lambda chunk: matrix[shape.span(chunk)])
+    threads = run.scheduler if isinstance(run.scheduler, Threads) else Threads()
+    return _Beside(lambda chunk: matrix[shape.span(chunk)], threads)
 
 
 class _Scan(NamedTuple):
@@ -116,4 +118,4 @@ def copy_labels(codes: Array, content: str) -> Block:
 def store_labels(run: Runner, codes: Array) -> Stored:
     """`codes` has each row's class number, or -1 where it has none."""
     step = Step("input", copy_labels, {"content": hashlib.sha256(codes.data).hexdigest()})
-    return run(step, _Beside(lambda _: codes))
+    return run(step, _Beside(lambda _: codes, Threads(inline=True)))

@@ -1,5 +1,6 @@
 """The paths stage, and MDS's distances stage: the triangle of squared distances."""
 
+import threading
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +16,8 @@ from isodask_stages.centering import survey
 from isodask_stages.graph import Graph
 from isodask_stages.paths import Layout, Sweeper, arrange, unit_of
 from isodask_stages.triangle import Triangle
+
+_thread = threading.local()
 
 
 @dataclass(frozen=True)
@@ -47,9 +50,19 @@ def lay_out(graph: Stored, triangle: Triangle, seed: int) -> Block:
     return {**layout._asdict(), **_sources_first(layout.vertices, graph["counts"], triangle, seed)}
 
 
+def _room(triangle: Triangle) -> Array:
+    """This thread's buffer for a block, which is written before its next task begins.
+    Fresh memory costs more to fault in than a contracted graph costs to sweep."""
+    if len(getattr(_thread, "room", ())) < triangle.size * triangle.width:
+        _thread.room = np.empty(triangle.size * triangle.width, np.float32)
+    return _thread.room
+
+
 def sweep(block: int, ordering: Stored, triangle: Triangle, seed: int) -> Block:
     (first, last), places = triangle.span(block), ordering["places"]
-    squares = Sweeper(ordering.load(Layout)).squared_block(places[first:last], places[first:])
+    squares = Sweeper(ordering.load(Layout)).squared_block(
+        places[first:last], places[first:], _room(triangle)
+    )
     return _surveyed(triangle, block, squares, ordering, seed)
 
 
