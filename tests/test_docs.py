@@ -5,11 +5,11 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import ROOT
 
 from isodask.commands import COMMANDS
 from isodask.estimators import ESTIMATORS
 from isodask.options import flag_name
+from support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -44,4 +44,6 @@ def test_the_references_name_every_option_and_parameter():
     for command in COMMANDS.values():
         assert [name for name in command.options() if f"`{flag_name(name)}" not in cli] == []
     for kind in ESTIMATORS.values():
-        assert [name for name in (kind.__name__, *kind().get_params()) if f"`{name}`" not in api] == []
+        assert [
+            name for name in (kind.__name__, *kind().get_params()) if f"`{name}`" not in api
+        ] == []

@@ -78,10 +78,8 @@ def on_cluster(site: Site, client: Any, resources: Resources) -> Site:
     workers = client.scheduler_info(n_workers=-1)["workers"].values()
     if not workers:
         site.say("Waiting for a worker to join the cluster")
-    limits, room = (
-        [worker["memory_limit"] for worker in workers if worker["memory_limit"]],
-        site.room,
-    )
+    limits = [worker["memory_limit"] for worker in workers if worker["memory_limit"]]
+    room = site.room
     if limits and resources.memory is None:
         room = replace(room, memory=min(limits), taken=_OVERHEAD)
     cores = resources.workers or max(site.cores, sum(worker["nthreads"] for worker in workers))

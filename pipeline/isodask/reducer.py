@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from isodask import outputs, planning, scratch
 from isodask.checks import Places
 from isodask.chunks import Chunks, Shape, Sliced
+from isodask.classes import Classes
 from isodask.costs import stage_costs
 from isodask.engine.budget import allowed_cores, allowed_memory
 from isodask.engine.runner import Runner
@@ -31,7 +32,6 @@ from isodask.recipes.prepare import Data
 from isodask.settings import SUPERVISED, Resources, Settings
 from isodask.store.catalog import Store
 from isodask.store.files import files_at
-from isodask.study import Classes
 from isodask.summary import fit_summary, run_summary
 from isodask.table import Columns
 from isodask_stages.arrays import Array

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from isodask import planning
-from isodask.checks import Places
 from isodask.chunks import Shape
+from isodask.classes import Classes
 from isodask.costs import MB, Cost, placing_memory, stage_costs
 from isodask.engine.runner import Runner
 from isodask.planning import Room
@@ -16,38 +16,10 @@ from isodask.recipes.prepare import Data
 from isodask.reports.content import Picture, Score
 from isodask.settings import METHODS, SUPERVISED, Evaluation, Settings
 from isodask.store.blocks import Stored
-from isodask_stages.arrays import Array
 from isodask_stages.errors import InputError
 from isodask_stages.evaluate import MAX_TRAINING, within_noise
 
 _SKLEARN = 150 * MB
-
-
-class Classes(NamedTuple):
-    names: Array
-    #: Each row's position in `names`, or -1 where it has no label.
-    codes: Array
-
-    @classmethod
-    def of(cls, labels: Array | None, user: str, missing: str, places: Places) -> "Classes":
-        """`user` names what needs the labels, and an empty label is a missing one."""
-        if labels is None:
-            raise InputError(
-                f"{user} needs classes. Name their column with --label, or give --labels FILE."
-            )
-        known = labels != ""
-        if not known.all() and missing != "drop":
-            raise InputError(
-                f"The label is missing in {places.row(int(known.argmin()))}. "
-                "Fill it in, or use --missing drop."
-            )
-        codes = np.full(len(labels), -1, np.int32)
-        names, codes[known] = np.unique(labels[known], return_inverse=True)
-        if len(names) < 2:
-            raise InputError(
-                f"{user} needs at least 2 classes, and the labels hold {len(names)} class."
-            )
-        return cls(names, codes)
 
 
 class Entry(NamedTuple):
@@ -174,14 +146,13 @@ class Study:
             found.notes.append(
                 f"Some classes have fewer rows than the {folds} folds: {', '.join(small[:10])}"
                 f"{', ...' * (len(small) > 10)}. Each row is still tested once, so the scores "
-                "stand, "
-                "but they say little about those classes."
+                "stand, but they say little about those classes."
             )
         if self.training > MAX_TRAINING:
             found.notes.append(
                 "The classifier's training set is capped at a stratified sample of "
-                f"{MAX_TRAINING:,} "
-                "rows in each fold. The reductions saw all training rows, and every row is tested."
+                f"{MAX_TRAINING:,} rows in each fold. The reductions saw all training rows, and "
+                "every row is tested."
             )
 
 

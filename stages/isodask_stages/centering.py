@@ -90,12 +90,15 @@ def after_product(products: Array, weights: Array) -> Array:
     return (products - weights @ products / weights.sum()) * (-0.5 * np.sqrt(weights))[:, None]
 
 
-def pivot_axes(among: Array, to_pivots: Array, count: int) -> tuple[Array, Array]:
+def pivot_axes(among: Array, to_pivots: Array, count: int, spare: int = 0) -> tuple[Array, Array]:
     """Landmark MDS in memory, from squared distances among pivots and from rows to them.
 
-    Returns all eigenvalues, and up to `count` of the rows' coordinates times their square roots.
+    Returns all eigenvalues, and the rows' coordinates times their square roots: for the `count`
+    largest, and for `spare` others of the largest magnitude.
     """
     means = among.mean(axis=0, dtype=float)
     values, vectors = np.linalg.eigh(-0.5 * (among - means - means[:, None] + means.mean()))
-    values, vectors = values[::-1], vectors[:, ::-1][:, :count]
+    values = values[::-1]
+    others = count + np.argsort(-np.abs(values[count:]), kind="stable")[:spare]
+    vectors = vectors[:, ::-1][:, np.r_[: min(count, len(values)), others]]
     return values, -0.5 * (to_pivots @ vectors.astype(to_pivots.dtype) - means @ vectors)

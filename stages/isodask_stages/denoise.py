@@ -14,6 +14,7 @@ from isodask_stages.generalize import anchors
 from isodask_stages.graph import (
     Edges,
     Graph,
+    among,
     bridges,
     build_graph,
     concatenate,
@@ -201,11 +202,8 @@ def by_thresholds(
     graph = plain
     if shares[0] > 0 and strengths.any():
         strong = strengths >= shares[0] * np.median(strengths[strengths > 0])
-        tails, heads, _ = list_edges(lists).where(strong.ravel())
         edges = plain.edges()
-        wanted = np.isin(
-            edges.tails * np.int64(plain.size) + edges.heads, tails * np.int64(plain.size) + heads
-        )
+        wanted = among(edges, list_edges(lists).where(strong.ravel()))
         graph = build_graph(plain.size, edges.where(wanted))
     if len(survivors) == plain.size and len(graph.heads) == len(plain.heads):
         return None

@@ -13,6 +13,7 @@ from isodask_stages.native import kernel, summing_helper
 from isodask_stages.native.lanes import LANES
 
 _ROUNDING = 2.0**-24
+_STRIP = 16 * LANES
 
 
 def power_of(metric: str) -> int:
@@ -118,11 +119,12 @@ def tile_bounds(left: Rows, right: Rows, power: int) -> Bounds:
     """Bounds for all pairs, with the columns padded to whole lanes by infinity.
 
     Dense rows are centred, and scaled into float32's range. The bounds allow for the worst
-    rounding of a float32 sum, so no neighbour can be missed.
+    rounding of a float32 sum, so no neighbour can be missed. If both sides are the same rows,
+    the part below the diagonal may be left unset.
     """
     (height, features), width = left.shape, right.shape[0]
     lower = np.empty((height, width + -width % LANES), np.float32)
-    lower[:, width:] = np.inf
+    lower[:, width:], mirrored = np.inf, left is right
     if is_sparse(left):
         unit = float(max(abs(left).max(), abs(right).max())) or 1.0
         left, right = left / unit, right / unit
@@ -139,7 +141,12 @@ def tile_bounds(left: Rows, right: Rows, power: int) -> Bounds:
         left *= -2
         left[:, -2], right[:, -2] = left_norms * (1 - margin), 1
         left[:, -1], right[:, -1] = 1, right_norms * (1 - margin)
-        np.matmul(left, right.T, out=lower[:, :width])
+        step = _STRIP if mirrored else height
+        for top in range(0, height, step):
+            first = top * mirrored
+            np.matmul(
+                left[top : top + step], right[first:].T, out=lower[top : top + step, first:width]
+            )
     else:
         _all_manhattan(left, right, lower)
         lower[:, :width] -= (left_norms * margin).astype(np.float32)[:, None]

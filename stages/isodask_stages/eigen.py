@@ -16,7 +16,8 @@ MAX_PASSES = 300
 class Precision(NamedTuple):
     #: The operator's rounding noise, as a share of its norm. Smaller eigenvalues count as zero.
     noise: float
-    #: The error allowed in an axis, as a share of its length.
+    #: The error allowed in an axis, as a share of the first one's length, and at most 25 times
+    #: this share of its own.
     error: float
 
 
@@ -65,6 +66,9 @@ def advance(
     residuals = images[:, :width] - vectors[:, :width] * values[:width]
     lengths = np.sqrt(np.einsum("ij,ij->j", residuals, residuals))
     if (lengths[:dims] <= _tolerances(values, dims, precision, negative)).all():
+        # |B x|² / θ is closer to the eigenvalue than θ is, by the ratio ρ below.
+        above = values[:dims] > precision.noise * np.abs(values).max()
+        values[:dims][above] += lengths[:dims][above] ** 2 / values[:dims][above]
         return Krylov(values[:dims], vectors[:, :dims], images[:, :dims], residuals[:, :0])
     return Krylov(values, vectors, images, _orthonormal(residuals, vectors))
 
@@ -77,7 +81,12 @@ def _tolerances(values: Array, dims: int, precision: Precision, negative: float)
     unresolved = values[: block_width(dims)][-1]
     # Negative eigenvalues count until they are large enough for the basis to have found them.
     ratio = np.clip(unresolved / wanted, np.clip(negative * values[0] / wanted, 0.02, 0.2), 0.99)
-    return np.maximum(precision.error * wanted * (1 - ratio) / ratio, floor)
+    error = precision.error * np.minimum(25, np.sqrt(wanted[0] / np.maximum(wanted, 1e-300)))
+    gap = (1 - ratio) / ratio
+    # The second bound holds the eigenvalue's error, (r / λ)² / gap, to 5e-5.
+    return np.maximum(
+        np.minimum(error * gap, np.minimum(7e-3 * np.sqrt(gap), 0.02)) * wanted, floor
+    )
 
 
 def _orthonormal(vectors: Array, against: Array) -> Array:

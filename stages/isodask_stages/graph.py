@@ -46,6 +46,12 @@ def list_edges(lists: Lists) -> Edges:
     )
 
 
+def among(edges: Edges, others: Edges) -> Array:
+    """Whether each edge is also one of the others."""
+    own, known = (part.tails.astype(np.int64) << 32 | part.heads for part in (edges, others))
+    return np.isin(own, known)
+
+
 def concatenate(*parts: Edges) -> Edges:
     return Edges(*map(np.concatenate, zip(*parts, strict=True)))
 

@@ -20,6 +20,7 @@ CONTRACT_FROM, _THOROUGH_FROM = 128, 2000
 #: A graph with over 1 in this many of its vertices in one level of a breadth-first search has a
 #: high dimension. It would not contract, and its sweeps are short anyway.
 _MIN_DEPTH = 6
+#: A smaller graph is swept sooner than it is arranged.
 _SMALL = 800
 _PULL_FROM = 0.25
 
@@ -132,9 +133,8 @@ class Sweeper:
     def squared_block(self, sources: Array, targets: Array, room: Array | None = None) -> Array:
         """Squared distances, targets × sources, at the start of `room` if that is given."""
         size = len(targets) * len(sources)
-        block = (np.empty(size, np.float32) if room is None else room[:size]).reshape(
-            len(targets), -1
-        )
+        room = np.empty(size, np.float32) if room is None else room
+        block = room[:size].reshape(len(targets), -1)
         needed = int(targets.min())
         for first in range(0, len(sources), LANES):
             _emit(self.from_places(sources[first : first + LANES], needed), targets, block, first)

@@ -39,7 +39,7 @@ def test_wine_is_told_apart_and_each_command_in_the_report_runs():
     assert scores["method"].value_counts().to_dict() == {
         "s-isomap": 4,
         "pca": 2,
-        "lda": 1,
+        "lda": 2,
         "none": 1,
         "majority": 1,
     }
@@ -47,7 +47,7 @@ def test_wine_is_told_apart_and_each_command_in_the_report_runs():
         unescape(c)
         for c in re.findall(r">(isodask embed [^<]*)<", Path("out/report.html").read_text())
     }
-    assert len(commands) == 7
+    assert len(commands) == 8
     for command in commands:
         assert "--scale standard" in command and ("--alpha" in command) == ("s-isomap" in command)
         assert summary_of(*shlex.split(command)[1:])["features"] == 13

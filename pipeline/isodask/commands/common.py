@@ -22,6 +22,7 @@ from isodask.table import Columns, Table
 from isodask_stages.arrays import Array, is_sparse
 from isodask_stages.errors import InputError
 
+#: A file that needs less is read anyway, and the plan then says what the whole job needs.
 _ALWAYS_READ = 10e6
 
 

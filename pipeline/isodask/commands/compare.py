@@ -8,6 +8,7 @@ from typing import Any
 
 from isodask import outputs
 from isodask.chunks import Shape
+from isodask.classes import Classes
 from isodask.commands import Outcome, common, text
 from isodask.config import command_line
 from isodask.job import Job, command_site
@@ -23,7 +24,7 @@ from isodask.settings import (
     Settings,
     check_taken,
 )
-from isodask.study import Classes, Entry, Findings, Study
+from isodask.study import Entry, Findings, Study
 from isodask.table import Table
 from isodask_stages.errors import InputError
 
@@ -76,11 +77,13 @@ def _entries(
     entries, skipped = [], {}
     for method in grid.methods:
         takes = METHODS[method]
-        limit = min(most, classes - 1 if method == "lda" else most)
+        # Unless asked for more, LDA goes up to its last axis, and no further.
+        to_last_axis = method == "lda" and not grid.dims and max(dims) >= classes
+        limit = min(most, classes - 1) if to_last_axis else most
         if shared.landmarks and "landmarks" in takes:
             limit = min(limit, shared.landmarks - 1)
         own = tuple(d for d in dims if d <= limit)
-        if method == "lda" and max(dims) > limit:  # Its last axis is always worth seeing.
+        if to_last_axis:
             own = tuple(sorted({*own, max(1, limit)}))
         try:
             if shared.metric == "precomputed" and "metric" not in takes:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from isodask import outputs
+from isodask.classes import Classes
 from isodask.commands import Outcome, common, text
 from isodask.config import config_text
 from isodask.costs import product_costs
@@ -31,13 +32,21 @@ from isodask.settings import (
     Settings,
     check_taken,
 )
-from isodask.study import Classes, Entry, Study
+from isodask.study import Entry, Study
 from isodask.summary import fit_summary
 from isodask.table import Table
 from isodask_stages.errors import InputError
 from isodask_stages.quality import elbow
 
 _CURVE_DIMS = 10
+_GRAPH_LINE = (
+    "Graph: {vertices:,} vertices, {edges:,} edges, {components} component(s), {duplicates:,} "
+    "duplicate rows; degrees {degree_min} to {degree_max}, median {degree_median:g}"
+)
+_DENOISE_LINE = (
+    "Denoising removed {rows_removed:,} rows and {edges_removed:,} edges, as {reason}; residual "
+    "variance went from {residual_variance_before:.3g} to {residual_variance_after:.3g}"
+)
 
 
 def run(given: Mapping[str, Any]) -> Outcome:
@@ -206,20 +215,9 @@ def _lines(summary: Mapping[str, Any]) -> list[str]:
         f"Embedded by {summary['method']} in {summary['dims']} dimensions{landmarks}",
     ]
     if graph := summary.get("graph"):
-        lines.append(
-            "Graph: {vertices:,} vertices, {edges:,} edges, {components} component(s), "
-            "{duplicates:,} "
-            "duplicate rows; degrees {degree_min} to {degree_max}, median {degree_median:g}".format(
-                **graph
-            )
-        )
+        lines.append(_GRAPH_LINE.format(**graph))
     if (denoise := summary.get("denoise")) and denoise["applied"]:
-        lines.append(
-            "Denoising removed {rows_removed:,} rows and {edges_removed:,} edges, as {reason}; "
-            "residual "
-            "variance went from {residual_variance_before:.3g} to "
-            "{residual_variance_after:.3g}".format(**denoise)
-        )
+        lines.append(_DENOISE_LINE.format(**denoise))
     elif denoise:
         lines.append(f"Denoising removed nothing: {denoise['reason']}")
     for title, key in (

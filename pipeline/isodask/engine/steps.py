@@ -51,7 +51,9 @@ class Step:
         parameters: dict[str, Any] = {}
         for name, value in self.arguments.items():
             _describe(name, value, parents, parameters)
-        about = {"stage": self.stage, "version": STAGES[self.stage], "task": self.task.__name__}
+        # An evaluation runs the other stages inside its tasks.
+        version = STAGES if self.stage == "evaluate" else STAGES[self.stage]
+        about = {"stage": self.stage, "version": version, "task": self.task.__name__}
         return {**about, "blocks": self.blocks, "parents": parents, "parameters": parameters}
 
     @functools.cached_property

@@ -67,7 +67,7 @@ def _with_factor(state: Krylov, squares: Squares) -> Block:
 def first_guess(squares: Squares, centred: Stored, dims: int, seed: int) -> Block:
     sketch, weights = centred["sketch"], _weights(squares)
     among = sketch[centering.pivots(squares.triangle)]
-    values, axes = centering.pivot_axes(among, sketch, eigen.block_width(dims))
+    values, axes = centering.pivot_axes(among, sketch, dims + 4, eigen.block_width(dims) - dims - 4)
     state = eigen.begin(centering.after_product(axes, weights), dims, seed)
     return {**_with_factor(state, squares), "negative": float(abs(values[-1]) / (values[0] or 1))}
 

@@ -12,9 +12,9 @@ from isodask.settings import Settings
 from isodask.store.blocks import Block, Stored
 from isodask_stages import denoise, generalize
 from isodask_stages.arrays import Array, Rows
-from isodask_stages.denoise import GOOD_FIT, STRENGTH_K, Kept, Verdict
+from isodask_stages.denoise import GOOD_FIT, STRENGTH_K, Verdict
 from isodask_stages.errors import InputError
-from isodask_stages.graph import Graph, places_in
+from isodask_stages.graph import Edges, Graph, among, places_in
 from isodask_stages.neighbors import Lists
 from isodask_stages.snn import edge_strengths
 from isodask_stages.weights import barycentric, combine
@@ -75,11 +75,8 @@ def _outcome(graph: Stored, plain: Graph, before: float, verdict: Verdict) -> Bl
     if verdict.kept is None:
         return {"report": _report(before, verdict)}
     (kept, smaller), counts = verdict.kept, graph["counts"]
-    tails, heads, _ = plain.edges()
-    names = smaller.edges()
-    staying = np.isin(
-        tails * np.int64(plain.size) + heads, kept[names.tails] * plain.size + kept[names.heads]
-    )
+    tails, heads, weights = smaller.edges()
+    staying = among(plain.edges(), Edges(kept[tails], kept[heads], weights))
     rows, edges = int(counts.sum() - counts[kept].sum()), int((~staying).sum()) // 2
     return {
         **smaller._asdict(),
@@ -109,9 +106,7 @@ def apply_thresholds(
     seed: int,
 ) -> Block:
     plain, around = graph.load(Graph), _Surroundings(space.open(), lists.load(Lists))
-    kept: Kept | None = denoise.by_thresholds(
-        plain, around.lists, strengths["strengths"], thresholds, around
-    )
+    kept = denoise.by_thresholds(plain, around.lists, strengths["strengths"], thresholds, around)
     if kept is None:
         return _outcome(
             graph, plain, before, Verdict(None, None, "nothing is below the thresholds")

@@ -1,0 +1,36 @@
+"""Labels as class numbers."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from isodask.checks import Places
+from isodask_stages.arrays import Array
+from isodask_stages.errors import InputError
+
+
+class Classes(NamedTuple):
+    names: Array
+    #: Each row's position in `names`, or -1 where it has no label.
+    codes: Array
+
+    @classmethod
+    def of(cls, labels: Array | None, user: str, missing: str, places: Places) -> "Classes":
+        """`user` names what needs the labels, and an empty label is a missing one."""
+        if labels is None:
+            raise InputError(
+                f"{user} needs classes. Name their column with --label, or give --labels FILE."
+            )
+        known = labels != ""
+        if not known.all() and missing != "drop":
+            raise InputError(
+                f"The label is missing in {places.row(int(known.argmin()))}. "
+                "Fill it in, or use --missing drop."
+            )
+        codes = np.full(len(labels), -1, np.int32)
+        names, codes[known] = np.unique(labels[known], return_inverse=True)
+        if len(names) < 2:
+            raise InputError(
+                f"{user} needs at least 2 classes, and the labels hold {len(names)} class."
+            )
+        return cls(names, codes)
