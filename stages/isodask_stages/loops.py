@@ -15,7 +15,7 @@ from isodask_stages.graph import Graph
 
 _WHOLE_SPAN = 0.9
 _TORN = 0.25
-_ALONG = 0.55
+_ALONG = 0.5
 _TEARS = 25
 
 

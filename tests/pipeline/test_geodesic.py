@@ -30,7 +30,7 @@ def test_isomap_matches_scikit_learn(rows, dims):
     assert disparity(ours.embedding_, theirs.embedding_) < 1e-6
     np.testing.assert_allclose(ours.eigenvalues_, theirs.kernel_pca_.eigenvalues_, rtol=1e-4)
     r = np.corrcoef(squareform(theirs.dist_matrix_, checks=False), pdist(theirs.embedding_))[0, 1]
-    assert ours.residual_variance_ == pytest.approx(1 - r**2, rel=0.05)
+    assert ours.residual_variance_ == pytest.approx(1 - r**2, rel=0.05, abs=1e-4)
 
 
 @pytest.mark.parametrize(

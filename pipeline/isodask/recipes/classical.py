@@ -43,7 +43,10 @@ def product_tasks(triangle: Triangle) -> int:
 
 
 def _precision(squares: Squares) -> eigen.Precision:
-    return eigen.SINGLE if squares.dtype == "float32" else eigen.DOUBLE
+    if squares.dtype != "float32":
+        return eigen.DOUBLE
+    # Passes over a small matrix cost next to nothing, so it is solved down to its rounding.
+    return eigen.SINGLE._replace(error=1e-7) if squares.triangle.sources <= 1000 else eigen.SINGLE
 
 
 def _weights(squares: Squares) -> Array:
