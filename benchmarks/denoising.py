@@ -103,7 +103,7 @@ def harm(draws, coil):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--draws", type=int, default=20)
-    parser.add_argument("--first-seed", type=int, default=2000)
+    parser.add_argument("--first-seed", type=int, default=3000)
     parser.add_argument("--coil", help="COIL20.mat, with the images in X")
     given = parser.parse_args()
     warnings.simplefilter("ignore")

@@ -15,7 +15,8 @@ from isodask_stages.graph import Graph
 
 _WHOLE_SPAN = 0.9
 _TORN = 0.25
-_ALONG = 0.5
+#: On synthetic draws, torn shortcuts scored up to 0.51 and torn loops from 0.54.
+_ALONG = 0.525
 _TEARS = 25
 
 
