@@ -1,0 +1,55 @@
+"""Write the models and the store that `test_released.py` opens.
+
+Run it once for each release, with that release installed: `python write.py 0.1.0.zip`.
+"""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from contextlib import chdir
+from pathlib import Path
+
+import numpy as np
+from scipy import sparse
+from scipy.spatial.distance import cdist
+
+METHODS = "isomap snn-isomap s-isomap pca mds lda lle slle le sle".split()  # noqa: SIM905
+#: Each model's input and options.
+JOBS = {
+    **{method: f"rows.npy --labels labels.npy --method {method}" for method in METHODS},
+    "landmarks": "rows.npy --landmarks 20",
+    "radius": "rows.npy --radius 2.5",
+    "manhattan-mds": "rows.npy --method mds --metric manhattan",
+    "denoised": "rows.npy --method snn-isomap --point-threshold 0.6",
+    "scaled-pca": "rows.npy --method pca --scale standard --missing median",
+    "precomputed": "distances.npy --metric precomputed",
+    "sparse-cosine": "sparse.npz --metric cosine --scale standard",
+    "sparse-pca": "sparse.npz --method pca --scale standard",
+}
+
+
+def isodask(words):
+    subprocess.run([sys.executable, "-m", "isodask", *words.split()], check=True)
+
+
+def write_inputs():
+    labels = np.arange(70) % 3
+    rows = np.random.default_rng(0).normal(size=(70, 4)) * [2, 1, 0.7, 0.4] + np.eye(3, 4)[labels]
+    np.save("labels.npy", labels[:60])
+    for prefix, part in ("", rows[:60]), ("new-", rows[60:]):
+        np.save(f"{prefix}rows.npy", part)
+        np.save(f"{prefix}distances.npy", cdist(part, rows[:60]))
+        sparse.save_npz(f"{prefix}sparse.npz", sparse.csr_array(np.pad(part, ((0, 0), (0, 16)))))
+
+
+if __name__ == "__main__":
+    archive = Path(sys.argv[1]).resolve().with_suffix("")
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        write_inputs()
+        for name, job in JOBS.items():
+            isodask(f"embed {job} -o {name}.npy --save-model {name}.model")
+            isodask(f"transform {name}.model new-{job.split()[0]} -o {name}-placed.npy")
+        shutil.rmtree(".isodask")
+        isodask("embed rows.npy -o isomap.npy --store store")
+        shutil.make_archive(str(archive), "zip")
