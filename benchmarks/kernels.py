@@ -68,7 +68,10 @@ def local_methods(given):
 
 
 def whole_triangle(graph):
-    sweeper, triangle = Sweeper(arrange(graph, graph.size)), Triangle(graph.size, graph.size)
+    sweeper, triangle = (
+        Sweeper(arrange(graph, graph.size, "float32")),
+        Triangle(graph.size, graph.size),
+    )
     places = np.arange(graph.size, dtype=np.int32)
     for first, last in map(triangle.span, range(triangle.blocks)):
         sweeper.squared_block(places[first:last], places[first:])

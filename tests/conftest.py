@@ -12,8 +12,11 @@ settings.register_profile(
     max_examples=25,
     suppress_health_check=list(HealthCheck),
 )
+settings.register_profile(
+    "thorough", settings.get_profile("quick"), derandomize=False, max_examples=200
+)
 settings.load_profile("quick")
-pytest.register_assert_rewrite("support")
+pytest.register_assert_rewrite("support", "oracle")
 
 
 @pytest.fixture(autouse=True)

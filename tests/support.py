@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 from typing import NamedTuple
+from unittest import mock
 
 import numpy as np
 from scipy.spatial import procrustes
@@ -94,3 +95,27 @@ def write_csv(path, rows, **columns):
     import pandas as pd
 
     pd.DataFrame(rows).add_prefix("x").assign(**columns).to_csv(path, index=False)
+
+
+@contextlib.contextmanager
+def as_if_large():
+    """Small inputs take the paths of large ones: many chunks, bands and blocks, float32 paths,
+    contraction, and iterative solvers."""
+    limits = {
+        "isodask.chunks._CHUNK_VALUES": 2**10,
+        "isodask.chunks._TILE_ROWS": 64,
+        "isodask.recipes.classical._FEW_SOURCES": 0,
+        "isodask.recipes.classical._PRODUCT_SOURCES": 64,
+        "isodask.recipes.denoise.BAND_ROWS": 64,
+        "isodask.recipes.geodesic.SMALL_TRIANGLE": 0,
+        "isodask.recipes.linear.DIRECT_SIDE": 1,
+        "isodask.recipes.local.BAND_ROWS": 64,
+        "isodask_stages.lanczos._DIRECT_SIZE": 50,
+        "isodask_stages.paths._SMALL": 0,
+        "isodask_stages.paths._THOROUGH_FROM": 0,
+        "isodask_stages.triangle._FEWEST_ENTRIES": 2**12,
+    }
+    with contextlib.ExitStack() as stack:
+        for name, value in limits.items():
+            stack.enter_context(mock.patch(name, value))
+        yield

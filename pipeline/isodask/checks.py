@@ -98,10 +98,3 @@ def check_distance_matrix(evidence: Array, size: int) -> None:
         )
     if abs(skew) > 1e-5 * np.sqrt(squares):
         raise InputError("The precomputed matrix is not symmetric. Give (D + D.T) / 2, in full.")
-
-
-def zero_row(place: str) -> InputError:
-    return InputError(
-        f"All values in {place} are zero, so it has no direction for --metric cosine. "
-        "Remove that row, or use another metric."
-    )

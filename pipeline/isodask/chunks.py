@@ -5,8 +5,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from isodask.settings import Settings
 from isodask.table import Matrix
 from isodask_stages.arrays import Array, Rows, dense, is_sparse
+from isodask_stages.scaling import SPARSE_BELOW
 
 _CHUNK_VALUES = 2**22
 _TILE_ROWS = 2048
@@ -23,11 +25,15 @@ class Shape:
     itemsize: int
 
     @classmethod
-    def of(cls, matrix: Any, metric: str) -> "Shape":
+    def of(cls, matrix: Any, settings: Settings) -> "Shape":
         rows, features = map(int, matrix.shape)
-        # A matrix that is a quarter full gains nothing from being sparse. In precomputed
-        # distances, though, an absent entry is not a zero.
-        sparse = is_sparse(matrix) and (metric == "precomputed" or 4 * matrix.nnz < rows * features)
+        if settings.metric == "precomputed":  # There, an absent entry is not a zero.
+            sparse = is_sparse(matrix)
+        else:
+            # Only the cosine sees the centring that comes with scaling, which fills every cell.
+            centred = settings.metric == "cosine" and settings.scale != "none"
+            sparse = is_sparse(matrix) and not centred
+            sparse = sparse and matrix.nnz < SPARSE_BELOW * rows * features
         return cls(rows, features, int(matrix.nnz) if sparse else None, matrix.dtype.itemsize)
 
     @property

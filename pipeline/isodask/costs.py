@@ -8,6 +8,7 @@ from pathlib import Path
 
 from isodask.chunks import Shape
 from isodask.recipes.classical import product_tasks
+from isodask.recipes.geodesic import first_dtype
 from isodask.recipes.linear import DIRECT_SIDE, krylov_memory, scatter_tasks
 from isodask.recipes.search import FIRST_ROOM, band_count
 from isodask.settings import METHODS, SUPERVISED, Products, Settings
@@ -132,19 +133,21 @@ def _generalize(job: _Job) -> Cost:
 def _scaling(job: _Job, first: str) -> dict[str, Cost]:
     """The stages from squared distances on. `first` is `paths` or `distances`."""
     n, m, width = job.n, min(job.s.landmarks or job.n, job.n), block_width(job.d)
-    triangle, size = Triangle(n, m), 4 if first == "paths" else 8
-    block, sample = size * n * triangle.width, 12 * min(SAMPLED_PAIRS, triangle.entries)
-    sketch = 4 * m * len(pivots(triangle))
-    disk = size * triangle.entries + sketch * size / 4 + sample + 4 * m * triangle.blocks + 12 * n
+    triangle = Triangle(n, m)
+    size = 4 if first == "paths" and first_dtype(triangle) == "float32" else 8
+    # Memory allows for paths in float64, as only the solution shows whether they are needed.
+    block, sample = 8 * n * triangle.width, (8 + size) * min(SAMPLED_PAIRS, triangle.entries)
+    sketch = size * m * len(pivots(triangle))
+    disk: float = size * triangle.entries + sketch + sample + 4 * m * triangle.blocks + 12 * n
     if first == "distances":
         squares = Cost(5 * block + job.reading + 2 * job.tile, 0, disk)
     else:
         arranging = job.edges * (100 if m >= CONTRACT_FROM else 45) + n * (
             500 if m >= CONTRACT_FROM else 80
         )
-        task, disk = block + 170 * n + 10 * job.edges, disk + 9 * job.edges + 16 * n
+        task, disk = block + 300 * n + 14 * job.edges, disk + 9 * job.edges + 16 * n
         if job.s.path_method != "fast":
-            task += 6 * block + job.edges * (250 if job.s.path_method == "networkx" else 40)
+            task += 3 * block + job.edges * (250 if job.s.path_method == "networkx" else 40)
         if job.s.path_method == "floyd":
             arranging, disk = 9.0 * n * n + 8.0 * m * n, disk + 8.0 * m * n
         squares = Cost(task, arranging, disk)
@@ -155,7 +158,7 @@ def _scaling(job: _Job, first: str) -> dict[str, Cost]:
         first: squares,
         "centering": Cost(0, 2 * sketch + 4 * sample, sketch + sample + 8 * m),
         "eigen": Cost(
-            1.1 * block + size * (2 * m * width + n * job.d),
+            1.1 * block + 8 * (2 * m * width + n * job.d),
             krylov_memory(m, job.d) + 2 * sketch + 8 * sample + n * (30 + 60 * job.d),
             products + states + 8 * job.d * (n + m),
         ),

@@ -101,7 +101,7 @@ class Job:
     fits_all_rows: bool = True
 
     def __post_init__(self) -> None:
-        self.shape = Shape.of(self.matrix, self.settings.metric)
+        self.shape = Shape.of(self.matrix, self.settings)
         self.vertices = self.shape.rows
         if self.fits_all_rows:
             planning.check_limits(self.shape, self.shape.rows, self.settings)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from isodask.checks import Places, complete_rows, first_flaw, zero_row
+from isodask.checks import Places, complete_rows, first_flaw
 from isodask.chunks import Chunks, Held, Shape, conform
 from isodask.engine.progress import Progress, silent
 from isodask.engine.schedulers import Threads
@@ -17,10 +17,10 @@ from isodask.recipes.methods import Fit
 from isodask.settings import Settings
 from isodask.table import Columns, Matrix
 from isodask_stages.arrays import Array, Rows
-from isodask_stages.errors import InputError
+from isodask_stages.errors import InputError, RowError
 from isodask_stages.graph import Graph
 from isodask_stages.rows import Lookup, fingerprint
-from isodask_stages.scaling import Preparation, ZeroRowError
+from isodask_stages.scaling import Preparation
 
 _TASK_ROWS = 2**18
 
@@ -64,7 +64,7 @@ class Model:
         space, needs = fit.space, NEEDS[fit.rule]
         state = space.preparation()._asdict()
         for step in filter(None, (fit.lists, fit.graph, fit.solved)):
-            state |= step.read(0, *Graph._fields, *needs)
+            state |= step.read(0, *Graph._fields, "dtype", *needs)
         state |= row_state(fit)
         if fit.rule != "linear":
             state |= space.vertices.read(0, "rows", "hashes")
@@ -108,7 +108,8 @@ class Model:
                 f"The input has {features} features, and the model was fitted to "
                 f"{self.chunks.shape.features}. Give the same columns."
             )
-        step = Shape.of(matrix, self.settings.metric).step
+        # Rows take the model's form, and sparse ones grow if that is dense.
+        step = min(Shape.of(matrix, self.settings).step, self.chunks.shape.step)
         tasks = max(min(workers, count // 256), -(-count // _TASK_ROWS), 1)
         out = np.full((count, self.state["coordinates"].shape[1]), np.nan)
 
@@ -155,7 +156,7 @@ class Model:
 
         try:
             placed = list(self.placer.rule(self.rule)(unseen_tiles()))
-        except ZeroRowError as error:
-            raise zero_row(places.row(int(new[-1][error.args[0]]))) from None
+        except RowError as error:
+            raise error.naming(places.row(int(new[-1][error.position]))) from None
         if new:
             out[np.concatenate(new)] = np.vstack(placed)

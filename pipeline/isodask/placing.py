@@ -13,7 +13,7 @@ from isodask.settings import Settings
 from isodask_stages import generalize
 from isodask_stages.arrays import Array, Rows
 from isodask_stages.distances import restore
-from isodask_stages.errors import InputError
+from isodask_stages.errors import RowError
 from isodask_stages.graph import Graph, places_in
 from isodask_stages.linear import Centred
 from isodask_stages.neighbors import NOBODY, Lists, Tags, empty_lists
@@ -22,6 +22,8 @@ from isodask_stages.weights import LLE_REGULARISATION, barycentric, combine
 
 _GRAPH = ("starts", "heads", "weights")
 _TRIANGULATION = ("sources", "projector", "offset")
+#: A new row may be this many times further from the training rows than they are from each other.
+_FARTHEST = 1e11
 #: What each rule needs from a fit, beside the vertices and their coordinates.
 NEEDS = {
     "linear": ("mean", "axes"),
@@ -51,10 +53,10 @@ class Placer:
         anyone = Tags(np.zeros(rows.shape[0], np.int32), np.full(rows.shape[0], -1, np.int32))
         tags = self.points.own_tags(None if allowed is None else ~allowed)
         self.points.search(rows, anyone, tags, lists)
-        if (lists.vertices[:, 0] == NOBODY).any():
-            raise InputError(
-                "A new row has no distance to any training row. Give each at least one."
-            )
+        if (alone := lists.vertices[:, 0] == NOBODY).any():
+            problem = "There is no distance from {row} to any training row. Give it at least one."
+            raise RowError(int(alone.argmax()), problem)
+        self._check_reach(restore(lists.distances[:, 0], self.points.metric))
         return lists
 
     def _neighbors(self, rows: Rows) -> Lists:
@@ -81,16 +83,39 @@ class Placer:
 
     @cached_property
     def layout(self) -> Layout:
-        return arrange(self._graph, len(self.state["sources"]))
+        return arrange(self._graph, len(self.state["sources"]), self.state.get("dtype", "float32"))
+
+    @cached_property
+    def _spacing(self) -> float:
+        """A distance that is usual between training rows."""
+        if "bandwidth" in self.state:  # A supervised graph's weights are no distances.
+            return float(np.sqrt(self.state["bandwidth"]))
+        lengths = self.state.get("weights", np.abs(self.state["coordinates"][:, 0]))
+        return float(np.median(lengths[lengths > 0])) if lengths.any() else np.inf
+
+    def _check_reach(self, nearest: Array) -> None:
+        """From far enough away, float64 cannot tell which training rows are the nearest."""
+        if (too_far := nearest > _FARTHEST * self._spacing).any():
+            at = int(too_far.argmax())
+            raise RowError(
+                at,
+                f"The nearest training row is {nearest[at]:.3g} away from {{row}}, where they lie "
+                f"about {self._spacing:.3g} apart. That is too far to place it. Correct its "
+                "values, or leave it out.",
+            )
 
     def linear(self, rows: Rows) -> Array:
         return Centred(rows, self.state["mean"]).times(self.state["axes"])
 
     def direct(self, rows: Rows) -> Array:
         sources, projector, offset = (self.state[name] for name in _TRIANGULATION)
-        parts = (slice(first, first + 2048) for first in range(0, len(sources), 2048))
-        sums = (self.points.distances_to(rows, sources[p]) ** 2 @ projector[p] for p in parts)
-        return sum(sums, offset)
+        placed, nearest = offset, np.inf
+        for part in (slice(first, first + 2048) for first in range(0, len(sources), 2048)):
+            distances = self.points.distances_to(rows, sources[part])
+            placed = placed + distances**2 @ projector[part]
+            nearest = np.minimum(nearest, distances.min(axis=1))
+        self._check_reach(np.asarray(nearest))
+        return placed
 
     def geodesic(self, tiles: Iterable[Rows]) -> Iterator[Array]:
         sources, projector, offset = (self.state[name] for name in _TRIANGULATION)

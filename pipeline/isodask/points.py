@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from isodask.checks import Places, zero_row
+from isodask.checks import Places
 from isodask.chunks import Chunks, stack
 from isodask.store.blocks import Stored
 from isodask_stages import tree as kd
 from isodask_stages.arrays import Array, Rows
 from isodask_stages.distances import all_distances, power_of, restore
+from isodask_stages.errors import RowError
 from isodask_stages.neighbors import Lists, Side, Tags, empty_lists, search_matrix, search_tile
-from isodask_stages.scaling import Preparation, ZeroRowError
+from isodask_stages.scaling import Preparation
 from isodask_stages.weights import local_grams
 
 
@@ -99,8 +100,8 @@ class Points:
             raw = raw[np.argsort(order)]
         try:
             return self.preparation.apply(raw, self.metric)
-        except ZeroRowError as error:
-            raise zero_row(Places().row(int(rows[error.args[0]]))) from None
+        except RowError as error:
+            raise error.naming(Places().row(int(rows[error.position]))) from None
 
     def distances(self, targets: Array, sources: Array) -> Array:
         """targets × sources."""

@@ -84,7 +84,7 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             names = getattr(self, "feature_names_in_", None)
             columns = Columns(matrix.shape[1], None if names is None else tuple(names))
             codes = self._codes(y, matrix.shape[0]) if self._method in SUPERVISED else None
-            with self._site(Shape.of(matrix, settings.metric), settings) as site:
+            with self._site(Shape.of(matrix, settings), settings) as site:
                 job = Job(matrix, Places(columns), settings, site, codes)
                 model = job.execute(partial(_fit_model, job, columns))
         self._adopt(model)
@@ -155,7 +155,7 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
                 size = planning.disk_need(stage_costs(shape, shape.rows, settings))
                 in_memory = size < min(scratch.IN_MEMORY, room.memory / 8)
                 store = stack.enter_context(scratch.temporary_store(in_memory))
-                room = replace(room, taken=2 * size * in_memory)
+                room = replace(room, taken=3 * size * in_memory)
             else:
                 store = Store(files_at(Resources.pick({"store": self.store}).store))
             site = Site(store, self._cores(), replace(room, disk=store.files.free()), Threads(tiny))
@@ -219,7 +219,8 @@ def _fit_model(job: Job, columns: Columns, run: Runner, data: Data) -> Model:
     """The model outlives the store. It copies the training rows unless they are too large for
     that, and then reads them from the caller's own array."""
     fit, shape = methods.fit(run, data, job.settings), job.shape
-    model = replace(Model.of(fit, job.settings, columns), summary=fit_summary(fit, job.settings))
+    summary = fit_summary(fit, job.settings, job.places)
+    model = replace(Model.of(fit, job.settings, columns), summary=summary)
     if model.has_rows:
         fits = shape.rows * shape.row_values * shape.itemsize < job.site.room.spare / 2
         model.chunks = (

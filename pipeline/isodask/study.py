@@ -119,11 +119,17 @@ class Study:
 
     def _collect(self, entry: Entry, result: Stored, found: Findings) -> None:
         method, first = entry.settings.method, result.read(0)
+        name = self._name(entry, self.entries)
         for dims, folds in zip(entry.dims, _accuracies(result), strict=True):
+            if None in folds:
+                found.skipped[f"{name} from d = {dims}"] = (
+                    "Some distances are so much longer than the others that float64 cannot "
+                    "resolve that many axes. Look for a row with wrong values."
+                )
+                break
             found.scores.append(
                 (Score(method, entry.k, dims, folds), replace(entry.settings, dims=dims))
             )
-        name = self._name(entry, self.entries)
         title = f"{name}, held-out rows" if method in SUPERVISED else name
         labels = self.classes.names[first["picture_labels"]]
         found.pictures.setdefault(method, Picture(title, first["picture"], "class", labels))

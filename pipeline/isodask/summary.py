@@ -4,13 +4,19 @@ from typing import Any
 
 import numpy as np
 
+from isodask.checks import Places
 from isodask.engine.runner import Runner
 from isodask.recipes.methods import Fit
 from isodask.settings import METHODS, Settings
+from isodask_stages.eigen import DOUBLE
+from isodask_stages.errors import InputError
+
+#: Among fewer rows, it is no surprise that one holds most of an axis.
+_FEW_ROWS = 20
 
 
-def fit_summary(fit: Fit, settings: Settings) -> dict[str, Any]:
-    found, shape = fit.solved.values() | fit.facts, fit.space.chunks.shape
+def fit_summary(fit: Fit, settings: Settings, places: Places) -> dict[str, Any]:
+    found, shape = fit.found(), fit.space.chunks.shape
     used, eigenvalues = fit.space.vertices.values()["used"], found["eigenvalues"]
     residuals = found.get("residual_variances", [])
     summary: dict[str, Any] = {
@@ -33,7 +39,57 @@ def fit_summary(fit: Fit, settings: Settings) -> dict[str, Any]:
     if "landmarks" in METHODS[settings.method]:
         exact = settings.is_linear or (settings.landmarks or fit.space.size) >= fit.space.size
         summary["landmarks"] = None if exact else settings.landmarks
-    return summary | {"notes": _notes(summary)}
+    holder = _holder_of_first_axis(fit, places)
+    if found.get("out_of_range"):
+        raise _out_of_range(summary, holder)
+    notes = [*_notes(summary), *filter(None, [holder])]
+    if zeros := summary["zero_dims"]:
+        cause = _why_zero(fit, settings, summary["dims"] - zeros)
+        notes.append(f"The last {zeros} of {summary['dims']} dimensions are zero: {cause}.")
+    return summary | {"notes": notes}
+
+
+def _holder_of_first_axis(fit: Fit, places: Places) -> str:
+    """A sentence that names the row with most of the first axis's variance, if one has."""
+    if fit.space.size < _FEW_ROWS:
+        return ""
+    axis = np.concatenate(
+        [fit.placed.read(b, "coordinates")["coordinates"][:, 0] for b in range(fit.placed.blocks)]
+    )
+    counts = fit.space.vertices["counts"]
+    axis = axis / (np.abs(axis).max() or 1)
+    squares = counts * (axis - counts @ axis / counts.sum()) ** 2
+    top = int(squares.argmax())
+    if squares[top] <= 0.5 * squares.sum():
+        return ""
+    row = places.row(int((fit.space.vertices["vertices"] == top).argmax()))
+    copies = f", with its copies ({counts[top] - 1:,})," if counts[top] > 1 else ""
+    return (
+        f"{row.capitalize()}{copies} holds {squares[top] / squares.sum():.0%} of the variance of "
+        "the first axis. If its values are wrong, correct them or leave it out."
+    )
+
+
+def _out_of_range(summary: dict[str, Any], holder: str) -> InputError:
+    found = summary["dims"] - summary["zero_dims"]
+    fewer = f" Or ask for only {found} with --dims." if summary["zero_dims"] else ""
+    remedy = holder or "Embed the groups of rows that lie far apart one at a time."
+    return InputError(
+        "Some distances are so much longer than the others that float64 cannot resolve "
+        f"{summary['dims']} axes. {remedy}{fewer}"
+    )
+
+
+def _why_zero(fit: Fit, settings: Settings, found: int) -> str:
+    if settings.method == "lda":
+        if found == len(np.unique(fit.space.vertices["labels"])) - 1:
+            return "C classes give LDA at most C − 1 axes"
+        return f"the class means span only {found}"
+    if settings.is_linear:
+        return f"the rows span only {found}"
+    if "components" in fit.solved.read(0, "components"):
+        return "a component of the graph with m distinct rows gives at most m − 1 axes"
+    return f"no further eigenvalue is above {DOUBLE.floor:g} of the largest"
 
 
 def _notes(summary: dict[str, Any]) -> list[str]:
@@ -46,13 +102,6 @@ def _notes(summary: dict[str, Any]) -> list[str]:
         else:
             outcome = "whose places relative to each other carry no meaning"
         notes.append(f"The neighbour graph has {components} components, {outcome}.")
-    if zeros := summary["zero_dims"]:
-        cause = (
-            "C classes give LDA at most C − 1 axes"
-            if summary["method"] == "lda"
-            else ("the data has no more positive eigenvalues")
-        )
-        notes.append(f"The last {zeros} of {summary['dims']} dimensions are zero: {cause}.")
     return notes
 
 

@@ -64,9 +64,9 @@ def survey(triangle: Triangle, block: int, squares: Array, weights: Array, seed:
     )
 
 
-def center(triangle: Triangle, surveys: Iterable[Survey], weights: Array) -> Centering:
+def center(triangle: Triangle, surveys: Iterable[Survey], weights: Array, dtype: str) -> Centering:
     chosen, sums = pivots(triangle), np.zeros(triangle.sources)
-    sketch, pairs, sample = np.empty((len(chosen), triangle.sources), np.float32), [], []
+    sketch, pairs, sample = np.empty((len(chosen), triangle.sources), dtype), [], []
     for block, part in enumerate(surveys):
         first, last = triangle.span(block)
         start, stop = np.searchsorted(chosen, (first, last))

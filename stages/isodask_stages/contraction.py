@@ -50,11 +50,11 @@ def contract(graph: Graph, thorough: bool) -> tuple[Graph, Array]:
     room = degrees + 4
     starts = np.cumsum(room) - room
     capacity = 8 * int(room.sum()) + 4 * _MAX_DEGREE * _HUB
-    heads, weights = np.empty(capacity, np.int32), np.empty(capacity, np.float32)
+    heads, weights = np.empty(capacity, np.int32), np.empty(capacity, graph.weights.dtype)
     pool = _Pool(starts, degrees, room, heads, weights, np.array([room.sum()]))
     used = _positions(pool)
     heads[used], weights[used] = graph.heads, graph.weights
-    direct, around = np.empty((2, _MAX_DEGREE, _MAX_DEGREE), np.float32)
+    direct, around = np.empty((2, _MAX_DEGREE, _MAX_DEGREE), graph.weights.dtype)
     work = _Work(
         np.zeros(size, bool),
         np.zeros(size, np.int32),
@@ -125,7 +125,7 @@ def _study(pool: _Pool, work: _Work, vertex: int) -> int:
     for i in range(degree):
         work.slots[pool.heads[first + i]] = i
         for column in range(0, degree, LANES):
-            store(direct, i, column, splat(np.inf))
+            store(direct, i, column, splat(np.inf, direct))
     for i in range(degree):
         neighbor = pool.heads[first + i]
         for edge in range(pool.starts[neighbor], pool.starts[neighbor] + pool.degrees[neighbor]):
@@ -138,7 +138,7 @@ def _study(pool: _Pool, work: _Work, vertex: int) -> int:
         for column in range(0, degree, LANES):
             best = load(around, i, column)
             for j in range(degree):
-                best = least(best, plus(load(around, j, column), splat(direct[i, j])))
+                best = least(best, plus(load(around, j, column), splat(direct[i, j], direct)))
             store(around, i, column, best)
     shortcuts = 0
     for i in range(degree):

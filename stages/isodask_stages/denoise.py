@@ -10,7 +10,8 @@ import numpy as np
 
 from isodask_stages.arrays import Array, Rows
 from isodask_stages.centering import pivot_axes
-from isodask_stages.generalize import anchors
+from isodask_stages.clusters import separate_clusters
+from isodask_stages.generalize import Anchors, anchors
 from isodask_stages.graph import (
     Edges,
     Graph,
@@ -63,6 +64,13 @@ class Kept(NamedTuple):
     def only(self, chosen: Array) -> "Kept":
         return Kept(self.vertices[chosen], subgraph(self.graph, chosen))
 
+    def beside(self, other: "Kept") -> "Kept":
+        """Both graphs as one, with no edge between them."""
+        tails, heads, weights = other.graph.edges()
+        moved = Edges(tails + self.graph.size, heads + self.graph.size, weights)
+        vertices = np.r_[self.vertices, other.vertices]
+        return Kept(vertices, build_graph(len(vertices), concatenate(self.graph.edges(), moved)))
+
 
 class Fit(NamedTuple):
     """A quick embedding of a graph from 32 sources."""
@@ -77,25 +85,29 @@ class Fit(NamedTuple):
 class Verdict(NamedTuple):
     #: None if the plain graph stands.
     kept: Kept | None
-    misfit: float | None
+    #: The misfits of the plain graph and of the repair.
+    before: float
+    after: float | None
     reason: str
 
 
-def quick_fit(graph: Graph, seed: int) -> Fit:
-    random, layout = np.random.default_rng(seed), arrange(graph, LANES)
-    sources = random.choice(graph.size, min(LANES, graph.size), replace=False)
+def quick_fit(graph: Graph, seed: int, judged: Array | None = None) -> Fit:
+    """The misfit is that among the `judged` vertices: by default, all."""
+    random, layout = np.random.default_rng(seed), arrange(graph, LANES, "float32")
+    judged = np.arange(graph.size) if judged is None else judged
+    sources = random.choice(judged, min(LANES, len(judged)), replace=False)
     places = layout.places()
     distances = Sweeper(layout).from_places(places[sources])[places, : len(sources)]
     values, axes = pivot_axes(distances[sources] ** 2, distances**2, 2)
     coordinates = axes / np.sqrt(np.where(values > 1e-6 * values[0], values, np.inf)[:2])
-    targets = random.choice(graph.size, min(_TARGETS, graph.size), replace=False)
+    targets = random.choice(judged, min(_TARGETS, len(judged)), replace=False)
     pairs = np.stack([np.repeat(targets, len(sources)), np.tile(sources, len(targets))])
     misfit = min(residual_variances(distances[targets].ravel(), pairs, coordinates))
     return Fit(misfit, coordinates, np.ascontiguousarray(distances))
 
 
 def repair(
-    plain: Graph, before: float, strengths: Array, around: Surroundings, seed: int
+    plain: Graph, before: float, lists: Lists, strengths: Array, around: Surroundings, seed: int
 ) -> Verdict:
     """The guarded default. `strengths` are the points', and `before` is the plain misfit."""
     survivors = np.flatnonzero(strengths >= _WEAK_POINT * np.median(strengths))
@@ -106,22 +118,35 @@ def repair(
         joined = _without_bottlenecks(_joined(backed, around), seed)
         options += [joined] if joined[1].misfit < 2 * GOOD_FIT else []
     kept, fit = options[-1]
-    if fit.misfit >= before / _GAIN:
+    clusters = Kept(*separate_clusters(lists.nearest(REPAIR_K), kept.vertices, _MIN_PIECE))
+    nearest = anchors(plain, np.r_[kept.vertices, clusters.vertices])
+    # Leaving a cluster out lowers the misfit too, and repairs nothing. So only the rest is judged.
+    judged = np.flatnonzero(np.isin(nearest.vertices, kept.vertices))
+    bridged = False
+    if len(clusters.vertices):
+        before = quick_fit(plain, seed, judged).misfit
+        # Strays tie a cluster to the manifold in many places, even where they do not fold it.
+        strays = nearest.distances > 2 * lists.distances[nearest.vertices, REPAIR_K - 1]
+        bridged = fit.misfit < GOOD_FIT and strays[judged].sum() >= REPAIR_K
+    places = places_in(kept.vertices, plain.size)[nearest.vertices[judged]]
+    if before < GOOD_FIT and not bridged:
+        reason = "apart from its separate clusters, the plain graph already fits well"
+    elif fit.misfit >= before / _GAIN and not bridged:
         reason = "removing weak rows and edges did not lower the residual variance fourfold"
-    elif len(kept.vertices) < 0.75 * plain.size:
+    elif len(kept.vertices) < 0.75 * len(judged):
         reason = "the repair would have removed more than a quarter of the rows"
+    elif cuts_a_loop(
+        subgraph(plain, judged),
+        kept.graph,
+        Anchors(places, nearest.distances[judged]),
+        fit.coordinates[:, 0] * unit_of(kept.graph.weights.max()),
+        lambda vertices: around.take(kept.vertices[vertices]),
+    ):
+        reason = "the repair might have cut open a closed loop"
     else:
-        nearest = places_in(kept.vertices, plain.size)[anchors(plain, kept.vertices)]
-        if not cuts_a_loop(
-            plain,
-            kept.graph,
-            nearest,
-            fit.coordinates[:, 0],
-            lambda v: around.take(kept.vertices[v]),
-        ):
-            return Verdict(kept, fit.misfit, "they short-circuited the manifold")
-        reason = "the repair would have cut open a closed loop"
-    return Verdict(None, fit.misfit, reason)
+        whole = _joined(kept.beside(clusters), around) if len(clusters.vertices) else kept
+        return Verdict(whole, before, fit.misfit, "they short-circuited the manifold")
+    return Verdict(None, before, fit.misfit, reason)
 
 
 def _backed_graph(survivors: Array, around: Surroundings) -> Kept:

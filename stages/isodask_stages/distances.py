@@ -8,12 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isodask_stages.arrays import Array, Rows, is_sparse
-from isodask_stages.native import kernel, summing_helper
-from isodask_stages.native.lanes import LANES
+from isodask_stages.arrays import Array, Rows, dense, is_sparse, mostly_filled, subtract_sparse
+from isodask_stages.native import helper, kernel, summing_helper
+from isodask_stages.native.lanes import LANES, gap, load, plus, splat, store, times
 
 _ROUNDING = 2.0**-24
 _STRIP = 16 * LANES
+#: Where |a|² + |b|² − 2ab is under this share of |a|² + |b|², too many of its digits are lost.
+_CANCELLED = 1e-5
 
 
 def power_of(metric: str) -> int:
@@ -30,36 +32,96 @@ def restore(reduced: Array, metric: str) -> Array:
     return reduced / 2 if metric == "cosine" else reduced
 
 
-@summing_helper
-def row_distance(left: Array, i: int, right: Array, j: int, power: int) -> float:
-    total = left[i, 0] - left[i, 0]  # A zero of the rows' own precision.
-    if power == 2:
-        for feature in range(left.shape[1]):
-            step = left[i, feature] - right[j, feature]
-            total += step * step
+@helper
+def term(step: float, power: int) -> float:
+    return step * step if power == 2 else abs(step)
+
+
+class _Compressed(NamedTuple):
+    """Sparse rows for a kernel, with each row's columns in rising order."""
+
+    starts: Array
+    columns: Array
+    values: Array
+
+    @classmethod
+    def of(cls, rows: Rows) -> "_Compressed":
+        rows = rows if rows.has_sorted_indices else rows.sorted_indices()
+        return cls(rows.indptr.astype(np.int64), rows.indices.astype(np.int32), rows.data)
+
+
+def pair_distances(left: Rows, i: Array, right: Rows, j: Array, power: int) -> Array:
+    """Reduced distances from left[i] to right[j], from differences, so that nothing cancels.
+
+    Column c is added into sum number c mod 32, and then those are added in order. So dense and
+    sparse rows give the very same bits on any processor, and break their ties alike.
+    """
+    out, sums = np.empty(len(i)), np.zeros((1, LANES))
+    pairs = np.ascontiguousarray(i, np.int32), np.ascontiguousarray(j, np.int32)
+    if is_sparse(left):
+        _sparse_pairs(_Compressed.of(left), _Compressed.of(right), pairs, power, sums, out)
     else:
-        for feature in range(left.shape[1]):
-            total += abs(left[i, feature] - right[j, feature])
+        left, right = (np.ascontiguousarray(rows, float) for rows in (left, right))
+        _dense_pairs(left, right, pairs, power, sums, out)
+    return out
+
+
+@helper
+def _collect(sums: Array, used: int) -> float:
+    """Add up the partial sums, and clear them for the next pair."""
+    total = 0.0
+    for lane in range(used):
+        total += sums[0, lane]
+        sums[0, lane] = 0
     return total
 
 
 @kernel
-def _pair_distances(left: Array, i: Array, right: Array, j: Array, power: int, out: Array) -> int:
-    for pair in range(len(i)):
-        out[pair] = row_distance(left, i[pair], right, j[pair], power)
+def _dense_pairs(
+    left: Array, right: Array, pairs: tuple[Array, Array], power: int, sums: Array, out: Array
+) -> int:
+    features = left.shape[1]
+    whole = features - features % LANES
+    for pair in range(len(out)):
+        i, j, lanes = pairs[0][pair], pairs[1][pair], splat(0.0, sums)
+        for column in range(0, whole, LANES):
+            steps = gap(load(left, i, column), load(right, j, column))
+            lanes = plus(lanes, times(steps, steps) if power == 2 else steps)
+        store(sums, 0, 0, lanes)
+        for column in range(whole, features):
+            sums[0, column - whole] += term(left[i, column] - right[j, column], power)
+        out[pair] = _collect(sums, min(features, LANES))
     return 0
 
 
-def pair_distances(left: Rows, i: Array, right: Rows, j: Array, power: int) -> Array:
-    """Reduced distances from left[i] to right[j], from differences, so that nothing cancels."""
-    out = np.empty(len(i))
-    if not is_sparse(left):
-        _pair_distances(left, i, right, j, power, out)
-        return out
-    for start in range(0, len(i), 4096):
-        part = slice(start, start + 4096)
-        out[part] = abs(left[i[part]] - right[j[part]]).power(power).sum(axis=1)
-    return out
+@kernel
+def _sparse_pairs(
+    left: _Compressed,
+    right: _Compressed,
+    pairs: tuple[Array, Array],
+    power: int,
+    sums: Array,
+    out: Array,
+) -> int:
+    for pair in range(len(out)):
+        a, a_stop = left.starts[pairs[0][pair]], left.starts[pairs[0][pair] + 1]
+        b, b_stop = right.starts[pairs[1][pair]], right.starts[pairs[1][pair] + 1]
+        while a < a_stop or b < b_stop:
+            in_left = b == b_stop or (a < a_stop and left.columns[a] <= right.columns[b])
+            in_right = a == a_stop or (b < b_stop and right.columns[b] <= left.columns[a])
+            step = (left.values[a] if in_left else 0.0) - (right.values[b] if in_right else 0.0)
+            column = left.columns[a] if in_left else right.columns[b]
+            sums[0, column % LANES] += term(step, power)
+            a, b = a + in_left, b + in_right
+        out[pair] = _collect(sums, LANES)
+    return 0
+
+
+def lengths(rows: Rows) -> Array:
+    """Each row's Euclidean length, with the same bits whether it is dense or sparse."""
+    count = rows.shape[0]
+    origin = rows[:1] * 0
+    return np.sqrt(pair_distances(rows, np.arange(count), origin, np.zeros(count, np.int32), 2))
 
 
 def norms(rows: Rows, power: int) -> Array:
@@ -70,30 +132,51 @@ def norms(rows: Rows, power: int) -> Array:
 
 
 def all_distances(left: Rows, right: Rows, power: int) -> Array:
-    """The float64 matrix of reduced distances, left × right."""
-    if power == 1 and not is_sparse(left):
+    """The float64 matrix of reduced distances, left × right, each right to about ten digits."""
+    if power == 1:
+        return _manhattan(left, right)
+    moved = _near_origin(left, right)
+    sizes = [norms(rows, 2) for rows in moved]
+    squares = _expanded_squares(*moved, *sizes)
+    for top in range(0, len(squares), _STRIP):
+        strip = slice(top, top + _STRIP)
+        i, j = np.nonzero(squares[strip] < _CANCELLED * sizes[0][strip, None])
+        squares[top + i, j] = pair_distances(left, top + i, right, j, 2)
+    return squares
+
+
+def _near_origin(left: Rows, right: Rows) -> tuple[Rows, Rows]:
+    """Both, less one offset. Sparse rows lose it only in the columns that are mostly filled."""
+    if not is_sparse(right):
+        centre = right.mean(axis=0)
+        return left - centre, right - centre
+    columns = np.intersect1d(mostly_filled(left), mostly_filled(right))
+    centre = right[:, columns].mean(axis=0) if len(columns) else np.empty(0)
+    return subtract_sparse(left, columns, centre), subtract_sparse(right, columns, centre)
+
+
+def _expanded_squares(left: Rows, right: Rows, left_norms: Array, right_norms: Array) -> Array:
+    """|a|² + |b|² − 2ab, which is quick, and cancels for rows that are close and far out."""
+    products = dense(left @ right.T)
+    products *= -2
+    products += left_norms[:, None]
+    products += right_norms
+    return np.maximum(products, 0, out=products)
+
+
+def _manhattan(left: Rows, right: Rows) -> Array:
+    if not is_sparse(left):
         out = np.empty((len(left), len(right)))
         _all_manhattan(np.ascontiguousarray(left), np.ascontiguousarray(right), out)
         return out
-    if power == 1:
-        from scipy.sparse import csr_array
-        from sklearn.metrics.pairwise import manhattan_distances
+    from scipy.sparse import csr_array
+    from sklearn.metrics.pairwise import manhattan_distances
 
-        def narrowed(rows: Rows) -> Rows:  # scikit-learn takes only 32-bit indices.
-            ends = rows.indices.astype(np.int32), rows.indptr.astype(np.int32)
-            return csr_array((rows.data, *ends), shape=rows.shape)
+    def narrowed(rows: Rows) -> Rows:  # scikit-learn takes only 32-bit indices.
+        ends = rows.indices.astype(np.int32), rows.indptr.astype(np.int32)
+        return csr_array((rows.data, *ends), shape=rows.shape)
 
-        return manhattan_distances(narrowed(left), narrowed(right))
-    if is_sparse(left):
-        products = (left @ right.T).toarray()
-    else:
-        centre = right.mean(axis=0)
-        left, right = left - centre, right - centre
-        products = left @ right.T
-    products *= -2
-    products += norms(left, 2)[:, None]
-    products += norms(right, 2)
-    return np.maximum(products, 0, out=products)
+    return manhattan_distances(narrowed(left), narrowed(right))
 
 
 @kernel
@@ -101,8 +184,16 @@ def _all_manhattan(left: Array, right: Array, out: Array) -> int:
     for first in range(0, len(right), LANES):  # These rows stay in cache while `left` streams by.
         for i in range(len(left)):
             for j in range(first, min(first + LANES, len(right))):
-                out[i, j] = row_distance(left, i, right, j, 1)
+                out[i, j] = _manhattan_distance(left, i, right, j)
     return 0
+
+
+@summing_helper
+def _manhattan_distance(left: Array, i: int, right: Array, j: int) -> float:
+    total = left[i, 0] - left[i, 0]  # A zero of the rows' own precision.
+    for feature in range(left.shape[1]):
+        total += abs(left[i, feature] - right[j, feature])
+    return total
 
 
 class Bounds(NamedTuple):
@@ -126,10 +217,13 @@ def tile_bounds(left: Rows, right: Rows, power: int) -> Bounds:
     lower = np.empty((height, width + -width % LANES), np.float32)
     lower[:, width:], mirrored = np.inf, left is right
     if is_sparse(left):
+        left, right = _near_origin(left, right)
         unit = float(max(abs(left).max(), abs(right).max())) or 1.0
         left, right = left / unit, right / unit
-        left_error, right_error = (12 * _ROUNDING * norms(rows, power) for rows in (left, right))
-        lower[:, :width] = all_distances(left, right, power) - left_error[:, None] - right_error
+        sizes = [norms(rows, power) for rows in (left, right)]
+        left_error, right_error = (12 * _ROUNDING * size for size in sizes)
+        found = _expanded_squares(left, right, *sizes) if power == 2 else _manhattan(left, right)
+        lower[:, :width] = found - left_error[:, None] - right_error
         return Bounds(lower, 2 * left_error, 2 * right_error, unit**-power)
     centre, reach = left.mean(axis=0), np.zeros(1)
     _reach(left, centre, reach)
@@ -155,10 +249,10 @@ def tile_bounds(left: Rows, right: Rows, power: int) -> Bounds:
 
 
 def _operand(rows: Array, centre: Array, unit: float, power: int) -> tuple[Array, Array]:
-    out, lengths = np.empty((len(rows), rows.shape[1] + 2), np.float32), np.empty(len(rows))
+    out, sizes = np.empty((len(rows), rows.shape[1] + 2), np.float32), np.empty(len(rows))
     out[:, -2:] = 0
-    _narrow(rows, centre, 1 / unit, power, out, lengths)
-    return out, lengths
+    _narrow(rows, centre, 1 / unit, power, out, sizes)
+    return out, sizes
 
 
 @kernel

@@ -11,6 +11,17 @@ class RunError(RuntimeError):
     """A valid job could not finish, such as on a full disk or a lost scheduler."""
 
 
+class RowError(ValueError):
+    """A problem with one row, found where only its position in a tile is known."""
+
+    def __init__(self, position: int, problem: str) -> None:
+        """`problem` is a message with {row} where the row's name belongs."""
+        self.position, self.problem = position, problem
+
+    def naming(self, row: str) -> InputError:
+        return InputError(self.problem.format(row=row))
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
     """' Did you mean ...?' for the known name nearest to `name`, or '' if none is near."""
     import difflib

@@ -8,10 +8,14 @@ from scipy import linalg
 from scipy.sparse.linalg import spilu, splu
 
 from isodask_stages.arrays import Array
+from isodask_stages.errors import InputError
 from isodask_stages.native import kernel
 
 #: Is told the bytes that a solver is about to need, and raises if they are too many.
 Reserve = Callable[[float], None]
+#: SuperLU counts in 32 bits. It first makes room for 30 times the matrix's entries, and then
+#: grows a factor by half at a time.
+_MOST_ENTRIES, _MOST_FILL = (2**31 - 1) // 30, 2**31 - 1
 _SYMMETRIC: dict[str, Any] = {"diag_pivot_thresh": 0, "options": {"SymmetricMode": True}}
 
 
@@ -60,6 +64,12 @@ def inverse(ordered: Ordered, reserve: Reserve) -> Callable[[Array], Array]:
         full[np.diag_indices(size)] *= 1 + 1e-12
         factor = linalg.cho_factor(full, overwrite_a=True, check_finite=False)
         return lambda vector: linalg.cho_solve(factor, vector[order], check_finite=False)[places]
+    if matrix.nnz > _MOST_ENTRIES or fill > _MOST_FILL:
+        raise InputError(
+            f"The sparse factorisation has {matrix.nnz:,} entries that fill in to {fill:,}, and "
+            f"the limits are {_MOST_ENTRIES:,} and {_MOST_FILL:,}. Give fewer rows or fewer "
+            "--neighbors, or use isomap with --landmarks."
+        )
     reserve(16.0 * fill + 110 * matrix.nnz + 700 * size)
     factors = splu(matrix, "NATURAL", **_SYMMETRIC)
     return lambda vector: factors.solve(vector[order])[places]

@@ -53,11 +53,17 @@ def _dijkstra(graph: Graph, seeds: Array, search: _Search, settled: Array) -> in
     return size
 
 
-def anchors(graph: Graph, kept: Array) -> Array:
-    """For every vertex, the kept one that is nearest along the graph."""
+class Anchors(NamedTuple):
+    """For every vertex, the kept one that is nearest along the graph, and how far that is."""
+
+    vertices: Array
+    distances: Array
+
+
+def anchors(graph: Graph, kept: Array) -> Anchors:
     search = _search(graph)
     _anchors(graph, kept.astype(np.int32), search, np.empty(graph.size, np.int32))
-    return search.origins
+    return Anchors(search.origins, search.distances)
 
 
 @kernel
@@ -94,11 +100,16 @@ def plane_distances(grams: Array, features: int) -> Array:
     return np.sqrt(np.maximum(to_centroid - (along / spreads).sum(axis=1), 0))
 
 
-def _entries(layout: Layout, places: Array, lists: Lists) -> tuple[Array, Array]:
-    """Where new rows enter the graph, and after what step. Absent neighbours are never used."""
-    absent = lists.vertices == NOBODY
-    steps = np.where(absent, np.inf, lists.distances / layout.unit).astype(np.float32)
-    return places[np.where(absent, 0, lists.vertices)], steps
+def _entries(layout: Layout, places: Array, lists: Lists) -> tuple[Array, Array, Array]:
+    """Where new rows enter the graph, after what steps, and the shortest step t of each row.
+
+    The steps are given less t, so a sweep finds e = distance − t. The projector sums to zero, so
+    t² drops out of distance² = t² + (2t + e) e, and a far row loses no digits to it.
+    """
+    absent, shortest = lists.vertices == NOBODY, lists.distances[:, 0]
+    steps = np.where(absent, np.inf, (lists.distances - shortest[:, None]) / layout.unit)
+    entered = places[np.where(absent, 0, lists.vertices)]
+    return entered, steps.astype(layout.weights.dtype), shortest / layout.unit
 
 
 def _batches(count: int) -> Iterator[slice]:
@@ -107,50 +118,51 @@ def _batches(count: int) -> Iterator[slice]:
 
 def sweep_from_rows(layout: Layout, lists: Lists, projector: Array) -> Array:
     """Σ distance² × projector over all vertices, by shortest paths from the new rows."""
-    places, steps = _entries(layout, layout.places(), lists)
+    places, steps, shortest = _entries(layout, layout.places(), lists)
     projector = np.ascontiguousarray(projector[layout.vertices].T) * layout.unit**2
     sweeper, out = Sweeper(layout), np.empty((len(places), len(projector)))
     together = np.argsort(places[:, 0], kind="stable")
     for batch in _batches(len(places)):
         rows = np.resize(together[batch], LANES)
         sums = np.zeros((len(projector), LANES))
-        _project(sweeper.from_seeds(places[rows], steps[rows]), projector, sums)
+        _project(sweeper.from_seeds(places[rows], steps[rows]), shortest[rows], projector, sums)
         out[rows] = sums.T
     return out
 
 
 @kernel
-def _project(distances: Array, projector: Array, sums: Array) -> int:
-    for place in range(len(distances)):
+def _project(beyond: Array, shortest: Array, projector: Array, sums: Array) -> int:
+    for place in range(len(beyond)):
         for axis in range(len(sums)):
             weight = projector[axis, place]
             for lane in range(sums.shape[1]):
-                distance = np.float64(distances[place, lane])
-                sums[axis, lane] += distance * distance * weight
+                rest = np.float64(beyond[place, lane])
+                sums[axis, lane] += (2 * shortest[lane] + rest) * rest * weight
     return 0
 
 
 def sweep_from_landmarks(layout: Layout, lists: Lists, landmarks: Array, projector: Array) -> Array:
     """The same sum over some landmarks, by shortest paths from those."""
     all_places = layout.places()
-    places, steps = _entries(layout, all_places, lists)
+    places, steps, shortest = _entries(layout, all_places, lists)
     sweeper, out = Sweeper(layout), np.zeros((len(places), projector.shape[1]))
-    squares = np.empty((len(places), LANES), np.float32)
+    squares = np.empty((len(places), LANES), steps.dtype)
     for batch in _batches(len(landmarks)):
-        _through_neighbors(
-            sweeper.from_places(all_places[landmarks[batch]]), places, steps, squares
-        )
+        distances = sweeper.from_places(all_places[landmarks[batch]])
+        _through_neighbors(distances, places, steps, shortest, squares)
         out += squares[:, : len(projector[batch])] @ (projector[batch] * layout.unit**2)
     return out
 
 
 @kernel
-def _through_neighbors(distances: Array, places: Array, steps: Array, squares: Array) -> int:
+def _through_neighbors(
+    distances: Array, places: Array, steps: Array, shortest: Array, squares: Array
+) -> int:
     for row in range(len(places)):
-        best = splat(np.inf)
+        rest = splat(np.inf, steps)
         for i, place in enumerate(places[row]):
-            best = least(best, plus(load(distances, place, 0), splat(steps[row, i])))
-        store(squares, row, 0, times(best, best))
+            rest = least(rest, plus(load(distances, place, 0), splat(steps[row, i], steps)))
+        store(squares, row, 0, times(plus(splat(2 * shortest[row], steps), rest), rest))
     return 0
 
 

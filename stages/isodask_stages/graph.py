@@ -157,17 +157,23 @@ def largest_component(graph: Graph) -> Array:
     return np.flatnonzero(components == np.bincount(components).argmax())
 
 
-def bridges(components: Array, links: Callable[[Array, Array], Edges]) -> Edges:
+def bridges(
+    components: Array,
+    links: Callable[[Array, Array], Edges],
+    weigh: Callable[[Edges], Array] = lambda edges: edges.weights,
+) -> Edges:
     """The minimum spanning tree over the components, by Borůvka's method.
 
     `links(vertices, components)` gives edges from each of the vertices to its nearest in another
     component. The largest component never searches, and each round halves the number of others.
+    `weigh` gives the links other weights than their lengths, which then only break ties.
     """
     found = []
     while (sizes := np.bincount(components)).max() < len(components):
         edges = links(np.flatnonzero(components != sizes.argmax()), components)
         low, high = np.sort(edges[:2], axis=0)
-        edges = edges.where(np.lexsort((high, low, edges.weights)))
+        lengths, edges = edges.weights, edges._replace(weights=weigh(edges))
+        edges = edges.where(np.lexsort((high, low, lengths, edges.weights)))
         edges = edges.where(np.sort(np.unique(components[edges.tails], return_index=True)[1]))
         parents, used = np.arange(len(sizes), dtype=np.int32), np.zeros(len(edges.tails), bool)
         _unite(components[edges.tails], components[edges.heads], parents, used)

@@ -2,21 +2,33 @@
 
 import numpy as np
 
-from isodask_stages.arrays import Array, Rows, is_sparse
-from isodask_stages.eigen import DOUBLE, positive, signs
+from isodask_stages.arrays import Array, Rows, is_sparse, mostly_filled, subtract_sparse
+from isodask_stages.eigen import signs, without
 from isodask_stages.errors import InputError
+from isodask_stages.scaling import Moments
 
 #: LDA's ridge, as a share of a standardised column's variance.
 RIDGE = 1e-4
+#: A scatter matrix squares the range of the data, so it gives only the variances above this share
+#: of its largest to eight digits. PCA finds the rest with those axes taken out of the rows.
+SCATTER_RANGE = 1e-8
 _TIE = 1e-9
+_EPSILON = float(np.finfo(float).eps)
 
 
 class Centred:
-    """(rows − mean) × scale, as a factor in products. Sparse rows stay sparse."""
+    """(rows − mean) × scale, as a factor in products.
+
+    Sparse rows stay sparse. Their mostly filled columns are centred at once, as a large offset
+    would cancel in a product. The other columns' means are kept as `offset`.
+    """
 
     def __init__(self, rows: Rows, mean: Array, scale: Array | float = 1.0) -> None:
         if is_sparse(rows):
-            self.rows, self.offset = (rows * scale).tocsr(), mean * scale
+            full = mostly_filled(rows)
+            self.rows = (subtract_sparse(rows, full, mean[full]) * scale).tocsr()
+            self.offset = mean * scale
+            self.offset[full] = 0
         else:
             self.rows, self.offset = (rows - mean) * scale, np.zeros_like(mean)
 
@@ -37,15 +49,36 @@ class Centred:
         """rows × other rows."""
         if not is_sparse(self.rows):
             return self.rows @ other.rows.T
-        products = (self.rows @ other.rows.T).toarray() + self.offset @ self.offset
-        return products - (self.rows @ self.offset)[:, None] - other.rows @ self.offset
+        products = (self.rows @ other.rows.T).toarray() + self.offset @ other.offset
+        return products - (self.rows @ other.offset)[:, None] - other.rows @ self.offset
 
 
-def spectrum(scatter: Array) -> tuple[Array, Array]:
-    """The eigenpairs above rounding noise, the largest first."""
+def spectrum(scatter: Array, floor: float) -> tuple[Array, Array]:
+    """The eigenpairs above this share of the largest, the largest first."""
     values, vectors = np.linalg.eigh(scatter)
-    rank = positive(values[::-1], len(values), DOUBLE)
+    rank = (values > floor * values[-1]).sum()
     return values[::-1][:rank], vectors[:, ::-1][:, :rank]
+
+
+def deflate(vectors: Array, axes: Array) -> Array:
+    """The vectors less their parts along orthonormal axes. After the second round even a tiny
+    entry is right to its last digits, as it must be if its column is in huge units."""
+    return without(without(vectors, axes), axes)
+
+
+def extend(axes: Array, vectors: Array) -> Array:
+    """Orthonormal axes, followed by the vectors made orthonormal in turn (Gram–Schmidt)."""
+    basis = np.asfortranarray(np.hstack([axes, vectors]))
+    for column in range(axes.shape[1], basis.shape[1]):
+        new = deflate(basis[:, column], basis[:, :column])
+        basis[:, column] = new / np.linalg.norm(new)
+    return basis
+
+
+def rounding_scatter(columns: Moments) -> Array:
+    """For each column, the scatter that rounding its values, and products with them, can fake."""
+    stored = columns.total * (2 * _EPSILON * columns.mean) ** 2
+    return np.where(columns.low < columns.high, stored + (32 * _EPSILON) ** 2 * columns.spread, 0)
 
 
 def dims_for_share(values: Array, total: float, share: float) -> int:

@@ -10,7 +10,7 @@ import numpy as np
 
 from isodask_stages.arrays import Array, Rows
 from isodask_stages.distances import all_distances
-from isodask_stages.generalize import nearest_along
+from isodask_stages.generalize import Anchors, nearest_along
 from isodask_stages.graph import Graph
 
 _WHOLE_SPAN = 0.9
@@ -21,13 +21,15 @@ _TEARS = 25
 
 
 def cuts_a_loop(
-    plain: Graph, repaired: Graph, anchors: Array, axis: Array, take: Callable[[Array], Rows]
+    plain: Graph, repaired: Graph, anchors: Anchors, axis: Array, take: Callable[[Array], Rows]
 ) -> bool:
     """`anchors` maps the plain graph's vertices to the repaired one's, `axis` is the first
     coordinate of those, and `take` gives their rows."""
-    tails, heads, _ = plain.edges()
-    ends = np.stack([anchors[tails], anchors[heads]])
-    spans = (axis[ends[0]] - axis[ends[1]]) / np.ptp(axis)
+    tails, heads, weights = plain.edges()
+    ends = np.stack([anchors.vertices[tails], anchors.vertices[heads]])
+    spans, ways = axis[ends[0]] - axis[ends[1]], anchors.distances[[tails, heads]].sum(0) + weights
+    # A way through a stray that is as long as the manifold's own was no tear.
+    spans = np.where(spans > ways, spans, 0) / np.ptp(axis)
     torn = np.unique(ends[:, spans > _TORN], axis=1).T
     if not len(torn):
         return False

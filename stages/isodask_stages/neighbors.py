@@ -134,7 +134,7 @@ def _scan(
     for i in range(len(lower)):
         for column in range(i // LANES * LANES if mirrored else 0, lower.shape[1], LANES):
             values = load(lower, i, column)
-            hits = below(values, splat(left.limit[0, i]))
+            hits = below(values, splat(left.limit[0, i], lower))
             hits |= below(values, load(right.limit, 0, column))
             while hits:
                 j = column + first_lane(hits)

@@ -1,7 +1,8 @@
 """Shortest paths from 32 sources at once, a vector lane each.
 
 One sweep serves every graph. On a graph of low dimension, contraction first shrinks the part
-that needs sweeping to almost nothing. Distances are float32, exact up to its rounding.
+that needs sweeping to almost nothing. Distances are exact up to the rounding of the layout's type:
+float32, or float64 at about twice the cost.
 """
 
 from typing import Any, NamedTuple
@@ -49,12 +50,12 @@ def unit_of(length: float) -> float:
     return float(2.0 ** np.frexp(length)[1])
 
 
-def arrange(graph: Graph, sources: int) -> Layout:
-    """The layout that is quickest for this many sources."""
+def arrange(graph: Graph, sources: int, dtype: str) -> Layout:
+    """The layout that is quickest for this many sources, for distances of this type."""
     unit = unit_of(graph.weights.max(initial=0))
     vertices, _, hops = traverse(graph)
     graph = subgraph(graph, vertices)
-    graph = graph._replace(weights=(graph.weights / unit).astype(np.float32))
+    graph = graph._replace(weights=(graph.weights / unit).astype(dtype))
     in_order = np.arange(graph.size, dtype=np.int32)
     if sources < CONTRACT_FROM or graph.size < _SMALL:
         return Layout(*graph, vertices, in_order, graph.size, unit)
@@ -76,7 +77,8 @@ def _lay_out(graph: Graph, removed: Array, preferred: Array, unit: float) -> Lay
     _postorder(graph, preferred, placed, order, len(core), np.empty(graph.size, np.int32))
     starts, heads, weights = subgraph(graph._replace(weights=graph.weights.astype(float)), order)
     reach = np.arange(graph.size, dtype=np.int32)
-    layout = Layout(starts, heads, weights.astype(np.float32), order, reach, len(core), unit)
+    weights = weights.astype(graph.weights.dtype)
+    layout = Layout(starts, heads, weights, order, reach, len(core), unit)
     _extend_reach(layout)
     return layout
 
@@ -112,8 +114,9 @@ class Sweeper:
 
     def __init__(self, layout: Layout) -> None:
         self.layout, size = layout, len(layout.vertices)
-        spare = np.empty((size + 1) * LANES, np.float32)
-        aligned = -spare.ctypes.data % 64 // 4  # A place's lanes then fill whole cache lines.
+        spare = np.empty((size + 1) * LANES, layout.weights.dtype)
+        # A place's lanes then fill whole cache lines.
+        aligned = -spare.ctypes.data % 64 // spare.itemsize
         self.distances = spare[aligned : aligned + size * LANES].reshape(size, LANES)
         self.changed = np.zeros(size, np.uint8)
 
@@ -128,12 +131,12 @@ class Sweeper:
     def from_places(self, sources: Array, needed: int = 0) -> Array:
         """Distances from up to 32 sources. Spare lanes repeat them."""
         places = np.resize(sources.astype(np.int32), (LANES, 1))
-        return self.from_seeds(places, np.zeros((LANES, 1), np.float32), needed)
+        return self.from_seeds(places, np.zeros((LANES, 1), self.distances.dtype), needed)
 
     def squared_block(self, sources: Array, targets: Array, room: Array | None = None) -> Array:
         """Squared distances, targets × sources, at the start of `room` if that is given."""
         size = len(targets) * len(sources)
-        room = np.empty(size, np.float32) if room is None else room
+        room = np.empty(size, self.distances.dtype) if room is None else room
         block = room[:size].reshape(len(targets), -1)
         needed = int(targets.min())
         for first in range(0, len(sources), LANES):
@@ -159,7 +162,7 @@ def _solve(
 ) -> int:
     """Outside the core, `changed` marks the places that hold distances so far."""
     for place in range(layout.core):
-        store(distances, place, 0, splat(np.inf))
+        store(distances, place, 0, splat(np.inf, distances))
     for lane in range(LANES):
         for seed, place in enumerate(places[lane]):
             _touch(layout, place, distances, changed)
@@ -172,7 +175,7 @@ def _solve(
     _sweep(layout, distances, changed)
     for place in range(layout.core, len(changed)):
         if layout.reach[place] >= needed:
-            known = load(distances, place, 0) if changed[place] else splat(np.inf)
+            known = load(distances, place, 0) if changed[place] else splat(np.inf, distances)
             store(distances, place, 0, _pull(layout, place, distances, known))
         changed[place] = 0
     return 0
@@ -181,7 +184,7 @@ def _solve(
 @helper
 def _touch(layout: Layout, place: int, distances: Array, changed: Array) -> None:
     if place >= layout.core and not changed[place]:
-        store(distances, place, 0, splat(np.inf))
+        store(distances, place, 0, splat(np.inf, distances))
     changed[place] = 1
 
 
@@ -211,7 +214,8 @@ def _sweep(layout: Layout, distances: Array, changed: Array) -> None:
 def _pull(layout: Layout, place: int, distances: Array, best: Array) -> Array:
     for edge in range(np.uint64(layout.starts[place]), np.uint64(layout.starts[place + 1])):
         best = least(
-            best, plus(load(distances, layout.heads[edge], 0), splat(layout.weights[edge]))
+            best,
+            plus(load(distances, layout.heads[edge], 0), splat(layout.weights[edge], distances)),
         )
     return best
 
@@ -221,6 +225,6 @@ def _push(layout: Layout, place: int, distances: Array, changed: Array) -> None:
     own = load(distances, place, 0)
     for edge in range(np.uint64(layout.starts[place]), np.uint64(layout.starts[place + 1])):
         head: Any = np.uint32(layout.heads[edge])  # Unsigned indices need no test for wrapping.
-        known, offered = load(distances, head, 0), plus(own, splat(layout.weights[edge]))
+        known, offered = load(distances, head, 0), plus(own, splat(layout.weights[edge], distances))
         store(distances, head, 0, least(known, offered))
         changed[head] |= below(offered, known) != 0

@@ -32,6 +32,15 @@ def residual_variances(
     return result
 
 
+def hides_structure(variance: float, distances: Array) -> bool:
+    """Whether an axis of this variance would show beside the shorter of these distances.
+
+    If not, an axis that rounding hides is as good as zero.
+    """
+    apart = distances[distances > 0]
+    return bool(variance and len(apart) and np.sqrt(variance) > 0.02 * np.quantile(apart, 0.05))
+
+
 def elbow(residuals: list[float]) -> int:
     """The first dimension that leaves under a tenth of what more dimensions could gain."""
     gain = residuals[0] - min(residuals)

@@ -6,19 +6,24 @@ from typing import NamedTuple
 import numpy as np
 
 from isodask_stages.arrays import Array, Rows, is_sparse
-from isodask_stages.distances import norms
+from isodask_stages.distances import lengths
+from isodask_stages.errors import RowError
 
 NOTHING = np.empty(0)
+#: A matrix with at least this share of its cells filled gains nothing from being sparse.
+SPARSE_BELOW = 0.25
 
 
 class Moments(NamedTuple):
-    """Of each column. `spread` is the sum of squared deviations."""
+    """Of each column. `spread` is the sum of squared deviations, and `filled` counts the values
+    that are not zero."""
 
     total: Array
     mean: Array
     spread: Array
     low: Array
     high: Array
+    filled: Array
 
     def deviation(self) -> Array:
         return np.where(self.low < self.high, np.sqrt(self.spread / self.total), 0)
@@ -34,8 +39,9 @@ def moments(rows: Rows, counts: Array) -> Moments:
         spread = spread + (total - np.bincount(rows.indices, weights, width)) * mean**2
     else:
         low, high, spread = rows.min(axis=0), rows.max(axis=0), counts @ (rows - mean) ** 2
+    filled = counts @ (rows != 0)
     # Clipping makes a constant column's mean exact.
-    return Moments(np.array([total], float), mean.clip(low, high), spread, low, high)
+    return Moments(np.array([total], float), mean.clip(low, high), spread, low, high, filled)
 
 
 def pool(parts: Iterable[Moments]) -> Moments:
@@ -50,12 +56,17 @@ def pool(parts: Iterable[Moments]) -> Moments:
             both.spread + part.spread + step**2 * (both.total * part.total / total),
             np.minimum(both.low, part.low),
             np.maximum(both.high, part.high),
+            both.filled + part.filled,
         )
     return both
 
 
-def shift_and_scale(columns: Moments, how: str) -> tuple[Array, Array]:
-    """A constant column is only shifted."""
+def shift_and_scale(columns: Moments, how: str, metric: str = "euclidean") -> tuple[Array, Array]:
+    """A constant column is only shifted.
+
+    Data that could be sparse is not shifted even if it is dense, so that both round alike. That
+    changes no distance, except the cosine's.
+    """
     if how == "minmax":
         centre, width = (columns.high + columns.low) / 2, (columns.high - columns.low) / 2
     else:
@@ -65,6 +76,8 @@ def shift_and_scale(columns: Moments, how: str) -> tuple[Array, Array]:
         width = np.ldexp(np.round(fraction * 2.0**32), exponent - 32)
         grain = np.ldexp(1.0, exponent - 32)
         centre = np.where(width > 0, np.round(columns.mean / grain) * grain, columns.mean)
+    if metric != "cosine" and columns.filled.mean() < SPARSE_BELOW * columns.total[0]:
+        centre = np.zeros_like(centre)
     return centre, 1 / np.where(width > 0, width, 1)
 
 
@@ -105,18 +118,21 @@ class Preparation(NamedTuple):
         elif len(self.scale):
             rows -= self.shift
             rows *= self.scale
+        if metric == "precomputed":  # Rounding leaves distances such as −2e-16.
+            values = rows.data if is_sparse(rows) else rows
+            np.maximum(values, 0, out=values)
         return _unit_rows(rows) if metric == "cosine" else rows
 
 
-class ZeroRowError(ValueError):
-    """Cosine distance needs a direction. The argument is the row's position."""
-
-
 def _unit_rows(rows: Rows) -> Rows:
-    lengths = np.sqrt(norms(rows, 2))
-    if not lengths.all():
-        raise ZeroRowError(int(lengths.argmin()))
+    sizes = lengths(rows)
+    if not sizes.all():
+        raise RowError(
+            int(sizes.argmin()),
+            "All values in {row} are zero, so it has no direction for --metric cosine. "
+            "Remove that row, or use another metric.",
+        )
     if is_sparse(rows):
-        rows.data /= np.repeat(lengths, np.diff(rows.indptr))
+        rows.data /= np.repeat(sizes, np.diff(rows.indptr))
         return rows
-    return rows / lengths[:, None]
+    return rows / sizes[:, None]

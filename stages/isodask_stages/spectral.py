@@ -1,23 +1,18 @@
 """LLE and Laplacian eigenmaps: the bottom eigenvectors of a sparse matrix, per component."""
 
-from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import linalg, sparse
-from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigsh
+from scipy import sparse
 
 from isodask_stages.arrays import Array
 from isodask_stages.eigen import padded, signs
-from isodask_stages.errors import RunError
-from isodask_stages.factoring import Reserve, inverse, reorder
+from isodask_stages.factoring import Reserve
 from isodask_stages.graph import Graph, Traversal
+from isodask_stages.lanczos import Component, smallest_pairs
 from isodask_stages.neighbors import Lists
 from isodask_stages.references import to_scipy
 from isodask_stages.weights import heat
-
-_DIRECT_SIZE = 400
 
 
 class Problem(NamedTuple):
@@ -72,59 +67,11 @@ def solve(problem: Problem, search: Traversal, dims: int, seed: int, reserve: Re
             constant = np.sqrt(problem.mass[members] / problem.mass[members].sum())
             # A wide level in a breadth-first search suggests a high dimension.
             wide = np.bincount(search.hops[members]).max() ** 2 > 60 * len(members)
-            part = _Part(matrix[start:stop, start:stop], constant, count, seed)
-            vectors = _bottom(part, problem.laplacian, wide, reserve)
-            found = np.einsum("ij,ij->j", vectors, part.matrix @ vectors)
-            values[component, :count], vectors = np.sort(found), vectors[:, np.argsort(found)]
+            part = Component(matrix[start:stop, start:stop], constant, problem.laplacian, wide)
+            values[component, :count], vectors = smallest_pairs(part, count, seed, reserve)
             axes = vectors / constant[:, None]
             coordinates[members, :count] = axes * signs(axes)
     return Pieces(search.components, values, coordinates)
-
-
-class _Part(NamedTuple):
-    """One component's matrix, its constant eigenvector, and how many others are wanted."""
-
-    matrix: Any
-    constant: Array
-    wanted: int
-    seed: int
-
-
-def _bottom(part: _Part, laplacian: bool, wide: bool, reserve: Reserve) -> Array:
-    """The eigenvectors of the smallest eigenvalues, apart from the constant one."""
-    matrix, size = part.matrix, len(part.constant)
-    if size <= max(_DIRECT_SIZE, 4 * part.wanted):
-        reserve(32.0 * size**2)
-        lift = 2 * abs(matrix).sum(axis=1).max() * np.outer(part.constant, part.constant)
-        return linalg.eigh(matrix.toarray() + lift, subset_by_index=(0, part.wanted - 1))[1]
-
-    def flipped(vector: Array) -> Array:
-        return 2 * vector - matrix @ vector
-
-    # High dimension gives a Laplacian wide gaps, just where its factors would be dense.
-    if laplacian and wide:
-        with suppress(ArpackNoConvergence):
-            return _lanczos(part, flipped, restarts=30)
-    ordered = reorder(matrix + sparse.eye_array(size) * (1e-14 * matrix.diagonal().max()))
-    plain = laplacian and ordered.fill > 60 * matrix.nnz
-    try:
-        return _lanczos(part, flipped if plain else inverse(ordered, reserve), restarts=2000)
-    except ArpackNoConvergence:
-        raise RunError("The eigensolver did not converge. Try a larger --neighbors.") from None
-
-
-def _lanczos(part: _Part, magnify: Callable[[Array], Array], restarts: int) -> Array:
-    """`magnify` applies a function of the matrix that makes its smallest eigenvalues largest."""
-    _, constant, wanted, seed = part
-
-    def apply(vector: Array) -> Array:
-        result = magnify(vector - constant * (constant @ vector))
-        return result - constant * (constant @ result)
-
-    start = np.random.default_rng(seed).standard_normal(len(constant))
-    operator = LinearOperator((len(start), len(start)), apply, dtype=float)
-    options = {"which": "LA", "tol": 1e-10, "ncv": 2 * wanted + 20, "maxiter": restarts}
-    return eigsh(operator, wanted, v0=start, **options)[1]
 
 
 class Arrangement(NamedTuple):

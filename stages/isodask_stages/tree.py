@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from isodask_stages.arrays import Array
-from isodask_stages.distances import row_distance
+from isodask_stages.distances import term
 from isodask_stages.native import helper, kernel
 from isodask_stages.neighbors import Lists, Tags, offer
 
@@ -115,7 +115,7 @@ def _box_distance(tree: Tree, node: int, rows: Array, query: int, power: int) ->
     for axis in range(rows.shape[1]):
         value = rows[query, axis]
         gap = max(tree.low[node, axis] - value, value - tree.high[node, axis], 0.0)
-        total += gap * gap if power == 2 else gap
+        total += term(gap, power)
     return total * (1 - 1e-12)  # Rounding must not hide a tie.
 
 
@@ -149,6 +149,8 @@ def _search(
                 continue
             for i in range(tree.spans[node, 0], tree.spans[node, 1]):
                 if tags.alike[i] == alike and tags.apart[i] != apart:
-                    distance = row_distance(rows, query, tree.rows, i, power)
+                    distance = 0.0  # Under 32 features, this is the sum of `pair_distances`.
+                    for axis in range(rows.shape[1]):
+                        distance += term(rows[query, axis] - tree.rows[i, axis], power)
                     offer(out, query, tree.vertices[i], distance)
     return 0

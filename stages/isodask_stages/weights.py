@@ -3,6 +3,7 @@
 import numpy as np
 
 from isodask_stages.arrays import Array, Rows, is_sparse
+from isodask_stages.distances import pair_distances
 from isodask_stages.native import kernel, summing_helper
 
 LLE_REGULARISATION = 1e-3
@@ -14,9 +15,12 @@ def local_grams(queries: Rows, rows: Rows, neighbors: Array) -> Array:
     count, k = neighbors.shape
     grams = np.empty((count, k, k))
     if is_sparse(rows):
-        steps = [rows[column] - queries for column in neighbors.T]
-        for a, b in zip(*np.tril_indices(k), strict=True):
-            grams[:, a, b] = grams[:, b, a] = steps[a].multiply(steps[b]).sum(axis=1)
+        # By the law of cosines. The steps themselves would repeat a long row for each query.
+        a, b = np.tril_indices(k)
+        to = pair_distances(queries, np.repeat(np.arange(count), k), rows, neighbors.ravel(), 2)
+        across = pair_distances(rows, neighbors[:, a].ravel(), rows, neighbors[:, b].ravel(), 2)
+        to, across = to.reshape(count, k), across.reshape(count, -1)
+        grams[:, a, b] = grams[:, b, a] = (to[:, a] + to[:, b] - across) / 2
     else:
         _local_grams(queries, rows, neighbors.astype(np.int32), np.empty((k, rows.shape[1])), grams)
     return grams

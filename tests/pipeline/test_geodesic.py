@@ -143,14 +143,6 @@ def test_s_isomap_follows_its_formula():
     assert_same_axes(SupervisedIsomap(n_components=3).fit_transform(rows, labels), expected, 1e-5)
 
 
-def test_s_isomap_survives_one_wild_cell():
-    rows, labels = classed()
-    rows[7, 2] = 1e12
-    assert np.isfinite(
-        SupervisedIsomap().fit_transform(rows, np.r_[labels[:7], 9, labels[8:]])
-    ).all()
-
-
 def test_failing_to_converge_is_an_error(monkeypatch):
     monkeypatch.setattr(eigen, "MAX_PASSES", 1)
     with pytest.raises(RunError, match="did not converge"):

@@ -28,9 +28,9 @@ def random_graph(size, extra, seed, weights):
     return build_graph(size, Edges(tails, heads, lengths * (1e-20 if weights == "tiny" else 1.0)))
 
 
-def swept(graph, sources):
+def swept(graph, sources, dtype="float32"):
     with mock.patch.object(paths, "_SMALL", 0):
-        layout = arrange(graph, sources)
+        layout = arrange(graph, sources, dtype)
     places = layout.places()
     return np.sqrt(Sweeper(layout).squared_block(places, places).astype(float)) * layout.unit
 
@@ -41,13 +41,14 @@ def swept(graph, sources):
     st.integers(0, 10**6),
     st.sampled_from(["real", "ties", "tiny"]),
     st.sampled_from([1, 200, 10**6]),
+    st.sampled_from(["float32", "float64"]),
 )
-def test_all_four_methods_agree(size, extra, seed, weights, sources):
+def test_all_four_methods_agree(size, extra, seed, weights, sources, dtype):
     graph = random_graph(size, extra, seed, weights)
-    found = swept(graph, sources)
+    found = swept(graph, sources, dtype)
     for method in ("dijkstra", "floyd", "networkx"):
         expected = references.distances_from(graph, np.arange(size), method)
-        np.testing.assert_allclose(found, expected, rtol=2e-6, atol=1e-300)
+        np.testing.assert_allclose(found, expected, rtol=16 * np.finfo(dtype).eps, atol=1e-300)
 
 
 def knn_graph(rows, k):
@@ -74,7 +75,7 @@ def ring_with_hub(size):
 )
 def test_each_block_of_the_triangle_matches_dijkstra(make, contracts):
     graph = make()
-    layout = arrange(graph, 10**6)
+    layout = arrange(graph, 10**6, "float32")
     assert (layout.core < graph.size / 2) == contracts
     sweeper = Sweeper(layout)
     for first in (0, 333, graph.size - 45):

@@ -73,16 +73,18 @@ def scale_hint(table: Table, settings: Settings) -> list[str]:
     known = np.isfinite(rows)
     counts = np.maximum(known.sum(axis=0), 1)
     means = np.where(known, rows, 0).sum(axis=0) / counts
-    variances = (np.where(known, rows - means, 0) ** 2).sum(axis=0) / counts
-    share = variances.max() / (variances.sum() or 1)
-    if share < (0.9 if len(variances) < 4 else 0.6):
+    squares = np.where(known, rows - means, 0) ** 2
+    variances = squares.sum(axis=0) / counts
+    share, top = variances.max() / (variances.sum() or 1), int(variances.argmax())
+    one_far_row = len(rows) > 4 and squares[:, top].max() > 0.5 * squares[:, top].sum()
+    if share < (0.9 if len(variances) < 4 else 0.6) or one_far_row:
         return []
-    top = int(variances.argmax())
+    among = f" in the first {len(rows):,} rows" * (len(rows) < matrix.shape[0])
     name = (
         repr(names[top]) if names else (table.columns.positions or range(len(variances)))[top] + 1
     )
     return [
-        f"Column {name} holds {share:.0%} of the variance, so it decides the distances. "
+        f"Column {name} holds {share:.0%} of the variance{among}, so it decides the distances. "
         "If the columns have different units, use --scale standard."
     ]
 

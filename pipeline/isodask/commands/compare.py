@@ -46,7 +46,7 @@ def run(given: Mapping[str, Any]) -> Outcome:
     )
     table, places = common.read_input(given)
     classes = Classes.of(table.labels, "compare", shared.missing, places)
-    shape = Shape.of(table.features, shared.metric)
+    shape = Shape.of(table.features, shared)
     entries, skipped = _entries(grid, shared, shape, len(classes.names), evaluation.folds)
     with command_site(Resources.pick(given)) as site:
         # Much of the need may be stored already, by a run that was interrupted.

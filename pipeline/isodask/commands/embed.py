@@ -105,7 +105,7 @@ class _Embedding:
     def compute(self, run: Runner, data: Data) -> tuple[Fit, dict[str, Any]]:
         settings = self.job.settings
         fit = methods.fit(run, data, settings)
-        found = fit_summary(fit, settings)
+        found = fit_summary(fit, settings, self.job.places)
         if self.products.report:
             step = once(
                 "quality", neighborhoods_kept, fit.space, fit.placed, found["dims"], settings.seed
@@ -121,7 +121,7 @@ class _Embedding:
         dims = min(_CURVE_DIMS, self.job.shape.rows - 1, (settings.landmarks or 10**9) - 1)
         if curve and len(curve) < dims:
             more = replace(settings, dims=dims)
-            curve = fit_summary(methods.fit(run, data, more), more)["residual_variances"]
+            curve = methods.fit(run, data, more).found()["residual_variances"]
         if not curve:
             return {"dimension_curve": None}
         return {"dimension_curve": {"residual_variances": curve, "suggested_dims": elbow(curve)}}

@@ -11,11 +11,10 @@ from isodask.engine.runner import Runner
 from isodask.engine.steps import once
 from isodask.job import Job, command_site
 from isodask.recipes import search
-from isodask.recipes.classical import classical_scaling
+from isodask.recipes.geodesic import geodesic_scaling
 from isodask.recipes.graph import connect
 from isodask.recipes.prepare import Data, prepare
 from isodask.recipes.quality import neighborhoods_kept
-from isodask.recipes.squares import shortest_paths
 from isodask.settings import Resources, Settings, Tuning
 from isodask_stages.quality import elbow, suggest_neighbors
 
@@ -47,8 +46,7 @@ def _try_all(
     lists, trials = search.nearest(run, space, search.Query(counts[-1])), []
     for k in counts:
         graph = run(once("graph", connect, space, lists, k, True))
-        squares = shortest_paths(run, graph, space.size, settings)
-        solved = classical_scaling(run, squares, int(settings.dims), settings.seed)
+        solved = geodesic_scaling(run, graph, space.size, settings)
         residuals = solved["residual_variances"]
         dims = elbow(residuals)
         quality = (

@@ -15,19 +15,19 @@ P = ParamSpec("P")
 
 #: The stages, each with a version. Raise it when the same parameters would give other blocks.
 STAGES = {
-    "input": 1,
-    "neighbors": 1,
-    "graph": 1,
-    "denoise": 1,
-    "paths": 1,
-    "distances": 1,
-    "centering": 1,
-    "moments": 1,
-    "weights": 1,
-    "eigen": 1,
-    "generalize": 1,
-    "quality": 1,
-    "evaluate": 1,
+    "input": 2,
+    "neighbors": 2,
+    "graph": 2,
+    "denoise": 2,
+    "paths": 2,
+    "distances": 2,
+    "centering": 2,
+    "moments": 2,
+    "weights": 2,
+    "eigen": 2,
+    "generalize": 2,
+    "quality": 2,
+    "evaluate": 2,
 }
 
 

@@ -1,6 +1,7 @@
 """What the text of a cell means. Columns stay Arrow arrays, with no Python string per cell."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,11 +46,10 @@ def _matches(cells: Any, decimal: str) -> NDArray[np.bool_]:
     return _mask(pc.match_substring_regex(cells, f"^{_pattern(decimal)}$"))
 
 
-def _with_mark(columns: list[Any], mark: str) -> Any:
-    """An even sample of each column's cells that hold the mark."""
-    marked = (column.filter(pc.match_substring(column, mark)) for column in columns)
-    most = max(20, 20_000 // len(columns))
-    return pa.concat_arrays([cells[:: len(cells) // most + 1] for cells in marked])
+def _with_mark(cells: Any, mark: str) -> Any:
+    """An even sample of the cells that hold the mark."""
+    marked = cells.filter(pc.match_substring(cells, mark))
+    return marked.take(np.arange(0, len(marked), len(marked) // 2000 + 1))
 
 
 def _ambiguous(number: str) -> InputError:
@@ -59,25 +59,27 @@ def _ambiguous(number: str) -> InputError:
     )
 
 
-def _check_points(columns: list[Any]) -> None:
+def _check_points(points: Any, columns: Iterable[Any]) -> None:
     """1.234 is a fraction, unless no number proves it and its column also has the likes of 567."""
-    heads = [pc.utf8_trim_whitespace(column[:200]) for column in columns]
-    points = _with_mark(heads, ".")
     if not len(points) or (_matches(points, ".") & ~_matches(points, ",")).any():
         return
-    for head in heads:
+    for head in (pc.utf8_trim_whitespace(column[:200]) for column in columns):
         grouped = head.filter(pc.match_substring_regex(head, r"^-?[0-9]+\.[0-9]{3}$"))
         if len(grouped) and _mask(pc.match_substring_regex(head, "^-?[0-9]{3}$")).any():
             raise _ambiguous(grouped[0].as_py())
 
 
-def decimal_mark(columns: list[Any]) -> str:
-    """The mark that the file's numbers agree on. 1,234 alone is evidence for neither."""
-    commas = _with_mark(columns, ",")
+def decimal_mark(blocks: Iterable[Any], columns: Iterable[Any]) -> str:
+    """The mark that the file's numbers agree on. 1,234 alone is evidence for neither.
+
+    `blocks` has all the cells in any grouping, and `columns` has them by column.
+    """
+    marked = zip(*([_with_mark(cells, mark) for mark in ",."] for cells in blocks), strict=True)
+    commas, points = (pc.utf8_trim_whitespace(pa.concat_arrays(parts)) for parts in marked)
     if not len(commas):
-        _check_points(columns)
+        _check_points(points, columns)
         return "."
-    cells = pc.utf8_trim_whitespace(pa.concat_arrays([commas, _with_mark(columns, ".")]))
+    cells = pa.concat_arrays([commas, points])
     by_point, by_comma = _matches(cells, "."), _matches(cells, ",")
     if (by_point != by_comma).any():
         return "," if by_comma.sum() > by_point.sum() else "."
@@ -110,12 +112,19 @@ def _is_text(cells: Any, words: NDArray[np.bool_], filled: NDArray[np.bool_]) ->
     return len(text) > len(numbers) and len(text.unique()) >= len(numbers.unique())
 
 
-def parse(column: Any, decimal: str) -> Parsed:
+def plain_numbers(cells: Any, decimal: str) -> NDArray[np.float64] | None:
+    """The cells as numbers, if every one is a number and nothing else."""
     try:
-        _floats(column[:16], decimal)  # A cast of text fails slowly.
-        return Parsed(_floats(column, decimal))
+        _floats(cells[:16], decimal)  # A cast of text fails slowly.
+        return _floats(cells, decimal)
     except pa.ArrowInvalid:
-        cells = pc.utf8_trim_whitespace(column)
+        return None
+
+
+def parse(column: Any, decimal: str) -> Parsed:
+    if (numbers := plain_numbers(column, decimal)) is not None:
+        return Parsed(numbers)
+    cells = pc.utf8_trim_whitespace(column)
     filled = ~_mask(pc.is_in(pc.ascii_lower(cells), pa.array(MISSING)))
     numeric = _matches(cells, decimal)
     plain = pc.replace_substring(

@@ -40,6 +40,39 @@ def _check_quotes(text: str, quote: str, breaks: Any, lines: Any) -> None:
         )
 
 
+def _read_cells(
+    data: bytes, width: int, delimiter: str, quoting: dict[str, str]
+) -> tuple[Any, list[Any]]:
+    """The cells as text, column after column, and the records that have another width."""
+    odd: dict[int, Any] = {}
+
+    def skip(record: Any) -> str:
+        odd[record.number] = record
+        return "skip"
+
+    names, parts = list(map(str, range(width))), list[Any]()
+    # Only the serial reader numbers its records.
+    reading = pyarrow.csv.ReadOptions(
+        use_threads=False, block_size=min(len(data) + 1, 2**26), column_names=names
+    )
+    parsing = pyarrow.csv.ParseOptions(
+        delimiter=delimiter,
+        newlines_in_values=True,
+        ignore_empty_lines=False,
+        invalid_row_handler=skip,
+        **quoting,
+    )
+    # Arrow takes about 10 kB for each column that it converts, so a wide table is read in parts.
+    step = max(1000, len(data) // 5000)
+    for part in (names[first : first + step] for first in range(0, width, step)):
+        types = dict.fromkeys(part, pa.large_string())
+        converting = pyarrow.csv.ConvertOptions(column_types=types, include_columns=part)
+        table = pyarrow.csv.read_csv(pa.py_buffer(data), reading, parsing, converting)
+        parts.append(pa.concat_arrays([c for column in table.columns for c in column.chunks]))
+        del table
+    return parts[0] if len(parts) == 1 else pa.concat_arrays(parts), list(odd.values())
+
+
 def parse_cells(text: str, first_line: int, width: int, delimiter: str, **quoting: str) -> Grid:
     """Every record of `width` cells. Others must be blank, comments, or padded with delimiters."""
     quote = quoting.get("quote_char", '"')
@@ -47,55 +80,31 @@ def parse_cells(text: str, first_line: int, width: int, delimiter: str, **quotin
         text = _single_blanks(text)
     elif f"{delimiter} {quote}" in text:
         text = re.sub(f"{re.escape(delimiter)} +{quote}(?!{quote})", delimiter + quote, text)
-    odd: list[Any] = []
-
-    def skip(record: Any) -> str:
-        odd.append(record)
-        return "skip"
-
-    names = list(map(str, range(width)))
-    data = text.encode() + b"\n"
-    table = pyarrow.csv.read_csv(
-        pa.py_buffer(data),
-        # Only the serial reader numbers its records.
-        pyarrow.csv.ReadOptions(
-            use_threads=False, block_size=min(len(data) + 1, 2**26), column_names=names
-        ),
-        pyarrow.csv.ParseOptions(
-            delimiter=delimiter,
-            newlines_in_values=True,
-            ignore_empty_lines=False,
-            invalid_row_handler=skip,
-            **quoting,
-        ),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
-    )
-    columns = [column.combine_chunks() for column in table.columns]
-    kept = np.ones(len(table) + len(odd), bool)
+    cells, odd = _read_cells(text.encode() + b"\n", width, delimiter, quoting)
+    kept = np.ones(len(cells) // width + len(odd), bool)
     kept[[record.number - 1 for record in odd]] = False
     breaks = np.zeros(len(kept), np.int64)
     if quote in text:
-        breaks[kept] = sum(pc.count_substring(column, "\n").to_numpy() for column in columns)
+        breaks[kept] = pc.count_substring(cells, "\n").to_numpy().reshape(width, -1).sum(axis=0)
         breaks[~kept] = [record.text.count("\n") for record in odd]
     lines = first_line + np.arange(len(kept)) + np.cumsum(breaks) - breaks
     _check_quotes(text, quote, breaks, lines)
     for record in odd:
         if record.text.strip(f"{delimiter} \t\x1a")[:1] not in ("", "#"):
             raise ragged(lines[record.number - 1], record.actual_columns, width, delimiter)
-    grid = Grid(columns, lines[kept])
+    grid = Grid.of(cells, width, lines[kept])
     return grid[:-1] if text.endswith("\n") and kept[-1] else grid
 
 
 def _with_header(grid: Grid, names: Row, line: int) -> Grid:
-    columns = [
-        pa.concat_arrays([pa.array([name], column.type), column])
-        for name, column in zip(names, grid.columns, strict=True)
-    ]
+    by_rows = pa.concat_arrays([pa.array(names, grid.cells.type), grid.by_rows()])
+    cells = Grid.of(by_rows, len(grid) + 1, None).by_rows()
     note = (
         f"Line {line:,} is one name short, as R writes a header, so the first column is read as "
         "row names. If that line is a title, give --header no."
     )
-    return Grid(columns, np.r_[line, grid.lines], () if names[0] else (note,))
+    grid = Grid.of(cells, grid.width, np.r_[line, grid.lines])
+    return grid if names[0] else grid.noting(note)
 
 
 def _table_cells(text: str, delimiter: str | None, header: str | None) -> Grid:

@@ -1,45 +1,79 @@
 """From the cells of a text file or a sheet to a table's header and typed columns."""
 
 import re
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from isodask.readers.cells import Parsed, decimal_mark, is_number, parse
+from isodask.readers.cells import Parsed, decimal_mark, is_number, parse, plain_numbers
 from isodask.readers.header import Row, has_header, names_its_rows, title_rows
 from isodask.readers.source import EMPTY, INDEX, TEXT, Column, Source, distinct_names
 from isodask.settings import Reading
 from isodask.table import Columns
 from isodask_stages.errors import InputError
 
+_BLOCK_CELLS = 2**15
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Grid:
-    #: Arrow arrays of text, all of one length.
-    columns: list[Any]
+    """Cells of text. They are one Arrow array, as an array for each column would cost a wide
+    table many times its size."""
+
+    #: Column after column, each `height` long.
+    cells: Any
+    height: int
+    #: The rows and the columns of those that are in the table.
+    rows: NDArray[np.int64]
+    places: range
     #: Each row's line in the file. None once transposed.
     lines: NDArray[Any] | None
     notes: tuple[str, ...] = ()
 
+    @classmethod
+    def of(cls, cells: Any, width: int, lines: NDArray[Any] | None) -> "Grid":
+        height = len(cells) // width
+        return cls(cells, height, np.arange(height), range(width), lines)
+
     def __len__(self) -> int:
-        return len(self.columns[0]) if self.columns else 0
+        return len(self.rows)
 
     def __getitem__(self, rows: Any) -> "Grid":
         """By a slice or a mask."""
-        cut = [c[rows] if isinstance(rows, slice) else c.filter(rows) for c in self.columns]
-        return Grid(cut, None if self.lines is None else self.lines[rows], self.notes)
+        lines = None if self.lines is None else self.lines[rows]
+        return replace(self, rows=self.rows[rows], lines=lines)
+
+    @property
+    def width(self) -> int:
+        return len(self.places)
+
+    def _positions(self, columns: slice) -> NDArray[np.int64]:
+        """Where in `cells` they are: columns × rows."""
+        return np.add.outer(np.array(self.places[columns]) * self.height, self.rows)
+
+    def column(self, at: int) -> Any:
+        return self.cells.take(self._positions(slice(at, at + 1)).ravel())
+
+    def blocks(self) -> Iterator[tuple[int, Any]]:
+        """The cells of a few columns at a time, column after column, and the first of those."""
+        step = max(1, _BLOCK_CELLS // len(self))
+        for first in range(0, self.width, step):
+            yield first, self.cells.take(self._positions(slice(first, first + step)).ravel())
+
+    def by_rows(self) -> Any:
+        """The cells, row after row."""
+        return self.cells.take(self._positions(slice(None)).T.ravel())
 
     def head(self) -> list[Row]:
-        count = min(60, max(12, 20_000 // len(self.columns)))
-        columns = (column[:count].to_pylist() for column in self.columns)
-        return [[cell.strip() for cell in row] for row in zip(*columns, strict=True)]
+        count = min(60, max(12, 20_000 // self.width), len(self))
+        rows = (self[row : row + 1].by_rows().to_pylist() for row in range(count))
+        return [[sys.intern(cell.strip()) for cell in row] for row in rows]
 
     def noting(self, note: str) -> "Grid":
         return replace(self, notes=(*self.notes, note))
@@ -54,8 +88,8 @@ def _filled(column: Any) -> NDArray[np.bool_]:
 
 def without_empty_rows(grid: Grid) -> Grid:
     filled = np.zeros(len(grid), bool)
-    for column in grid.columns:
-        filled |= _filled(column)
+    for _, cells in grid.blocks() if len(grid) else ():
+        filled |= _filled(cells).reshape(-1, len(grid)).any(axis=0)
         if filled.all():
             break
     if not filled.any():
@@ -65,12 +99,12 @@ def without_empty_rows(grid: Grid) -> Grid:
 
 def _without_margins(grid: Grid) -> Grid:
     """Without the blank columns at each side, such as a separator at each line's end leaves."""
-    places = range(len(grid.columns))
+    places = range(grid.width)
     first, last = (
-        next(at for at in order if _filled(grid.columns[at]).any())
+        next(at for at in order if _filled(grid.column(at)).any())
         for order in (places, reversed(places))
     )
-    return replace(grid, columns=grid.columns[first : last + 1])
+    return replace(grid, places=grid.places[first : last + 1])
 
 
 def _without_title(grid: Grid) -> Grid:
@@ -83,23 +117,19 @@ def _without_title(grid: Grid) -> Grid:
 def _without_total(grid: Grid) -> Grid:
     first = next(cell for cell in grid[-1:].head()[0] if cell)
     if len(grid) > 2 and _TOTAL.fullmatch(first):
-        copies = sum(pc.sum(pc.equal(column, first)).as_py() for column in grid.columns)
+        copies = sum(pc.sum(pc.equal(cells, first)).as_py() for _, cells in grid.blocks())
         if copies <= 1:
             return grid[:-1].noting(f"Skipped the row {first!r} at the end.")
     return grid
 
 
 def _transposed(grid: Grid) -> Grid:
-    rows, width = len(grid), len(grid.columns)
-    cells = pa.concat_arrays(grid.columns).take(
-        np.arange(rows * width).reshape(width, -1).T.ravel()
-    )
-    return Grid([cells[at * width : (at + 1) * width] for at in range(rows)], None, grid.notes)
+    return replace(Grid.of(grid.by_rows(), len(grid), None), notes=grid.notes)
 
 
 def _fault(grid: Grid, at: int, name: str, parsed: Parsed) -> str:
     row = parsed.word or 0
-    written = grid.columns[at][row].as_py()
+    written = grid.column(at)[row].as_py()
     cell = f"Column {name!r} has {written[:60]!r} in {grid.where(row)}"
     if parsed.is_text:
         return f"{cell}, so it is text and cannot be a feature. Leave it out, or give numbers."
@@ -111,6 +141,22 @@ def _fault(grid: Grid, at: int, name: str, parsed: Parsed) -> str:
     )
 
 
+def _parse_columns(grid: Grid, decimal: str) -> tuple[NDArray[np.float64], dict[int, Parsed]]:
+    """The numbers, rows × columns, and what is known of the columns that have words."""
+    numbers, worded, height = np.empty((len(grid), grid.width)), {}, len(grid)
+    for first, cells in grid.blocks():
+        count = len(cells) // height
+        if (plain := plain_numbers(cells, decimal)) is not None:
+            numbers[:, first : first + count] = plain.reshape(count, height).T
+            continue
+        for at in range(count):
+            parsed = parse(cells[at * height : (at + 1) * height], decimal)
+            numbers[:, first + at] = parsed.numbers
+            if parsed.word is not None:
+                worded[first + at] = parsed
+    return numbers, worded
+
+
 def typed_source(grid: Grid, names: Sequence[str] | None, decimal: str | None) -> Source:
     """From rows that are all data."""
     if not len(grid):
@@ -118,36 +164,33 @@ def typed_source(grid: Grid, names: Sequence[str] | None, decimal: str | None) -
             "The file has a header but no rows of data. Add rows, or if it has some, "
             "check --delimiter and --header."
         )
-    decimal = decimal or decimal_mark(grid.columns)
-    parsed = [parse(column, decimal) for column in grid.columns]
+    decimal = decimal or decimal_mark(
+        (cells for _, cells in grid.blocks()), map(grid.column, range(grid.width))
+    )
+    numbers, worded = _parse_columns(grid, decimal)
 
     def matrix(positions: Sequence[int]) -> NDArray[np.float64]:
-        return np.ascontiguousarray(np.array([parsed[at].numbers for at in positions]).T)
+        return numbers.take(positions, axis=1)
 
     def column(at: int) -> Column:
-        numbers = parsed[at].numbers if parsed[at].word is None else None
-        return Column(grid.columns[at].to_numpy(zero_copy_only=False), numbers)
+        values = grid.column(at).to_numpy(zero_copy_only=False)
+        return Column(values, None if at in worded else numbers[:, at].copy())
 
+    empty = np.flatnonzero(np.isnan(numbers).all(axis=0)).tolist()
+    reasons = {at: EMPTY for at in empty if at not in worded}
+    reasons |= {at: TEXT for at, one in worded.items() if one.is_text}
     source = Source(
         len(grid),
-        len(parsed),
+        grid.width,
         matrix,
         lambda positions: list(map(column, positions)),
         names=distinct_names(names) if names else None,
         is_table=True,
-        reasons={
-            at: TEXT if one.is_text else EMPTY
-            for at, one in enumerate(parsed)
-            if one.is_text or (one.word is None and np.isnan(one.numbers).all())
-        },
+        reasons=dict(sorted(reasons.items())),
         lines=grid.lines,
         notes=grid.notes + ("Read commas as decimal marks.",) * (decimal == ","),
     )
-    faults = {
-        at: _fault(grid, at, source.name(at), one)
-        for at, one in enumerate(parsed)
-        if one.word is not None
-    }
+    faults = {at: _fault(grid, at, source.name(at), one) for at, one in worded.items()}
     return replace(source, faults=faults)
 
 
@@ -156,7 +199,7 @@ def grid_source(grid: Grid, reading: Reading, expected: Columns | None) -> Sourc
     if reading.header != "no":
         grid = _without_title(grid)
     grid = _without_total(grid)
-    if expected is None or expected.width != len(grid.columns):
+    if expected is None or expected.width != grid.width:
         grid = _without_margins(grid)
     if reading.transpose:
         grid = without_empty_rows(_transposed(grid))

@@ -32,12 +32,9 @@ def read_sheet(file: File, reading: Reading, expected: Columns | None) -> Source
     likely = [name for name, sheet in sheets.items() if _has_table(sheet.to_python(nrows=200))]
     name = choose(reading.key, shapes, likely or list(sheets))
     rows, decimal = sheets[name].to_python(), reading.decimal or "."
-    columns = [
-        pa.array([_text(cell, decimal) for cell in cells], pa.large_string())
-        for cells in zip(*rows, strict=True)
-    ]
+    texts = (_text(cell, decimal) for column in zip(*rows, strict=True) for cell in column)
     top, _ = sheets[name].start or (0, 0)
-    grid = Grid(columns, top + 1 + np.arange(len(rows)))
+    grid = Grid.of(pa.array(texts, pa.large_string()), len(rows[0]), top + 1 + np.arange(len(rows)))
     if len(sheets) > 1 and not reading.key:
         grid = grid.noting(f"Read the sheet {name}; --key chooses another.")
     return grid_source(grid, reading, expected)

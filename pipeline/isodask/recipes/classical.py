@@ -13,8 +13,12 @@ from isodask_stages.arrays import Array
 from isodask_stages.centering import Survey
 from isodask_stages.eigen import Krylov, padded
 from isodask_stages.errors import InputError, RunError
-from isodask_stages.quality import residual_variances
+from isodask_stages.quality import hides_structure, residual_variances
 from isodask_stages.triangle import Triangle
+
+_PRODUCT_SOURCES = 4096
+#: Passes over so few cost next to nothing, so their matrix is solved down to its rounding.
+_FEW_SOURCES = 1000
 
 
 def converge(state: Stored, one_pass: Callable[[Stored], Stored]) -> Stored:
@@ -39,14 +43,14 @@ def total(parts: Stored, name: str) -> Array:
 
 def product_tasks(triangle: Triangle) -> int:
     """Each stores a product of full height, so it should cover many sources."""
-    return min(triangle.blocks, 2 * max(1, triangle.sources // 4096))
+    return min(triangle.blocks, 2 * max(1, triangle.sources // _PRODUCT_SOURCES))
 
 
 def _precision(squares: Squares) -> eigen.Precision:
     if squares.dtype != "float32":
         return eigen.DOUBLE
-    # Passes over a small matrix cost next to nothing, so it is solved down to its rounding.
-    return eigen.SINGLE._replace(error=1e-7) if squares.triangle.sources <= 1000 else eigen.SINGLE
+    few = squares.triangle.sources <= _FEW_SOURCES
+    return eigen.SINGLE._replace(error=1e-6) if few else eigen.SINGLE
 
 
 def _weights(squares: Squares) -> Array:
@@ -55,7 +59,7 @@ def _weights(squares: Squares) -> Array:
 
 def gather_means(squares: Squares) -> Block:
     surveys = (squares.blocks.load(Survey, block) for block in range(squares.blocks.blocks))
-    return centering.center(squares.triangle, surveys, _weights(squares))._asdict()
+    return centering.center(squares.triangle, surveys, _weights(squares), squares.dtype)._asdict()
 
 
 def _with_factor(state: Krylov, squares: Squares) -> Block:
@@ -98,8 +102,8 @@ def place_vertices(
     """Any row's coordinates are its squared distances to the sources × projector + offset."""
     solved, weights = state.load(Krylov), _weights(squares)
     order, counts, unit = (squares.ordering[name] for name in ("order", "counts", "unit"))
-    found = eigen.positive(solved.values, dims, _precision(squares))
-    if not found:
+    found = int(np.count_nonzero(solved.values))
+    if not found and squares.dtype == "float64":
         raise InputError(
             "All distances are zero, so there is no shape to find. Check the columns that were "
             "read, and the --metric."
@@ -116,6 +120,10 @@ def place_vertices(
     scale *= eigen.signs(padded((axes - centre)[by_vertex], dims))
     coordinates = padded(axes - centre, dims) * scale + 0.0
     pairs, sample = centred["pairs"], np.sqrt(centred["sample"])
+    floor, last = _precision(squares).floor, solved.values[max(found - 1, 0)]
+    # Rounding leaves about ε √(λ₁ × a row's mean square) in an axis: most, where rows lie far out.
+    rounding = np.finfo(squares.dtype).eps * np.sqrt(solved.values[0] * centred["means"].max())
+    hidden = floor * solved.values[0] / weights.sum() if found < dims else 0
     return {
         "coordinates": coordinates[by_vertex],
         "sources": order[: len(weights)],
@@ -125,6 +133,10 @@ def place_vertices(
             solved.values[:found] * unit**2 * counts.sum() / weights.sum(), dims
         ).tolist(),
         "residual_variances": residual_variances(sample, pairs, coordinates, counts),
+        "dtype": squares.dtype,
+        # A far row that is no landmark shows in no eigenvalue. It does set the unit, here 1.
+        "resolved": bool(found == dims and last > max(floor, 3000 * rounding)),
+        "out_of_range": hides_structure(hidden, sample) or bool(last < floor**2),
     }
 
 

@@ -8,6 +8,7 @@ from isodask.engine.runner import Runner
 from isodask.engine.steps import each, once
 from isodask.points import Points, Space
 from isodask.recipes.graph import Links, links_among
+from isodask.recipes.prepare import BAND_ROWS
 from isodask.settings import Settings
 from isodask.store.blocks import Block, Stored
 from isodask_stages import denoise, generalize
@@ -47,7 +48,7 @@ class _Surroundings:
 
 
 def _bands(space: Space) -> int:
-    return min(32, -(-space.size // 8192))
+    return min(32, -(-space.size // BAND_ROWS))
 
 
 def judge(graph: Stored, seed: int) -> Block:
@@ -60,20 +61,20 @@ def measure_strengths(band: int, space: Space, lists: Stored, neighbors: int) ->
     return {"strengths": edge_strengths(nearest, rows)[0].astype(np.float32)}
 
 
-def _report(before: float, verdict: Verdict, rows: int = 0, edges: int = 0) -> Block:
+def _report(verdict: Verdict, rows: int = 0, edges: int = 0) -> Block:
     return {
         "applied": verdict.kept is not None,
         "rows_removed": rows,
         "edges_removed": edges,
-        "residual_variance_before": before,
-        "residual_variance_after": verdict.misfit if verdict.kept else None,
+        "residual_variance_before": verdict.before,
+        "residual_variance_after": verdict.after if verdict.kept else None,
         "reason": verdict.reason,
     }
 
 
-def _outcome(graph: Stored, plain: Graph, before: float, verdict: Verdict) -> Block:
+def _outcome(graph: Stored, plain: Graph, verdict: Verdict) -> Block:
     if verdict.kept is None:
-        return {"report": _report(before, verdict)}
+        return {"report": _report(verdict)}
     (kept, smaller), counts = verdict.kept, graph["counts"]
     tails, heads, weights = smaller.edges()
     staying = among(plain.edges(), Edges(kept[tails], kept[heads], weights))
@@ -82,9 +83,9 @@ def _outcome(graph: Stored, plain: Graph, before: float, verdict: Verdict) -> Bl
         **smaller._asdict(),
         "counts": counts[kept],
         "kept": kept,
-        "anchors": places_in(kept, plain.size)[generalize.anchors(plain, kept)],
+        "anchors": places_in(kept, plain.size)[generalize.anchors(plain, kept).vertices],
         "size": len(kept),
-        "report": _report(before, verdict, rows, edges),
+        "report": _report(verdict, rows, edges),
     }
 
 
@@ -92,8 +93,8 @@ def repair(
     space: Space, lists: Stored, graph: Stored, strengths: Stored, before: float, seed: int
 ) -> Block:
     plain, around = graph.load(Graph), _Surroundings(space.open(), lists.load(Lists))
-    verdict = denoise.repair(plain, before, strengths["strengths"].sum(axis=1), around, seed)
-    return _outcome(graph, plain, before, verdict)
+    points = strengths["strengths"].sum(axis=1)
+    return _outcome(graph, plain, denoise.repair(plain, before, around.lists, points, around, seed))
 
 
 def apply_thresholds(
@@ -108,20 +109,18 @@ def apply_thresholds(
     plain, around = graph.load(Graph), _Surroundings(space.open(), lists.load(Lists))
     kept = denoise.by_thresholds(plain, around.lists, strengths["strengths"], thresholds, around)
     if kept is None:
-        return _outcome(
-            graph, plain, before, Verdict(None, None, "nothing is below the thresholds")
-        )
+        return leave_alone(before, "nothing is below the thresholds")
     if len(kept.vertices) < 3:
         raise InputError(
             f"--edge-threshold {thresholds[0]:g} and --point-threshold {thresholds[1]:g} leave no "
             "graph to embed. They are shares of the median strength: give lower ones, such as 0.5."
         )
     after = denoise.quick_fit(kept.graph, seed).misfit
-    return _outcome(graph, plain, before, Verdict(kept, after, "they are below the thresholds"))
+    return _outcome(graph, plain, Verdict(kept, before, after, "they are below the thresholds"))
 
 
 def leave_alone(before: float, reason: str) -> Block:
-    return {"report": _report(before, Verdict(None, None, reason))}
+    return {"report": _report(Verdict(None, before, None, reason))}
 
 
 def clean(run: Runner, space: Space, lists: Stored, graph: Stored, settings: Settings) -> Stored:

@@ -116,13 +116,15 @@ def score_method(
         among = all_distances(known[:, :d], known[:, :d], 2)
         return split.accuracy(among, squares, classifier, settings.seed)
 
+    found = fitted.found()
+    resolved = np.count_nonzero(found["eigenvalues"]) if found.get("out_of_range") else max(dims)
     shown = split.test if settings.method in SUPERVISED else np.r_[split.test, split.sample]
     shown = np.random.default_rng(settings.seed).permutation(shown)[:_PICTURE_ROWS]
     return {
-        "accuracies": [accuracy(d) for d in dims],
+        "accuracies": [accuracy(d) if d <= resolved else None for d in dims],
         "picture": coordinates[shown, :2],
         "picture_labels": split.labels[shown],
-        "cumulative": fitted.solved.values().get("cumulative", []),
+        "cumulative": found.get("cumulative", []),
     }
 
 

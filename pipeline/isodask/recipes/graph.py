@@ -36,16 +36,17 @@ def links_among(points: Points, allowed: Array, alike: Array | None = None) -> L
     return links
 
 
-def _supervised_links(points: Points, labels: Array, measure: Exponential) -> Links:
+def _supervised_bridges(
+    components: Array, points: Points, labels: Array, measure: Exponential
+) -> Edges:
     """Another component's least dissimilar row is its nearest, or its nearest of this class."""
     everyone = np.arange(points.size)
     searches = links_among(points, everyone), links_among(points, everyone, labels)
-
-    def links(vertices: Array, components: Array) -> Edges:
-        tails, heads, distances = concatenate(*(each(vertices, components) for each in searches))
-        return Edges(tails, heads, measure(distances, labels[tails] == labels[heads]))
-
-    return links
+    return bridges(
+        components,
+        lambda vertices, parts: concatenate(*(each(vertices, parts) for each in searches)),
+        lambda edges: measure(edges.weights, labels[edges.tails] == labels[edges.heads]),
+    )
 
 
 def connect(
@@ -77,8 +78,8 @@ def connect(
             )
         points = space.open()
         if measure:
-            links = _supervised_links(points, space.vertices["labels"], measure)
+            joins = _supervised_bridges(components, points, space.vertices["labels"], measure)
         else:
-            links = links_among(points, np.arange(space.size))
-        graph = build_graph(space.size, concatenate(graph.edges(), bridges(components, links)))
+            joins = bridges(components, links_among(points, np.arange(space.size)))
+        graph = build_graph(space.size, concatenate(graph.edges(), joins))
     return {**graph._asdict(), "counts": space.vertices["counts"], "health": health}

@@ -16,8 +16,8 @@ from isodask.store.blocks import Block, Stored
 from isodask_stages import eigen, linear
 from isodask_stages.arrays import Array
 from isodask_stages.eigen import Krylov, padded
-from isodask_stages.linear import Centred
-from isodask_stages.quality import residual_variances
+from isodask_stages.linear import SCATTER_RANGE, Centred
+from isodask_stages.quality import hides_structure, residual_variances
 
 #: If both sides of the input are longer, PCA iterates rather than form a scatter matrix.
 DIRECT_SIDE = 2048
@@ -57,7 +57,13 @@ def find_centre(parts: Stored, standardise: bool) -> Block:
     scale = (
         1 / np.where(deviation > 0, deviation, np.inf) if standardise else np.ones(len(deviation))
     )
-    return {"mean": columns.mean, "scale": scale, "total": float(columns.spread @ scale**2)}
+    return {
+        "mean": columns.mean,
+        "scale": scale,
+        "total": float(columns.spread @ scale**2),
+        "rounding": linear.rounding_scatter(columns),
+        "most_axes": int(min(columns.total[0] - 1, np.count_nonzero(deviation))),
+    }
 
 
 def scatter(group: int, frame: Frame) -> Block:
@@ -68,8 +74,8 @@ def scatter(group: int, frame: Frame) -> Block:
     return {"scatter": sum(rows.scatter() for _, rows in frame.tiles(group))}
 
 
-def _spectrum(frame: Frame, parts: Stored) -> tuple[Array, Array]:
-    return linear.spectrum(parts["scatter"] if frame.by_rows else total(parts, "scatter"))
+def _spectrum(frame: Frame, parts: Stored, floor: float) -> tuple[Array, Array]:
+    return linear.spectrum(parts["scatter"] if frame.by_rows else total(parts, "scatter"), floor)
 
 
 def _in_features(frame: Frame, values: Array, vectors: Array, mixture: Array) -> Array:
@@ -84,26 +90,25 @@ def _count(values: Array, whole: float, dims: float) -> int:
     return int(dims) if dims >= 1 else min(linear.dims_for_share(values, whole, dims), len(values))
 
 
-def _principal(frame: Frame, values: Array, axes: Array, dims: int) -> Block:
-    shares = np.cumsum(values[: max(dims, 200)]) / frame.centre["total"]
-    return {
-        "mean": frame.centre["mean"],
-        "axes": padded(linear.settle(values[: axes.shape[1]], axes, dims), dims),
-        "eigenvalues": padded(values, dims).tolist(),
-        "cumulative": np.minimum(shares, 1).tolist(),
-        "total": frame.centre["total"],
-    }
+def _axes(values: Array, axes: Array, rounding: float | None = None) -> Block:
+    """The principal axes found so far. `rounding` is set once the rest are known to be below it."""
+    return {"values": values, "axes": axes, "rounding": rounding}
+
+
+def no_axes(features: int) -> Block:
+    return _axes(np.empty(0), np.empty((features, 0)))
 
 
 def solve_pca(frame: Frame, parts: Stored, dims: float) -> Block:
-    values, vectors = _spectrum(frame, parts)
+    values, vectors = _spectrum(frame, parts, SCATTER_RANGE)
     count = _count(values, frame.centre["total"], dims)
     leading = np.eye(len(values), linear.tied_groups(values, count)[-1].stop)
-    return _principal(frame, values, _in_features(frame, values, vectors, leading), count)
+    return _axes(values, _in_features(frame, values, vectors, leading))
 
 
 def solve_lda(frame: Frame, parts: Stored, dims: int) -> Block:
-    values, vectors = _spectrum(frame, parts)
+    # The ridge steadies every direction in the features. Among the rows, a null one has no axis.
+    values, vectors = _spectrum(frame, parts, eigen.DOUBLE.floor if frame.by_rows else -1)
     _, labels, counts = np.unique(frame.space.vertices["labels"], False, True, True)
     sums = np.zeros((len(counts), len(vectors) if not frame.by_rows else len(values)))
     if frame.by_rows:
@@ -120,46 +125,101 @@ def solve_lda(frame: Frame, parts: Stored, dims: int) -> Block:
     return {"mean": frame.centre["mean"], "axes": padded(axes, dims), "eigenvalues": eigenvalues}
 
 
-def random_guess(features: int, dims: int, seed: int) -> Block:
-    return eigen.begin(np.empty((features, 0)), dims, seed)._asdict()
+def random_guess(known: Stored, dims: int, seed: int) -> Block:
+    features, found = known["axes"].shape
+    width = min(eigen.block_width(dims), features - found)
+    guess = np.random.default_rng(seed).standard_normal((features, width))
+    return eigen.begin(linear.deflate(guess, known["axes"]), dims, seed)._asdict()
 
 
-def apply_scatter(group: int, frame: Frame, state: Stored) -> Block:
-    probe = state["probe"]
+def _scatter_times(group: int, frame: Frame, vectors: Array) -> Block:
+    parts = (rows.transposed_times(rows.times(vectors)) for _, rows in frame.tiles(group))
+    return {"image": sum(parts)}
+
+
+def apply_scatter(group: int, frame: Frame, known: Stored, state: Stored) -> Block:
+    return _scatter_times(group, frame, linear.deflate(state["probe"], known["axes"]))
+
+
+def apply_scatter_to_axes(group: int, frame: Frame, known: Stored) -> Block:
+    return _scatter_times(group, frame, known["axes"])
+
+
+def polish_axes(known: Stored, images: Stored) -> Block:
+    """One step of the power method makes even an axis's tiny entries right."""
+    values = known["values"]
+    return _axes(values, linear.extend(known["axes"][:, :0], total(images, "image") / values))
+
+
+def improve_axes(frame: Frame, known: Stored, state: Stored, images: Stored, dims: int) -> Block:
+    before, floor = state.load(Krylov), SCATTER_RANGE
+    if len(before.values):  # Rounding alone would never converge.
+        rounding = (frame.centre["rounding"] @ before.vectors[:, :dims] ** 2).min()
+        floor = max(floor, rounding / max(np.abs(before.values).max(), rounding, 1e-300))
+    image = linear.deflate(total(images, "image"), known["axes"])
+    better = eigen.advance(before, image, dims, eigen.DOUBLE._replace(floor=floor))
+    return {**better._asdict(), "converged": not better.probe.size}
+
+
+def add_axes(frame: Frame, known: Stored, state: Stored) -> Block:
+    solved = state.load(Krylov)
+    rounding = frame.centre["rounding"] @ solved.vectors**2
+    real = solved.values > rounding
+    axes = linear.extend(known["axes"], solved.images[:, real] / solved.values[real])
+    values = np.r_[known["values"], solved.values[real]]
+    return _axes(values, axes, None if real.any() else float(rounding.min()))
+
+
+def _missing_axes(frame: Frame, known: Stored, dims: float) -> int:
+    """How many more to look for. For a share of the variance, that is a guess."""
+    values = known["values"]
+    wanted = int(dims) or linear.dims_for_share(values, frame.centre["total"], dims)
+    if wanted <= len(values) or known["rounding"] is not None:
+        return 0
+    return min(int(dims) or max(24, 3 * len(values)), frame.centre["most_axes"]) - len(values)
+
+
+def _more_axes(run: Runner, frame: Frame, known: Stored, dims: int, seed: int) -> Stored:
+    """Up to `dims` more, by iterating on the rows with the known axes taken out."""
+
+    def one_pass(state: Stored) -> Stored:
+        images = run(each("eigen", frame.groups, apply_scatter, frame, known, state))
+        return run(once("eigen", improve_axes, frame, known, state, images, dims))
+
+    need = krylov_memory(frame.space.chunks.shape.features, dims)
+    run.budget.reserve(need, f"Finding {dims} principal axes", "ask for fewer with --dims")
+    state = converge(run(once("eigen", random_guess, known, dims, seed)), one_pass)
+    return run(once("eigen", add_axes, frame, known, state))
+
+
+def finish_pca(frame: Frame, known: Stored, dims: float) -> Block:
+    values, axes, whole = known["values"], known["axes"], frame.centre["total"]
+    if not len(values):
+        raise identical_rows(frame.space.size)
+    count = _count(values, whole, dims)
     return {
-        "image": sum(rows.transposed_times(rows.times(probe)) for _, rows in frame.tiles(group))
+        "mean": frame.centre["mean"],
+        "axes": padded(linear.settle(values[: axes.shape[1]], axes, count), count),
+        "eigenvalues": padded(values, count).tolist(),
+        "cumulative": np.minimum(np.cumsum(values[: max(count, 200)]) / whole, 1).tolist(),
+        "total": whole,
+        "rounding": known["rounding"] or 0.0,
     }
 
 
-def improve_axes(state: Stored, images: Stored, dims: int) -> Block:
-    better = eigen.advance(state.load(Krylov), total(images, "image"), dims, eigen.DOUBLE)
-    converged = not better.probe.size
-    found = better.values[: eigen.positive(better.values, dims, eigen.DOUBLE)].tolist()
-    return {**better._asdict(), "converged": converged, "found": found}
-
-
-def finish_pca(frame: Frame, state: Stored, dims: float) -> Block:
-    values = np.array(state["found"])
-    count = _count(values, frame.centre["total"], dims)
-    return _principal(frame, values, state["vectors"][:, : len(values)], count)
-
-
-def _iterate(run: Runner, frame: Frame, settings: Settings) -> Stored:
+def _principal_axes(run: Runner, frame: Frame, settings: Settings) -> Stored:
     features = frame.space.chunks.shape.features
-    dims = int(settings.dims) or 24
-    while True:
-
-        def one_pass(state: Stored, dims: int = dims) -> Stored:
-            images = run(each("eigen", frame.groups, apply_scatter, frame, state))
-            return run(once("eigen", improve_axes, state, images, dims))
-
-        purpose = f"PCA in {dims} dimensions"
-        run.budget.reserve(krylov_memory(features, dims), purpose, "ask for less with --dims")
-        state = converge(run(once("eigen", random_guess, features, dims, settings.seed)), one_pass)
-        found, whole = state["found"], frame.centre["total"]
-        if settings.dims >= 1 or len(found) < dims or sum(found) >= settings.dims * whole:
-            return run(once("eigen", finish_pca, frame, state, settings.dims))
-        dims *= 3
+    if min(frame.space.size, features) > DIRECT_SIDE:
+        known = run(once("eigen", no_axes, features))
+    else:
+        parts = run(each("moments", frame.groups, scatter, frame))
+        known = run(once("eigen", solve_pca, frame, parts, settings.dims))
+        if _missing_axes(frame, known, settings.dims) > 0:
+            images = run(each("eigen", frame.groups, apply_scatter_to_axes, frame, known))
+            known = run(once("eigen", polish_axes, known, images))
+    while (missing := _missing_axes(frame, known, settings.dims)) > 0:
+        known = _more_axes(run, frame, known, missing, settings.seed)
+    return run(once("eigen", finish_pca, frame, known, settings.dims))
 
 
 def krylov_memory(size: int, dims: int) -> float:
@@ -182,7 +242,10 @@ def compare_distances(space: Space, solved: Stored, seed: int) -> Block:
     coordinates = Centred(points.take(sample), solved["mean"]).times(solved["axes"])
     pairs = np.stack(np.triu_indices(len(sample), 1))
     distances = points.distances(sample, sample)[tuple(pairs)]
-    return {"residual_variances": residual_variances(distances, pairs, coordinates)}
+    return {
+        "residual_variances": residual_variances(distances, pairs, coordinates),
+        "out_of_range": hides_structure(solved.values().get("rounding", 0) / space.size, distances),
+    }
 
 
 def linear_axes(run: Runner, space: Space, settings: Settings) -> tuple[Stored, Stored]:
@@ -190,12 +253,9 @@ def linear_axes(run: Runner, space: Space, settings: Settings) -> tuple[Stored, 
     lda = settings.method == "lda"
     parts = run(each("moments", tile_groups(space), column_moments, space))
     frame = Frame(space, run(once("moments", find_centre, parts, lda)))
-    if not lda and min(space.size, space.chunks.shape.features) > DIRECT_SIDE:
-        solved = _iterate(run, frame, settings)
-    else:
+    if lda:
         parts = run(each("moments", frame.groups, scatter, frame))
-        if lda:
-            solved = run(once("eigen", solve_lda, frame, parts, int(settings.dims)))
-        else:
-            solved = run(once("eigen", solve_pca, frame, parts, settings.dims))
+        solved = run(once("eigen", solve_lda, frame, parts, int(settings.dims)))
+    else:
+        solved = _principal_axes(run, frame, settings)
     return solved, run(each("eigen", frame.groups, project, frame, solved))

@@ -9,7 +9,7 @@ from isodask.engine.budget import Budget
 from isodask.engine.runner import Runner
 from isodask.engine.steps import each, once
 from isodask.points import Space
-from isodask.recipes.prepare import tile_groups
+from isodask.recipes.prepare import BAND_ROWS, tile_groups
 from isodask.settings import SUPERVISED, Settings
 from isodask.store.blocks import Block, Stored
 from isodask_stages.graph import Graph, traverse
@@ -80,7 +80,7 @@ def _options(run: Runner, settings: Settings) -> tuple[int, bool, int, Budget]:
 def locally_linear(
     run: Runner, space: Space, lists: Stored, graph: Stored, settings: Settings
 ) -> Stored:
-    bands = max(tile_groups(space), min(2, space.size // 8192))
+    bands = max(tile_groups(space), min(2, space.size // BAND_ROWS))
     weights = run(each("weights", bands, rebuild_rows, space, lists, bands))
     return run(once("eigen", solve_lle, lists, graph, weights, *_options(run, settings)))
 

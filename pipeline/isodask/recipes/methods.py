@@ -9,9 +9,10 @@ from isodask.engine.steps import once
 from isodask.points import Space
 from isodask.recipes import denoise, linear, local, search
 from isodask.recipes.classical import classical_scaling
+from isodask.recipes.geodesic import geodesic_scaling
 from isodask.recipes.graph import connect
 from isodask.recipes.prepare import Data, prepare
-from isodask.recipes.squares import direct_distances, shortest_paths
+from isodask.recipes.squares import direct_distances
 from isodask.settings import SUPERVISED, Settings
 from isodask.store.blocks import Stored
 from isodask_stages.denoise import STRENGTH_K
@@ -34,6 +35,10 @@ class Fit:
     #: For the summary.
     facts: dict[str, Any] = field(default_factory=dict)
 
+    def found(self) -> dict[str, Any]:
+        """The facts, and the solution's small values, such as its eigenvalues."""
+        return self.solved.values() | self.facts
+
 
 def _graph(run: Runner, space: Space, lists: Stored, s: Settings, join: bool) -> Stored:
     return run(once("graph", connect, space, lists, None if s.radius else s.neighbors, join))
@@ -53,10 +58,6 @@ def _lists_and_graph(run: Runner, space: Space, s: Settings, join: bool) -> tupl
     return lists, _graph(run, space, lists, s, join)
 
 
-def _geodesic(run: Runner, graph: Stored, size: int, s: Settings) -> Stored:
-    return classical_scaling(run, shortest_paths(run, graph, size, s), int(s.dims), s.seed)
-
-
 def _fit(space: Space, s: Settings, rule: str, solved: Stored, graph: Stored, lists: Stored) -> Fit:
     rule = "supervised" if s.method in SUPERVISED else rule
     return Fit(space, rule, solved, solved, graph, lists, {"graph": graph["health"]})
@@ -65,7 +66,7 @@ def _fit(space: Space, s: Settings, rule: str, solved: Stored, graph: Stored, li
 def isomap(run: Runner, space: Space, s: Settings) -> Fit:
     """Also S-Isomap."""
     lists, graph = _lists_and_graph(run, space, s, join=True)
-    return _fit(space, s, "geodesic", _geodesic(run, graph, space.size, s), graph, lists)
+    return _fit(space, s, "geodesic", geodesic_scaling(run, graph, space.size, s), graph, lists)
 
 
 def snn_isomap(run: Runner, space: Space, s: Settings) -> Fit:
@@ -78,7 +79,7 @@ def snn_isomap(run: Runner, space: Space, s: Settings) -> Fit:
         rule, graph, size = "along", cleaned, cleaned["size"]
     else:
         rule, graph, size = "geodesic", plain, space.size
-    solved = _geodesic(run, graph, size, s)
+    solved = geodesic_scaling(run, graph, size, s)
     placed = denoise.restore_removed(run, space, lists, cleaned, solved)
     return Fit(space, rule, solved, placed, graph, lists, facts)
 

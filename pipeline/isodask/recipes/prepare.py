@@ -16,6 +16,9 @@ from isodask_stages.errors import InputError
 from isodask_stages.rows import Fingerprints, distinct, fingerprint
 from isodask_stages.scaling import Moments, Preparation
 
+#: Work on each vertex's neighbours is shared out in bands of about this many vertices.
+BAND_ROWS = 8192
+
 
 @dataclass(frozen=True)
 class Data:
@@ -119,8 +122,9 @@ def pooled(parts: Stored) -> Moments:
     return scaling.pool(parts.load(Moments, block) for block in range(parts.blocks))
 
 
-def find_scaling(parts: Stored, how: str) -> Block:
-    return dict(zip(("shift", "scale"), scaling.shift_and_scale(pooled(parts), how), strict=True))
+def find_scaling(parts: Stored, how: str, metric: str) -> Block:
+    shift, scale = scaling.shift_and_scale(pooled(parts), how, metric)
+    return {"shift": shift, "scale": scale}
 
 
 def prepare(run: Runner, data: Data, settings: Settings, merge: bool = True) -> Space:
@@ -140,7 +144,8 @@ def prepare(run: Runner, data: Data, settings: Settings, merge: bool = True) -> 
     space = Space(chunks, vertices, vertices.values()["size"], fill)
     if settings.scale != "none":
         parts = run(each("input", tile_groups(space), column_moments, space))
-        space = replace(space, scaling=run(once("input", find_scaling, parts, settings.scale)))
+        learned = run(once("input", find_scaling, parts, settings.scale, settings.metric))
+        space = replace(space, scaling=learned)
     return replace(space, metric=settings.metric)
 
 

@@ -2,17 +2,20 @@
 
 import threading
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from isodask.engine.budget import show_size
 from isodask.engine.runner import Runner
-from isodask.engine.steps import each, once
+from isodask.engine.steps import Step, each, once
 from isodask.points import Space
 from isodask.settings import Settings
 from isodask.store.blocks import Block, Stored
 from isodask_stages import references
 from isodask_stages.arrays import Array
 from isodask_stages.centering import survey
+from isodask_stages.errors import InputError
 from isodask_stages.graph import Graph
 from isodask_stages.paths import Layout, Sweeper, arrange, unit_of
 from isodask_stages.triangle import Triangle
@@ -29,7 +32,7 @@ class Squares:
     dtype: str
 
 
-def _triangle(size: int, landmarks: int | None) -> Triangle:
+def triangle_of(size: int, landmarks: int | None) -> Triangle:
     return Triangle(size, min(landmarks or size, size))
 
 
@@ -45,24 +48,25 @@ def _surveyed(triangle: Triangle, block: int, squares: Array, ordering: Stored, 
     return {"squares": squares, **found._asdict()}
 
 
-def lay_out(graph: Stored, triangle: Triangle, seed: int) -> Block:
-    layout = arrange(graph.load(Graph), triangle.sources)
+def lay_out(graph: Stored, triangle: Triangle, dtype: str, seed: int) -> Block:
+    layout = arrange(graph.load(Graph), triangle.sources, dtype)
     return {**layout._asdict(), **_sources_first(layout.vertices, graph["counts"], triangle, seed)}
 
 
-def _room(triangle: Triangle) -> Array:
+def _room(triangle: Triangle, dtype: np.dtype[Any]) -> Array:
     """This thread's buffer for a block, which is written before its next task begins.
     Fresh memory costs more to fault in than a contracted graph costs to sweep."""
-    if len(getattr(_thread, "room", ())) < triangle.size * triangle.width:
-        _thread.room = np.empty(triangle.size * triangle.width, np.float32)
-    return _thread.room
+    size = triangle.size * triangle.width * dtype.itemsize
+    if len(getattr(_thread, "room", ())) < size:
+        _thread.room = np.empty(size, np.uint8)
+    return _thread.room[:size].view(dtype)
 
 
 def sweep(block: int, ordering: Stored, triangle: Triangle, seed: int) -> Block:
     (first, last), places = triangle.span(block), ordering["places"]
-    squares = Sweeper(ordering.load(Layout)).squared_block(
-        places[first:last], places[first:], _room(triangle)
-    )
+    layout = ordering.load(Layout)
+    room = _room(triangle, layout.weights.dtype)
+    squares = Sweeper(layout).squared_block(places[first:last], places[first:], room)
     return _surveyed(triangle, block, squares, ordering, seed)
 
 
@@ -82,17 +86,25 @@ def look_up_paths(
         found = graph[f"block{block}"]
     else:
         found = references.distances_from(graph.load(Graph), order[first:last], path_method)
-    squares = np.ascontiguousarray((found[:, order[first:]].T / ordering["unit"]) ** 2, np.float32)
+    squares = (found[:, order[first:]].T / ordering["unit"]) ** 2
+    squares = np.ascontiguousarray(squares, ordering["weights"].dtype)
     return _surveyed(triangle, block, squares, ordering, seed)
 
 
-def shortest_paths(run: Runner, graph: Stored, size: int, settings: Settings) -> Squares:
-    triangle, seed, method = (
-        _triangle(size, settings.landmarks),
-        settings.seed,
-        settings.path_method,
-    )
-    ordering = run(once("paths", lay_out, graph, triangle, seed))
+def _check_disk(run: Runner, step: Step, size: float) -> None:
+    if size > (free := run.store.files.free() + run.store.size(step.name)):
+        raise InputError(
+            "Some axes are too small beside the first for float32, and the paths in float64 need "
+            f"about {show_size(size)} more disk, where the store has room for {show_size(free)}. "
+            "Make room, ask for fewer --dims, or approximate with --landmarks."
+        )
+
+
+def shortest_paths(
+    run: Runner, graph: Stored, triangle: Triangle, dtype: str, settings: Settings
+) -> Squares:
+    seed, method = settings.seed, settings.path_method
+    ordering = run(once("paths", lay_out, graph, triangle, dtype, seed))
     if method == "fast":
         blocks = each("paths", triangle.blocks, sweep, ordering, triangle, seed)
     else:
@@ -101,7 +113,9 @@ def shortest_paths(run: Runner, graph: Stored, size: int, settings: Settings) ->
         blocks = each(
             "paths", triangle.blocks, look_up_paths, graph, ordering, triangle, seed, method
         )
-    return Squares(triangle, ordering, run(blocks), "float32")
+    if dtype == "float64":  # The plan that admitted the job may have counted on float32.
+        _check_disk(run, blocks, 8.0 * triangle.entries)
+    return Squares(triangle, ordering, run(blocks), dtype)
 
 
 def order_vertices(space: Space, triangle: Triangle, seed: int) -> Block:
@@ -117,7 +131,7 @@ def measure(block: int, space: Space, ordering: Stored, triangle: Triangle, seed
 
 
 def direct_distances(run: Runner, space: Space, settings: Settings) -> Squares:
-    triangle = _triangle(space.size, settings.landmarks)
+    triangle = triangle_of(space.size, settings.landmarks)
     ordering = run(once("distances", order_vertices, space, triangle, settings.seed))
     blocks = each("distances", triangle.blocks, measure, space, ordering, triangle, settings.seed)
     return Squares(triangle, ordering, run(blocks), "float64")

@@ -26,6 +26,7 @@ ENTRY = "isodask_kernel"
 #: The functions that kernels may call, each with whether it may reorder its sums.
 HELPERS: dict[Callable[..., Any], bool] = {}
 _PACKAGE = Path(__file__).parent.parent
+_COMPILERS = "numba", "llvmlite"
 _loading = threading.Lock()
 
 
@@ -105,12 +106,16 @@ def target_machine() -> Any:
 
 @functools.cache
 def _build_key() -> str:
-    """Covers every file that holds compiled code, since a kernel inlines helpers from others."""
-    import llvmlite
+    """All that object code depends on: the target, the compilers, and every file that holds
+    compiled code, since a kernel inlines helpers from others."""
+    from importlib.metadata import version
+
+    import llvmlite.binding as llvm
 
     sources = (file.read_bytes() for file in sorted(_PACKAGE.rglob("*.py")))
     compiled = b"".join(text for text in sources if b"isodask_stages.native" in text)
-    return f"{hashlib.sha256(compiled).hexdigest()} {processor()} {llvmlite.__version__}"
+    target, compilers = (llvm.get_process_triple(), *processor()), map(version, _COMPILERS)
+    return " ".join([hashlib.sha256(compiled).hexdigest(), *target, *compilers])
 
 
 def _cache_folders() -> list[Path]:

@@ -8,26 +8,39 @@ import llvmlite.binding as llvm
 import numba
 from llvmlite import ir
 from numba import types
+from numba.core.typing.templates import signature
 from numba.extending import lower_builtin, models, register_jitable, register_model, type_callable
 
 from isodask_stages.native import ENTRY, HELPERS, lanes, target_machine
 
 # Without numba's runtime there are no reference counts to keep, and nothing of it to link.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-_VECTOR = ir.VectorType(ir.FloatType(), lanes.LANES)
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
+#: The types of a row and a column.
+_POSITION = types.int64, types.int64
 _registered: set[Callable[..., Any]] = set()
 
 
 def compile_kernel(function: Callable[..., int], args: tuple[Any, ...]) -> bytes:
+    """NUMBA_DISABLE_JIT is for debugging a program's own functions. A kernel would run for hours
+    in the interpreter, so it is compiled regardless."""
+    config: Any = numba.config
+    disabled, config.DISABLE_JIT = config.DISABLE_JIT, False
+    try:
+        return _compile(function, args)
+    finally:
+        config.DISABLE_JIT = disabled
+
+
+def _compile(function: Callable[..., int], args: tuple[Any, ...]) -> bytes:
     for helper in HELPERS.keys() - _registered:
         reorder = {"reassoc", "nsz"} if HELPERS[helper] else False
         register_jitable(fastmath=reorder, forceinline=True, **_OPTIONS)(helper)
         _registered.add(helper)
-    signature = types.int64(*map(numba.typeof, args))
+    typed = types.int64(*map(numba.typeof, args))
     options: Any = _OPTIONS | {"no_cpython_wrapper": True}
-    compiled: Any = numba.njit(signature, **options)(function)
-    result = compiled.overloads[signature.args]
+    compiled: Any = numba.njit(typed, **options)(function)
+    result = compiled.overloads[typed.args]
     module = llvm.parse_assembly(result.library.get_llvm_str())
     module.get_function(result.fndesc.mangled_name).name = ENTRY
     for used in module.functions:
@@ -36,85 +49,103 @@ def compile_kernel(function: Callable[..., int], args: tuple[Any, ...]) -> bytes
     return bytes(target_machine().emit_object(module))
 
 
-class _LanesType(types.Type):
-    pass
+class _Lanes(types.Type):
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"isodask_lanes({dtype})")
 
 
-_LANES = _LanesType("isodask_lanes")
-
-
-@register_model(_LanesType)
+@register_model(_Lanes)
 class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, front_type: Any) -> None:
-        super().__init__(manager, front_type, _VECTOR)  # type: ignore[no-untyped-call]
+    def __init__(self, manager: Any, kind: _Lanes) -> None:
+        vector = ir.VectorType(manager.lookup(kind.dtype).get_value_type(), lanes.LANES)
+        super().__init__(manager, kind, vector)  # type: ignore[no-untyped-call]
 
 
-def _emits(operation: Any, result: Any, *arguments: Any) -> Callable[[Any], None]:
-    """Register `emit(builder, *values)` as the compiled form of a lane operation."""
+def _emits(operation: Any, typing: Callable[..., Any]) -> Callable[[Any], None]:
+    """Register `emit(builder, *values)` as the compiled form of a lane operation.
+
+    `typing` takes the types of the arguments, and gives the signature that they are cast to.
+    """
 
     def register(emit: Any) -> None:
-        @functools.wraps(operation)  # numba reads the signature.
-        def typer(*given: Any) -> Any:
-            kept = (have if want is types.Array else want for have, want in zip(given, arguments))  # noqa: B905
-            return result(*kept)
-
-        def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def lower(context: Any, builder: Any, typed: Any, values: Any) -> Any:
             unpacked = [
                 context.make_array(kind)(context, builder, value)
                 if isinstance(kind, types.Array)
                 else value
-                for kind, value in zip(signature.args, values, strict=True)
+                for kind, value in zip(typed.args, values, strict=True)
             ]
             emitted = emit(builder, *unpacked)
-            return context.get_dummy_value() if result is types.none else emitted
+            return context.get_dummy_value() if typed.return_type is types.none else emitted
+
+        @functools.wraps(operation)  # numba reads the signature.
+        def typer(*given: Any) -> Any:
+            return typing(*given)
 
         type_callable(operation)(lambda context: typer)
-        lower_builtin(operation, *arguments)(lower)
+        lower_builtin(operation, types.VarArg(types.Any))(lower)
 
     return register
 
 
-def _address(builder: Any, array: Any, row: Any, column: Any) -> Any:
+def _lane_by_lane(left: _Lanes, right: _Lanes) -> Any:
+    return signature(left, left, left)
+
+
+def _address(builder: Any, array: Any, row: Any, column: Any) -> tuple[Any, Any]:
+    """Where array[row, column] is, and the type of the lanes that start there."""
     offset = builder.add(builder.mul(row, builder.extract_value(array.shape, 1)), column)
-    return builder.bitcast(builder.gep(array.data, [offset]), _VECTOR.as_pointer())
+    vector = ir.VectorType(array.data.type.pointee, lanes.LANES)
+    return builder.bitcast(builder.gep(array.data, [offset]), vector.as_pointer()), vector
 
 
-@_emits(lanes.load, _LANES, types.Array, types.int64, types.int64)
+@_emits(lanes.load, lambda array, *_: signature(_Lanes(array.dtype), array, *_POSITION))
 def _load(builder: Any, array: Any, row: Any, column: Any) -> Any:
-    return builder.load(_address(builder, array, row, column), align=4, typ=_VECTOR)
+    address, vector = _address(builder, array, row, column)
+    return builder.load(address, align=4, typ=vector)
 
 
-@_emits(lanes.store, types.none, types.Array, types.int64, types.int64, _LANES)
+@_emits(
+    lanes.store, lambda array, *_: signature(types.none, array, *_POSITION, _Lanes(array.dtype))
+)
 def _store(builder: Any, array: Any, row: Any, column: Any, value: Any) -> Any:
-    builder.store(value, _address(builder, array, row, column), align=4)
+    builder.store(value, _address(builder, array, row, column)[0], align=4)
 
 
-@_emits(lanes.splat, _LANES, types.float32)
-def _splat(builder: Any, value: Any) -> Any:
-    first = builder.insert_element(_VECTOR(ir.Undefined), value, _INT32(0))
+@_emits(lanes.splat, lambda _, like: signature(_Lanes(like.dtype), like.dtype, like))
+def _splat(builder: Any, value: Any, like: Any) -> Any:
+    unset = ir.VectorType(value.type, lanes.LANES)(ir.Undefined)
+    first = builder.insert_element(unset, value, _INT32(0))
     return builder.shuffle_vector(first, first, ir.VectorType(_INT32, lanes.LANES)(None))
 
 
-@_emits(lanes.plus, _LANES, _LANES, _LANES)
+@_emits(lanes.plus, _lane_by_lane)
 def _plus(builder: Any, left: Any, right: Any) -> Any:
     return builder.fadd(left, right)
 
 
-@_emits(lanes.times, _LANES, _LANES, _LANES)
+@_emits(lanes.times, _lane_by_lane)
 def _times(builder: Any, left: Any, right: Any) -> Any:
     return builder.fmul(left, right)
 
 
-@_emits(lanes.least, _LANES, _LANES, _LANES)
+@_emits(lanes.gap, _lane_by_lane)
+def _gap(builder: Any, left: Any, right: Any) -> Any:
+    down, up = builder.fsub(left, right), builder.fsub(right, left)
+    return builder.select(builder.fcmp_ordered(">", down, up), down, up)
+
+
+@_emits(lanes.least, _lane_by_lane)
 def _least(builder: Any, left: Any, right: Any) -> Any:
     return builder.select(builder.fcmp_ordered("<", left, right), left, right)
 
 
-@_emits(lanes.below, types.int64, _LANES, _LANES)
+@_emits(lanes.below, lambda left, _: signature(types.int64, left, left))
 def _below(builder: Any, left: Any, right: Any) -> Any:
     return builder.zext(builder.bitcast(builder.fcmp_ordered("<", left, right), _INT32), _INT64)
 
 
-@_emits(lanes.first_lane, types.int64, types.int64)
+@_emits(lanes.first_lane, lambda _: signature(types.int64, types.int64))
 def _first_lane(builder: Any, bits: Any) -> Any:
     return builder.cttz(bits, ir.IntType(1)(0))

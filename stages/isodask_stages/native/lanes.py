@@ -1,4 +1,4 @@
-"""Arithmetic on 32 float32 lanes at once.
+"""Arithmetic on 32 lanes at once, in float32 or float64 as the arrays are.
 
 These bodies define the operations. In a kernel, `isodask_stages.native.compiler` replaces each
 with LLVM vector instructions, because numba does not vectorise loops over lanes by itself.
@@ -21,8 +21,9 @@ def store(array: Array, row: int, column: int, value: Array) -> None:
     array[row, column : column + LANES] = value
 
 
-def splat(value: Any) -> Array:
-    return np.full(LANES, value, np.float32)
+def splat(value: Any, like: Array) -> Array:
+    """The value in every lane, in the precision of the array `like`."""
+    return np.full(LANES, value, like.dtype)
 
 
 def plus(left: Array, right: Array) -> Array:
@@ -31,6 +32,10 @@ def plus(left: Array, right: Array) -> Array:
 
 def times(left: Array, right: Array) -> Array:
     return left * right
+
+
+def gap(left: Array, right: Array) -> Array:
+    return np.abs(left - right)
 
 
 def least(left: Array, right: Array) -> Array:

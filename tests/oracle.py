@@ -1,0 +1,120 @@
+"""The ten methods from their definitions, with dense float64 matrices and SciPy alone."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.cluster.hierarchy import DisjointSet
+from scipy.sparse import csgraph
+from scipy.spatial.distance import pdist, squareform
+
+
+class Truth(NamedTuple):
+    #: All eigenvalues, the best first, and an axis of the right length for each.
+    values: np.ndarray
+    axes: np.ndarray
+    #: The gap between eigenvalues under which float64 mixes their axes.
+    blur: float
+
+
+def assert_each_axis(found, truth, tolerance=0.005):
+    """Every axis lies in its eigenspace and has its length, to this share of its own length, and
+    no two are the same."""
+    mixtures = []
+    for axis, value in zip(found.T, truth.values, strict=False):
+        space = abs(truth.values - value) <= 1e-3 * abs(value) + truth.blur
+        mixture = np.zeros(len(space))
+        mixture[space] = np.linalg.lstsq(truth.axes[:, space], axis, rcond=1e-14)[0]
+        error, length = np.linalg.norm(axis - truth.axes @ mixture), np.linalg.norm(axis)
+        assert error <= tolerance * length, (len(mixtures), error / length, truth.values[:7])
+        mixtures.append(mixture)
+    products = np.array(mixtures) @ np.array(mixtures).T
+    np.testing.assert_allclose(products, np.eye(len(mixtures)), atol=2 * tolerance)
+
+
+def classical(distances):
+    squares = distances**2
+    squares = squares - squares.mean(axis=0)
+    values, vectors = linalg.eigh(-0.5 * (squares - squares.mean(axis=1, keepdims=True)))
+    blur = 2e-13 * abs(values).max()
+    return Truth(values[::-1], (vectors * np.sqrt(abs(values)))[:, ::-1], blur)
+
+
+def pca(rows):
+    centred = rows - rows.mean(axis=0)
+    left, singular, _ = linalg.svd(centred - centred.mean(axis=0), full_matrices=False)
+    rounding = 1e-12 * singular[0] + 1e-13 * np.linalg.norm(rows[:, np.ptp(rows, axis=0) > 0])
+    return Truth(singular, left * singular, rounding)
+
+
+def lda(rows, labels):
+    rows = rows[:, np.ptp(rows, axis=0) > 0]
+    rows = rows - rows.mean(axis=0)
+    z = (rows - rows.mean(axis=0)) / rows.std(axis=0)
+    means = np.array([z[labels == label].mean(axis=0) for label in range(labels.max() + 1)])[labels]
+    within = (z - means).T @ (z - means) / len(z) + 1e-4 * np.eye(z.shape[1])
+    values, vectors = linalg.eigh(means.T @ means / len(z), within)
+    return Truth(values[::-1], z @ vectors[:, ::-1], 1e-9 * values.max())
+
+
+def dissimilarities(method, distances, labels):
+    same = labels == labels[:, None]
+    if method == "slle":
+        return distances + 0.5 * distances.max() * ~same
+    if method not in ("s-isomap", "sle"):
+        return distances
+    exponent = (distances / squareform(distances).mean()) ** 2
+    between = np.sqrt(np.exp(np.minimum(exponent, 30))) - 0.5
+    return np.where(same, np.sqrt(-np.expm1(-exponent)), between)
+
+
+def nearest(unlike, distances, k):
+    """Ties go to the nearer row, and then to the earlier."""
+    return np.lexsort((distances, unlike + np.diag(np.full(len(unlike), np.inf))))[:, :k]
+
+
+def adjacency(neighbors):
+    linked = np.zeros((len(neighbors),) * 2, bool)
+    np.put_along_axis(linked, neighbors, True, axis=1)
+    return linked | linked.T
+
+
+def geodesics(unlike, distances, linked):
+    """Components are joined by Kruskal's method."""
+    count, components = csgraph.connected_components(linked)
+    linked, joined = linked.copy(), DisjointSet(range(count))
+    low, high = np.nonzero(np.triu(components != components[:, None]))
+    for edge in np.lexsort((distances[low, high], unlike[low, high])):
+        linked[low[edge], high[edge]] |= joined.merge(components[low[edge]], components[high[edge]])
+        if joined.n_subsets == 1:
+            break
+    return csgraph.dijkstra(sparse.csr_array(unlike * linked), directed=False)
+
+
+def isomap(rows, k=10, labels=None):
+    distances = squareform(pdist(rows))
+    unlike = distances if labels is None else dissimilarities("s-isomap", distances, labels)
+    return classical(geodesics(unlike, distances, adjacency(nearest(unlike, distances, k))))
+
+
+def lle_matrices(rows, neighbors):
+    error = np.eye(len(rows))
+    for row, near in enumerate(neighbors):
+        gram = (rows[near] - rows[row]) @ (rows[near] - rows[row]).T
+        weights = np.linalg.solve(gram + 1e-3 * np.trace(gram) * np.eye(len(near)), near * 0 + 1)
+        error[row, near] -= weights / weights.sum()
+    return error.T @ error, np.ones(len(rows))
+
+
+def laplacian_matrices(unlike, linked):
+    weights = np.exp(-np.minimum(unlike**2 / np.mean(unlike[linked] ** 2), 30)) * linked
+    return np.diag(weights.sum(axis=1)) - weights, weights.sum(axis=1)
+
+
+def bottom(matrix, mass):
+    """A y = λ diag(mass) y with yᵀ diag(mass) y = 1, apart from the constant y."""
+    root = np.sqrt(mass)
+    scaled, constant = matrix / root / root[:, None], root / np.linalg.norm(root)
+    norm = abs(scaled).sum(axis=1).max()
+    values, vectors = linalg.eigh(scaled + 2 * norm * np.outer(constant, constant))
+    return Truth(values[:-1], vectors[:, :-1] / root[:, None], 1e-12 * norm)
