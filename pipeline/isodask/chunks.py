@@ -66,7 +66,7 @@ class Shape:
 def conform(rows: Any, sparse: bool) -> Rows:
     """Rows of any kind as a NumPy array, or as a CSR array with sorted, distinct entries."""
     if not sparse:
-        rows = np.asarray(dense(rows))
+        rows = np.asarray(dense(rows.compute() if hasattr(rows, "compute") else rows))
         return np.ascontiguousarray(rows, rows.dtype.newbyteorder("<"))
     from scipy.sparse import csr_array
 

@@ -8,6 +8,8 @@ from isodask.checks import Places
 from isodask_stages.arrays import Array
 from isodask_stages.errors import InputError
 
+_MOST_DOSES = 20
+
 
 class Classes(NamedTuple):
     names: Array
@@ -33,4 +35,19 @@ class Classes(NamedTuple):
             raise InputError(
                 f"{user} needs at least 2 classes, and the labels hold {len(names)} class."
             )
+        if len(names) > max(2, known.sum() // 2) or _are_measurements(names):
+            raise InputError(
+                f"{user} needs classes, and the labels hold {len(names):,} different values in "
+                f"{known.sum():,} rows, such as {str(names[0])!r} and {str(names[-1])!r}. Those "
+                "are continuous values or names, not classes. Give a column of classes, or cut "
+                "the values into a few ranges."
+            )
         return cls(names, codes)
+
+
+def _are_measurements(names: Array) -> bool:
+    """Many different numbers that are not all whole. A few, such as doses, may be classes."""
+    try:
+        return len(names) > _MOST_DOSES and bool((names.astype(float) % 1).any())
+    except ValueError:
+        return False

@@ -97,7 +97,7 @@ def _parse(arguments: Sequence[str]) -> tuple[str, dict[str, Any]]:
         return name, given
     from isodask.config import read_config
 
-    return read_config(options.path(given.pop("config")), given)
+    return read_config(options.argument_path("config", given.pop("config")), given)
 
 
 def run(arguments: Sequence[str]) -> int:

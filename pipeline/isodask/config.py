@@ -50,7 +50,7 @@ def read_config(path: Path, overrides: Mapping[str, Any]) -> tuple[str, dict[str
     for key, value in given.items():
         is_path = parsers[key] in (options.path, options.location) and isinstance(value, str)
         if is_path and value and "://" not in value and not value.startswith(SAMPLE_PREFIX):
-            given[key] = str(path.parent / options.path(value))
+            given[key] = str(path.parent / options.argument_path(key, value))
     return name, given | dict(overrides)
 
 

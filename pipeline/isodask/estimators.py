@@ -9,14 +9,17 @@ import numpy as np
 
 from isodask.model import Model, per_row
 from isodask.model_file import read_model
-from isodask.reducer import PARAMETER_NAMES, Reducer
+from isodask.reducer import PARAMETER_NAMES, Reducer, UnsetCount
 from isodask.settings import Settings
 from isodask_stages.arrays import Array
+
+#: Unless a number is given, a sparse precomputed graph keeps all its edges.
+_DEFAULT_NEIGHBORS = UnsetCount(Settings.neighbors)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class _Neighbors:
-    n_neighbors: int | None = Settings.neighbors
+    n_neighbors: int | None = _DEFAULT_NEIGHBORS
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -90,8 +93,14 @@ class _Projection(Reducer):
 
     def _adopt(self, model: Model) -> None:
         super()._adopt(model)
-        self.mean_: Array = model.state["mean"]
-        self.components_: Array = model.state["axes"].T
+        mean, axes, shift, scale = (model.state[n] for n in ("mean", "axes", "shift", "scale"))
+        if len(scale):  # These two are in the input's own units. Sparse rows are never shifted.
+            mean, axes = (
+                mean / scale + shift * (not model.chunks.shape.sparse),
+                axes * scale[:, None],
+            )
+        self.mean_: Array = mean
+        self.components_: Array = axes.T
 
 
 class PCA(_Projection):

@@ -1,17 +1,19 @@
 """The one way in which anything runs: check that it fits, store the input, follow a recipe."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
-from isodask import planning
+from isodask import outputs, planning, privacy
 from isodask.checks import Places
 from isodask.chunks import Chunks, Shape, Sliced
 from isodask.costs import MB, Cost, stage_costs
 from isodask.engine import progress, schedulers
+from isodask.engine.blas import one_blas_thread
 from isodask.engine.budget import Budget, allowed_cores, allowed_memory, resident_memory, show_size
 from isodask.engine.progress import Progress, silent
 from isodask.engine.runner import Runner
@@ -52,8 +54,10 @@ def process_room(resources: Resources, held: float = 0) -> Room:
 
 
 @contextmanager
-def command_site(resources: Resources) -> Iterator[Site]:
-    store, cores = Store(files_at(resources.store)), resources.workers or allowed_cores()
+def command_site(resources: Resources, inputs: Sequence[Path]) -> Iterator[Site]:
+    outputs.check_store(resources.store, inputs)
+    store = Store(files_at(resources.store, privacy.mode_for_copy(inputs, resources.store)))
+    cores = resources.workers or allowed_cores()
     store.exists()
     with ExitStack() as stack:
         client = None
@@ -99,6 +103,8 @@ class Job:
     extra: dict[str, Cost] = field(default_factory=dict)
     #: False where `extra` covers the fits, as in an evaluation.
     fits_all_rows: bool = True
+    #: Is told if features look like distances. None if the user has said which they are.
+    doubt: Callable[[str], None] | None = None
 
     def __post_init__(self) -> None:
         self.shape = Shape.of(self.matrix, self.settings)
@@ -143,6 +149,12 @@ class Job:
             raise refusal
         self.run.workers = site.room.workers(self.costs(), site.cores)
         source = ingest.scan(self.run, self.matrix, self.shape, self.settings, self.places)
+        if source.like_distances and self.doubt:
+            self.doubt(
+                "The input is square and symmetric with a zero diagonal, as a matrix of distances "
+                "is. If it is one, give --metric precomputed. If its columns are features, give "
+                "--metric euclidean."
+            )
 
         def whole(run: Runner) -> T:
             chunks = ingest.store_input(run, source)
@@ -161,7 +173,7 @@ class Job:
 
     def execute(self, recipe: Recipe[T]) -> T:
         """The recipe should read all that it needs from the store before it returns."""
-        with schedulers.one_blas_thread():
+        with one_blas_thread():
             whole = self._admit(recipe)
             if (disk := planning.disk_need(self.costs())) > _ANNOUNCE_DISK:
                 self.site.say(

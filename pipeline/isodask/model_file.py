@@ -3,7 +3,6 @@
 import json
 import math
 import zipfile
-import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
@@ -14,7 +13,7 @@ import numpy as np
 
 from isodask.chunks import Chunks, Held, Shape
 from isodask.model import Model
-from isodask.placing import NEEDS
+from isodask.model_checks import check_model, check_sizes
 from isodask.settings import Settings
 from isodask.table import Columns
 from isodask_stages.errors import InputError
@@ -50,7 +49,7 @@ def _write_arrays(archive: zipfile.ZipFile, folder: str, arrays: Mapping[str, An
 
 @contextmanager
 def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
-    damage = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, RuntimeError)
+    """A damaged file fails in NumPy, JSON or zipfile with exceptions of every type."""
     try:
         with zipfile.ZipFile(path) as archive:
             yield archive
@@ -58,7 +57,7 @@ def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
         raise
     except FileNotFoundError:
         raise InputError(f"The model {path} does not exist. Make one with --save-model.") from None
-    except (*damage, ValueError, OSError) as error:
+    except Exception as error:
         raise InputError(
             f"{path} is damaged, or is not an isodask model ({error}). "
             "Restore it from a copy, or fit and save it again."
@@ -71,9 +70,9 @@ def _read_arrays(archive: zipfile.ZipFile, folder: str) -> dict[str, Any]:
         if member.filename.startswith(f"{folder}/"):
             with archive.open(member) as file:
                 np.lib.format.read_magic(file)
-                shape, _, dtype = np.lib.format.read_array_header_1_0(file)
+                shape, fortran, dtype = np.lib.format.read_array_header_1_0(file)
                 data = file.read()  # Reading to the end checks the member's CRC.
-            if len(data) != math.prod(shape) * dtype.itemsize:
+            if fortran or len(data) != math.prod(shape) * dtype.itemsize:
                 raise ValueError(f"{member.filename} has the wrong size")
             arrays[Path(member.filename).stem] = np.frombuffer(data, dtype).reshape(shape)
     return arrays
@@ -93,6 +92,13 @@ class _Archived:
             return _read_arrays(archive, f"rows/{block}")
 
 
+def _settings(saved: Mapping[str, Any]) -> Settings:
+    try:
+        return Settings(**saved)
+    except InputError as error:  # No option of the user's is at fault.
+        raise ValueError("its settings are not valid") from error
+
+
 def read_model(path: Path) -> Model:
     with _opened(path) as archive:
         about = json.loads(archive.read("model.json"))
@@ -106,37 +112,12 @@ def read_model(path: Path) -> Model:
             k: tuple(v) if isinstance(v, list) else v for k, v in about["columns"].items()
         }
         shape, state = Shape(**about["shape"]), _read_arrays(archive, "state") | about["values"]
-        settings, chunks = Settings(**about["settings"]), Chunks(shape, Held(()))
+        settings, chunks = _settings(about["settings"]), Chunks(shape, Held(()))
         model = Model(settings, Columns(**columns), about["rule"], state, chunks, about["summary"])
+        check_sizes(model)
         if model.has_rows:
             model.chunks = Chunks(shape, _Archived(path.resolve(), tuple(m.CRC for m in members)))
             if sum(member.file_size for member in members) <= _HELD_BYTES:
                 model.chunks = model.chunks.in_memory()
-        _check(model)
+        check_model(model)
     return model
-
-
-def _check(model: Model) -> None:
-    """Kernels trust their indices, so a model must agree with itself."""
-    state, shape = model.state, model.chunks.shape
-    wanted = {"fill", "shift", "scale", "vertices", "coordinates", *NEEDS[model.rule]}
-    if absent := (wanted | (set() if model.rule == "linear" else {"rows", "hashes"})) - set(state):
-        raise ValueError(f"it lacks {', '.join(sorted(absent))}")
-    size = len(state["coordinates"])
-    joined = len(state.get("kept", state["coordinates"]))
-    limits = {"rows": shape.rows, "heads": joined, "sources": size, "kept": size}
-    sound = len(state.get("rows", state["coordinates"])) == size and all(
-        state[name].min() >= 0 and state[name].max() < limit
-        for name, limit in limits.items()
-        if name in state
-    )
-    if "starts" in state:
-        starts = state["starts"]
-        sound &= len(starts) == joined + 1 and starts[0] == 0 and (np.diff(starts) >= 0).all()
-        sound &= starts[-1] == len(state["heads"]) == len(state["weights"])
-        sound &= (state["weights"] >= 0).all()
-    for chunk in range(shape.chunks if model.has_rows else 0):
-        span = shape.span(chunk)
-        sound &= model.chunks[chunk].shape == (span.stop - span.start, shape.features)
-    if not sound:
-        raise ValueError("its arrays do not agree with each other")

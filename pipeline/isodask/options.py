@@ -5,6 +5,7 @@ It raises ValueError with what it expected.
 """
 
 import math
+import os
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields
@@ -104,11 +105,21 @@ def switch(value: Any) -> bool:
 def text(value: Any) -> str:
     if isinstance(value, bool) or not isinstance(value, str | int | Path) or value == "":
         raise ValueError("give one name.")
+    if "\0" in str(value):
+        raise ValueError("give a name without a NUL character.")
     return str(value)
 
 
 def path(value: Any) -> Path:
-    return Path(text(value)).expanduser()
+    return Path(os.path.expanduser(text(value)))
+
+
+def argument_path(name: str, value: Any) -> Path:
+    """A path that is no option, such as the input's."""
+    try:
+        return path(value)
+    except ValueError as error:
+        raise InputError(f"The {name} is {value!r}; {error}") from None
 
 
 def location(value: Any) -> str:

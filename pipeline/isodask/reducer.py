@@ -11,16 +11,16 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
-from isodask import outputs, planning, scratch
+from isodask import matrices, outputs, planning, privacy, scratch
 from isodask.checks import Places
 from isodask.chunks import Chunks, Shape, Sliced
 from isodask.classes import Classes
 from isodask.costs import stage_costs
 from isodask.engine.budget import allowed_cores, allowed_memory
 from isodask.engine.runner import Runner
-from isodask.engine.schedulers import Threads, active_client, one_blas_thread
+from isodask.engine.schedulers import Threads, active_client, stepping_aside
 from isodask.export import network
 from isodask.job import Job, Site, on_cluster
 from isodask.model import Model, per_row
@@ -56,15 +56,28 @@ def _in_python_terms() -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        message = str(error)
-        for name in (
-            declared.name for group in (Settings, Resources) for declared in fields(group)
-        ):
-            if name not in ("method", "missing", "scale"):
-                python = PARAMETER_NAMES.get(name, name)
-                message = message.replace(flag_name(name), python)
-        error.args = (message,)
+        error.args = (_reworded(str(error)),)
         raise
+
+
+def _reworded(message: str) -> str:
+    for declared in (*fields(Settings), *fields(Resources)):
+        if declared.name != "method":
+            python = PARAMETER_NAMES.get(declared.name, declared.name)
+            message = message.replace(flag_name(declared.name), python)
+    return message
+
+
+def _warn(doubt: str) -> None:
+    warnings.warn(_reworded(doubt), stacklevel=5)
+
+
+class UnsetCount(int):
+    """A default number, which can be told from the same number given on purpose."""
+
+    def __call__(self) -> int:
+        """scikit-learn's checks allow a default of a type of our own only if it is callable."""
+        return int(self)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -72,6 +85,8 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     _method: ClassVar[str]
 
     n_components: int | float = Settings.dims
+    scale: str = Settings.scale
+    missing: str = Settings.missing
     n_jobs: int | None = None
     memory_limit: int | str | None = None
     store: str | os.PathLike[str] | None = None
@@ -79,17 +94,20 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Embed X: a NumPy, pandas, SciPy sparse, Dask or Zarr matrix of rows × features."""
-        with _in_python_terms():
+        with _in_python_terms(), stepping_aside(matrices.is_dask(X)):
             settings, matrix = self._settings(), self._matrix(X, reset=True)
+            if isinstance(getattr(self, "n_neighbors", None), UnsetCount | None):
+                settings = settings.with_whole_graph(matrix)
             names = getattr(self, "feature_names_in_", None)
             columns = Columns(matrix.shape[1], None if names is None else tuple(names))
-            codes = self._codes(y, matrix.shape[0]) if self._method in SUPERVISED else None
+            supervised = self._method in SUPERVISED
+            codes = self._codes(y, matrix.shape[0], settings.missing) if supervised else None
             with self._site(Shape.of(matrix, settings), settings) as site:
-                job = Job(matrix, Places(columns), settings, site, codes)
+                job = Job(matrix, Places(columns), settings, site, codes, doubt=_warn)
                 model = job.execute(partial(_fit_model, job, columns))
         self._adopt(model)
         self.summary_ = model.summary | run_summary(job.run)
-        for note in model.summary["notes"] if self._method not in SUPERVISED else ():
+        for note in () if supervised else model.summary["notes"]:
             warnings.warn(note, stacklevel=2)
         return self
 
@@ -100,7 +118,7 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> Array:
         """Place rows without their labels. A training row gets its own coordinates."""
         check_is_fitted(self)
-        with _in_python_terms(), one_blas_thread():
+        with _in_python_terms(), stepping_aside(matrices.is_dask(X)):
             matrix, columns = self._matrix(X, reset=False), self._model.columns
             return self._model.transform(
                 matrix, Places(Columns(columns.count, columns.names)), self._cores()
@@ -157,31 +175,29 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
                 store = stack.enter_context(scratch.temporary_store(in_memory))
                 room = replace(room, taken=3 * size * in_memory)
             else:
-                store = Store(files_at(Resources.pick({"store": self.store}).store))
+                location = Resources.pick({"store": self.store}).store
+                store = Store(files_at(location, privacy.mode_for_memory(location)))
             site = Site(store, self._cores(), replace(room, disk=store.files.free()), Threads(tiny))
             client = None if self.store is None else active_client()
             yield site if client is None else on_cluster(site, client, resources)
 
     def _matrix(self, X: Any, reset: bool) -> Any:
-        if hasattr(X, "to_dask_array"):
-            X = X.to_dask_array(lengths=True)
-        if hasattr(X, "compute_chunk_sizes") and np.isnan(X.shape).any():
-            X = X.copy().compute_chunk_sizes()
-        if hasattr(X, "chunks") and len(X.shape) == 2 and X.dtype.kind in "biuf":  # It stays lazy.
-            validate_data(self, X, reset=reset, skip_check_array=True)
-            return X
-        names = list(getattr(self, "feature_names_in_", ()))
-        if not reset and names and set(names) <= set(getattr(X, "columns", ())):
-            X = X[names]
-        options = {
-            "accept_sparse": "csr",
-            "ensure_all_finite": False,
-            "ensure_min_samples": 1 + reset,
-        }
-        matrix = validate_data(self, X, reset=reset, **options)
-        return matrix if matrix.dtype.kind in "biuf" else matrix.astype(float)
+        import pandas as pd
 
-    def _codes(self, y: Any, rows: int) -> Array:
+        names, fitted = matrices.column_names(X), list(getattr(self, "feature_names_in_", ()))
+        if not reset and fitted and names != fitted and set(fitted) <= set(names or ()):
+            X, names = matrices.select_columns(X, fitted), fitted
+        matrix = matrices.values_of(X)
+        if not matrices.is_lazy(matrix):
+            options = {"accept_sparse": "csr", "ensure_all_finite": False, "estimator": self}
+            matrix = check_array(matrix, ensure_min_samples=1 + reset, **options)
+            matrix = matrix if matrix.dtype.kind in "biuf" else matrix.astype(float)
+        # scikit-learn keeps and checks the names, which it takes only from some kinds of frame.
+        header = pd.DataFrame(columns=names) if names else np.empty((0, matrix.shape[1]))
+        validate_data(self, header, reset=reset, skip_check_array=True)
+        return matrix
+
+    def _codes(self, y: Any, rows: int, missing: str) -> Array:
         import pandas as pd
 
         if y is None:
@@ -193,14 +209,17 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             raise InputError(
                 f"X has {rows} rows and y has {len(labels)}. Give one label for each row."
             )
-        if (absent := pd.isna(labels)).any():
+        absent = pd.isna(labels) | np.ravel(y.mask if np.ma.isMaskedArray(y) else False)
+        if absent.any() and missing != "drop":
             raise InputError(
                 f"y is NaN or missing in {Places().row(int(absent.argmax()))}. Give every row a "
-                "label."
+                "label, or use --missing drop."
             )
-        whole = labels.dtype.kind == "f" and np.isfinite(labels).all() and not (labels % 1).any()
-        text = (labels.astype(np.int64) if whole else labels).astype(str)
-        return Classes.of(text, type(self).__name__, "error", Places()).codes
+        known = labels[~absent]
+        whole = known.dtype.kind == "f" and np.isfinite(known).all() and not (known % 1).any()
+        text = np.full(rows, "", object)
+        text[~absent] = (known.astype(np.int64) if whole else known).astype(str)
+        return Classes.of(text.astype(str), type(self).__name__, missing, Places()).codes
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")
@@ -208,6 +227,7 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = self.missing != "error"
         tags.input_tags.pairwise = tags.input_tags.positive_only = (
             getattr(self, "metric", "") == "precomputed"
         )

@@ -3,11 +3,11 @@
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from isodask.store.catalog import Store
-from isodask.store.files import LocalFiles, MemoryFiles
+from isodask.store.temporary import TemporaryFiles
 
 #: A store up to this size is kept in memory.
 IN_MEMORY = 200e6
@@ -31,10 +31,5 @@ def disk_folder() -> str:
 
 @contextmanager
 def temporary_store(in_memory: bool) -> Iterator[Store]:
-    if not in_memory:
-        with tempfile.TemporaryDirectory(
-            prefix="isodask-", dir=disk_folder(), ignore_cleanup_errors=True
-        ) as folder:
-            yield Store(LocalFiles(folder))
-        return
-    yield Store(MemoryFiles())
+    with closing(TemporaryFiles(None if in_memory else disk_folder())) as files:
+        yield Store(files)

@@ -1,8 +1,9 @@
 """Every option and its default, once. The CLI, configs and estimators all read them here."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from isodask import options as o
 from isodask.options import Options, flag_name, option
@@ -26,6 +27,8 @@ METHOD_OPTIONS: set[str] = set().union(*METHODS.values())
 SUPERVISED = frozenset({"s-isomap", "lda", "slle", "sle"})
 METRICS = ("euclidean", "cosine", "manhattan", "precomputed")
 PATH_METHODS = ("fast", "dijkstra", "floyd", "networkx")
+#: Squares of larger values, summed over many rows, would overflow float64.
+LARGEST = 1e140
 _SCALE = (o.choice(("none", "standard", "minmax")), "scale columns: none, standard or minmax")
 
 
@@ -84,6 +87,14 @@ class Settings(Options):
     @property
     def is_linear(self) -> bool:
         return self.method in ("pca", "lda") or (self.method, self.metric) == ("mds", "euclidean")
+
+    def with_whole_graph(self, matrix: object) -> "Settings":
+        """For when no k was given: a sparse precomputed graph then keeps all its edges, which is
+        what a radius above every distance does."""
+        is_graph = self.metric == "precomputed" and hasattr(matrix, "tocsr")
+        if is_graph and self.radius is None and "radius" in METHODS[self.method]:
+            return replace(self, radius=LARGEST)
+        return self
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -191,10 +202,12 @@ class Pruning(Options):
     max_size: int | None = option(None, o.size, "the oldest steps, down to this size", "SIZE")
 
 
-def check_taken(given: Iterable[str], methods: Iterable[str]) -> None:
+def check_taken(options: Mapping[str, Any], methods: Iterable[str]) -> None:
     """Refuse an option that none of the methods takes."""
-    given, methods = set(given), list(methods)
+    given, methods = set(options), list(methods)
     taken = set().union(*(METHODS[method] for method in methods))
+    if str(options.get("metric")).lower() == "euclidean":  # The others know no other metric.
+        taken.add("metric")
     for name in sorted(given & METHOD_OPTIONS - taken):
         takers = ", ".join(method for method in METHODS if name in METHODS[method])
         raise InputError(

@@ -55,11 +55,6 @@ class Study:
         room: Room,
     ) -> None:
         """Sets aside the entries that cannot run, each with its reason."""
-        if len(classes.names) > max(2, shape.rows // 2):
-            raise InputError(
-                f"The labels hold {len(classes.names)} different values in {shape.rows} rows, so "
-                "they are not classes. Name a column of classes with --label."
-            )
         self.classes, self.evaluation, self.skipped = classes, evaluation, dict[str, str]()
         self.training = shape.rows - -(-shape.rows // evaluation.folds)
         sample = min(self.training, MAX_TRAINING)

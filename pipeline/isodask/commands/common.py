@@ -1,6 +1,6 @@
 """What several commands do alike: read the input, and describe it and the run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from isodask import options, samples
-from isodask.checks import Places
+from isodask.checks import Places, not_distances
 from isodask.commands import Outcome, text
 from isodask.config import SAMPLE_PREFIX
 from isodask.engine.budget import show_size
@@ -16,7 +16,7 @@ from isodask.job import Job, Recipe, process_room
 from isodask.options import Options
 from isodask.readers import memory_to_read, read_table
 from isodask.reports.content import Picture, Score
-from isodask.settings import Reading, Resources, Settings
+from isodask.settings import LARGEST, METHODS, Reading, Resources, Settings
 from isodask.summary import run_summary
 from isodask.table import Columns, Table
 from isodask_stages.arrays import Array, is_sparse
@@ -26,18 +26,33 @@ from isodask_stages.errors import InputError
 _ALWAYS_READ = 10e6
 
 
-def input_paths(given: Mapping[str, Any]) -> list[Path | None]:
-    return [Path(given["input"]).expanduser(), Reading.pick(given).labels]
+def input_paths(given: Mapping[str, Any]) -> list[Path]:
+    labels = Reading.pick(given).labels
+    return [options.argument_path("input", given["input"]), *filter(None, [labels])]
+
+
+def doubt_about_distances(given: Mapping[str, Any]) -> Callable[[str], None] | None:
+    """A command stops on features that look like distances, unless --metric says what they are."""
+
+    def stop(doubt: str) -> None:
+        raise InputError(doubt)
+
+    return None if "metric" in given else stop
+
+
+def for_table(settings: Settings, given: Mapping[str, Any], table: Table) -> Settings:
+    return settings if "neighbors" in given else settings.with_whole_graph(table.features)
 
 
 def read_input(given: Mapping[str, Any], expected: Columns | None = None) -> tuple[Table, Places]:
     source, reading = str(given["input"]), Reading.pick(given)
-    if not source:
-        raise InputError("The input's name is empty. Give a file.")
+    precomputed = str(given.get("metric")).lower() == "precomputed"
+    if precomputed and (reading.key or "").lower().endswith("connectivities"):
+        raise not_distances(f"--key is {reading.key}")
     if source.startswith(SAMPLE_PREFIX):
         table = samples.read_sample(source.removeprefix(SAMPLE_PREFIX), reading, expected)
     else:
-        path, room = options.path(source), process_room(Resources.pick(given))
+        path, room = input_paths(given)[0], process_room(Resources.pick(given))
         if (need := memory_to_read(path)) > max(room.spare, _ALWAYS_READ):
             raise InputError(
                 f"Reading {path} needs about {show_size(room.taken + need)} of memory, and the "
@@ -48,7 +63,19 @@ def read_input(given: Mapping[str, Any], expected: Columns | None = None) -> tup
     return table, Places(table.columns, table.lines)
 
 
-def chosen(group: Options) -> dict[str, Any]:
+def rerun_options(settings: Settings, given: Mapping[str, Any]) -> dict[str, Any]:
+    """What `embed` needs to be told to make this embedding of the same input."""
+    job: dict[str, Any] = {"method": settings.method, "dims": settings.dims}
+    job |= {"metric": settings.metric} if "metric" in given else {}
+    job |= _chosen(settings) | _chosen(Reading.pick(given))
+    if settings.radius == LARGEST:  # It stands for a graph that was taken whole.
+        del job["radius"]
+    elif settings.radius is None and "neighbors" in given.keys() & METHODS[settings.method]:
+        job["neighbors"] = settings.neighbors
+    return job
+
+
+def _chosen(group: Options) -> dict[str, Any]:
     """The options that differ from their defaults."""
     values = {
         declared.name: (getattr(group, declared.name), declared.default)

@@ -19,7 +19,6 @@ from isodask.settings import (
     Evaluation,
     Grid,
     Output,
-    Reading,
     Resources,
     Settings,
     check_taken,
@@ -48,12 +47,14 @@ def run(given: Mapping[str, Any]) -> Outcome:
     classes = Classes.of(table.labels, "compare", shared.missing, places)
     shape = Shape.of(table.features, shared)
     entries, skipped = _entries(grid, shared, shape, len(classes.names), evaluation.folds)
-    with command_site(Resources.pick(given)) as site:
+    entries = [e._replace(settings=common.for_table(e.settings, given, table)) for e in entries]
+    with command_site(Resources.pick(given), common.input_paths(given)) as site:
         # Much of the need may be stored already, by a run that was interrupted.
         room = replace(site.room, disk=site.room.disk + site.store.size())
         study = Study(shape, classes, entries, evaluation, room)
         extra = {"evaluate": study.cost}
         job = Job(table.features, places, shared, site, classes.codes, extra, fits_all_rows=False)
+        job.doubt = common.doubt_about_distances(given)
         recipe, read = partial(study.run, shared=shared), common.input_summary(given, table)
         if output.dry_run:
             return common.plan_outcome(job, recipe, read)
@@ -61,7 +62,7 @@ def run(given: Mapping[str, Any]) -> Outcome:
     findings.skipped |= skipped
     comparison = _comparison(given, table, findings, evaluation)
     scores = common.score_rows(comparison.scores)
-    _write(files, comparison, scores)
+    outputs.write_all(_writers(files, comparison, scores), common.input_paths(given))
     summary = read | asdict(evaluation) | common.store_summary(job)
     summary |= {"scores": scores, "skipped": findings.skipped, "notes": comparison.notes}
     summary["outputs"] = list(map(str, files))
@@ -111,8 +112,7 @@ def _comparison(
     def command(settings: Settings | None) -> str | None:
         if settings is None:
             return None
-        job = {"input": given["input"], "method": settings.method, "dims": settings.dims}
-        job |= common.chosen(settings) | common.chosen(Reading.pick(given))
+        job = {"input": given["input"]} | common.rerun_options(settings, given)
         return command_line("embed", job | {"output": f"{settings.method}-{settings.dims}d.csv"})
 
     rows, features = table.features.shape
@@ -139,7 +139,9 @@ def _comparison(
     )
 
 
-def _write(files: list[Path], comparison: Comparison, scores: list[dict[str, Any]]) -> None:
+def _writers(
+    files: list[Path], comparison: Comparison, scores: list[dict[str, Any]]
+) -> dict[Path, outputs.Writer]:
     from isodask.reports.comparison import comparison_report
 
     columns = {
@@ -147,7 +149,7 @@ def _write(files: list[Path], comparison: Comparison, scores: list[dict[str, Any
         for name in ("method", "k", "dims", "accuracy", "std")
     }
     page = outputs.text_writer(comparison_report(comparison))
-    outputs.write_all({files[0]: page, files[1]: partial(outputs.write_table, columns=columns)})
+    return {files[0]: page, files[1]: partial(outputs.write_table, columns=columns)}
 
 
 def _lines(summary: Mapping[str, Any]) -> list[str]:

@@ -27,7 +27,6 @@ from isodask.settings import (
     Evaluation,
     Output,
     Products,
-    Reading,
     Resources,
     Settings,
     check_taken,
@@ -55,12 +54,13 @@ def run(given: Mapping[str, Any]) -> Outcome:
     _check(given, settings, products, output)
     started = time.perf_counter()
     table, places = common.read_input(given)
-    classes = None
+    settings, classes = common.for_table(settings, given, table), None
     if settings.method in SUPERVISED or products.evaluate:
         user = "--evaluate" if products.evaluate else settings.method
         classes = Classes.of(table.labels, user, settings.missing, places)
-    with command_site(resources) as site:
-        job = Job(table.features, places, settings, site, classes.codes if classes else None)
+    with command_site(resources, common.input_paths(given)) as site:
+        codes, doubt = classes.codes if classes else None, common.doubt_about_distances(given)
+        job = Job(table.features, places, settings, site, codes, doubt=doubt)
         study = None
         if classes and products.evaluate:
             study = Study(job.shape, classes, [Entry(settings, ())], evaluation, site.room)
@@ -155,7 +155,7 @@ class _Embedding:
         summary |= common.store_summary(self.job)
         summary["seconds"] = round(time.perf_counter() - self.started, 3)
         writers = self._writers(model.state if model else row_state(fit), model, summary)
-        outputs.write_all(writers)
+        outputs.write_all(writers, common.input_paths(self.given))
         return summary | {"outputs": list(map(str, writers))}
 
     def _writers(
@@ -195,14 +195,8 @@ class _Embedding:
 
     def _config(self, output: Path) -> str:
         """Paths are as they were given, so it reruns from the folder that the command ran in."""
-        settings = self.job.settings
-        job = {
-            "input": self.given["input"],
-            "output": output,
-            "method": settings.method,
-            "dims": settings.dims,
-        }
-        job |= common.chosen(settings) | common.chosen(Reading.pick(self.given))
+        job = {"input": self.given["input"], "output": output}
+        job |= common.rerun_options(self.job.settings, self.given)
         if self.study:
             job |= {"evaluate": True, **asdict(self.study.evaluation)}
         return config_text("embed", job)

@@ -11,7 +11,6 @@ from isodask.commands import Outcome, common, text
 from isodask.costs import Cost, placing_memory
 from isodask.engine import progress
 from isodask.engine.budget import allowed_cores
-from isodask.engine.schedulers import one_blas_thread
 from isodask.job import process_room
 from isodask.model_file import read_model
 from isodask.settings import Output, Products, Resources, Settings
@@ -25,7 +24,7 @@ def run(given: Mapping[str, Any]) -> Outcome:
         Resources.pick(given),
     )
     assert output
-    path = options.path(given["model"] or ".")
+    path = options.argument_path("model", given["model"])
     targets = {"--output": (output, outputs.COORDINATES), "--plot": (plot, outputs.PLOTS)}
     outputs.check_targets(targets, [path, *common.input_paths(given)])
     model = read_model(path)
@@ -45,7 +44,7 @@ def run(given: Mapping[str, Any]) -> Outcome:
     if shortage := room.shortage(costs):
         raise InputError(f"{shortage}.")
     workers = room.workers(costs, resources.workers or allowed_cores())["transform"]
-    with one_blas_thread(), progress.on_stderr() as bars:
+    with progress.on_stderr() as bars:
         coordinates = model.transform(table.features, places, workers, missing, bars)
     writers: dict[Any, outputs.Writer] = {
         output: lambda draft: outputs.write_coordinates(draft, coordinates, table.carried, {})
@@ -55,7 +54,7 @@ def run(given: Mapping[str, Any]) -> Outcome:
 
         title = f"new rows, placed by {model.settings.method}"
         writers[plot] = partial(save_plot, [common.picture_of(table, title, coordinates)])
-    outputs.write_all(writers)
+    outputs.write_all(writers, common.input_paths(given))
     dropped = int(np.isnan(coordinates[:, 0]).sum())
     summary = common.input_summary(given, table) | {
         "method": model.settings.method,

@@ -26,8 +26,8 @@ def run(given: Mapping[str, Any]) -> Outcome:
     counts = [k for k in tuning.neighbors if k < rows] or [tuning.neighbors[0]]
     dims = max(1, min(tuning.dims, rows - 1, table.features.shape[1] + 1))
     settings = Settings.pick({**given, **asdict(tuning), "neighbors": counts[-1], "dims": dims})
-    with command_site(Resources.pick(given)) as site:
-        job = Job(table.features, places, settings, site)
+    with command_site(Resources.pick(given), common.input_paths(given)) as site:
+        job = Job(table.features, places, settings, site, doubt=common.doubt_about_distances(given))
         job.extra["quality"] = Cost(0, 150 * MB, (len(counts) - 1) * job.costs()["paths"].disk)
         trials = job.execute(partial(_try_all, settings=settings, counts=counts))
     best = trials[

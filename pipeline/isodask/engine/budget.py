@@ -1,6 +1,7 @@
 """The cores and memory that a run may use."""
 
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,20 +40,35 @@ def allowed_cores() -> int:
 
 
 def allowed_memory(cgroup: Path = _CGROUP, membership: Path = Path("/proc/self/cgroup")) -> int:
-    """The machine's memory, or the lowest limit on this process's control group and its parents."""
+    """The machine's memory, or the lowest limit on this process, its control group, or a parent
+    of that. `distributed.system` knows only the root group, and takes long to import."""
     import psutil
 
-    limits, groups = [psutil.virtual_memory().total], [Path("/")]
+    limits, groups = [psutil.virtual_memory().total, *_rlimits()], [Path("/")]
     with suppress(OSError):
         groups += [Path(line.split(":", 2)[2]) for line in membership.read_text().splitlines()]
     for group in {folder.relative_to("/") for own in groups for folder in (own, *own.parents)}:
         for file in (
-            cgroup / group / "memory.max",
-            cgroup / "memory" / group / "memory.limit_in_bytes",
+            *(cgroup / group / f"memory.{name}" for name in ("max", "high")),
+            *(cgroup / "memory" / group / f"memory.{n}limit_in_bytes" for n in ("", "soft_")),
         ):
             with suppress(OSError, ValueError):  # No limit reads as "max".
-                limits.append(int(file.read_text()))
+                limits += filter(None, [int(file.read_text())])
     return int(min(limits))
+
+
+def _rlimits() -> Iterator[int]:
+    """A limit on addresses also counts those that are mapped and take no memory."""
+    import psutil
+
+    if not hasattr(psutil, "RLIMIT_RSS"):
+        return
+    process = psutil.Process()
+    used = process.memory_info()
+    counted = {psutil.RLIMIT_RSS: used.rss, psutil.RLIMIT_AS: used.vms}
+    for kind, size in (counted | {psutil.RLIMIT_DATA: used.data}).items():
+        if (limit := process.rlimit(kind)[0]) > 0:  # No limit reads as -1.
+            yield limit - max(0, size - used.rss)
 
 
 def resident_memory() -> int:

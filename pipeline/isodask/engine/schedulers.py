@@ -1,15 +1,15 @@
 """Where tasks run: on Dask's threaded scheduler, or on a dask.distributed cluster."""
 
-import functools
+import itertools
 import secrets
 import sys
-import threading
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
 from typing import Any, Protocol
 
+from isodask.engine.blas import one_blas_thread
 from isodask.store.files import Files
 from isodask_stages.errors import InputError, RunError
 
@@ -31,9 +31,10 @@ class Threads:
     def run(self, tasks: Mapping[Key, Callable[..., Any]], workers: int, done: Done) -> None:
         from dask.local import get_async, synchronous_executor
 
-        graph = {key: (task,) for key, task in tasks.items()}
+        graph = {key: (_Sealed(task),) for key, task in tasks.items()}
         hooks = [(None, None, None, lambda key, result, *_: done(key, result), None)]
-        with ThreadPoolExecutor(workers, "isodask") as pool:  # Tasks in flight always finish.
+        # Tasks in flight always finish.
+        with one_blas_thread(), ThreadPoolExecutor(workers, "isodask") as pool:
             submit = (synchronous_executor if self.inline else pool).submit
             get_async(submit, workers, graph, list(graph), callbacks=hooks, chunksize=1)
 
@@ -45,35 +46,49 @@ class Cluster:
     limited: bool = False
     #: A Dask value for each block number, which its task is called with.
     feeds: Any = None
-    #: Holding these keeps the finished stages on the dashboard.
-    futures: list[Any] = field(default_factory=list)
 
     def run(self, tasks: Mapping[Key, Callable[..., Any]], workers: int, done: Done) -> None:
         from dask.delayed import delayed
         from distributed import KilledWorker, as_completed
 
         # The scheduler takes equal keys for equal work, but the store may differ or need repair.
-        attempt, calls = secrets.token_hex(4), list[Any]()
-        for (name, block), task in tasks.items():
-            # Waiting for an earlier task keeps the limit, and the dashboard still sees them all.
-            earlier = calls[-workers] if self.limited and len(calls) >= workers else None
-            fed = [] if self.feeds is None else [self.feeds[block]]
-            key = name + attempt, block
-            calls.append(delayed(_call)(_Sealed(task), earlier, *fed, dask_key_name=key))
+        attempt, waiting = secrets.token_hex(4), iter(tasks)
+        running, keys = as_completed(loop=self.client.loop), dict[Any, Key]()
+
+        def submit(count: int) -> None:
+            batch = list(itertools.islice(waiting, count))
+            calls = [
+                delayed(_call)(
+                    _Sealed(tasks[name, block]),
+                    *([] if self.feeds is None else [self.feeds[block]]),
+                    dask_key_name=(name + attempt, block),
+                )
+                for name, block in batch
+            ]
+            futures = self.client.compute(calls) if calls else []
+            keys.update(zip(futures, batch, strict=True))
+            running.update(futures)
+
         try:
-            keys = dict(zip(self.client.compute(calls), tasks, strict=True))
-            self.futures.extend(keys)
-            for future in as_completed(keys, loop=self.client.loop):
-                done(keys[future], future.result())
+            submit(workers if self.limited else len(tasks))
+            # A finished task is let go at once, or Dask would repeat it if its worker died.
+            for future in running:
+                done(keys.pop(future), future.result())
+                future.release()
+                submit(1)
         except (CancelledError, OSError, KilledWorker) as error:
             raise RunError(
                 f"The cluster failed: {error}. Finished blocks are kept, and the same command "
                 "resumes once it is back."
             ) from error
+        finally:
+            for future in keys:
+                future.release()
 
     def check_store(self, files: Files, name: str) -> None:
         """Fail at once unless every worker can read the file that this job has just written."""
-        self.client.wait_for_workers(1)
+        # An adaptive cluster starts a worker only once there is a task for it.
+        self.run({("input-start", 0): lambda: None}, 1, lambda *_: None)
         answers = self.client.run(_sees, files, name, on_error="return")
         if blind := {worker: why for worker, why in answers.items() if why is not True}:
             worker, why = next(iter(blind.items()))
@@ -90,18 +105,47 @@ class _Sealed:
     def __init__(self, task: Callable[..., Any]) -> None:
         self.task = task
 
+    def __call__(self, *fed: Any) -> Any:
+        with one_blas_thread():
+            return self.task(*fed)
 
-def _call(sealed: _Sealed, earlier: Any, *fed: Any) -> Any:
-    return sealed.task(*fed)
+
+def _call(sealed: _Sealed, *fed: Any) -> Any:
+    return sealed(*fed)
 
 
 def _sees(files: Files, name: str) -> bool:
     return files.read(name) is not None
 
 
-def active_client() -> Any:
-    """The current dask.distributed client, if the program has made one."""
+def _in_a_task() -> bool:
+    """Whether this is a worker's thread, as in a grid search on joblib's Dask backend."""
     if "distributed" not in sys.modules:
+        return False
+    from distributed import get_worker
+
+    try:
+        return bool(get_worker())
+    except ValueError:
+        return False
+
+
+def stepping_aside(waits_for_dask: bool) -> AbstractContextManager[Any]:
+    """A task that waits for a Dask collection must give up its worker's thread meanwhile."""
+    if not (waits_for_dask and _in_a_task()):
+        return nullcontext()
+    from distributed import worker_client
+
+    return worker_client()
+
+
+def active_client() -> Any:
+    """The current dask.distributed client, if the program has made one.
+
+    A task gets none, and does its work itself: if every thread of the cluster waited for further
+    tasks, none would be left to run them.
+    """
+    if "distributed" not in sys.modules or _in_a_task():
         return None
     from distributed import default_client
 
@@ -148,33 +192,3 @@ def embedded_cluster(threads: int) -> Iterator[Any]:
         Client(cluster, set_as_default=False) as client,
     ):
         yield client
-
-
-_blas_lock = threading.Lock()
-_blas_users: list[Any] = []
-
-
-@functools.cache
-def _thread_pools(with_scipy: bool) -> Any:
-    """Finding the libraries takes milliseconds, so it is repeated only once SciPy's is loaded."""
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController().select(user_api="blas")
-
-
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """Dask owns the parallelism, which also makes every sum independent of the core count.
-
-    The limit is per process, so the last of any concurrent runs restores it.
-    """
-    with _blas_lock:
-        pools = _thread_pools("scipy.linalg" in sys.modules)
-        _blas_users.append(_blas_users[0] if _blas_users else pools.limit(limits=1))
-    try:
-        yield
-    finally:
-        with _blas_lock:
-            limiter = _blas_users.pop()
-            if not _blas_users:
-                limiter.restore_original_limits()

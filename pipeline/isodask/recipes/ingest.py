@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from crc32c import crc32c
 
-from isodask.checks import Flaw, Places, check_distance_matrix, first_flaw, matrix_evidence
+from isodask.checks import Evidence, Flaw, Places, complete_rows, first_flaw
 from isodask.chunks import Chunks, Shape, conform, to_block
 from isodask.engine.runner import Runner
 from isodask.engine.schedulers import Cluster, Done, Key, Scheduler, Threads
@@ -48,7 +48,7 @@ class _Scan(NamedTuple):
     sha256: str
     crc: int
     flaw: Flaw | None
-    evidence: Array | None
+    evidence: Evidence | None
 
 
 def _crc(block: Block) -> int:
@@ -62,10 +62,9 @@ def _scan(shape: Shape, settings: Settings, chunk: int, piece: Any) -> _Scan:
         content.update(array.dtype.str.encode())
         content.update(array.reshape(-1).view(np.uint8).data)
     flaw = first_flaw(rows, first, settings.missing, settings.metric)
-    square = settings.metric == "precomputed" and not shape.sparse and not flaw
-    return _Scan(
-        content.hexdigest(), _crc(block), flaw, matrix_evidence(rows, first) if square else None
-    )
+    square = shape.rows == shape.features and not flaw and complete_rows(rows).all()
+    evidence = Evidence.of(rows, first) if square else None
+    return _Scan(content.hexdigest(), _crc(block), flaw, evidence)
 
 
 @dataclass(frozen=True)
@@ -76,6 +75,8 @@ class Source:
     shape: Shape
     content: str
     crcs: tuple[int, ...]
+    #: Whether it was given as features, and yet looks like a matrix of distances.
+    like_distances: bool
 
 
 def scan(run: Runner, matrix: Matrix, shape: Shape, settings: Settings, places: Places) -> Source:
@@ -91,10 +92,15 @@ def scan(run: Runner, matrix: Matrix, shape: Shape, settings: Settings, places: 
     scans = [found[key] for key in tasks]
     for flaw in filter(None, (part.flaw for part in scans)):
         raise flaw.error(places)
-    if evidence := [part.evidence for part in scans if part.evidence is not None]:
-        check_distance_matrix(np.sum(evidence, axis=0), shape.rows)
+    like_distances = False
+    if all(part.evidence for part in scans):
+        evidence = Evidence(*np.array([part.evidence for part in scans]).sum(axis=0))
+        if settings.metric == "precomputed":
+            evidence.check_distances(shape.rows, shape.sparse)
+        else:
+            like_distances = evidence.suggests_distances(shape.rows)
     content = digest([part.sha256 for part in scans])
-    return Source(matrix, shape, content, tuple(part.crc for part in scans))
+    return Source(matrix, shape, content, tuple(part.crc for part in scans), like_distances)
 
 
 def copy_chunk(chunk: int, piece: Any, shape: Shape, content: str, crcs: tuple[int, ...]) -> Block:

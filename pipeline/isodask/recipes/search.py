@@ -134,9 +134,9 @@ def within_radius(run: Runner, space: Space, radius: float) -> Stored:
     while (lists := nearest(run, space, Query(room, radius))).values()["full"]:
         if room >= space.size - 1:
             break
-        purpose = f"--radius {radius:g} gives some rows over {room} neighbours, and their graph"
+        purpose = f"Some rows have over {room} neighbours, and their graph"
         room = min(4 * room, space.size - 1)
-        run.budget.reserve(100.0 * space.size * room, purpose, "give a smaller radius")
+        run.budget.reserve(100.0 * space.size * room, purpose, "limit them with --radius or -k")
     return lists
 
 

@@ -16,7 +16,8 @@ from typing import Any, TypeVar
 import numpy as np
 from crc32c import crc32c
 
-from isodask.store.files import Entry, Files
+from isodask.store.entries import Entry
+from isodask.store.files import Files
 from isodask_stages.arrays import Array
 
 #: Arrays, and small values that JSON can hold.

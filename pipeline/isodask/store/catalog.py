@@ -1,5 +1,6 @@
 """A store as a whole: its format version, its steps, and the jobs that are using it."""
 
+import math
 import os
 import re
 import secrets
@@ -9,10 +10,12 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from isodask.store.blocks import check_block, read_group, write_group
-from isodask.store.files import Files
+from isodask.store.entries import Entry
+from isodask.store.files import Files, LocalFiles, RemoteFiles
 from isodask_stages.errors import InputError, RunError
 
 FORMAT = 1
@@ -26,14 +29,16 @@ class Store:
     files: Files
 
     def exists(self) -> bool:
-        """Whether a store of this format is here. Anything else with a zarr.json is refused."""
+        """Whether a store of this format is here. Other Zarr data, of any version, is refused."""
         root = read_group(self.files, "")
         if root is not None and root.get("format") != FORMAT:
             raise InputError(
                 f"The store {self.files.root} has format {root.get('format')}, and this isodask "
                 f"reads format {FORMAT}. Upgrade isodask, or give another --store."
             )
-        if root is None and self.files.read("zarr.json") is not None and not self.step_names():
+        present = set(self.files.children())
+        foreign = root is None and "zarr.json" in present and not self.step_names()
+        if foreign or present & {".zarray", ".zgroup", ".zattrs"}:
             raise InputError(
                 f"{self.files.root} holds other Zarr data. Give --store a folder of its own."
             )
@@ -56,7 +61,15 @@ class Store:
 
     def use(self, name: str, record: Mapping[str, Any]) -> None:
         """Write a step's record. Its time tells `prune` when the step was last used."""
+        if isinstance(self.files, LocalFiles):
+            self.files.restrict(name)
         write_group(self.files, f"{name}/", record)
+
+    def modified(self, name: str, entry: Entry) -> float:
+        """A file's time, or NaN if there is no way to know it."""
+        if math.isnan(entry.modified) and isinstance(self.files, RemoteFiles):
+            return self.files.modified(name)
+        return entry.modified
 
     def sound_blocks(self, name: str, blocks: int) -> dict[int, str]:
         """The digest of each block of a step that is complete and undamaged."""
@@ -84,7 +97,8 @@ class Store:
         """Tell `prune` that a job is running. Yields the name of a file that only it has."""
         self.create()
         folder, stop = f"runs/{secrets.token_hex(8)}.run/", threading.Event()
-        write_group(self.files, folder, {"host": socket.gethostname(), "pid": os.getpid()})
+        owner = {"host": socket.gethostname(), "pid": os.getpid(), "pids_of": _pid_namespace()}
+        write_group(self.files, folder, owner)
 
         def beat() -> None:
             while not stop.wait(_HEARTBEAT):
@@ -104,16 +118,25 @@ class Store:
             self.files.remove(folder + name)
 
     def leases(self) -> Iterator[tuple[str, float | None]]:
-        """Each lease's folder, and when its job started: None if the job has died."""
+        """Each lease's folder, and when its job started: None if the job has died, and NaN
+        if the store keeps no times."""
         import psutil
 
         listing = self.files.listing("runs")
         for name, entry in listing.items():
             if match := re.fullmatch(r"(runs/[0-9a-f]{16}\.run/)zarr\.json", name):
                 owner = read_group(self.files, match[1]) or {}
-                if owner.get("host") == socket.gethostname():
-                    alive = psutil.pid_exists(owner["pid"])
+                if owner.get("pids_of") and owner["pids_of"] == _pid_namespace():
+                    dead = not psutil.pid_exists(owner["pid"])
                 else:
-                    heard = listing.get(f"{match[1]}heartbeat", entry).modified
-                    alive = time.time() - heard < 10 * _HEARTBEAT
-                yield match[1], entry.modified if alive else None
+                    beat = f"{match[1]}heartbeat" if f"{match[1]}heartbeat" in listing else name
+                    dead = time.time() - self.modified(beat, listing[beat]) >= 10 * _HEARTBEAT
+                yield match[1], None if dead else self.modified(name, entry)
+
+
+def _pid_namespace() -> str | None:
+    """Names the processes among which a pid means something. Containers may share a host name."""
+    with suppress(OSError):
+        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        return f"{boot} {os.readlink('/proc/self/ns/pid')}"
+    return None

@@ -1,44 +1,32 @@
 """The few file operations that a store needs, on a local folder or through fsspec."""
 
+import math
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from isodask.store.entries import Entry, reporting
+from isodask.store.temporary import TemporaryFiles
 from isodask_stages.arrays import Array
-from isodask_stages.errors import InputError, RunError
-
-
-class Entry(NamedTuple):
-    size: int
-    modified: float
-
-
-@contextmanager
-def _reporting(action: str, root: str, failures: type[Exception]) -> Iterator[None]:
-    try:
-        yield
-    except failures as error:
-        cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
-        raise RunError(
-            f"Cannot {action} the store {root}: {cause}. Finished blocks are kept: make room or "
-            "restore access, and the same command resumes. `isodask cache prune` frees space."
-        ) from error
+from isodask_stages.errors import InputError
 
 
 @dataclass(frozen=True)
 class LocalFiles:
     root: str
+    #: The permissions that what is written may have.
+    mode: int = 0o777
 
     def read(self, name: str) -> Array | None:
         """The file's bytes, or None. A copy: through a map, damage could arrive after the check."""
-        with _reporting("read", self.root, OSError), suppress(FileNotFoundError):
+        with reporting("read", self.root, OSError), suppress(FileNotFoundError):
             return np.fromfile(os.path.join(self.root, name), np.uint8)
         return None
 
@@ -46,15 +34,33 @@ class LocalFiles:
         """The file appears whole or not at all."""
         path = os.path.join(self.root, name)
         partial = f"{path}.{secrets.token_hex(4)}.partial"
-        with _reporting("write to", self.root, OSError):
+        with reporting("write to", self.root, OSError):
             try:
-                os.makedirs(os.path.dirname(path), exist_ok=True)
-                with open(partial, "wb") as file:
+                self._make_folder(os.path.dirname(path))
+                with open(partial, "wb", opener=self._open) as file:
                     file.writelines(parts)
                 os.replace(partial, path)
             except OSError:
-                Path(partial).unlink(missing_ok=True)
+                with suppress(OSError):
+                    os.unlink(partial)
                 raise
+
+    def _open(self, path: str, flags: int) -> int:
+        return os.open(path, flags, self.mode & 0o666)
+
+    def _make_folder(self, path: str) -> None:
+        """`os.makedirs` gives its mode only to the last folder."""
+        if path != self.root and not os.path.isdir(os.path.dirname(path)):
+            self._make_folder(os.path.dirname(path))
+        os.makedirs(path, self.mode, exist_ok=True)
+
+    def restrict(self, folder: str) -> None:
+        """Take away what a folder allows beyond `mode`: its input may have been public before."""
+        with suppress(OSError):  # It may be absent, or another user's.
+            if os.stat(top := os.path.join(self.root, folder)).st_mode & 0o777 & ~self.mode:
+                for path in (*Path(top).rglob("*"), Path(top)):
+                    if not path.is_symlink():
+                        path.chmod(path.stat().st_mode & (0o7000 | self.mode))
 
     def listing(self, folder: str = "") -> dict[str, Entry]:
         """Every file below a folder, by its name within the store. Links are not followed."""
@@ -68,20 +74,19 @@ class LocalFiles:
         return found
 
     def children(self) -> list[str]:
-        return os.listdir(self.root) if os.path.isdir(self.root) else []
+        with reporting("read", self.root, OSError):
+            return os.listdir(self.root) if os.path.isdir(self.root) else []
 
     def remove(self, name: str) -> None:
         """Remove a file, and the folders that this leaves empty."""
-        with _reporting("write to", self.root, OSError):
+        with reporting("write to", self.root, OSError):
             Path(self.root, name).unlink(missing_ok=True)
         with suppress(OSError):
             for folder in Path(name).parents[:-1]:
                 Path(self.root, folder).rmdir()
 
     def free(self) -> float:
-        nearest = next(
-            path for path in (Path(self.root), *Path(self.root).parents) if path.exists()
-        )
+        nearest = next(filter(os.path.exists, (Path(self.root), *Path(self.root).parents)))
         return shutil.disk_usage(nearest).free
 
 
@@ -99,83 +104,80 @@ class RemoteFiles:
 
     def read(self, name: str) -> Array | None:
         system, path = self._at(name)
-        with _reporting("read", self.root, Exception), suppress(FileNotFoundError):
+        with reporting("read", self.root, Exception), suppress(FileNotFoundError):
             return np.frombuffer(system.cat_file(path), np.uint8)
         return None
 
     def write(self, name: str, *parts: Any) -> None:
         system, path = self._at(name)
-        with _reporting("write to", self.root, Exception):
+        with reporting("write to", self.root, Exception):
+            if _has_folders(system):
+                system.makedirs(path.rpartition("/")[0], exist_ok=True)
             system.pipe_file(path, b"".join(parts))
 
     def listing(self, folder: str = "") -> dict[str, Entry]:
         system, root = self._at("")
-        with _reporting("read", self.root, Exception):
-            found = system.find(root + folder, detail=True)
-        return {path[len(root) :]: Entry(info["size"], _time(info)) for path, info in found.items()}
+        with reporting("read", self.root, Exception), suppress(FileNotFoundError):
+            found = system.find(root + folder, detail=True).items()
+            return {path[len(root) :]: Entry(info["size"], _time(info)) for path, info in found}
+        return {}
+
+    def modified(self, name: str) -> float:
+        """For a file whose listing has no time. This costs a request, and may not know either."""
+        system, path = self._at(name)
+        with reporting("read", self.root, Exception):
+            with suppress(NotImplementedError, FileNotFoundError):
+                return float(system.modified(path).timestamp())
+            return math.nan
 
     def children(self) -> list[str]:
         system, root = self._at("")
-        with _reporting("read", self.root, Exception), suppress(FileNotFoundError):
+        with reporting("read", self.root, Exception), suppress(FileNotFoundError):
             return [path.rstrip("/").rpartition("/")[2] for path in system.ls(root, detail=False)]
         return []
 
     def remove(self, name: str) -> None:
         system, path = self._at(name)
-        with _reporting("write to", self.root, Exception), suppress(FileNotFoundError):
+        with reporting("write to", self.root, Exception), suppress(FileNotFoundError):
             system.rm_file(path)
+        with suppress(Exception):  # A folder that still holds something stays.
+            for folder in Path(name).parents[:-1] if _has_folders(system) else ():
+                system.rmdir(self._at(folder.as_posix())[1])
 
     def free(self) -> float:
         return float("inf")
+
+
+def _has_folders(system: Any) -> bool:
+    """An object store has none, and asking it for one would create its bucket."""
+    names = {system.protocol} if isinstance(system.protocol, str) else set(system.protocol)
+    return not names & {"s3", "gcs", "abfs", "oss", "oci"}
 
 
 def _time(info: dict[str, Any]) -> float:
-    """fsspec has no one name or type for a file's time."""
-    value = next((info[key] for key in ("LastModified", "mtime", "created") if key in info), 0.0)
-    return float(value.timestamp() if hasattr(value, "timestamp") else value)
+    """fsspec has no one name or type for the time in a listing."""
+    value = next(
+        (info[key] for key in ("LastModified", "last_modified", "mtime") if key in info), 0
+    )
+    value = value.timestamp() if isinstance(value, datetime) else value
+    return float(value) if isinstance(value, int | float) and value > 0 else math.nan
 
 
-class MemoryFiles:
-    """For small temporary stores. fsspec's own is shared by the whole process, and slow to list."""
-
-    root = "in memory"
-
-    def __init__(self) -> None:
-        self._files: dict[str, bytes] = {}
-
-    def read(self, name: str) -> Array | None:
-        return np.frombuffer(self._files[name], np.uint8) if name in self._files else None
-
-    def write(self, name: str, *parts: Any) -> None:
-        self._files[name] = b"".join(parts)
-
-    def listing(self, folder: str = "") -> dict[str, Entry]:
-        names = (name for name in list(self._files) if name.startswith(folder))
-        return {name: Entry(len(self._files[name]), 0) for name in names}
-
-    def children(self) -> list[str]:
-        return list({name.partition("/")[0] for name in self._files})
-
-    def remove(self, name: str) -> None:
-        self._files.pop(name, None)
-
-    def free(self) -> float:
-        return float("inf")
+Files = LocalFiles | RemoteFiles | TemporaryFiles
 
 
-Files = LocalFiles | RemoteFiles | MemoryFiles
+def files_at(location: str, mode: int = LocalFiles.mode) -> Files:
+    if "://" in location:
+        import fsspec
+        from fsspec.implementations.local import LocalFileSystem
 
-
-def files_at(location: str) -> Files:
-    location = location.removeprefix("file://")
-    if "://" not in location:
-        if os.path.isfile(location):
-            raise InputError(f"The store {location} is a file. Give --store a folder.")
-        return LocalFiles(os.path.abspath(location))
-    import fsspec
-
-    try:
-        fsspec.core.url_to_fs(location)
-    except (ImportError, ValueError) as error:
-        raise InputError(f"Cannot open the store {location}: {error}") from None
-    return RemoteFiles(location)
+        try:
+            system, path = fsspec.core.url_to_fs(location)
+        except (ImportError, OSError, TypeError, ValueError) as error:
+            raise InputError(f"Cannot open the store {location}: {error}") from None
+        if not isinstance(system, LocalFileSystem):
+            return RemoteFiles(location)
+        location = path
+    if os.path.exists(location) and not os.path.isdir(location):
+        raise InputError(f"The store {location} is a file. Give --store a folder.")
+    return LocalFiles(os.path.abspath(location), mode)

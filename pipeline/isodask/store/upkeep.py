@@ -1,12 +1,13 @@
 """Listing, verifying and pruning a store."""
 
+import math
 import re
 import time
 from collections import defaultdict
 from typing import Any, NamedTuple
 
 from isodask.store.catalog import STEP_NAME, Store
-from isodask.store.files import Entry
+from isodask.store.entries import Entry
 
 # Only files with these names are ever removed.
 _OURS = re.compile(
@@ -19,14 +20,12 @@ class Held(NamedTuple):
 
     name: str
     files: dict[str, Entry]
+    #: When it was last used. Infinite if the store does not say, so that it never counts as old.
+    used: float
 
     @property
     def size(self) -> int:
         return sum(entry.size for entry in self.files.values())
-
-    @property
-    def used(self) -> float:
-        return max(entry.modified for entry in self.files.values())
 
     def marked(self) -> set[int]:
         marks = (re.fullmatch(r"[^/]+/(\d+)/zarr\.json", name) for name in self.files)
@@ -39,7 +38,19 @@ def held_steps(store: Store, folder: str = "") -> list[Held]:
     for name, entry in store.files.listing(folder).items():
         if match := _OURS.fullmatch(name):
             by_step[match[1]][name] = entry
-    return sorted((Held(*item) for item in by_step.items()), key=lambda held: held.used)
+    steps = (Held(name, files, _last_use(store, name, files)) for name, files in by_step.items())
+    return sorted(steps, key=lambda held: held.used)
+
+
+def _last_use(store: Store, name: str, files: dict[str, Entry]) -> float:
+    times = [entry.modified for entry in files.values()]
+    if (record := f"{name}/zarr.json") in files:
+        times.append(store.modified(record, files[record]))
+    return max((when for when in times if not math.isnan(when)), default=math.inf)
+
+
+def _show_time(when: float) -> str:
+    return "unknown" if math.isinf(when) else time.strftime("%Y-%m-%d %H:%M", time.localtime(when))
 
 
 def describe(store: Store) -> list[dict[str, Any]]:
@@ -50,7 +61,7 @@ def describe(store: Store) -> list[dict[str, Any]]:
             "blocks": record.get("blocks"),
             "blocks_stored": len(held.marked()),
             "bytes": held.size,
-            "last_used": time.strftime("%Y-%m-%d %H:%M", time.localtime(held.used)),
+            "last_used": _show_time(held.used),
         }
         for held in held_steps(store)
     ]
@@ -93,4 +104,5 @@ def prune(store: Store, max_age: float | None, max_size: int | None) -> dict[str
 def _in_use(store: Store, name: str) -> bool:
     """A running job has rewritten the record of every step that it uses."""
     starts = [started for _, started in store.leases() if started is not None]
-    return bool(starts) and any(held.used >= min(starts) for held in held_steps(store, name))
+    uses = [held.used for held in held_steps(store, name)] if starts else []
+    return any(used >= start or math.isnan(start) for used in uses for start in starts)

@@ -1,0 +1,44 @@
+"""BLAS on one thread. Dask owns the parallelism, and no sum then depends on the core count."""
+
+import functools
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+_lock = threading.Lock()
+#: For each library that is limited: how many threads it had, and how many users limit it now.
+_original: dict[str, int] = {}
+_users: dict[str, int] = {}
+
+
+@functools.cache
+def _libraries(with_scipy: bool) -> list[Any]:
+    """Finding them takes milliseconds, so it is repeated only once SciPy's is loaded."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas").lib_controllers
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """OpenBLAS keeps its limit for the process, so only its last user may restore it. MKL keeps
+    one for each thread, so every task must set its own."""
+    with _lock:
+        limited = []
+        for library in _libraries("scipy.linalg" in sys.modules):
+            name, found = library.filepath, library.get_num_threads()
+            # After the first user, only a limit that is kept for each thread can be found above 1.
+            limited.append((library, found if _users.get(name) else 1))
+            _original.setdefault(name, found)
+            _users[name] = _users.get(name, 0) + 1
+            library.set_num_threads(1)
+    try:
+        yield
+    finally:
+        with _lock:
+            for library, own in limited:
+                _users[library.filepath] -= 1
+                last = not _users[library.filepath]
+                library.set_num_threads(_original.pop(library.filepath) if last else own)

@@ -1,0 +1,109 @@
+"""What an estimator is given, as a matrix and its columns' names."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from isodask_stages.arrays import is_sparse
+from isodask_stages.errors import InputError
+
+
+def column_names(X: Any) -> list[str] | None:
+    """Those of a data frame, an Arrow table or an AnnData, if all are text."""
+    if _is_anndata(X):
+        names = list(X.var_names)
+        # AnnData numbers the columns that have no names, and lets a name repeat.
+        unnamed = names == list(map(str, range(len(names)))) or len(set(names)) < len(names)
+        return None if unnamed else names
+    names = list(X.column_names if _is_arrow(X) else getattr(X, "columns", ()))
+    return names if names and all(isinstance(name, str) for name in names) else None
+
+
+def select_columns(X: Any, names: list[str]) -> Any:
+    if _is_anndata(X):
+        return X[:, names]
+    return X.select(names) if _is_arrow(X) else X[names]
+
+
+def _is_anndata(X: Any) -> bool:
+    return hasattr(type(X), "var_names") and hasattr(type(X), "obsm")
+
+
+def _is_arrow(X: Any) -> bool:
+    return hasattr(type(X), "column_names")
+
+
+def values_of(X: Any) -> Any:
+    """X without what wraps its numbers. Masked cells become NaN, and Dask stays lazy."""
+    if _is_anndata(X):
+        if (X := X.X) is None:
+            raise InputError("The AnnData has no X. Give one of its layers or obsm arrays.")
+        X = X.to_memory() if hasattr(X, "to_memory") else X  # A sparse matrix in a file.
+    elif _is_arrow(X):
+        X = X.to_pandas()
+    elif hasattr(type(X), "to_dask_array"):
+        plain = all(isinstance(kind, np.dtype) and kind.kind in "iuf" for kind in X.dtypes)
+        X = (X if plain else X.astype(float)).to_dask_array(lengths=True)
+    if not is_dask(X):
+        return _unmasked(X)
+    if np.isnan(X.shape).any():
+        X = X.copy().compute_chunk_sizes()
+    if is_sparse(X._meta):
+        return SparseBlocks(X)
+    if np.ma.isMaskedArray(X._meta):
+        return X.map_blocks(_unmasked, meta=_unmasked(X._meta))
+    return X
+
+
+def is_dask(X: Any) -> bool:
+    return hasattr(type(X), "__dask_graph__")
+
+
+def _unmasked(X: Any) -> Any:
+    if not np.ma.isMaskedArray(X):
+        return X
+    return np.ma.filled(X.astype(X.dtype if X.dtype.kind == "f" else float), np.nan)
+
+
+def is_lazy(matrix: Any) -> bool:
+    """Whether it is read a chunk at a time, as Dask, Zarr and HDF5 arrays are."""
+    chunked = isinstance(matrix, SparseBlocks) or hasattr(type(matrix), "chunks")
+    return chunked and len(matrix.shape) == 2 and matrix.dtype.kind in "biuf"
+
+
+@dataclass(frozen=True)
+class SparseBlocks:
+    """A Dask array of sparse chunks as a sparse `Matrix`. Dask itself cannot slice or join every
+    kind of sparse chunk."""
+
+    array: Any
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.array.shape
+
+    @property
+    def dtype(self) -> Any:
+        return self.array.dtype
+
+    @cached_property
+    def nnz(self) -> int:
+        from dask.base import compute
+
+        return sum(compute(*(block.nnz for block in self.array.to_delayed().flat)))
+
+    def __getitem__(self, rows: slice, /) -> Any:
+        from dask.base import compute
+        from scipy.sparse import block_array
+
+        start, stop, _ = rows.indices(self.shape[0])
+        edges = np.cumsum([0, *self.array.chunks[0]])
+        first, last = np.searchsorted(edges, start, "right") - 1, np.searchsorted(edges, stop)
+        strips = compute(*self.array.to_delayed()[first:last].tolist())
+        joined = block_array([[block.tocsr() for block in strip] for strip in strips], format="csr")
+        return joined[start - edges[first] : stop - edges[first]]
+
+    def tocsr(self) -> Any:
+        return self[:]
