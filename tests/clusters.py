@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -14,6 +15,8 @@ import numpy as np
 from support import start
 
 FAULTS = ("client", "worker", "scheduler", "chunk")
+#: The blocks that are left at the latest strike. Each of the last few waits for the client.
+_STILL_TO_COME = 6
 _QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
 
@@ -115,10 +118,14 @@ def disturb(cluster, job, store, fault, random, undisturbed):
 
     Returns how many blocks that were complete at the strike were written again.
     """
-    moment, process = random.integers(1, len(marks(undisturbed))), run_on(cluster, job, store)
-    while len(marks(store)) < moment and process.poll() is None:
+    moment = random.integers(1, len(marks(undisturbed)) - _STILL_TO_COME)
+    process = run_on(cluster, job, store)
+    while len(marks(store)) < moment:
+        assert process.poll() is None, process.stderr.read()
         time.sleep(0.002)
+    process.send_signal(signal.SIGSTOP)  # It cannot finish, or start another step, meanwhile.
     before = marks(store)
+    assert len(before) < len(marks(undisturbed)), "the job ended before the strike"
     if fault == "chunk":
         chunks = sorted(c for mark in before for c in mark.parent.glob("*/c/**/0") if c.is_file())
         with chunks[random.integers(len(chunks))].open("r+b") as chunk:
@@ -131,8 +138,9 @@ def disturb(cluster, job, store, fault, random, undisturbed):
         ]
         victim.kill()
         victim.wait()
+    process.send_signal(signal.SIGCONT)
     _, err = process.communicate(timeout=300)
-    assert process.returncode in {"client": (0, -9), "scheduler": (0, 1)}.get(fault, (0,)), err
+    assert process.returncode == {"client": -9, "scheduler": 1}.get(fault, 0), err
     expected = np.load(f"{undisturbed}.npy")
     if process.returncode == 0:
         np.testing.assert_array_equal(np.load(f"{store}.npy"), expected)

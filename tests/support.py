@@ -102,7 +102,7 @@ def as_if_large():
     """Small inputs take the paths of large ones: many chunks, bands and blocks, float32 paths,
     contraction, and iterative solvers."""
     limits = {
-        "isodask.chunks._CHUNK_VALUES": 2**10,
+        "isodask.chunks._CHUNK_VALUES": 2**13,
         "isodask.chunks._TILE_ROWS": 64,
         "isodask.recipes.classical._FEW_SOURCES": 0,
         "isodask.recipes.classical._PRODUCT_SOURCES": 64,

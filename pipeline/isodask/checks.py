@@ -106,7 +106,7 @@ class Evidence(NamedTuple):
         u, v = np.random.default_rng(0).standard_normal((2, rows.shape[1]))
         own, rows = slice(first_row, first_row + rows.shape[0]), rows.astype(float)
         values = rows.data if is_sparse(rows) else rows.ravel()
-        at_one = np.sum(abs(dense(rows.max(axis=1)) - 1) < 1e-5)
+        at_one = int(np.sum(abs(dense(rows.max(axis=1)) - 1) < 1e-5))
         return cls(
             u[own] @ (rows @ v) - v[own] @ (rows @ u),
             values @ values,

@@ -1,6 +1,6 @@
 """The input in chunks of whole rows, wherever the chunks are kept."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -23,6 +23,8 @@ class Shape:
     #: The entries of a sparse matrix. None for a dense one.
     entries: int | None
     itemsize: int
+    #: The entries of a sparse matrix's fullest chunk, for planning. 0 if that is not known.
+    fullest: int = 0
 
     @classmethod
     def of(cls, matrix: Any, settings: Settings) -> "Shape":
@@ -34,7 +36,11 @@ class Shape:
             centred = settings.metric == "cosine" and settings.scale != "none"
             sparse = is_sparse(matrix) and not centred
             sparse = sparse and matrix.nnz < SPARSE_BELOW * rows * features
-        return cls(rows, features, int(matrix.nnz) if sparse else None, matrix.dtype.itemsize)
+        shape = cls(rows, features, int(matrix.nnz) if sparse else None, matrix.dtype.itemsize)
+        if not (sparse and rows and hasattr(matrix, "indptr")):
+            return shape
+        starts = np.r_[matrix.indptr[:: shape.step], matrix.nnz]
+        return replace(shape, fullest=int(np.diff(starts).max()))
 
     @property
     def sparse(self) -> bool:

@@ -60,13 +60,19 @@ class _Job:
         return not self.shape.sparse and tree.suits(self.n, self.shape.features)
 
     @property
+    def long_rows(self) -> float:
+        """What the fullest chunk of sparse rows holds beyond the average. It may be in one tile."""
+        shape = self.shape
+        return max(0.0, 16.0 * shape.fullest - 8 * min(shape.rows, shape.step) * shape.row_values)
+
+    @property
     def tile(self) -> float:
-        return 8.0 * min(self.n, self.shape.tile) * self.shape.row_values
+        return 8.0 * min(self.n, self.shape.tile) * self.shape.row_values + self.long_rows
 
     @property
     def chunk(self) -> float:
         size = 8 if self.shape.sparse else self.shape.itemsize
-        return size * min(self.shape.rows, self.shape.step) * self.shape.row_values
+        return size * min(self.shape.rows, self.shape.step) * self.shape.row_values + self.long_rows
 
     @property
     def reading(self) -> float:

@@ -29,7 +29,7 @@ def write_model(model: Model, path: Path) -> None:
         "isodask_model": FORMAT,
         "settings": asdict(model.settings),
         "columns": asdict(model.columns),
-        "shape": asdict(model.chunks.shape),
+        "shape": {k: v for k, v in asdict(model.chunks.shape).items() if k != "fullest"},
         "rule": model.rule,
         "values": {name: value for name, value in model.state.items() if name not in arrays},
         "summary": model.summary,

@@ -15,6 +15,8 @@ from isodask_stages.factoring import Reserve, inverse, reorder
 
 _DIRECT_SIZE = 400
 _MOST_RESTARTS = 2000
+#: Factors with this many times the matrix's entries are worth trying to do without.
+_COSTLY_FILL = 60
 #: Applies a function of the matrix that makes its smallest eigenvalues the largest.
 Magnify = Callable[[Array], Array]
 
@@ -53,7 +55,7 @@ def _smallest_vectors(part: Component, count: int, seed: int, reserve: Reserve) 
     # The shift makes the matrix definite. LLE's eigenvalues are squares, and so far smaller.
     shift = (1e-10 if part.laplacian else 1e-14) * matrix.diagonal().max()
     ordered = reorder(matrix + sparse.eye_array(size) * shift)
-    if part.laplacian and ordered.fill > 60 * matrix.nnz:
+    if part.laplacian and ordered.fill > _COSTLY_FILL * matrix.nnz:
         # Go on without factors for about a third of the time that they would take.
         restarts = int(ordered.fill**1.5 / (500 * (matrix.nnz + 50 * size))) + 30
         with suppress(ArpackNoConvergence):

@@ -15,8 +15,9 @@ from isodask_stages.graph import Graph
 
 _WHOLE_SPAN = 0.9
 _TORN = 0.25
-#: On synthetic draws, torn shortcuts scored up to 0.51 and torn loops from 0.54.
-_ALONG = 0.525
+#: A loop was torn if both sides run along the tear this much, or one side that much, as where the
+#: loop meets a branch. On synthetic draws, 1 in 100 torn shortcuts passed either, and all loops.
+_BOTH_ALONG, _ONE_ALONG = 0.525, 0.92
 _TEARS = 25
 
 
@@ -36,13 +37,13 @@ def cuts_a_loop(
     torn = torn[np.unique(np.linspace(0, len(torn) - 1, _TEARS).astype(int))]
     size = min(200, max(30, repaired.size // 50), repaired.size // 4)
     patches = (nearest_along(repaired, pair, size) for pair in torn)
-    along = np.median([_alongness(take(patch.ravel())) for patch in patches])
-    return bool(spans.max() >= _WHOLE_SPAN or along >= _ALONG)
+    both, one = np.median([_alongness(take(patch.ravel())) for patch in patches], axis=0)
+    return bool(spans.max() >= _WHOLE_SPAN or both >= _BOTH_ALONG or one >= _ONE_ALONG)
 
 
-def _alongness(rows: Rows) -> float:
+def _alongness(rows: Rows) -> list[float]:
     """For two patches of rows: how far each spreads towards the other, as a share of its widest
-    spread. The lower of the two is near 0 if the tear is sideways, and near 1 if it is along."""
+    spread, the lower first. It is near 0 if the tear is sideways, and near 1 if it is along."""
     half = rows.shape[0] // 2
     squares = all_distances(rows, rows, 2)
     towards = squares[:, :half].mean(axis=1) - squares[:, half:].mean(axis=1)
@@ -54,4 +55,4 @@ def _alongness(rows: Rows) -> float:
         centred = among - among.mean(axis=0) - among.mean(axis=1)[:, None] + among.mean()
         widest = np.sqrt(np.linalg.eigvalsh(-0.5 * centred)[-1] / half)
         shares.append(towards[own].std() / (2 * gap * widest))
-    return float(min(shares))
+    return sorted(shares)

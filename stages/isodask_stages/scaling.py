@@ -35,10 +35,16 @@ def moments(rows: Rows, counts: Array) -> Moments:
     if is_sparse(rows):
         low, high = rows.min(axis=0).toarray().ravel(), rows.max(axis=0).toarray().ravel()
         weights, width = np.repeat(counts, np.diff(rows.indptr)), len(mean)
-        spread = np.bincount(rows.indices, weights * (rows.data - mean[rows.indices]) ** 2, width)
-        spread = spread + (total - np.bincount(rows.indices, weights, width)) * mean**2
+        steps, absent = (
+            rows.data - mean[rows.indices],
+            total - np.bincount(rows.indices, weights, width),
+        )
+        excess = np.bincount(rows.indices, weights * steps, width) - absent * mean
+        spread = np.bincount(rows.indices, weights * steps**2, width) + absent * mean**2
     else:
-        low, high, spread = rows.min(axis=0), rows.max(axis=0), counts @ (rows - mean) ** 2
+        low, high, steps = rows.min(axis=0), rows.max(axis=0), rows - mean
+        excess, spread = counts @ steps, counts @ np.square(steps, out=steps)
+    mean += excess / total  # What rounding took from the first sum.
     filled = counts @ (rows != 0)
     # Clipping makes a constant column's mean exact.
     return Moments(np.array([total], float), mean.clip(low, high), spread, low, high, filled)

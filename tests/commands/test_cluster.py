@@ -1,14 +1,19 @@
 import os
 import re
+import time
 import urllib.request
 from pathlib import Path
 
 import dask.array as da
+import joblib
 import numpy as np
 import psutil
 import pytest
-from distributed import Client, get_task_stream
+from distributed import Client, LocalCluster, get_task_stream
 from distributed.utils import key_split
+from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
 
 import clusters
 from isodask import InputError, Isomap
@@ -94,7 +99,7 @@ def test_a_missing_bucket_is_a_clear_failure(cluster, expected):
 def test_a_fault_costs_only_what_was_lost(cluster, expected, fault):
     random = np.random.default_rng(clusters.FAULTS.index(fault))
     rewritten = clusters.disturb(cluster, JOB, "shared", fault, random, "local")
-    assert rewritten <= (fault == "chunk")
+    assert rewritten == (fault == "chunk")
 
 
 def test_the_dashboard_listens_on_loopback_only():
@@ -109,3 +114,49 @@ def test_the_dashboard_listens_on_loopback_only():
         with urllib.request.urlopen(link[1]) as page:
             assert b"Dask" in page.read()
         assert process.wait() == 0
+
+
+def local_cluster(workers):
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp://"}
+    loopback["worker_dashboard_address"] = "127.0.0.1:0"
+    return LocalCluster(n_workers=workers, threads_per_worker=1, processes=False, **loopback)
+
+
+@pytest.mark.timeout(90)
+def test_an_adaptive_cluster_without_workers_grows():
+    with local_cluster(0) as adaptive, Client(adaptive):
+        adaptive.adapt(maximum=1, interval="50ms", wait_count=200)
+        found = Isomap(store="store").fit_transform(cloud())
+    np.testing.assert_array_equal(found, Isomap().fit_transform(cloud()))
+
+
+@pytest.mark.timeout(90)
+def test_fits_inside_a_clusters_own_tasks_finish(tmp_path):
+    pipeline = make_pipeline(Isomap(store=tmp_path / "store"), KNeighborsClassifier())
+    search = GridSearchCV(pipeline, {"isomap__n_neighbors": [6, 9]}, cv=2, n_jobs=-1)
+    lazy = [da.from_array(cloud())]
+    with local_cluster(2) as running, Client(running) as client:
+        with joblib.parallel_config("dask"):
+            assert search.fit(*classed(gap=5)).best_score_ > 0.9
+        fits = [client.submit(lambda: Isomap().fit_transform(lazy[0]), pure=False) for _ in "abc"]
+        np.testing.assert_array_equal(fits[2].result(), Isomap().fit_transform(cloud()))
+
+
+@pytest.mark.timeout(120)
+@pytest.mark.parametrize("limited", [False, True])
+def test_a_dead_worker_repeats_no_finished_task(cluster, limited, tmp_path):
+    def task(log=tmp_path / "log"):
+        with log.open("a") as file:
+            file.write("x")
+
+    with Client(cluster.address) as client:
+        scheduler = schedulers.Cluster(client, limited)
+        scheduler.run({("input-a", block): task for block in range(8)}, 2, lambda *_: None)
+        while client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks)):
+            time.sleep(0.01)
+        for worker in cluster.workers:
+            worker.kill()
+            worker.wait()
+        cluster.revive()
+        scheduler.run({("input-b", block): task for block in range(2)}, 2, lambda *_: None)
+    assert len((tmp_path / "log").read_text()) == 10

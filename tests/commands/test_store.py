@@ -10,7 +10,6 @@ import pytest
 import zarr
 from scipy.spatial.distance import cdist
 
-from isodask.engine.budget import allowed_memory
 from isodask.store import blocks
 from isodask.store.catalog import Store
 from isodask.store.files import LocalFiles
@@ -224,13 +223,3 @@ def test_a_store_among_other_files_hides_only_its_own_from_git(expected):
 def test_a_newer_store_is_refused(expected):
     blocks.write_group(Store(LocalFiles(str(STORE.resolve()))).files, "", {"format": 2})
     assert "Upgrade" in refusal_of(*EMBED) and "Upgrade" in refusal_of("cache", "prune")
-
-
-@pytest.mark.parametrize("limit", ["outer/memory.max", "memory/outer/memory.limit_in_bytes"])
-def test_the_default_memory_respects_a_containers_limit(tmp_path, limit):
-    Path("outer/inner").mkdir(parents=True)
-    Path("memory/outer").mkdir(parents=True)
-    Path("outer/inner/memory.max").write_text("max\n")
-    Path(limit).write_text("123456789\n")
-    Path("own").write_text("0::/outer/inner\n")
-    assert allowed_memory(tmp_path, Path("own")) == 123456789

@@ -3,8 +3,8 @@ import pytest
 from sklearn.datasets import load_digits
 from sklearn.metrics import roc_auc_score
 
-from isodask import InputError, Isomap, SNNIsomap
-from support import misfit, noisy_roll, roll
+from isodask import LLE, InputError, Isomap, SNNIsomap
+from support import as_if_large, assert_same_axes, misfit, noisy_roll, roll
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -68,3 +68,40 @@ def test_thresholds_by_hand_have_no_guard():
     assert removed[0] == 0 < removed[1] < removed[2]
     with pytest.raises(InputError, match="lower"):
         SNNIsomap(point_threshold=9).fit(clean)
+
+
+def sheet_and_cluster(shape, size, features, seed):
+    random = np.random.default_rng(seed)
+    flat = np.c_[random.random((1500, 2)) * [35, 25], np.zeros(1500)]
+    sheet, centre = (flat, [9, 15, 14]) if shape == "flat" else (roll(1500, seed)[0], [0, 35, 6])
+    wider = (0, features - 3)
+    cluster = np.pad(centre, wider) + random.normal(0, 0.6, (size, features))
+    return np.r_[np.pad(sheet, ((0, 0), wider)), cluster], random
+
+
+@pytest.mark.filterwarnings("ignore:The neighbour graph")
+@pytest.mark.parametrize(
+    ("shape", "size", "features"),
+    [("flat", 120, 3), ("flat", 400, 3), ("roll", 150, 3), ("flat", 200, 20)],
+)
+def test_a_separate_cluster_stays_and_outliers_go(shape, size, features):
+    rows, random = sheet_and_cluster(shape, size, features, seed=size)
+    np.testing.assert_array_equal(SNNIsomap().fit_transform(rows), Isomap().fit_transform(rows))
+    strays = random.uniform(rows.min(0), rows.max(0), (90, features))
+    sheet, cluster, outliers = np.split(SNNIsomap().fit(np.r_[rows, strays]).denoised_, [1500, -90])
+    assert sheet.mean() < 0.05 and cluster.mean() < 0.05 and outliers.mean() > 0.6
+
+
+@pytest.mark.filterwarnings("ignore:The neighbour graph")
+@pytest.mark.parametrize("kind", [SNNIsomap, LLE])
+def test_bands_of_rows_give_the_result_of_one(kind):
+    rows = noisy_roll()[0]
+    whole = kind().fit(rows)
+    with as_if_large():
+        banded = kind().fit(rows)
+    assert_same_axes(banded.embedding_, whole.embedding_, 1e-3)
+    stage = "generalize" if kind is SNNIsomap else "weights"
+    assert next(s["blocks"] for s in banded.summary_["stages"] if s["name"] == stage) > 1
+    if kind is SNNIsomap:
+        np.testing.assert_array_equal(banded.denoised_, whole.denoised_)
+        np.testing.assert_allclose(banded.outlier_score_, whole.outlier_score_, atol=1e-9)

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from importlib.metadata import version
 from unittest import mock
 
 import numpy as np
@@ -10,7 +11,7 @@ from hypothesis import strategies as st
 from scipy.sparse import csgraph
 from sklearn.neighbors import kneighbors_graph
 
-from isodask_stages import paths, references
+from isodask_stages import native, paths, references
 from isodask_stages.graph import Edges, build_graph, subgraph, traverse
 from isodask_stages.paths import Sweeper, arrange
 from support import roll
@@ -116,3 +117,26 @@ assert disparity(found, Isomap(n_neighbors=10).fit_transform(rows)) < 1e-8
     changes = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path / "file" / "cache")}
     environment = os.environ | changes | {"PYTHONPATH": os.pathsep.join(sys.path)}
     subprocess.run([sys.executable, "-c", script], env=environment, check=True)
+
+
+def test_kernels_compile_even_if_numbas_jit_is_disabled(tmp_path):
+    script = """
+import numba, numpy as np
+from isodask_stages.distances import pair_distances
+rows = np.arange(80.0).reshape(2, 40)
+assert pair_distances(rows, [0], rows, [1], 1) == 1600 and numba.config.DISABLE_JIT
+"""
+    changes = {"NUMBA_DISABLE_JIT": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", script], env=os.environ | changes, check=True)
+    assert list(tmp_path.glob("isodask/*.o"))
+
+
+def test_cached_kernels_are_keyed_by_their_target_and_compiler():
+    keys = {native._build_key.__wrapped__()}
+    with mock.patch("llvmlite.binding.get_process_triple", lambda: "another-linux-gnu"):
+        keys.add(native._build_key.__wrapped__())
+    with mock.patch(
+        "importlib.metadata.version", lambda name: "0" if name == "numba" else version(name)
+    ):
+        keys.add(native._build_key.__wrapped__())
+    assert len(keys) == 3

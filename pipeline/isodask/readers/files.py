@@ -97,15 +97,27 @@ class File:
                 check_bytes(str(self.path), unpacked.tell(), raw.tell())
         return unpacked.getvalue()
 
+    def head(self, size: int) -> tuple[bytes, float]:
+        """The first bytes, and the size of all of them, which compression leaves an estimate."""
+        whole = self.path.stat().st_size
+        with self.path.open("rb") as raw:
+            if not self.packed:
+                return raw.read(size), whole
+            with _UNPACKERS[self.path.suffix.lower()](raw) as stream:
+                head = stream.read(WINDOW_BYTES)
+                return head[:size], len(head) * (whole / raw.tell() if stream.read(1) else 1)
+
     def handle(self) -> Path | IO[bytes]:
         """What to give a library that takes a path or an open file."""
         return io.BytesIO(self.data) if self.packed else self.path
 
-    def check_archive(self) -> None:
-        """Hold a format that is a zip inside, such as .npz and .xlsx, to the limits."""
+    def check_archive(self) -> int:
+        """Hold a format that is a zip inside, such as .npz and .xlsx, to the limits.
+        Returns its size once unpacked."""
         with zipfile.ZipFile(self.handle()) as archive:
             size = sum(member.file_size for member in archive.infolist())
         check_bytes(str(self.path), size, self.path.stat().st_size)
+        return size
 
     def text(self, encoding: str | None) -> str:
         """The text, with \\n for every kind of line end."""

@@ -23,6 +23,7 @@ _BINARY = {
     ".mat": ("matlab", "read_mat"),
     ".h5ad": ("h5ad", "read_h5ad"),
 }
+_IMAGES = "images", "read_images"
 _SHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _REFUSED = (".pkl", ".pickle", ".joblib", ".pt", ".json", ".jsonl", ".html", ".xml", ".tar")
 
@@ -32,7 +33,7 @@ def _binary_reader(file: File) -> tuple[str, str] | None:
         return _BINARY.get(file.suffix)
     if any((file.path / name).exists() for name in ("zarr.json", ".zarray", ".zgroup")):
         return _BINARY[".zarr"]
-    return _BINARY[".parquet"] if any(file.path.glob("*.parquet")) else ("images", "read_images")
+    return _BINARY[".parquet"] if any(file.path.glob("*.parquet")) else _IMAGES
 
 
 def _read_text(file: File, reading: Reading, expected: Columns | None) -> Source:
@@ -51,19 +52,22 @@ def _read_text(file: File, reading: Reading, expected: Columns | None) -> Source
 
 
 def memory_to_read(path: Path) -> float:
-    """An estimate in bytes, from the file's size and its first lines. Streamed files need little,
-    and compressed ones may need more."""
+    """An estimate in bytes, from the file's size and first lines. Streamed files need little."""
     with readable(path):
         file = File(path)
+        if _binary_reader(file) == _IMAGES:
+            from isodask.readers.images import memory_for_images
+
+            return memory_for_images(path)
         if path.is_dir() or (file.suffix in (".npy", ".parquet", ".pq") and not file.packed):
             return 0
-        size = path.stat().st_size
-        with path.open("rb") as raw:
-            head = raw.read(2**18)
-        if file.packed or file.suffix in (*_BINARY, *_SHEETS) or is_idx(head):
+        head, size = file.head(2**18)
+        if file.suffix == ".npz":
+            size = file.check_archive()
+        if file.suffix in (*_BINARY, *_SHEETS) or is_idx(head):
             return size * (20.0 if file.suffix in _SHEETS else 2.0)
         cells = len(re.findall(rb"[,;|\s]+", head))
-        return size * (5 + 28 * cells / len(head))
+        return size * (5 + 28 * cells / max(1, len(head)))
 
 
 def read_source(file: File, reading: Reading, expected: Columns | None) -> Source:

@@ -55,10 +55,8 @@ def _stack(folder: Path, paths: list[Path]) -> NDArray[Any]:
     return rows
 
 
-def read_images(file: File, reading: Reading) -> Source:
-    folder = file.path
-    if reading.transpose:
-        raise InputError("Each image of a folder is a sample. Leave out --transpose.")
+def _find_images(folder: Path) -> tuple[list[Path], list[Path]]:
+    """The images, and all files, relative to the folder."""
     # The second pattern follows class folders that are links, which ** does not.
     found = {*folder.glob("*"), *folder.glob("*/**/*")}
     files = sorted(path.relative_to(folder) for path in found if path.is_file())
@@ -66,6 +64,21 @@ def read_images(file: File, reading: Reading) -> Source:
     images = [path for path in files if path.suffix.lower() in _SUFFIXES.split()]
     if not images:
         raise InputError(f"{folder} is a folder with no images ({_SUFFIXES}). Give a data file.")
+    return images, files
+
+
+def memory_for_images(folder: Path) -> float:
+    """An estimate from the first image."""
+    images = _find_images(folder)[0]
+    first = folder / images[0]
+    return float(len(images) * _pixels(first, _describe(first)[1]).nbytes)
+
+
+def read_images(file: File, reading: Reading) -> Source:
+    folder = file.path
+    if reading.transpose:
+        raise InputError("Each image of a folder is a sample. Leave out --transpose.")
+    images, files = _find_images(folder)
     names = np.array([path.as_posix() for path in images], object)
     classes = np.array(["/".join(path.parts[:-1]) for path in images], object)
     extras, attached = {"file": lambda: Column(names)}, {"file": "the image's file"}

@@ -90,9 +90,10 @@ def _count(values: Array, whole: float, dims: float) -> int:
     return int(dims) if dims >= 1 else min(linear.dims_for_share(values, whole, dims), len(values))
 
 
-def _axes(values: Array, axes: Array, rounding: float | None = None) -> Block:
-    """The principal axes found so far. `rounding` is set once the rest are known to be below it."""
-    return {"values": values, "axes": axes, "rounding": rounding}
+def _axes(values: Array, axes: Array, polished: int = 0, rounding: float | None = None) -> Block:
+    """The principal axes found so far, of which the first have been through `polish_axes`.
+    `rounding` is set once the rest are known to be below it."""
+    return {"values": values, "axes": axes, "polished": polished, "rounding": rounding}
 
 
 def no_axes(features: int) -> Block:
@@ -142,13 +143,14 @@ def apply_scatter(group: int, frame: Frame, known: Stored, state: Stored) -> Blo
 
 
 def apply_scatter_to_axes(group: int, frame: Frame, known: Stored) -> Block:
-    return _scatter_times(group, frame, known["axes"])
+    return _scatter_times(group, frame, known["axes"][:, known["polished"] :])
 
 
 def polish_axes(known: Stored, images: Stored) -> Block:
     """One step of the power method makes even an axis's tiny entries right."""
-    values = known["values"]
-    return _axes(values, linear.extend(known["axes"][:, :0], total(images, "image") / values))
+    values, first = known["values"], known["polished"]
+    axes = linear.extend(known["axes"][:, :first], total(images, "image") / values[first:])
+    return _axes(values, axes, len(values))
 
 
 def improve_axes(frame: Frame, known: Stored, state: Stored, images: Stored, dims: int) -> Block:
@@ -167,7 +169,7 @@ def add_axes(frame: Frame, known: Stored, state: Stored) -> Block:
     real = solved.values > rounding
     axes = linear.extend(known["axes"], solved.images[:, real] / solved.values[real])
     values = np.r_[known["values"], solved.values[real]]
-    return _axes(values, axes, None if real.any() else float(rounding.min()))
+    return _axes(values, axes, known["polished"], None if real.any() else float(rounding.min()))
 
 
 def _missing_axes(frame: Frame, known: Stored, dims: float) -> int:
@@ -214,10 +216,10 @@ def _principal_axes(run: Runner, frame: Frame, settings: Settings) -> Stored:
     else:
         parts = run(each("moments", frame.groups, scatter, frame))
         known = run(once("eigen", solve_pca, frame, parts, settings.dims))
-        if _missing_axes(frame, known, settings.dims) > 0:
+    while (missing := _missing_axes(frame, known, settings.dims)) > 0:
+        if len(known["values"]):
             images = run(each("eigen", frame.groups, apply_scatter_to_axes, frame, known))
             known = run(once("eigen", polish_axes, known, images))
-    while (missing := _missing_axes(frame, known, settings.dims)) > 0:
         known = _more_axes(run, frame, known, missing, settings.seed)
     return run(once("eigen", finish_pca, frame, known, settings.dims))
 
