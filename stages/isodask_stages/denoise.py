@@ -119,32 +119,37 @@ def repair(
         options += [joined] if joined[1].misfit < 2 * GOOD_FIT else []
     kept, fit = options[-1]
     clusters = Kept(*separate_clusters(lists.nearest(REPAIR_K), kept.vertices, _MIN_PIECE))
-    nearest = anchors(plain, np.r_[kept.vertices, clusters.vertices])
+    whole = _joined(kept.beside(clusters), around) if len(clusters.vertices) else kept
+    nearest = anchors(plain, whole.vertices)
+    strays = nearest.distances > 2 * lists.distances[nearest.vertices, REPAIR_K - 1]
     # Leaving a cluster out lowers the misfit too, and repairs nothing. So only the rest is judged.
-    judged = np.flatnonzero(np.isin(nearest.vertices, kept.vertices))
-    bridged = False
+    judged = np.isin(nearest.vertices, kept.vertices)
+    bridged, axis = False, fit.coordinates[:, 0]
     if len(clusters.vertices):
-        before = quick_fit(plain, seed, judged).misfit
+        before = quick_fit(plain, seed, np.flatnonzero(judged)).misfit
         # Strays tie a cluster to the manifold in many places, even where they do not fold it.
-        strays = nearest.distances > 2 * lists.distances[nearest.vertices, REPAIR_K - 1]
         bridged = fit.misfit < GOOD_FIT and strays[judged].sum() >= REPAIR_K
-    places = places_in(kept.vertices, plain.size)[nearest.vertices[judged]]
+        axis = quick_fit(whole.graph, seed).coordinates[:, 0]
+    # A cluster that the manifold touches at two ends, with no strays between, is part of a loop.
+    edges = plain.edges()
+    ends = [edges.tails, edges.heads]
+    examined = edges.where(judged[ends].all(axis=0) | ~strays[ends].any(axis=0))
+    places = places_in(whole.vertices, plain.size)[nearest.vertices]
     if before < GOOD_FIT and not bridged:
         reason = "apart from its separate clusters, the plain graph already fits well"
     elif fit.misfit >= before / _GAIN and not bridged:
         reason = "removing weak rows and edges did not lower the residual variance fourfold"
-    elif len(kept.vertices) < 0.75 * len(judged):
+    elif len(kept.vertices) < 0.75 * judged.sum():
         reason = "the repair would have removed more than a quarter of the rows"
     elif cuts_a_loop(
-        subgraph(plain, judged),
-        kept.graph,
-        Anchors(places, nearest.distances[judged]),
-        fit.coordinates[:, 0] * unit_of(kept.graph.weights.max()),
-        lambda vertices: around.take(kept.vertices[vertices]),
+        examined,
+        whole.graph,
+        Anchors(places, nearest.distances),
+        axis * unit_of(whole.graph.weights.max()),
+        lambda vertices: around.take(whole.vertices[vertices]),
     ):
         reason = "the repair might have cut open a closed loop"
     else:
-        whole = _joined(kept.beside(clusters), around) if len(clusters.vertices) else kept
         return Verdict(whole, before, fit.misfit, "they short-circuited the manifold")
     return Verdict(None, before, fit.misfit, reason)
 

@@ -11,26 +11,26 @@ import numpy as np
 from isodask_stages.arrays import Array, Rows
 from isodask_stages.distances import all_distances
 from isodask_stages.generalize import Anchors, nearest_along
-from isodask_stages.graph import Graph
+from isodask_stages.graph import Edges, Graph
 
 _WHOLE_SPAN = 0.9
 _TORN = 0.25
 #: A loop was torn if both sides run along the tear this much, or one side that much, as where the
 #: loop meets a branch. On synthetic draws, 1 in 100 torn shortcuts passed either, and all loops.
-_BOTH_ALONG, _ONE_ALONG = 0.525, 0.92
+_BOTH_ALONG, _ONE_ALONG = 0.525, 0.9
 _TEARS = 25
 
 
 def cuts_a_loop(
-    plain: Graph, repaired: Graph, anchors: Anchors, axis: Array, take: Callable[[Array], Rows]
+    plain: Edges, repaired: Graph, anchors: Anchors, axis: Array, take: Callable[[Array], Rows]
 ) -> bool:
-    """`anchors` maps the plain graph's vertices to the repaired one's, `axis` is the first
+    """`plain` has the edges to examine. `anchors` maps their vertices to the repaired one's, `axis` is the first
     coordinate of those, and `take` gives their rows."""
-    tails, heads, weights = plain.edges()
+    tails, heads, weights = plain
     ends = np.stack([anchors.vertices[tails], anchors.vertices[heads]])
     spans, ways = axis[ends[0]] - axis[ends[1]], anchors.distances[[tails, heads]].sum(0) + weights
-    # A way through a stray that is as long as the manifold's own was no tear.
-    spans = np.where(spans > ways, spans, 0) / np.ptp(axis)
+    # A way through a stray that is half as long as the manifold's own was no tear.
+    spans = np.where(spans > 2 * ways, spans, 0) / np.ptp(axis)
     torn = np.unique(ends[:, spans > _TORN], axis=1).T
     if not len(torn):
         return False

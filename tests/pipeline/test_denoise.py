@@ -105,3 +105,10 @@ def test_bands_of_rows_give_the_result_of_one(kind):
     if kind is SNNIsomap:
         np.testing.assert_array_equal(banded.denoised_, whole.denoised_)
         np.testing.assert_allclose(banded.outlier_score_, whole.outlier_score_, atol=1e-9)
+
+
+@pytest.mark.filterwarnings("ignore:The neighbour graph")
+def test_a_loop_with_two_thin_places_is_not_taken_for_a_curve_and_a_cluster():
+    angle = np.r_[np.linspace(0, 5.2, 520), np.linspace(5.3, 6.18, 50), 5.25, 6.23]
+    rows = np.c_[np.cos(angle), np.sin(angle)] + np.random.default_rng(0).normal(0, 0.002, (572, 2))
+    np.testing.assert_array_equal(SNNIsomap().fit_transform(rows), Isomap().fit_transform(rows))

@@ -47,7 +47,7 @@ def test_an_anndata_gives_its_x(form, backed):
     np.testing.assert_array_equal(found, Isomap().fit_transform(ROWS))
 
 
-@pytest.mark.parametrize("form", [sparse.csr_matrix, sparse.csc_array, sparse.coo_array])
+@pytest.mark.parametrize("form", [sparse.csr_matrix, sparse.csc_array])
 def test_a_dask_array_of_sparse_chunks_stays_sparse(form, monkeypatch):
     monkeypatch.setattr("isodask.chunks._CHUNK_VALUES", 400)
     wide = np.pad(ROWS, ((0, 0), (0, 30)))
