@@ -40,6 +40,8 @@ GOOD_FIT = 0.01
 _WEAK_POINT = 0.6
 _MIN_PIECE = 20
 _GAIN = 4
+#: In distances to the 10th neighbour. Along a curve, chance leaves one such gap in 10⁸.
+_LONGEST_GAP = 4
 _TARGETS = 2000
 
 
@@ -115,7 +117,7 @@ def repair(
     options = [_without_bottlenecks(backed.only(largest_component(backed.graph)), seed)]
     if len(options[0][0].vertices) < 0.9 * len(survivors):
         # Sampling leaves gaps along a curve, so its pieces must be joined again.
-        joined = _without_bottlenecks(_joined(backed, around), seed)
+        joined = _without_bottlenecks(_across_gaps(backed, lists, around), seed)
         options += [joined] if joined[1].misfit < 2 * GOOD_FIT else []
     kept, fit = options[-1]
     clusters = Kept(*separate_clusters(lists.nearest(REPAIR_K), kept.vertices, _MIN_PIECE))
@@ -175,6 +177,15 @@ def _joined(kept: Kept, around: Surroundings) -> Kept:
         return kept
     edges = concatenate(kept.graph.edges(), bridges(components, around.links(kept.vertices)))
     return kept._replace(graph=build_graph(kept.graph.size, edges))
+
+
+def _across_gaps(backed: Kept, lists: Lists, around: Surroundings) -> Kept:
+    """The largest piece, and those that lie no further off than a gap in the sampling explains."""
+    vertices, graph = _joined(backed, around)
+    edges, spacing = graph.edges(), lists.distances[vertices, REPAIR_K - 1]
+    short = edges.weights <= _LONGEST_GAP * np.maximum(spacing[edges.tails], spacing[edges.heads])
+    near = Kept(vertices, build_graph(graph.size, edges.where(short)))
+    return near.only(largest_component(near.graph))
 
 
 def _without_bottlenecks(start: Kept, seed: int) -> tuple[Kept, Fit]:

@@ -24,8 +24,8 @@ _TEARS = 25
 def cuts_a_loop(
     plain: Edges, repaired: Graph, anchors: Anchors, axis: Array, take: Callable[[Array], Rows]
 ) -> bool:
-    """`plain` has the edges to examine. `anchors` maps their vertices to the repaired one's, `axis` is the first
-    coordinate of those, and `take` gives their rows."""
+    """`plain` has the edges to examine. `anchors` maps their ends to the repaired graph's
+    vertices, `axis` is the first coordinate of those, and `take` gives their rows."""
     tails, heads, weights = plain
     ends = np.stack([anchors.vertices[tails], anchors.vertices[heads]])
     spans, ways = axis[ends[0]] - axis[ends[1]], anchors.distances[[tails, heads]].sum(0) + weights
