@@ -8,7 +8,7 @@ import zarr
 from scipy import sparse
 
 import measure
-from isodask.settings import METHODS, SUPERVISED
+from isodask.settings.methods import METHODS
 
 
 def at_the_limit(path, *words, command="embed", output="ours.npy"):
@@ -44,7 +44,9 @@ def every_method(path):
     np.save("labels.npy", np.argsort(np.load(path).sum(axis=1)).argsort() * 4 // len(np.load(path)))
     header()
     for method in METHODS:
-        at_the_limit(path, "--method", method, *["--labels", "labels.npy"] * (method in SUPERVISED))
+        at_the_limit(
+            path, "--method", method, *["--labels", "labels.npy"] * METHODS[method].supervised
+        )
 
 
 def roll(given):

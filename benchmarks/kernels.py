@@ -17,8 +17,8 @@ import shapes
 from isodask import LLE, Isomap, LaplacianEigenmaps
 from isodask.engine.budget import allowed_cores
 from isodask_stages.graph import Edges, build_graph
-from isodask_stages.paths import Sweeper, arrange
-from isodask_stages.references import to_scipy
+from isodask_stages.paths.scipy_networkx import to_scipy
+from isodask_stages.paths.sweep import Sweeper, arrange
 from isodask_stages.triangle import Triangle
 
 PEER = {"n_neighbors": 10, "eigen_solver": "arpack", "n_jobs": -1}

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from isodask.commands import run_command
-from isodask.config import read_config
+from isodask.commands.config import read_config
 from isodask.reports.content import Picture
 from isodask.reports.plots import save_plot
 

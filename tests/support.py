@@ -14,7 +14,7 @@ from scipy.spatial import procrustes
 from scipy.spatial.distance import pdist
 from sklearn.datasets import make_swiss_roll
 
-from isodask import cli
+from isodask.commands import cli
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "isodask"]
@@ -102,17 +102,17 @@ def as_if_large():
     """Small inputs take the paths of large ones: many chunks, bands and blocks, float32 paths,
     contraction, and iterative solvers."""
     limits = {
-        "isodask.chunks._CHUNK_VALUES": 2**13,
-        "isodask.chunks._TILE_ROWS": 64,
-        "isodask.recipes.classical._FEW_SOURCES": 0,
-        "isodask.recipes.classical._PRODUCT_SOURCES": 64,
+        "isodask.inputs.chunks._CHUNK_VALUES": 2**13,
+        "isodask.inputs.chunks._TILE_ROWS": 64,
+        "isodask.recipes.eigen.classical._FEW_SOURCES": 0,
+        "isodask.recipes.eigen.classical._PRODUCT_SOURCES": 64,
         "isodask.recipes.denoise.BAND_ROWS": 64,
-        "isodask.recipes.geodesic.SMALL_TRIANGLE": 0,
-        "isodask.recipes.linear.DIRECT_SIDE": 1,
-        "isodask.recipes.local.BAND_ROWS": 64,
-        "isodask_stages.lanczos._DIRECT_SIZE": 50,
-        "isodask_stages.paths._SMALL": 0,
-        "isodask_stages.paths._THOROUGH_FROM": 0,
+        "isodask.recipes.centering.SMALL_TRIANGLE": 0,
+        "isodask.recipes.eigen.linear.DIRECT_SIDE": 1,
+        "isodask.recipes.weights.BAND_ROWS": 64,
+        "isodask_stages.eigen.lanczos._DIRECT_SIZE": 50,
+        "isodask_stages.paths.sweep._SMALL": 0,
+        "isodask_stages.paths.sweep._THOROUGH_FROM": 0,
         "isodask_stages.triangle._FEWEST_ENTRIES": 2**12,
     }
     with contextlib.ExitStack() as stack:

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from isodask.commands import COMMANDS
-from isodask.estimators import ESTIMATORS
-from isodask.options import flag_name
+from isodask.estimators.classes import ESTIMATORS
+from isodask_stages.errors import as_flag
 from support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -42,7 +42,7 @@ def test_links_lead_somewhere(page):
 def test_the_references_name_every_option_and_parameter():
     cli, api = ((ROOT / "docs" / name).read_text() for name in ("cli.md", "api.md"))
     for command in COMMANDS.values():
-        assert [name for name in command.options() if f"`{flag_name(name)}" not in cli] == []
+        assert [name for name in command.options() if f"`{as_flag(name)}" not in cli] == []
     for kind in ESTIMATORS.values():
         assert [
             name for name in (kind.__name__, *kind().get_params()) if f"`{name}`" not in api

@@ -1,49 +1,24 @@
 """Exact, fast and resumable manifold learning."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from isodask.settings.methods import METHODS
 from isodask_stages.errors import InputError, RunError
 
 if TYPE_CHECKING:
-    from isodask.estimators import (
-        LDA,
-        LLE,
-        PCA,
-        ClassicalMDS,
-        Isomap,
-        LaplacianEigenmaps,
-        SNNIsomap,
-        SupervisedIsomap,
-        SupervisedLaplacianEigenmaps,
-        SupervisedLLE,
-        load_model,
-    )
+    from isodask.estimators.classes import *  # noqa: F403
 
 __version__ = "0.1.0"
-__all__ = [
-    "LDA",
-    "LLE",
-    "PCA",
-    "ClassicalMDS",
-    "InputError",
-    "Isomap",
-    "LaplacianEigenmaps",
-    "RunError",
-    "SNNIsomap",
-    "SupervisedIsomap",
-    "SupervisedLLE",
-    "SupervisedLaplacianEigenmaps",
-    "load_model",
-]
+_ESTIMATOR_NAMES = [*(method.estimator for method in METHODS.values()), "load_model"]
+__all__ = ["InputError", "RunError", *_ESTIMATOR_NAMES]
 
 
 def __getattr__(name: str) -> Any:
     """The estimators import scikit-learn, which takes longer than most commands."""
-    if name not in __all__:
+    if name not in _ESTIMATOR_NAMES:
         raise AttributeError(f"module 'isodask' has no attribute {name!r}")
-    from isodask import estimators
-
-    return getattr(estimators, name)
+    return getattr(import_module("isodask.estimators.classes"), name)
 
 
 def __dir__() -> list[str]:

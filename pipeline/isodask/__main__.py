@@ -1,3 +1,3 @@
-from isodask.cli import main
+from isodask.commands.cli import main
 
 main()

@@ -1,1 +1,1 @@
-"""The mathematics of isodask: arrays in, arrays out, one module per stage."""
+"""The mathematics of isodask: arrays in, arrays out, a module or a folder for each stage."""

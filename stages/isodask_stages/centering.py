@@ -15,7 +15,7 @@ from isodask_stages.triangle import Triangle
 SAMPLED_PAIRS = 60_000
 
 
-class Survey(NamedTuple):
+class BlockSummary(NamedTuple):
     """What later stages need from a block, taken while it is still in memory."""
 
     #: The block's part of S w, for the sources from its first on.
@@ -43,7 +43,9 @@ def pivots(triangle: Triangle) -> Array:
     return np.arange(count) * triangle.sources // count
 
 
-def survey(triangle: Triangle, block: int, squares: Array, weights: Array, seed: int) -> Survey:
+def summarise_block(
+    triangle: Triangle, block: int, squares: Array, weights: Array, seed: int
+) -> BlockSummary:
     first, last = triangle.span(block)
     among, width = squares[: triangle.sources - first], last - first
     weights = weights[first : triangle.sources].astype(squares.dtype)
@@ -59,15 +61,17 @@ def survey(triangle: Triangle, block: int, squares: Array, weights: Array, seed:
         rows, columns = np.divmod(picks, width)
     rows, columns = rows[rows > columns], columns[rows > columns]
     pairs = (np.stack([rows, columns]) + first).astype(np.int32)
-    return Survey(
+    return BlockSummary(
         sums, among[chosen], among.take(chosen[chosen < width], 1), pairs, squares[rows, columns]
     )
 
 
-def center(triangle: Triangle, surveys: Iterable[Survey], weights: Array, dtype: str) -> Centering:
+def center(
+    triangle: Triangle, summaries: Iterable[BlockSummary], weights: Array, dtype: str
+) -> Centering:
     chosen, sums = pivots(triangle), np.zeros(triangle.sources)
     sketch, pairs, sample = np.empty((len(chosen), triangle.sources), dtype), [], []
-    for block, part in enumerate(surveys):
+    for block, part in enumerate(summaries):
         first, last = triangle.span(block)
         start, stop = np.searchsorted(chosen, (first, last))
         sums[first:] += part.sums
@@ -88,17 +92,3 @@ def before_product(vectors: Array, weights: Array) -> Array:
 def after_product(products: Array, weights: Array) -> Array:
     """−½ √w H y: from what S returned to the operator's result."""
     return (products - weights @ products / weights.sum()) * (-0.5 * np.sqrt(weights))[:, None]
-
-
-def pivot_axes(among: Array, to_pivots: Array, count: int, spare: int = 0) -> tuple[Array, Array]:
-    """Landmark MDS in memory, from squared distances among pivots and from rows to them.
-
-    Returns all eigenvalues, and the rows' coordinates times their square roots: for the `count`
-    largest, and for `spare` others of the largest magnitude.
-    """
-    means = among.mean(axis=0, dtype=float)
-    values, vectors = np.linalg.eigh(-0.5 * (among - means - means[:, None] + means.mean()))
-    values = values[::-1]
-    others = count + np.argsort(-np.abs(values[count:]), kind="stable")[:spare]
-    vectors = vectors[:, ::-1][:, np.r_[: min(count, len(values)), others]]
-    return values, -0.5 * (to_pivots @ vectors.astype(to_pivots.dtype) - means @ vectors)

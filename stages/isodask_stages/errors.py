@@ -1,13 +1,53 @@
 """The failures that users see as a message, without a traceback."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Iterable
+from typing import Any
+
+#: From an option's name, and a value or None, to how an interface writes them.
+Spelling = Callable[[str, str | None], str]
+# Unicode reserves these two characters for a program's own use.
+_MARKED = re.compile("\ufdd0([a-z_]+)(?:=([^\ufdd1]*))?\ufdd1")
 
 
-class InputError(ValueError):
+class _Option(str):
+    def __call__(self, value: object) -> str:
+        return f"{self[:-1]}={value}\ufdd1"
+
+
+class _Options:
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return _Option(f"\ufdd0{name}\ufdd1")
+
+
+#: Names an option in a message: f"Lower {opt.dims}, or use {opt.missing('drop')}". A command
+#: shows `--dims` and `--missing drop`; an estimator, `n_components` and `missing="drop"`.
+opt = _Options()
+
+
+def as_flag(name: str, value: str | None = None) -> str:
+    return "--" + name.replace("_", "-") + ("" if value is None else f" {value}")
+
+
+def spell(message: str, spelling: Spelling = as_flag) -> str:
+    return _MARKED.sub(lambda match: spelling(match[1], match[2]), message)
+
+
+class IsodaskError(Exception):
+    def __str__(self) -> str:
+        return spell(super().__str__())
+
+    def respell(self, spelling: Spelling) -> None:
+        self.args = (spell(super().__str__(), spelling),)
+
+
+class InputError(IsodaskError, ValueError):
     """The data or the options are wrong. The message gives the value and the remedy."""
 
 
-class RunError(RuntimeError):
+class RunError(IsodaskError, RuntimeError):
     """A valid job could not finish, such as on a full disk or a lost scheduler."""
 
 

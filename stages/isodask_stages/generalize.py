@@ -6,86 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from isodask_stages.arrays import Array
-from isodask_stages.graph import Graph
-from isodask_stages.heap import Heap, empty_heap, pop, push
-from isodask_stages.native import helper, kernel
+from isodask_stages.native import kernel
 from isodask_stages.native.lanes import LANES, least, load, plus, splat, store, times
-from isodask_stages.neighbors import NOBODY, Lists
-from isodask_stages.paths import Layout, Sweeper
+from isodask_stages.neighbors.lists import NO_NEIGHBOR, NeighborLists
+from isodask_stages.paths.sweep import Layout, Sweeper
 from isodask_stages.weights import combine, heat
 
 #: A removed row is a combination of this many kept ones.
 SUPPORT = 10
 SUPPORT_REGULARISATION = 0.01
-
-
-class _Search(NamedTuple):
-    distances: Array
-    #: The seed that each vertex was reached from.
-    origins: Array
-    heap: Heap
-
-
-def _search(graph: Graph) -> _Search:
-    heap = empty_heap(len(graph.heads) + graph.size)
-    return _Search(np.full(graph.size, np.inf), np.full(graph.size, -1, np.int32), heap)
-
-
-@helper
-def _dijkstra(graph: Graph, seeds: Array, search: _Search, settled: Array) -> int:
-    """Settle as many vertices as `settled` holds, nearest first. Returns the heap's size."""
-    distances, origins, heap = search
-    size = count = 0
-    for seed in seeds:
-        distances[seed], origins[seed] = 0, seed
-        size = push(heap, size, 0.0, seed)
-    while size and count < len(settled):
-        distance, vertex = heap.keys[0], heap.items[0]
-        size = pop(heap, size)
-        if distance > distances[vertex]:
-            continue
-        settled[count], count = vertex, count + 1
-        for edge in range(graph.starts[vertex], graph.starts[vertex + 1]):
-            head, further = graph.heads[edge], distance + graph.weights[edge]
-            if further < distances[head]:
-                distances[head], origins[head] = further, origins[vertex]
-                size = push(heap, size, further, head)
-    return size
-
-
-class Anchors(NamedTuple):
-    """For every vertex, the kept one that is nearest along the graph, and how far that is."""
-
-    vertices: Array
-    distances: Array
-
-
-def anchors(graph: Graph, kept: Array) -> Anchors:
-    search = _search(graph)
-    _anchors(graph, kept.astype(np.int32), search, np.empty(graph.size, np.int32))
-    return Anchors(search.origins, search.distances)
-
-
-@kernel
-def _anchors(graph: Graph, kept: Array, search: _Search, settled: Array) -> int:
-    return _dijkstra(graph, kept, search, settled)
-
-
-def nearest_along(graph: Graph, vertices: Array, count: int) -> Array:
-    """vertices × count: each one's nearest along a connected graph, itself first."""
-    out = np.empty((len(vertices), min(count, graph.size)), np.int32)
-    _nearest_along(graph, vertices.astype(np.int32), _search(graph), out)
-    return out
-
-
-@kernel
-def _nearest_along(graph: Graph, vertices: Array, search: _Search, out: Array) -> int:
-    for i in range(len(vertices)):
-        for vertex in search.heap.items[: _dijkstra(graph, vertices[i : i + 1], search, out[i])]:
-            search.distances[vertex] = np.inf
-        for vertex in out[i]:
-            search.distances[vertex] = np.inf
-    return 0
 
 
 def plane_distances(grams: Array, features: int) -> Array:
@@ -100,13 +29,13 @@ def plane_distances(grams: Array, features: int) -> Array:
     return np.sqrt(np.maximum(to_centroid - (along / spreads).sum(axis=1), 0))
 
 
-def _entries(layout: Layout, places: Array, lists: Lists) -> tuple[Array, Array, Array]:
+def _entries(layout: Layout, places: Array, lists: NeighborLists) -> tuple[Array, Array, Array]:
     """Where new rows enter the graph, after what steps, and the shortest step t of each row.
 
     The steps are given less t, so a sweep finds e = distance − t. The projector sums to zero, so
     t² drops out of distance² = t² + (2t + e) e, and a far row loses no digits to it.
     """
-    absent, shortest = lists.vertices == NOBODY, lists.distances[:, 0]
+    absent, shortest = lists.vertices == NO_NEIGHBOR, lists.distances[:, 0]
     steps = np.where(absent, np.inf, (lists.distances - shortest[:, None]) / layout.unit)
     entered = places[np.where(absent, 0, lists.vertices)]
     return entered, steps.astype(layout.weights.dtype), shortest / layout.unit
@@ -116,7 +45,7 @@ def _batches(count: int) -> Iterator[slice]:
     return (slice(first, first + LANES) for first in range(0, count, LANES))
 
 
-def sweep_from_rows(layout: Layout, lists: Lists, projector: Array) -> Array:
+def sweep_from_rows(layout: Layout, lists: NeighborLists, projector: Array) -> Array:
     """Σ distance² × projector over all vertices, by shortest paths from the new rows."""
     places, steps, shortest = _entries(layout, layout.places(), lists)
     projector = np.ascontiguousarray(projector[layout.vertices].T) * layout.unit**2
@@ -141,7 +70,9 @@ def _project(beyond: Array, shortest: Array, projector: Array, sums: Array) -> i
     return 0
 
 
-def sweep_from_landmarks(layout: Layout, lists: Lists, landmarks: Array, projector: Array) -> Array:
+def sweep_from_landmarks(
+    layout: Layout, lists: NeighborLists, landmarks: Array, projector: Array
+) -> Array:
     """The same sum over some landmarks, by shortest paths from those."""
     all_places = layout.places()
     places, steps, shortest = _entries(layout, all_places, lists)
@@ -166,7 +97,7 @@ def _through_neighbors(
     return 0
 
 
-def _heat_beyond_nearest(lists: Lists, width: float) -> Array:
+def _heat_beyond_nearest(lists: NeighborLists, width: float) -> Array:
     """Measuring from the nearest changes no ratio, and keeps a far row's weights apart."""
     return heat(np.sqrt(np.maximum(lists.distances**2 - lists.distances[:, :1] ** 2, 0)), width)
 
@@ -177,7 +108,7 @@ def regression_width(nearest: Array) -> float:
     return float(np.median(nearest[nearest > 0]) / 2) ** 2 if nearest.any() else 1.0
 
 
-def regress(coordinates: Array, lists: Lists, width: float) -> Array:
+def regress(coordinates: Array, lists: NeighborLists, width: float) -> Array:
     """Gaussian kernel regression on the neighbours: a GRNN."""
     weights = _heat_beyond_nearest(lists, width)
     return combine(weights / weights.sum(axis=1, keepdims=True), coordinates[lists.vertices])
@@ -194,9 +125,9 @@ class Nystrom(NamedTuple):
     width: float
 
 
-def extend(nystrom: Nystrom, coordinates: Array, lists: Lists) -> Array:
+def extend(nystrom: Nystrom, coordinates: Array, lists: NeighborLists) -> Array:
     """y = Σ w y / ((1 − λ) Σ w), within the component of each row's nearest neighbour."""
-    present = lists.vertices != NOBODY
+    present = lists.vertices != NO_NEIGHBOR
     vertices = np.where(present, lists.vertices, 0)
     own = nystrom.components[vertices[:, 0]]
     weights = _heat_beyond_nearest(lists, nystrom.width) * nystrom.counts[vertices]

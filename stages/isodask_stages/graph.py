@@ -7,7 +7,7 @@ import numpy as np
 
 from isodask_stages.arrays import Array
 from isodask_stages.native import helper, kernel
-from isodask_stages.neighbors import NOBODY, Lists
+from isodask_stages.neighbors.lists import NO_NEIGHBOR, NeighborLists
 
 
 class Edges(NamedTuple):
@@ -39,8 +39,8 @@ class Graph(NamedTuple):
         return Edges(tails, self.heads, self.weights)
 
 
-def list_edges(lists: Lists) -> Edges:
-    tails, places = np.nonzero(lists.vertices != NOBODY)
+def list_edges(lists: NeighborLists) -> Edges:
+    tails, places = np.nonzero(lists.vertices != NO_NEIGHBOR)
     return Edges(
         tails.astype(np.int32), lists.vertices[tails, places], lists.distances[tails, places]
     )
@@ -97,8 +97,10 @@ def places_in(order: Array, size: int) -> Array:
 
 def subgraph(graph: Graph, vertices: Array) -> Graph:
     """The graph among `vertices`, numbered by their position there."""
-    room = int(graph.degrees()[vertices].sum())
-    out = Graph(np.zeros(len(vertices) + 1, np.int64), np.empty(room, np.int32), np.empty(room))
+    capacity = int(graph.degrees()[vertices].sum())
+    out = Graph(
+        np.zeros(len(vertices) + 1, np.int64), np.empty(capacity, np.int32), np.empty(capacity)
+    )
     count = _renumber(graph, vertices.astype(np.int32), places_in(vertices, graph.size), out)
     return Graph(out.starts, out.heads[:count], out.weights[:count])
 
@@ -157,7 +159,7 @@ def largest_component(graph: Graph) -> Array:
     return np.flatnonzero(components == np.bincount(components).argmax())
 
 
-def bridges(
+def joining_edges(
     components: Array,
     links: Callable[[Array, Array], Edges],
     weigh: Callable[[Edges], Array] = lambda edges: edges.weights,

@@ -6,6 +6,7 @@ of sources as columns, and as rows every vertex from its first source on.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,10 +18,30 @@ _STRIP_ENTRIES = 2**18
 _SMALL_PRODUCT = 10**6
 
 
+class Ordering(NamedTuple):
+    """The rows of S."""
+
+    #: The vertex in each row, and how many rows of the input it stands for.
+    order: Array
+    counts: Array
+    #: S holds (distance / unit)².
+    unit: float
+
+
 @dataclass(frozen=True)
 class Triangle:
     size: int
     sources: int
+
+    @classmethod
+    def of(cls, size: int, landmarks: int | None) -> "Triangle":
+        return cls(size, min(landmarks or size, size))
+
+    def sources_first(self, seed: int, order: Array) -> Array:
+        """Positions in `order` that bring the sources, a random choice, to the front."""
+        is_source = np.zeros(self.size, bool)
+        is_source[np.random.default_rng(seed).permutation(self.size)[: self.sources]] = True
+        return np.argsort(~is_source[order], kind="stable").astype(np.int32)
 
     @property
     def width(self) -> int:

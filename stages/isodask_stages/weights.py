@@ -3,7 +3,7 @@
 import numpy as np
 
 from isodask_stages.arrays import Array, Rows, is_sparse
-from isodask_stages.distances import pair_distances
+from isodask_stages.distances.pairs import pair_distances
 from isodask_stages.native import kernel, summing_helper
 
 LLE_REGULARISATION = 1e-3

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from scipy.spatial.distance import cdist
 
-from isodask.settings import METHODS
+from isodask.settings.methods import METHODS
 from isodask_stages import evaluate
 from support import ROOT, classed, cloud, refusal_of, statuses, summary_of, write_csv
 
@@ -87,7 +87,7 @@ def test_scores_depend_on_neither_the_order_of_the_rows_nor_the_workers():
 
 def test_embed_evaluate_gives_the_score_of_compare(monkeypatch):
     monkeypatch.setattr(evaluate, "MAX_TRAINING", 60)
-    monkeypatch.setattr("isodask.study.MAX_TRAINING", 60)
+    monkeypatch.setattr("isodask.evaluation.study.MAX_TRAINING", 60)
     rows, labels = classed(gap=3)
     rows[3, 1] = np.nan
     write_csv("in.csv", rows, y=labels)

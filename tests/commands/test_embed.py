@@ -15,7 +15,7 @@ import zarr
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from isodask import PCA, Isomap, load_model
-from isodask.config import read_config
+from isodask.commands.config import read_config
 from support import (
     COMMAND,
     ROOT,
@@ -159,7 +159,7 @@ def test_a_failing_product_leaves_the_earlier_output_alone(table, monkeypatch):
     def full(*_):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr("isodask.model_file.write_model", full)
+    monkeypatch.setattr("isodask.models.file.write_model", full)
     assert isodask("embed", "in.csv", "-o", "out.csv", "--save-model", "m").status == 1
     assert Path("out.csv").read_text() == "earlier"
     assert {path.name for path in Path().iterdir()} == {"in.csv", "out.csv", ".isodask"}
@@ -257,4 +257,6 @@ def test_help_and_a_cached_run_import_nothing_heavy():
     ]:
         command = [sys.executable, "-X", "importtime", *COMMAND[1:], *shlex.split(words)]
         imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-        assert "isodask.cli" in imported and not re.search(rf"\| +({heavy})$", imported, re.M)
+        assert "isodask.commands.cli" in imported and not re.search(
+            rf"\| +({heavy})$", imported, re.M
+        )

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from isodask.readers import read_table
-from isodask.settings import Reading
+from isodask.settings.groups import Reading
 
 
 @pytest.fixture

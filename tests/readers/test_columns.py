@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from isodask.table import Columns
+from isodask.inputs.table import Columns
 from isodask_stages.errors import InputError
 
 TABLE = """id,Code,when,Length,width,blank,kind

@@ -202,3 +202,18 @@ def test_transpose_makes_the_first_column_the_names(read):
 def test_bad_text_names_its_cause(read, text, message):
     with pytest.raises(InputError, match=message):
         read(text)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [("cp1251", ("длина", "ширина", "высота")), ("shift_jis", ("長さ", "幅", "高さ"))],
+)
+def test_other_legacy_encodings_keep_the_names(read, encoding, names):
+    assert read((",".join(names) + "\n" + BODY * 50).encode(encoding)).columns.names == names
+
+
+@pytest.mark.parametrize("delimiter", [",", "\t", " "])
+@pytest.mark.parametrize("text", ["gi|12|x", "k__A;p__B"])
+def test_a_mark_inside_every_rows_text_is_not_the_delimiter(read, delimiter, text):
+    rows = "".join(f"{text},{line}\n" for line in BODY.split())
+    assert_array_equal(read(rows.replace(",", delimiter)).features[:], VALUES)

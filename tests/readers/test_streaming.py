@@ -121,7 +121,7 @@ SCAN = """
 import sys
 from pathlib import Path
 from isodask.readers import read_table
-from isodask.settings import Reading
+from isodask.settings.groups import Reading
 
 features = read_table(Path(sys.argv[1]), Reading(drop=["2"])).features
 for lo in range(0, features.shape[0], 20_000):

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from isodask_stages import eigen
+from isodask_stages.eigen import krylov
 from isodask_stages.triangle import Triangle
 
 
@@ -24,10 +24,10 @@ def test_blocks_multiply_like_the_whole_matrix(size, share, count, all_rows):
 def test_the_solver_finds_the_algebraically_largest_pairs(dims, decay):
     basis = np.linalg.qr(np.random.default_rng(0).normal(size=(300, 300)))[0]
     values = np.r_[decay ** np.arange(290), -5.0 - np.arange(10)]
-    matrix, state = basis * values @ basis.T, eigen.begin(np.empty((300, 0)), dims, 0)
-    for _ in range(eigen.MAX_PASSES):
+    matrix, state = basis * values @ basis.T, krylov.begin(np.empty((300, 0)), dims, 0)
+    for _ in range(300):
         if state.probe.size:
-            state = eigen.advance(state, matrix @ state.probe, dims, eigen.DOUBLE)
+            state = krylov.advance(state, matrix @ state.probe, dims, krylov.DOUBLE)
     assert not state.probe.size
     np.testing.assert_allclose(state.values, values[:dims], rtol=1e-7)
     np.testing.assert_allclose(abs(np.sum(state.vectors * basis[:, :dims], axis=0)), 1, atol=1e-8)

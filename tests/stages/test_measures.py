@@ -6,8 +6,9 @@ from scipy import sparse, stats
 from scipy.spatial.distance import cdist, pdist
 from sklearn.manifold import trustworthiness as reference_trustworthiness
 
-from isodask_stages import evaluate, quality, scaling
+from isodask_stages import evaluate, quality
 from isodask_stages.generalize import plane_distances
+from isodask_stages.preparation import scaling
 from isodask_stages.weights import local_grams
 from support import cloud
 

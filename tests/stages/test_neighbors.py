@@ -6,11 +6,12 @@ from scipy import sparse
 from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial.distance import cdist
 
-from isodask_stages.graph import Edges, bridges
-from isodask_stages.neighbors import NOBODY, Side, Tags, empty_lists, search_tile
-from isodask_stages.rows import distinct, fingerprint
-from isodask_stages.snn import edge_strengths
-from isodask_stages.tree import build_tree, search_tree
+from isodask_stages.denoise.snn import edge_strengths
+from isodask_stages.graph import Edges, joining_edges
+from isodask_stages.neighbors.lists import NO_NEIGHBOR, Tags, empty_lists
+from isodask_stages.neighbors.tiles import Side, search_tile
+from isodask_stages.neighbors.tree import build_tree, search_tree
+from isodask_stages.preparation.duplicates import distinct, fingerprint
 
 
 def make_rows(kind, count, features, random):
@@ -55,7 +56,9 @@ def test_neighbours_match_brute_force_with_ties_by_number(way, kind, count, feat
     expected = np.take_along_axis(distances, nearest, 1)
     np.testing.assert_allclose(lists.distances, expected, rtol=1e-12)
     if power == 2 or kind != "blobs":
-        np.testing.assert_array_equal(lists.vertices, np.where(expected < np.inf, nearest, NOBODY))
+        np.testing.assert_array_equal(
+            lists.vertices, np.where(expected < np.inf, nearest, NO_NEIGHBOR)
+        )
 
 
 @given(st.integers(2, 40), st.integers(0, 1000))
@@ -66,7 +69,7 @@ def test_bridges_are_the_minimum_spanning_tree(count, seed):
         allowed = np.where(components[vertices, None] == components, np.inf, distances[vertices])
         return Edges(vertices, allowed.argmin(axis=1), allowed.min(axis=1))
 
-    found = bridges(np.arange(count, dtype=np.int32), links)
+    found = joining_edges(np.arange(count, dtype=np.int32), links)
     assert len(found.weights) == count - 1
     assert found.weights.sum() == pytest.approx(minimum_spanning_tree(distances).sum())
 

@@ -1,7 +1,3 @@
-import os
-import subprocess
-import sys
-from importlib.metadata import version
 from unittest import mock
 
 import numpy as np
@@ -11,9 +7,9 @@ from hypothesis import strategies as st
 from scipy.sparse import csgraph
 from sklearn.neighbors import kneighbors_graph
 
-from isodask_stages import native, paths, references
 from isodask_stages.graph import Edges, build_graph, subgraph, traverse
-from isodask_stages.paths import Sweeper, arrange
+from isodask_stages.paths import scipy_networkx, sweep
+from isodask_stages.paths.sweep import Sweeper, arrange
 from support import roll
 
 
@@ -30,7 +26,7 @@ def random_graph(size, extra, seed, weights):
 
 
 def swept(graph, sources, dtype="float32"):
-    with mock.patch.object(paths, "_SMALL", 0):
+    with mock.patch.object(sweep, "_SMALL", 0):
         layout = arrange(graph, sources, dtype)
     places = layout.places()
     return np.sqrt(Sweeper(layout).squared_block(places, places).astype(float)) * layout.unit
@@ -48,7 +44,7 @@ def test_all_four_methods_agree(size, extra, seed, weights, sources, dtype):
     graph = random_graph(size, extra, seed, weights)
     found = swept(graph, sources, dtype)
     for method in ("dijkstra", "floyd", "networkx"):
-        expected = references.distances_from(graph, np.arange(size), method)
+        expected = scipy_networkx.distances_from(graph, np.arange(size), method)
         np.testing.assert_allclose(found, expected, rtol=16 * np.finfo(dtype).eps, atol=1e-300)
 
 
@@ -82,7 +78,9 @@ def test_each_block_of_the_triangle_matches_dijkstra(make, contracts):
     for first in (0, 333, graph.size - 45):
         places = np.arange(first, graph.size, dtype=np.int32)
         vertices = layout.vertices[places]
-        expected = csgraph.dijkstra(references.to_scipy(graph), indices=vertices[:45])[:, vertices]
+        expected = csgraph.dijkstra(scipy_networkx.to_scipy(graph), indices=vertices[:45])[
+            :, vertices
+        ]
         found = np.sqrt(sweeper.squared_block(places[:45], places)) * layout.unit
         np.testing.assert_allclose(found.T, expected, rtol=2e-6)
 
@@ -91,52 +89,12 @@ def test_the_compiled_sweep_equals_its_python_source(monkeypatch):
     graph = random_graph(40, 30, 1, "real")
     compiled = swept(graph, 10**6)
     for name in ("_solve", "_emit"):
-        monkeypatch.setattr(paths, name, getattr(paths, name).__wrapped__)
+        monkeypatch.setattr(sweep, name, getattr(sweep, name).__wrapped__)
     np.testing.assert_array_equal(swept(graph, 10**6), compiled)
 
 
 @given(st.integers(2, 60), st.integers(0, 10**6))
 def test_components_match_scipy(size, seed):
     graph = subgraph(random_graph(2 * size, 5, seed, "real"), np.arange(0, 2 * size, 2))
-    expected = csgraph.connected_components(references.to_scipy(graph))[1]
+    expected = csgraph.connected_components(scipy_networkx.to_scipy(graph))[1]
     np.testing.assert_array_equal(traverse(graph).components, expected)
-
-
-def test_kernels_are_right_without_avx_and_with_nowhere_to_cache(tmp_path):
-    (tmp_path / "file").touch()
-    script = """
-from sklearn.manifold import Isomap
-from support import disparity, np, roll
-import isodask
-from isodask_stages import native
-rows = roll(1000)[0] @ np.linalg.qr(np.random.default_rng(0).normal(size=(20, 3)))[0].T
-found = isodask.Isomap().fit_transform(rows)
-assert native.processor() == ("generic", "")
-assert disparity(found, Isomap(n_neighbors=10).fit_transform(rows)) < 1e-8
-"""
-    changes = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path / "file" / "cache")}
-    environment = os.environ | changes | {"PYTHONPATH": os.pathsep.join(sys.path)}
-    subprocess.run([sys.executable, "-c", script], env=environment, check=True)
-
-
-def test_kernels_compile_even_if_numbas_jit_is_disabled(tmp_path):
-    script = """
-import numba, numpy as np
-from isodask_stages.distances import pair_distances
-rows = np.arange(80.0).reshape(2, 40)
-assert pair_distances(rows, [0], rows, [1], 1) == 1600 and numba.config.DISABLE_JIT
-"""
-    changes = {"NUMBA_DISABLE_JIT": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
-    subprocess.run([sys.executable, "-c", script], env=os.environ | changes, check=True)
-    assert list(tmp_path.glob("isodask/*.o"))
-
-
-def test_cached_kernels_are_keyed_by_their_target_and_compiler():
-    keys = {native._build_key.__wrapped__()}
-    with mock.patch("llvmlite.binding.get_process_triple", lambda: "another-linux-gnu"):
-        keys.add(native._build_key.__wrapped__())
-    with mock.patch(
-        "importlib.metadata.version", lambda name: "0" if name == "numba" else version(name)
-    ):
-        keys.add(native._build_key.__wrapped__())
-    assert len(keys) == 3

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import Field, dataclass, field, fields
 from typing import Any
 
-from isodask import settings as s
-from isodask.options import Options, flag_name
-from isodask_stages.errors import InputError
+from isodask.settings import groups as s
+from isodask.settings.options import Options
+from isodask_stages.errors import InputError, opt
 
 SAMPLES = ("swiss-roll", "s-curve", "glass", "wine", "heart_scale")
 
@@ -55,7 +55,7 @@ COMMANDS = {
         "classifier accuracy against dimension, for each method",
         _INPUT,
         {
-            **dict.fromkeys([s.Output, s.Grid, s.Evaluation]),
+            **dict.fromkeys([s.Output, s.CompareOptions, s.Evaluation]),
             s.Settings: _ALL_BUT_METHOD,
             **dict.fromkeys([s.Reading, s.Resources]),
         },
@@ -96,7 +96,5 @@ class Outcome:
 def run_command(name: str, given: Mapping[str, Any]) -> Outcome:
     """`given` holds the arguments, and only those options that the user set."""
     if COMMANDS[name].needs_output and "output" not in given and not given.get("dry_run"):
-        raise InputError(
-            f"`isodask {name}` needs somewhere to write. Give -o or {flag_name('output')}."
-        )
+        raise InputError(f"`isodask {name}` needs somewhere to write. Give -o or {opt.output}.")
     return importlib.import_module(f"isodask.commands.{name}").run(given)

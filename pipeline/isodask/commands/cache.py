@@ -5,11 +5,11 @@ from typing import Any
 
 from isodask.commands import Outcome, text
 from isodask.engine.budget import show_size
-from isodask.settings import Pruning, Resources
+from isodask.settings.groups import Pruning, Resources
 from isodask.store import upkeep
 from isodask.store.catalog import Store
 from isodask.store.files import files_at
-from isodask_stages.errors import InputError, suggestion
+from isodask_stages.errors import InputError, opt, suggestion
 
 
 def run(given: Mapping[str, Any]) -> Outcome:
@@ -20,7 +20,7 @@ def run(given: Mapping[str, Any]) -> Outcome:
             f"{action!r}.{suggestion(action, actions)}"
         )
     if action != "prune" and pruning != Pruning():
-        raise InputError("--older-than and --max-size belong to `isodask cache prune`.")
+        raise InputError(f"{opt.older_than} and {opt.max_size} belong to `isodask cache prune`.")
     store = Store(files_at(Resources.pick(given).store))
     root = store.files.root
     if not store.exists() and not store.step_names():

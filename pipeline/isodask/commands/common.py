@@ -7,20 +7,23 @@ from typing import Any
 
 import numpy as np
 
-from isodask import options, samples
-from isodask.checks import Places, not_distances
-from isodask.commands import Outcome, text
-from isodask.config import SAMPLE_PREFIX
+from isodask.commands import Outcome, samples, text
+from isodask.commands.config import SAMPLE_PREFIX
 from isodask.engine.budget import show_size
-from isodask.job import Job, Recipe, process_room
-from isodask.options import Options
-from isodask.readers import memory_to_read, read_table
+from isodask.inputs.checks import CellNames
+from isodask.inputs.square import not_distances
+from isodask.inputs.table import Columns, Table
+from isodask.jobs.environment import process_limits
+from isodask.jobs.job import Job, Work
+from isodask.jobs.summary import run_summary
+from isodask.readers import read_table
+from isodask.readers.formats import memory_to_read
 from isodask.reports.content import Picture, Score
-from isodask.settings import LARGEST, METHODS, Reading, Resources, Settings
-from isodask.summary import run_summary
-from isodask.table import Columns, Table
+from isodask.settings import options
+from isodask.settings.groups import LARGEST, Reading, Resources, Settings
+from isodask.settings.options import Options
 from isodask_stages.arrays import Array, is_sparse
-from isodask_stages.errors import InputError
+from isodask_stages.errors import InputError, opt
 
 #: A file that needs less is read anyway, and the plan then says what the whole job needs.
 _ALWAYS_READ = 10e6
@@ -44,23 +47,25 @@ def for_table(settings: Settings, given: Mapping[str, Any], table: Table) -> Set
     return settings if "neighbors" in given else settings.with_whole_graph(table.features)
 
 
-def read_input(given: Mapping[str, Any], expected: Columns | None = None) -> tuple[Table, Places]:
+def read_input(
+    given: Mapping[str, Any], expected: Columns | None = None
+) -> tuple[Table, CellNames]:
     source, reading = str(given["input"]), Reading.pick(given)
     precomputed = str(given.get("metric")).lower() == "precomputed"
     if precomputed and (reading.key or "").lower().endswith("connectivities"):
-        raise not_distances(f"--key is {reading.key}")
+        raise not_distances(f"{opt.key} is {reading.key}")
     if source.startswith(SAMPLE_PREFIX):
         table = samples.read_sample(source.removeprefix(SAMPLE_PREFIX), reading, expected)
     else:
-        path, room = input_paths(given)[0], process_room(Resources.pick(given))
-        if (need := memory_to_read(path)) > max(room.spare, _ALWAYS_READ):
+        path, limits = input_paths(given)[0], process_limits(Resources.pick(given))
+        if (need := memory_to_read(path)) > max(limits.spare, _ALWAYS_READ):
             raise InputError(
-                f"Reading {path} needs about {show_size(room.taken + need)} of memory, and the "
-                f"limit is {show_size(room.memory)}. Raise --memory, or save the data as .npy, "
-                "Zarr or Parquet, which are read in chunks."
+                f"Reading {path} needs about {show_size(limits.taken + need)} of memory, and the "
+                f"limit is {show_size(limits.memory)}. Raise {opt.memory}, or save the data as "
+                ".npy, Zarr or Parquet, which are read in chunks."
             )
         table = read_table(path, reading, expected)
-    return table, Places(table.columns, table.lines)
+    return table, CellNames(table.columns, table.lines)
 
 
 def rerun_options(settings: Settings, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -70,7 +75,7 @@ def rerun_options(settings: Settings, given: Mapping[str, Any]) -> dict[str, Any
     job |= _chosen(settings) | _chosen(Reading.pick(given))
     if settings.radius == LARGEST:  # It stands for a graph that was taken whole.
         del job["radius"]
-    elif settings.radius is None and "neighbors" in given.keys() & METHODS[settings.method]:
+    elif settings.radius is None and "neighbors" in given and settings.takes("neighbors"):
         job["neighbors"] = settings.neighbors
     return job
 
@@ -94,7 +99,7 @@ def scale_hint(table: Table, settings: Settings) -> list[str]:
     """Judged on the first rows, which is enough to see a column in other units."""
     matrix, names = table.features, table.columns.names
     unscaled = settings.scale == "none" and settings.metric != "precomputed"
-    if not unscaled or settings.method == "lda" or is_sparse(matrix) or matrix.shape[1] < 2:
+    if not unscaled or settings.algorithm.discriminates or is_sparse(matrix) or matrix.shape[1] < 2:
         return []
     rows = np.asarray(matrix[: max(2, min(4096, 2**19 // matrix.shape[1]))], float)
     known = np.isfinite(rows)
@@ -117,7 +122,7 @@ def scale_hint(table: Table, settings: Settings) -> list[str]:
 
 
 def store_summary(job: Job) -> dict[str, Any]:
-    store = job.site.store
+    store = job.environment.store
     return {**run_summary(job.run), "store": store.files.root, "store_bytes": store.size()}
 
 
@@ -132,8 +137,8 @@ def score_rows(scores: Sequence[Score]) -> list[dict[str, Any]]:
     return [{name: getattr(score, name) for name in names} for score in scores]
 
 
-def plan_outcome(job: Job, recipe: Recipe[Any], read: dict[str, Any]) -> Outcome:
-    stages = job.plan(recipe)
+def plan_outcome(job: Job, work: Work[Any], read: dict[str, Any]) -> Outcome:
+    stages = job.plan(work)
     memory, disk = max(s["memory"] for s in stages), sum(s["disk"] for s in stages)
     to_write = sum(s["disk"] for s in stages if s["status"] != "cached")
     rows = [
@@ -143,7 +148,8 @@ def plan_outcome(job: Job, recipe: Recipe[Any], read: dict[str, Any]) -> Outcome
     lines = [
         *text.input_lines(read),
         *text.aligned(("stage", "status", "memory", "disk", "why"), rows),
-        f"Peak memory: up to {show_size(memory)}, of {show_size(job.site.room.memory)} allowed",
+        f"Peak memory: up to {show_size(memory)}, of {show_size(job.environment.limits.memory)} "
+        "allowed",
         f"Disk: about {show_size(disk)}, of which up to {show_size(to_write)} is yet to be written",
     ]
     return Outcome(

@@ -6,54 +6,69 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from isodask import outputs
-from isodask.chunks import Shape
-from isodask.classes import Classes
 from isodask.commands import Outcome, common, text
-from isodask.config import command_line
-from isodask.job import Job, command_site
+from isodask.commands.config import command_line
+from isodask.evaluation.study import Candidate, Findings, Study, training_rows
+from isodask.inputs.chunks import Shape
+from isodask.inputs.classes import Classes
+from isodask.inputs.table import Table
+from isodask.jobs.environment import command_environment
+from isodask.jobs.job import Job
+from isodask.outputs.files import Writer, check_targets, write_all
+from isodask.outputs.formats import text_writer, write_table
 from isodask.reports.content import Comparison
-from isodask.settings import (
-    METHOD_OPTIONS,
-    METHODS,
+from isodask.settings.groups import (
+    CompareOptions,
     Evaluation,
-    Grid,
     Output,
     Resources,
     Settings,
     check_taken,
 )
-from isodask.study import Entry, Findings, Study
-from isodask.table import Table
-from isodask_stages.errors import InputError
+from isodask.settings.methods import METHOD_OPTIONS, METHODS
+from isodask_stages.errors import InputError, opt
 
 _SPREAD = (1, 2, 3, 5, 10, 20)
 _CLASSIFIERS = {"svm": "an RBF SVM", "knn": "a k-NN classifier"}
 
 
 def run(given: Mapping[str, Any]) -> Outcome:
-    grid, evaluation, output = Grid.pick(given), Evaluation.pick(given), Output.pick(given)
-    check_taken(given, grid.methods)
-    options = {name: value for name, value in given.items() if name not in asdict(grid)}
+    wanted, evaluation, output = (
+        CompareOptions.pick(given),
+        Evaluation.pick(given),
+        Output.pick(given),
+    )
+    check_taken(given, wanted.methods)
+    options = {name: value for name, value in given.items() if name not in asdict(wanted)}
     precomputed = str(options.get("metric")).lower() == "precomputed" and "scale" not in given
-    shared = Settings.pick({**options, "dims": 1, "scale": "none" if precomputed else grid.scale})
+    shared = Settings.pick({**options, "dims": 1, "scale": "none" if precomputed else wanted.scale})
     files = (
         [output.output / name for name in ("report.html", "scores.csv")] if output.output else []
     )
-    outputs.check_targets(
-        {f"--output's {f.name}": (f, ()) for f in files}, common.input_paths(given)
-    )
-    table, places = common.read_input(given)
-    classes = Classes.of(table.labels, "compare", shared.missing, places)
+    check_targets({f"{opt.output}'s {f.name}": (f, ()) for f in files}, common.input_paths(given))
+    table, cell_names = common.read_input(given)
+    classes = Classes.of(table.labels, "compare", shared.missing, cell_names)
     shape = Shape.of(table.features, shared)
-    entries, skipped = _entries(grid, shared, shape, len(classes.names), evaluation.folds)
-    entries = [e._replace(settings=common.for_table(e.settings, given, table)) for e in entries]
-    with command_site(Resources.pick(given), common.input_paths(given)) as site:
+    candidates, skipped = _candidates(wanted, shared, shape, len(classes.names), evaluation.folds)
+    candidates = [
+        e._replace(settings=common.for_table(e.settings, given, table)) for e in candidates
+    ]
+    with command_environment(Resources.pick(given), common.input_paths(given)) as environment:
         # Much of the need may be stored already, by a run that was interrupted.
-        room = replace(site.room, disk=site.room.disk + site.store.size())
-        study = Study(shape, classes, entries, evaluation, room)
+        limits = replace(
+            environment.limits, disk=environment.limits.disk + environment.store.size()
+        )
+        study = Study(shape, classes, candidates, evaluation, limits)
         extra = {"evaluate": study.cost}
-        job = Job(table.features, places, shared, site, classes.codes, extra, fits_all_rows=False)
+        job = Job(
+            table.features,
+            cell_names,
+            shared,
+            environment,
+            classes.codes,
+            extra,
+            fits_all_rows=False,
+        )
         job.doubt = common.doubt_about_distances(given)
         recipe, read = partial(study.run, shared=shared), common.input_summary(given, table)
         if output.dry_run:
@@ -62,24 +77,24 @@ def run(given: Mapping[str, Any]) -> Outcome:
     findings.skipped |= skipped
     comparison = _comparison(given, table, findings, evaluation)
     scores = common.score_rows(comparison.scores)
-    outputs.write_all(_writers(files, comparison, scores), common.input_paths(given))
+    write_all(_writers(files, comparison, scores), common.input_paths(given))
     summary = read | asdict(evaluation) | common.store_summary(job)
     summary |= {"scores": scores, "skipped": findings.skipped, "notes": comparison.notes}
     summary["outputs"] = list(map(str, files))
     return Outcome(summary, _lines(summary))
 
 
-def _entries(
-    grid: Grid, shared: Settings, shape: Shape, classes: int, folds: int
-) -> tuple[list[Entry], dict[str, str]]:
+def _candidates(
+    wanted: CompareOptions, shared: Settings, shape: Shape, classes: int, folds: int
+) -> tuple[list[Candidate], dict[str, str]]:
     """Each method gets the options that it takes, and the dimensions that it can give."""
-    most = shape.rows - -(-shape.rows // folds) - 1
-    dims = grid.dims or tuple(d for d in _SPREAD if d <= min(shape.features, max(2, most // 4)))
-    entries, skipped = [], {}
-    for method in grid.methods:
-        takes = METHODS[method]
+    most = training_rows(shape.rows, folds) - 1
+    dims = wanted.dims or tuple(d for d in _SPREAD if d <= min(shape.features, max(2, most // 4)))
+    candidates, skipped = [], {}
+    for method in wanted.methods:
+        takes = METHODS[method].options
         # Unless asked for more, LDA goes up to its last axis, and no further.
-        to_last_axis = method == "lda" and not grid.dims and max(dims) >= classes
+        to_last_axis = METHODS[method].discriminates and not wanted.dims and max(dims) >= classes
         limit = min(most, classes - 1) if to_last_axis else most
         if shared.landmarks and "landmarks" in takes:
             limit = min(limit, shared.landmarks - 1)
@@ -90,7 +105,7 @@ def _entries(
             if shared.metric == "precomputed" and "metric" not in takes:
                 raise InputError("It needs features, and the input holds distances.")
             if not own:
-                raise InputError(f"It can give at most {limit} dimensions here. Lower --dims.")
+                raise InputError(f"It can give at most {limit} dimensions here. Lower {opt.dims}.")
             kept = {
                 k: v for k, v in asdict(shared).items() if k in takes or k not in METHOD_OPTIONS
             }
@@ -101,9 +116,9 @@ def _entries(
             skipped[method] = str(error)
             continue
         by_count = "neighbors" in takes and settings.radius is None
-        for k in grid.neighbors if by_count else [settings.neighbors]:
-            entries.append(Entry(replace(settings, neighbors=k), own))
-    return entries, skipped
+        for k in wanted.neighbors if by_count else [settings.neighbors]:
+            candidates.append(Candidate(replace(settings, neighbors=k), own))
+    return candidates, skipped
 
 
 def _comparison(
@@ -141,15 +156,15 @@ def _comparison(
 
 def _writers(
     files: list[Path], comparison: Comparison, scores: list[dict[str, Any]]
-) -> dict[Path, outputs.Writer]:
+) -> dict[Path, Writer]:
     from isodask.reports.comparison import comparison_report
 
     columns = {
         name: ["" if score[name] is None else score[name] for score in scores]
         for name in ("method", "k", "dims", "accuracy", "std")
     }
-    page = outputs.text_writer(comparison_report(comparison))
-    return {files[0]: page, files[1]: partial(outputs.write_table, columns=columns)}
+    page = text_writer(comparison_report(comparison))
+    return {files[0]: page, files[1]: partial(write_table, columns=columns)}
 
 
 def _lines(summary: Mapping[str, Any]) -> list[str]:

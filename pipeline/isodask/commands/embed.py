@@ -7,37 +7,32 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from isodask import outputs
-from isodask.classes import Classes
 from isodask.commands import Outcome, common, text
-from isodask.config import config_text
-from isodask.costs import product_costs
+from isodask.commands.config import config_text
 from isodask.engine.runner import Runner
-from isodask.engine.steps import once
-from isodask.export import network
-from isodask.job import Job, command_site
-from isodask.model import Model, per_row, row_state
+from isodask.evaluation.study import Candidate, Study
+from isodask.inputs.classes import Classes
+from isodask.inputs.table import Table
+from isodask.jobs.environment import command_environment
+from isodask.jobs.job import Job
+from isodask.jobs.summary import fit_summary
+from isodask.models.export import network
+from isodask.models.model import Model, per_row, row_state
+from isodask.outputs.files import Writer, check_targets, write_all
+from isodask.outputs.formats import COORDINATES, PLOTS, text_writer, write_coordinates, write_graph
 from isodask.recipes import methods
 from isodask.recipes.methods import Fit
-from isodask.recipes.prepare import Data
-from isodask.recipes.quality import neighborhoods_kept
-from isodask.settings import (
-    METHODS,
-    SUPERVISED,
-    Evaluation,
-    Output,
-    Products,
-    Resources,
-    Settings,
-    check_taken,
-)
-from isodask.study import Entry, Study
-from isodask.summary import fit_summary
-from isodask.table import Table
-from isodask_stages.errors import InputError
+from isodask.recipes.prepare import TrainingData
+from isodask.recipes.quality import QUALITY, neighborhoods_kept
+from isodask.recipes.sizes import FLOAT64, INT32, INT64, MATPLOTLIB, MB, NEIGHBOR, PANDAS, Sizes
+from isodask.recipes.stage import Cost
+from isodask.settings.groups import Evaluation, Output, Products, Resources, Settings, check_taken
+from isodask_stages.errors import InputError, opt
 from isodask_stages.quality import elbow
 
 _CURVE_DIMS = 10
+#: Bytes for the library, for a node, edge or value on its way to GraphML, and for a plotted row.
+_NETWORKX, _GRAPHML_ELEMENT, _MARKER = 40 * MB, 900, 200
 _GRAPH_LINE = (
     "Graph: {vertices:,} vertices, {edges:,} edges, {components} component(s), {duplicates:,} "
     "duplicate rows; degrees {degree_min} to {degree_max}, median {degree_median:g}"
@@ -53,19 +48,21 @@ def run(given: Mapping[str, Any]) -> Outcome:
     evaluation, resources = Evaluation.pick(given), Resources.pick(given)
     _check(given, settings, products, output)
     started = time.perf_counter()
-    table, places = common.read_input(given)
+    table, cell_names = common.read_input(given)
     settings, classes = common.for_table(settings, given, table), None
-    if settings.method in SUPERVISED or products.evaluate:
-        user = "--evaluate" if products.evaluate else settings.method
-        classes = Classes.of(table.labels, user, settings.missing, places)
-    with command_site(resources, common.input_paths(given)) as site:
+    if settings.algorithm.supervised or products.evaluate:
+        user = opt.evaluate if products.evaluate else settings.method
+        classes = Classes.of(table.labels, user, settings.missing, cell_names)
+    with command_environment(resources, common.input_paths(given)) as environment:
         codes, doubt = classes.codes if classes else None, common.doubt_about_distances(given)
-        job = Job(table.features, places, settings, site, codes, doubt=doubt)
+        job = Job(table.features, cell_names, settings, environment, codes, doubt=doubt)
         study = None
         if classes and products.evaluate:
-            study = Study(job.shape, classes, [Entry(settings, ())], evaluation, site.room)
+            study = Study(
+                job.shape, classes, [Candidate(settings, ())], evaluation, environment.limits
+            )
             job.extra["evaluate"] = study.cost
-        job.extra |= product_costs(job.shape, settings, products, output.output)
+        job.extra |= _product_costs(job.sizes, products, output.output)
         work = _Embedding(given, table, job, products, study, started)
         if output.dry_run:
             return common.plan_outcome(job, work.compute, common.input_summary(given, table))
@@ -77,20 +74,41 @@ def _check(
     given: Mapping[str, Any], settings: Settings, products: Products, output: Output
 ) -> None:
     check_taken(given, [settings.method])
-    if products.graph and "neighbors" not in METHODS[settings.method]:
-        raise InputError(f"{settings.method} builds no graph, so there is none for --graph.")
+    if products.graph and not settings.takes("neighbors"):
+        raise InputError(f"{settings.method} builds no graph, so there is none for {opt.graph}.")
     if not products.evaluate and (unused := sorted(given.keys() & asdict(Evaluation()))):
         raise InputError(
-            f"--{unused[0]} belongs to the evaluation. Add --evaluate, or leave it out."
+            f"{getattr(opt, unused[0])} belongs to the evaluation. Add {opt.evaluate}, or leave "
+            "it out."
         )
     targets = {
-        "--output": (output.output, outputs.COORDINATES),
-        "--plot": (products.plot, outputs.PLOTS),
-        "--report": (products.report, (".html", ".htm")),
-        "--graph": (products.graph, (".graphml",)),
-        "--save-model": (products.save_model, ()),
+        opt.output: (output.output, COORDINATES),
+        opt.plot: (products.plot, PLOTS),
+        opt.report: (products.report, (".html", ".htm")),
+        opt.graph: (products.graph, (".graphml",)),
+        opt.save_model: (products.save_model, ()),
     }
-    outputs.check_targets(targets, common.input_paths(given))
+    check_targets(targets, common.input_paths(given))
+
+
+def _product_costs(sizes: Sizes, products: Products, output: Path | None) -> dict[str, Cost]:
+    """What the outputs need after the fit."""
+    n, edges = sizes.n, sizes.edges * sizes.settings.takes("neighbors")
+    memory = 3 * sizes.coordinates + n * (2 + FLOAT64)  # With the marks and the outlier scores.
+    if products.save_model or products.graph:
+        row_numbers_and_hashes = n * (3 * INT64 + INT32)
+        memory += (
+            3 * sizes.chunk + sizes.coordinates + row_numbers_and_hashes + 1.25 * NEIGHBOR * edges
+        )
+    if products.graph:
+        nodes = n * (2 + sizes.d)  # A node's own element, its class, and its coordinates.
+        memory += _NETWORKX + _GRAPHML_ELEMENT * (nodes + edges)
+    if output and output.suffix.lower() != ".npy":
+        memory += PANDAS + 2 * sizes.coordinates + n * 5 * INT64
+    if products.plot or products.report:
+        memory += MATPLOTLIB + n * _MARKER
+    quality = {QUALITY.name: QUALITY.cost(sizes)} if products.report else {}
+    return quality | {"output": Cost(alone=memory)}
 
 
 @dataclass
@@ -102,20 +120,22 @@ class _Embedding:
     study: Study | None
     started: float
 
-    def compute(self, run: Runner, data: Data) -> tuple[Fit, dict[str, Any]]:
+    def compute(self, run: Runner, data: TrainingData) -> tuple[Fit, dict[str, Any]]:
         settings = self.job.settings
         fit = methods.fit(run, data, settings)
-        found = fit_summary(fit, settings, self.job.places)
+        found = fit_summary(fit, settings, self.job.cell_names)
         if self.products.report:
-            step = once(
-                "quality", neighborhoods_kept, fit.space, fit.placed, found["dims"], settings.seed
+            step = QUALITY.once(
+                neighborhoods_kept, fit.stored_points, fit.placed, found["dims"], settings.seed
             )
             found |= run(step).values() | self._dimension_curve(run, data, found)
         if self.study:
             found |= self._evaluate(self.study, run, data, found)
         return fit, found
 
-    def _dimension_curve(self, run: Runner, data: Data, found: dict[str, Any]) -> dict[str, Any]:
+    def _dimension_curve(
+        self, run: Runner, data: TrainingData, found: dict[str, Any]
+    ) -> dict[str, Any]:
         """The elbow may lie past the dimensions asked for. Solving for more reuses the paths."""
         settings, curve = self.job.settings, found["residual_variances"]
         dims = min(_CURVE_DIMS, self.job.shape.rows - 1, (settings.landmarks or 10**9) - 1)
@@ -127,10 +147,12 @@ class _Embedding:
         return {"dimension_curve": {"residual_variances": curve, "suggested_dims": elbow(curve)}}
 
     def _evaluate(
-        self, study: Study, run: Runner, data: Data, found: dict[str, Any]
+        self, study: Study, run: Runner, data: TrainingData, found: dict[str, Any]
     ) -> dict[str, Any]:
         settings, dims = self.job.settings, found["dims"]
-        study.entries = [Entry(replace(settings, dims=dims), (dims,)) for _ in study.entries]
+        study.candidates = [
+            Candidate(replace(settings, dims=dims), (dims,)) for _ in study.candidates
+        ]
         findings = study.run(run, data, settings)
         scores = common.score_rows([score for score, _ in findings.scores])
         skipped = [
@@ -141,7 +163,7 @@ class _Embedding:
             "notes": found["notes"] + findings.notes + skipped,
         }
 
-    def make(self, run: Runner, data: Data) -> dict[str, Any]:
+    def make(self, run: Runner, data: TrainingData) -> dict[str, Any]:
         fit, found = self.compute(run, data)
         model = None
         if self.products.save_model or self.products.graph:
@@ -155,12 +177,12 @@ class _Embedding:
         summary |= common.store_summary(self.job)
         summary["seconds"] = round(time.perf_counter() - self.started, 3)
         writers = self._writers(model.state if model else row_state(fit), model, summary)
-        outputs.write_all(writers, common.input_paths(self.given))
+        write_all(writers, common.input_paths(self.given))
         return summary | {"outputs": list(map(str, writers))}
 
     def _writers(
         self, state: Mapping[str, Any], model: Model | None, summary: dict[str, Any]
-    ) -> dict[Path, outputs.Writer]:
+    ) -> dict[Path, Writer]:
         table, products = self.table, self.products
         coordinates, marks = per_row(state["coordinates"], state["vertices"]), {}
         if "denoised" in state:
@@ -170,8 +192,8 @@ class _Embedding:
         picture = common.picture_of(table, title, coordinates, marks.get("denoised"))
         output = Output.pick(self.given).output
         assert output
-        writers: dict[Path, outputs.Writer] = {
-            output: lambda path: outputs.write_coordinates(path, coordinates, table.carried, marks)
+        writers: dict[Path, Writer] = {
+            output: lambda path: write_coordinates(path, coordinates, table.carried, marks)
         }
         if products.plot:
             from isodask.reports.plots import save_plot
@@ -182,13 +204,11 @@ class _Embedding:
 
             hover = dict(list(table.carried.items())[:8]) | marks
             page = embedding_report(picture, summary, self._config(output), hover)
-            writers[products.report] = outputs.text_writer(page)
+            writers[products.report] = text_writer(page)
         if products.graph:
-            writers[products.graph] = partial(
-                outputs.write_graph, graph=network(state, table.labels)
-            )
+            writers[products.graph] = partial(write_graph, graph=network(state, table.labels))
         if products.save_model and model:
-            from isodask.model_file import write_model
+            from isodask.models.file import write_model
 
             writers[products.save_model] = partial(write_model, model)
         return writers

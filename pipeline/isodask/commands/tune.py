@@ -1,34 +1,38 @@
 """`isodask tune`: landmark Isomap at several k, from one neighbour search."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
 from isodask.commands import Outcome, common, text
-from isodask.costs import MB, Cost
 from isodask.engine.runner import Runner
-from isodask.engine.steps import once
-from isodask.job import Job, command_site
-from isodask.recipes import search
-from isodask.recipes.geodesic import geodesic_scaling
-from isodask.recipes.graph import connect
-from isodask.recipes.prepare import Data, prepare
-from isodask.recipes.quality import neighborhoods_kept
-from isodask.settings import Resources, Settings, Tuning
+from isodask.jobs.environment import command_environment
+from isodask.jobs.job import Job
+from isodask.recipes.methods import isomap_for_each
+from isodask.recipes.prepare import TrainingData
+from isodask.recipes.quality import QUALITY, neighborhoods_kept
+from isodask.settings.groups import Resources, Settings, Tuning
 from isodask_stages.quality import elbow, suggest_neighbors
 
 
 def run(given: Mapping[str, Any]) -> Outcome:
     tuning = Tuning.pick(given)
-    table, places = common.read_input(given)
+    table, cell_names = common.read_input(given)
     rows = table.features.shape[0]
     counts = [k for k in tuning.neighbors if k < rows] or [tuning.neighbors[0]]
     dims = max(1, min(tuning.dims, rows - 1, table.features.shape[1] + 1))
     settings = Settings.pick({**given, **asdict(tuning), "neighbors": counts[-1], "dims": dims})
-    with command_site(Resources.pick(given), common.input_paths(given)) as site:
-        job = Job(table.features, places, settings, site, doubt=common.doubt_about_distances(given))
-        job.extra["quality"] = Cost(0, 150 * MB, (len(counts) - 1) * job.costs()["paths"].disk)
+    with command_environment(Resources.pick(given), common.input_paths(given)) as environment:
+        job = Job(
+            table.features,
+            cell_names,
+            settings,
+            environment,
+            doubt=common.doubt_about_distances(given),
+        )
+        more_paths = (len(counts) - 1) * job.costs()["paths"].disk
+        job.extra["quality"] = replace(QUALITY.cost(job.sizes), disk=more_paths)
         trials = job.execute(partial(_try_all, settings=settings, counts=counts))
     best = trials[
         suggest_neighbors([(t["k"], t["components"], t["residual_variances"]) for t in trials])
@@ -40,23 +44,23 @@ def run(given: Mapping[str, Any]) -> Outcome:
 
 
 def _try_all(
-    run: Runner, data: Data, settings: Settings, counts: list[int]
+    run: Runner, data: TrainingData, settings: Settings, counts: list[int]
 ) -> list[dict[str, Any]]:
-    space = search.indexed(run, prepare(run, data, settings))
-    lists, trials = search.nearest(run, space, search.Query(counts[-1])), []
-    for k in counts:
-        graph = run(once("graph", connect, space, lists, k, True))
-        solved = geodesic_scaling(run, graph, space.size, settings)
+    trials = []
+    for k, fit in zip(counts, isomap_for_each(run, data, settings, counts), strict=True):
+        stored_points, solved = fit.stored_points, fit.solved
         residuals = solved["residual_variances"]
         dims = elbow(residuals)
         quality = (
-            run(once("quality", neighborhoods_kept, space, solved, dims, settings.seed))["quality"]
+            run(QUALITY.once(neighborhoods_kept, stored_points, solved, dims, settings.seed))[
+                "quality"
+            ]
             or {}
         )
         trials.append(
             {
                 "k": k,
-                "components": graph["health"]["components"],
+                "components": fit.facts["graph"]["components"],
                 "dims": dims,
                 "residual_variance": residuals[dims - 1],
                 "residual_variances": residuals,

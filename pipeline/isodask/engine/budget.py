@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from isodask_stages.errors import InputError
+from isodask_stages.errors import InputError, opt
 
 _CGROUP = Path("/sys/fs/cgroup")
 
@@ -29,7 +29,7 @@ class Budget:
         if need > self.size:
             raise InputError(
                 f"{purpose} needs about {show_size(need)} of memory, and {show_size(self.size)} "
-                f"is left for it. Raise --memory, or {remedy}."
+                f"is left for it. Raise {opt.memory}, or {remedy}."
             )
 
 

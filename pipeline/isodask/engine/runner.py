@@ -11,7 +11,7 @@ from isodask.engine.budget import Budget
 from isodask.engine.progress import Progress, silent
 from isodask.engine.schedulers import Key, Scheduler, Threads
 from isodask.engine.steps import Step
-from isodask.store.blocks import Damaged, Stored, check_block, digest, write_block
+from isodask.store.blocks import DamagedBlock, StepResult, check_block, digest, write_block
 from isodask.store.catalog import Store
 from isodask_stages.errors import InputError, RunError
 
@@ -19,13 +19,13 @@ T = TypeVar("T")
 _MAX_REPAIRS = 3
 
 
-def _execute(store: Store, step: Step, block: int, *fed: Any) -> InputError | None:
+def _execute(store: Store, step: Step, block: int, *piece: Any) -> InputError | None:
     """Bad input is returned: it is an answer, and other steps' tasks should still finish."""
     folder = f"{step.name}/{block}/"
     if check_block(store.files, folder, store.files.listing(folder)):
         return None  # Another job has written it, or Dask is repeating a dead worker's tasks.
     try:
-        result = step.compute(block, *fed)
+        result = step.compute(block, *piece)
     except InputError as error:
         return error
     write_block(store.files, folder, result)
@@ -44,8 +44,8 @@ class Runner:
     store: Store
     budget: Budget
     scheduler: Scheduler = field(default_factory=Threads)
-    #: How many of each stage's tasks fit in memory at once. One, for a stage not named.
-    workers: Mapping[str, int] = field(default_factory=dict)
+    #: How many of each stage's tasks fit in memory at once. None runs every task by itself.
+    workers: Mapping[str, int] | None = None
     progress: Progress = silent
     dry: bool = False
     steps: dict[str, Step] = field(default_factory=dict)
@@ -53,7 +53,7 @@ class Runner:
     _seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
     _suspects: Counter[str] = field(default_factory=Counter)
 
-    def __call__(self, step: Step, scheduler: Scheduler | None = None) -> Stored:
+    def __call__(self, step: Step, scheduler: Scheduler | None = None) -> StepResult:
         (result,) = self.together([step], scheduler)
         if isinstance(result, InputError):
             raise result
@@ -61,7 +61,7 @@ class Runner:
 
     def together(
         self, steps: Sequence[Step], scheduler: Scheduler | None = None
-    ) -> list[Stored | InputError]:
+    ) -> list[StepResult | InputError]:
         """Run independent steps of one stage at the same time."""
         stage, started = steps[0].stage, time.perf_counter()
         sound = {step.name: self._sound_blocks(step) for step in steps}
@@ -82,8 +82,8 @@ class Runner:
                     advance()
 
                 self._computed.update(tasks)
-                (scheduler or self.scheduler).run(tasks, self.workers.get(stage, 1), done)
-        results: list[Stored | InputError] = []
+                (scheduler or self.scheduler).run(tasks, self.workers_for(stage), done)
+        results: list[StepResult | InputError] = []
         for step in steps:
             if refused := sorted(key for key in refusals if key[0] == step.name):
                 results.append(refusals[refused[0]])
@@ -92,6 +92,11 @@ class Runner:
                 results.append(self._finished(step, sound[step.name]))
         self._seconds[stage] += time.perf_counter() - started
         return results
+
+    def workers_for(self, stage: str) -> int:
+        if self.workers is not None and stage not in self.workers:
+            raise KeyError(f"The job's plan has no stage {stage!r}. List it in its recipe.")
+        return 1 if self.workers is None else self.workers[stage]
 
     def _sound_blocks(self, step: Step) -> dict[int, str]:
         if not self.dry:
@@ -102,19 +107,19 @@ class Runner:
             raise Pending(step, len(sound))
         return sound
 
-    def _finished(self, step: Step, sound: dict[int, str]) -> Stored:
+    def _finished(self, step: Step, sound: dict[int, str]) -> StepResult:
         if len(sound) < step.blocks:
             sound = self.store.sound_blocks(step.name, step.blocks)
         if len(sound) < step.blocks:
-            raise Damaged(step.name)
-        return Stored(self.store.files, step.name, step.blocks, digest(list(sound.values())))
+            raise DamagedBlock(step.name)
+        return StepResult(self.store.files, step.name, step.blocks, digest(list(sound.values())))
 
-    def mending(self, recipe: Callable[[], T]) -> T:
+    def with_recovery(self, recipe: Callable[[], T]) -> T:
         """Follow a recipe. If a block proves damaged, follow it again: all else is then cached."""
         while True:
             try:
                 return recipe()
-            except Damaged as damage:
+            except DamagedBlock as damage:
                 (name,) = damage.args
                 self._suspects[name] += 1
                 if self._suspects[name] > _MAX_REPAIRS:

@@ -11,7 +11,7 @@ from typing import Any, Protocol
 
 from isodask.engine.blas import one_blas_thread
 from isodask.store.files import Files
-from isodask_stages.errors import InputError, RunError
+from isodask_stages.errors import InputError, RunError, opt
 
 #: A step's name and a block number.
 Key = tuple[str, int]
@@ -29,12 +29,17 @@ class Threads:
     inline: bool = False
 
     def run(self, tasks: Mapping[Key, Callable[..., Any]], workers: int, done: Done) -> None:
+        from dask.callbacks import local_callbacks
         from dask.local import get_async, synchronous_executor
 
-        graph = {key: (_Sealed(task),) for key, task in tasks.items()}
-        hooks = [(None, None, None, lambda key, result, *_: done(key, result), None)]
-        # Tasks in flight always finish.
-        with one_blas_thread(), ThreadPoolExecutor(workers, "isodask") as pool:
+        graph = {key: (_OpaqueTask(task),) for key, task in tasks.items()}
+        after_each = (None, None, None, lambda key, result, *_: done(key, result), None)
+        with (
+            one_blas_thread(),
+            local_callbacks() as diagnostics,  # Such as Dask's ProgressBar and Profiler.
+            ThreadPoolExecutor(workers, "isodask") as pool,  # It lets tasks in flight finish.
+        ):
+            hooks = [*diagnostics, after_each]
             submit = (synchronous_executor if self.inline else pool).submit
             get_async(submit, workers, graph, list(graph), callbacks=hooks, chunksize=1)
 
@@ -45,7 +50,7 @@ class Cluster:
     #: If not, its workers' own threads and memory limits decide how many tasks run at once.
     limited: bool = False
     #: A Dask value for each block number, which its task is called with.
-    feeds: Any = None
+    pieces: Any = None
 
     def run(self, tasks: Mapping[Key, Callable[..., Any]], workers: int, done: Done) -> None:
         from dask.delayed import delayed
@@ -59,8 +64,8 @@ class Cluster:
             batch = list(itertools.islice(waiting, count))
             calls = [
                 delayed(_call)(
-                    _Sealed(tasks[name, block]),
-                    *([] if self.feeds is None else [self.feeds[block]]),
+                    _OpaqueTask(tasks[name, block]),
+                    *([] if self.pieces is None else [self.pieces[block]]),
                     dask_key_name=(name + attempt, block),
                 )
                 for name, block in batch
@@ -94,24 +99,24 @@ class Cluster:
             worker, why = next(iter(blind.items()))
             raise InputError(
                 f"{len(blind)} of {len(answers)} workers cannot see the store {files.root}, such "
-                f"as {worker}{f' ({why})' if why else ''}. Give --store a folder that every "
+                f"as {worker}{f' ({why})' if why else ''}. Give {opt.store} a folder that every "
                 "worker has at the same path, or an S3 URL, and install isodask on the workers."
             )
 
 
-class _Sealed:
+class _OpaqueTask:
     """Dask searches a task's arguments for its own collections, and rebuilds dataclasses."""
 
     def __init__(self, task: Callable[..., Any]) -> None:
         self.task = task
 
-    def __call__(self, *fed: Any) -> Any:
+    def __call__(self, *piece: Any) -> Any:
         with one_blas_thread():
-            return self.task(*fed)
+            return self.task(*piece)
 
 
-def _call(sealed: _Sealed, *fed: Any) -> Any:
-    return sealed(*fed)
+def _call(opaque: _OpaqueTask, *piece: Any) -> Any:
+    return opaque(*piece)
 
 
 def _sees(files: Files, name: str) -> bool:
@@ -130,7 +135,7 @@ def _in_a_task() -> bool:
         return False
 
 
-def stepping_aside(waits_for_dask: bool) -> AbstractContextManager[Any]:
+def yielding_worker_thread(waits_for_dask: bool) -> AbstractContextManager[Any]:
     """A task that waits for a Dask collection must give up its worker's thread meanwhile."""
     if not (waits_for_dask and _in_a_task()):
         return nullcontext()

@@ -6,8 +6,8 @@ from dataclasses import replace
 from isodask.readers.delimited import parse_cells
 from isodask.readers.grid import typed_source, without_empty_rows
 from isodask.readers.source import TEXT, Source
-from isodask.settings import Reading
-from isodask_stages.errors import InputError
+from isodask.settings.groups import Reading
+from isodask_stages.errors import InputError, opt
 
 _ATTRIBUTE = re.compile(
     r"""(?im)^[ \t]*@attribute\s+('(?:\\.|[^'])*'|"[^"]*"|[^\s{]+)\s*(\{|\w+)"""
@@ -17,7 +17,7 @@ _NUMERIC = ("numeric", "real", "integer")
 
 def read_arff(text: str, reading: Reading) -> Source:
     if reading.transpose:
-        raise InputError("An ARFF file has a sample on each line. Leave out --transpose.")
+        raise InputError(f"An ARFF file has a sample on each line. Leave out {opt.transpose}.")
     header, *rest = re.split(r"(?im)^[ \t]*@data\b.*", text, maxsplit=1)
     attributes = _ATTRIBUTE.findall(header)
     if not rest or not attributes:

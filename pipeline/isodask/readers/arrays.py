@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from isodask.inputs.table import Matrix
 from isodask.readers.files import readable
 from isodask.readers.limits import WINDOW_BYTES, check_shape
 from isodask.readers.source import Column, Source, choose, listing
-from isodask.settings import Reading
-from isodask.table import Matrix
-from isodask_stages.errors import InputError
+from isodask.settings.groups import Reading
+from isodask_stages.errors import InputError, opt
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,7 @@ def vector(name: str, array: Any, rows: int) -> Column:
     if math.prod(array.shape) != rows or rows not in array.shape:
         raise InputError(
             f"{name} has {' × '.join(f'{size:,}' for size in array.shape) or 1} values, but the "
-            f"data has {rows:,} rows. Give one value for each row, or --transpose if the data "
+            f"data has {rows:,} rows. Give one value for each row, or {opt.transpose} if the data "
             "has a sample in each column."
         )
     values = np.asarray(array.toarray() if _is_sparse(array) else array[:]).ravel()

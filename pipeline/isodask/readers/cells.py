@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from isodask.readers.source import MISSING
-from isodask_stages.errors import InputError
+from isodask_stages.errors import InputError, opt
 
 #: For each decimal mark, what may stand between thousands.
 _GAP = {".": "[,'’ \u00a0\u202f]", ",": "[.'’ \u00a0\u202f]"}
@@ -55,7 +55,7 @@ def _with_mark(cells: Any, mark: str) -> Any:
 def _ambiguous(number: str) -> InputError:
     return InputError(
         f"The mark in the number {number!r} may separate decimals or thousands. "
-        "Give the file's decimal mark, as --decimal . or --decimal ,"
+        f"Give the file's decimal mark, as {opt.decimal} . or {opt.decimal} ,"
     )
 
 

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from itertools import chain
 
+from isodask.inputs.table import Columns, Table
 from isodask.readers.features import expected_features, remaining, row_counters
 from isodask.readers.labels import class_notes, classes, colors, read_labels
 from isodask.readers.source import Column, Source, listing, match, unused_name
-from isodask.settings import Reading
-from isodask.table import Columns, Table
-from isodask_stages.errors import InputError, suggestion
+from isodask.settings.groups import Reading
+from isodask_stages.errors import InputError, opt, suggestion
 
 #: A column's position, or the name of an array beside the matrix.
 Place = int | str
@@ -42,8 +42,8 @@ def _place(source: Source, flag: str, name: str | None) -> Place | None:
 
 def _label_place(source: Source, reading: Reading) -> Place | None:
     if reading.label and reading.labels:
-        raise InputError("--label and --labels both give the classes. Give only one.")
-    return _place(source, "--label", None if reading.labels else reading.label or source.label)
+        raise InputError(f"{opt.label} and {opt.labels} both give the classes. Give only one.")
+    return _place(source, opt.label, None if reading.labels else reading.label or source.label)
 
 
 def _features(
@@ -59,7 +59,7 @@ def _features(
         reasons |= dict.fromkeys(counters, "numbers the rows")
         return remaining(source, {place for place in reasons if isinstance(place, int)}), reasons
     if expected is None:
-        chosen: Sequence[int] = _positions(source, "--features", reading.features or ())
+        chosen: Sequence[int] = _positions(source, opt.features, reading.features or ())
     else:
         chosen = expected_features(source, expected, named)
     if both := [at for at in named if at in chosen]:
@@ -80,8 +80,8 @@ def _check(source: Source, features: Sequence[int], reasons: dict[Place, str]) -
     if not features:
         found = listing(f"{_name(source, place)} ({why})" for place, why in reasons.items())
         raise InputError(
-            f"No column is left as a feature: {found}. Check --delimiter and --decimal, "
-            "or name the columns with --features."
+            f"No column is left as a feature: {found}. Check {opt.delimiter} and {opt.decimal}, "
+            f"or name the columns with {opt.features}."
         )
 
 
@@ -118,8 +118,8 @@ def _describe(source: Source, features: Sequence[int]) -> Columns:
 
 
 def build_table(source: Source, reading: Reading, expected: Columns | None) -> Table:
-    label, color = _label_place(source, reading), _place(source, "--color", reading.color)
-    roles: dict[Place, str] = dict.fromkeys(_positions(source, "--drop", reading.drop), "dropped")
+    label, color = _label_place(source, reading), _place(source, opt.color, reading.color)
+    roles: dict[Place, str] = dict.fromkeys(_positions(source, opt.drop, reading.drop), "dropped")
     for place, role in ((color, "the colour"), (label, "the label")):
         if place is not None:
             roles[place] = role

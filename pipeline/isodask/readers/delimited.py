@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from isodask.inputs.table import Columns
 from isodask.readers.dialect import (
     BLANKS,
     find_delimiter,
@@ -21,8 +22,7 @@ from isodask.readers.grid import Grid, grid_source
 from isodask.readers.header import Row
 from isodask.readers.preamble import check_titles, fitted_header, table_start
 from isodask.readers.source import Source
-from isodask.settings import Reading
-from isodask.table import Columns
+from isodask.settings.groups import Reading
 from isodask_stages.errors import InputError
 
 

@@ -4,13 +4,15 @@ import csv
 import io
 import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 
 from isodask.readers.cells import is_number
-from isodask_stages.errors import InputError
+from isodask_stages.errors import InputError, opt
 
 #: Stands for any run of spaces and tabs.
 BLANKS = " "
+_MOST_TITLE_LINES = 30
 _NAMES = {"tab": "\t", "\\t": "\t", "space": BLANKS, "comma": ",", "semicolon": ";", "pipe": "|"}
 
 
@@ -25,7 +27,7 @@ def ragged(line: int, cells: int, width: int, delimiter: str) -> InputError:
     mark = "blanks" if delimiter == BLANKS else repr(delimiter)
     return InputError(
         f"Line {line:,} has {cells:,} cells separated by {mark}, but the table has {width:,} "
-        "columns. Correct or delete the line, or give the right --delimiter."
+        f"columns. Correct or delete the line, or give the right {opt.delimiter}."
     )
 
 
@@ -45,7 +47,9 @@ def first_lines(text: str) -> list[str]:
 def given_delimiter(value: str) -> str:
     delimiter = _NAMES.get(value.lower(), value)
     if len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n':
-        raise InputError(f"--delimiter is {value!r}; give one ASCII character, 'tab' or 'space'.")
+        raise InputError(
+            f"{opt.delimiter} is {value!r}; give one ASCII character, 'tab' or 'space'."
+        )
     return delimiter
 
 
@@ -71,24 +75,42 @@ def usual_width(records: list[list[str]]) -> int:
     return max(widths, key=widths.__getitem__, default=len(records[-1]) if records else 1)
 
 
-def _digits(records: list[list[str]], delimiter: str) -> int:
-    """How many digits end up in cells that are numbers, in rows of the usual width."""
-    width = usual_width(records)
-    rows = [record for record in records if len(record) == width > 1]
-    if delimiter == BLANKS:  # Blanks also occur inside the cells of other tables.
-        rows = [
-            row for row in rows if all(is_number(c) or not re.search(r"[,;|]\S", c) for c in row)
-        ]
-    return sum(sum(map(str.isdigit, cell)) for row in rows for cell in row if is_number(cell))
+def _is_blank_separated(lines: list[str]) -> bool:
+    """`csv.Sniffer` knows no runs of blanks, and would split `1,5 2,5` at its decimal commas."""
+    rows = [record.cells for record in split(lines, BLANKS)]
+    width = usual_width(rows)
+    whole = [
+        row
+        for row in rows
+        if len(row) == width
+        and all(is_number(c) or not re.search(r"[,;|]\S*\d|\d[,;|]", c) for c in row)
+    ]
+    tabbed = len({line.count("\t") for line in lines}) == 1 and _numbers(lines, "\t")
+    return not tabbed and 2 * len(whole) > len(lines) and _numbers(lines, BLANKS) > 0
+
+
+def _numbers(lines: list[str], delimiter: str) -> int:
+    """How many cells are numbers, in the lines that this delimiter splits."""
+    rows = (record.cells for record in split(lines, delimiter))
+    return sum(sum(map(is_number, row)) for row in rows if len(row) > 1)
 
 
 def find_delimiter(lines: list[str]) -> str:
-    """The one that leaves the most numbers whole: `1,5;2,5` is two numbers, not three."""
-    tables = {mark: [record.cells for record in split(lines, mark)] for mark in "\t;|," + BLANKS}
-    tabbed = tables["\t"][len(tables["\t"]) // 4 :]
-    if len({len(record) for record in tabbed}) == 1 and _digits(tabbed, "\t"):
-        del tables[BLANKS]
-    scores = {mark: _digits(records, mark) for mark, records in tables.items()}
-    if any(scores.values()):
-        return max(scores, key=scores.__getitem__)
-    return max(",\t;|", key=lambda mark: usual_width(tables[mark]))
+    """The one that `csv.Sniffer` finds, among those that leave the cells numbers."""
+    lines = [line for line in lines if line.strip(" \t,;|") and not re.match(r"#\s|#$", line)]
+    # Quoted text is taken out: it may hold any mark, and the sniffer is slow to search it.
+    lines = [re.sub(r'"[^"]*"', _placeholder, line) for line in lines]
+    body = lines[len(lines) // 3 :]
+    if _is_blank_separated(body):
+        return BLANKS
+    numbers, sniffer = {mark: _numbers(body, mark) for mark in "\t;|,"}, csv.Sniffer()
+    sniffer.preferred = sorted(filter(numbers.get, numbers), key=lambda mark: -numbers[mark])
+    for skipped in range(min(len(lines), _MOST_TITLE_LINES) if sniffer.preferred else 0):
+        with suppress(csv.Error):  # It needs nine lines in ten to agree.
+            sample = re.sub("['\"]", "", "\n".join(lines[skipped:]))
+            return sniffer.sniff(sample, "".join(sniffer.preferred)).delimiter
+    return max(",\t;|", key=lambda mark: usual_width([r.cells for r in split(lines, mark)]))
+
+
+def _placeholder(quoted: re.Match[str]) -> str:
+    return "0" if is_number(quoted[0][1:-1]) else "text"

@@ -4,9 +4,9 @@ from collections.abc import Container, Sequence
 
 import numpy as np
 
+from isodask.inputs.table import Columns
 from isodask.readers.source import INDEX, Source, listing
-from isodask.table import Columns
-from isodask_stages.errors import InputError, suggestion
+from isodask_stages.errors import InputError, opt, suggestion
 
 
 def remaining(source: Source, excluded: Container[int]) -> Sequence[int]:
@@ -73,5 +73,5 @@ def expected_features(source: Source, expected: Columns, named: set[int]) -> Seq
     layout = f", or all {expected.width:,} columns of its own file" if expected.positions else ""
     raise InputError(
         f"The file has {source.width:,} columns, but the model needs {expected.count:,} features"
-        f"{layout}. Give the same columns, or leave others out with --drop."
+        f"{layout}. Give the same columns, or leave others out with {opt.drop}."
     )

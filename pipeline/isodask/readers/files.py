@@ -1,21 +1,18 @@
 """A file's bytes and text, and the one place where a library's failure becomes a message."""
 
-import bz2
-import gzip
 import io
-import lzma
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 from isodask.readers.limits import WINDOW_BYTES, check_bytes
-from isodask_stages.errors import InputError, suggestion
+from isodask_stages.errors import InputError, opt, suggestion
 
-#: What Excel and editors write. With every encoding allowed, mostly numeric text is misjudged.
-_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+_NUMBERS_TO_BLANKS = bytes.maketrans(b"0123456789.,;-", b" " * 14)
+_COMPRESSED = ".gz", ".bz2", ".xz", ".zip"
 
 
 @contextmanager
@@ -53,17 +50,15 @@ def _only_member(archive: zipfile.ZipFile) -> str:
     return names[0]
 
 
-def _unzip(packed: IO[bytes]) -> IO[bytes]:
-    with zipfile.ZipFile(packed) as archive:
-        return archive.open(_only_member(archive))
+def _detect_encoding(data: bytes) -> str | None:
+    """chardet misjudges text that is mostly numbers, so it is shown each word once. Bytes with
+    NULs are UTF-16 or no text, and it needs those as they are."""
+    import chardet
 
-
-_UNPACKERS: dict[str, Callable[[IO[bytes]], Any]] = {
-    ".gz": gzip.open,
-    ".bz2": bz2.open,
-    ".xz": lzma.open,
-    ".zip": _unzip,
-}
+    if b"\0" not in data:
+        data = b" ".join(dict.fromkeys(data.translate(_NUMBERS_TO_BLANKS).split()))
+    era = chardet.EncodingEra.MODERN_WEB
+    return chardet.detect(data, encoding_era=era, max_bytes=len(data) + 1)["encoding"]
 
 
 class File:
@@ -76,7 +71,7 @@ class File:
         if path.is_file() and path.stat().st_size == 0:
             raise InputError(f"{path} is empty. Give a file with data.")
         self.path = path
-        self.packed = path.suffix.lower() in _UNPACKERS
+        self.packed = path.suffix.lower() in _COMPRESSED
 
     @cached_property
     def suffix(self) -> str:
@@ -86,13 +81,21 @@ class File:
                 return Path(_only_member(archive)).suffix.lower()
         return (Path(self.path.stem) if self.packed else self.path).suffix.lower()
 
+    def _unpack(self, raw: IO[bytes]) -> IO[bytes]:
+        from fsspec.compression import compr
+        from fsspec.utils import infer_compression
+
+        is_zip = self.path.suffix.lower() == ".zip"
+        member = {"filename": _only_member(zipfile.ZipFile(raw))} if is_zip else {}
+        return compr[infer_compression(self.path.name)](raw, mode="rb", **member)
+
     @cached_property
     def data(self) -> bytes:
         check_bytes(str(self.path), self.path.stat().st_size)
         if not self.packed:
             return self.path.read_bytes()
         unpacked = io.BytesIO()
-        with self.path.open("rb") as raw, _UNPACKERS[self.path.suffix.lower()](raw) as stream:
+        with self.path.open("rb") as raw, self._unpack(raw) as stream:
             while unpacked.write(stream.read(WINDOW_BYTES)):
                 check_bytes(str(self.path), unpacked.tell(), raw.tell())
         return unpacked.getvalue()
@@ -103,7 +106,7 @@ class File:
         with self.path.open("rb") as raw:
             if not self.packed:
                 return raw.read(size), whole
-            with _UNPACKERS[self.path.suffix.lower()](raw) as stream:
+            with self._unpack(raw) as stream:
                 head = stream.read(WINDOW_BYTES)
                 return head[:size], len(head) * (whole / raw.tell() if stream.read(1) else 1)
 
@@ -121,24 +124,17 @@ class File:
 
     def text(self, encoding: str | None) -> str:
         """The text, with \\n for every kind of line end."""
-        import chardet
-
         data = self.data
-        encoding = (
-            encoding
-            or chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)[
-                "encoding"
-            ]
-        )
+        encoding = encoding or _detect_encoding(data)
         if encoding is None:
             raise InputError(
                 f"{self.path} is not text, and its suffix names no format that isodask reads. "
-                "Give it the right suffix, save it as CSV, or name its --encoding."
+                f"Give it the right suffix, save it as CSV, or name its {opt.encoding}."
             )
         try:
             return io.TextIOWrapper(io.BytesIO(data), encoding).read().lstrip("\ufeff")
         except (UnicodeError, LookupError) as error:
             raise InputError(
                 f"{self.path} cannot be read as {encoding}: {error}. "
-                "Name its --encoding, such as utf-8, utf-16 or cp1252."
+                f"Name its {opt.encoding}, such as utf-8, utf-16 or cp1252."
             ) from error

@@ -4,13 +4,13 @@ import re
 from importlib import import_module
 from pathlib import Path
 
+from isodask.inputs.table import Columns
 from isodask.readers.arrays import array_source
 from isodask.readers.files import File, readable
 from isodask.readers.idx import is_idx, load_idx
 from isodask.readers.libsvm import is_libsvm, read_libsvm
 from isodask.readers.source import Source
-from isodask.settings import Reading
-from isodask.table import Columns
+from isodask.settings.groups import Reading
 from isodask_stages.errors import InputError
 
 #: Suffix → module and function, for the formats that hold typed arrays.

@@ -10,12 +10,12 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from isodask.inputs.table import Columns
 from isodask.readers.cells import Parsed, decimal_mark, is_number, parse, plain_numbers
 from isodask.readers.header import Row, has_header, names_its_rows, title_rows
 from isodask.readers.source import EMPTY, INDEX, TEXT, Column, Source, distinct_names
-from isodask.settings import Reading
-from isodask.table import Columns
-from isodask_stages.errors import InputError
+from isodask.settings.groups import Reading
+from isodask_stages.errors import InputError, opt
 
 _BLOCK_CELLS = 2**15
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
@@ -135,8 +135,8 @@ def _fault(grid: Grid, at: int, name: str, parsed: Parsed) -> str:
         return f"{cell}, so it is text and cannot be a feature. Leave it out, or give numbers."
     return (
         f"{cell}, which is not a plain number. Correct the cell, empty it if the value is "
-        f"missing, or leave the column out with --drop {name!r}."
-        + " --decimal sets the decimal mark."
+        f"missing, or leave the column out with {opt.drop} {name!r}."
+        + f" {opt.decimal} sets the decimal mark."
         * is_number(written)
     )
 
@@ -162,7 +162,7 @@ def typed_source(grid: Grid, names: Sequence[str] | None, decimal: str | None) -
     if not len(grid):
         raise InputError(
             "The file has a header but no rows of data. Add rows, or if it has some, "
-            "check --delimiter and --header."
+            f"check {opt.delimiter} and {opt.header}."
         )
     decimal = decimal or decimal_mark(
         (cells for _, cells in grid.blocks()), map(grid.column, range(grid.width))

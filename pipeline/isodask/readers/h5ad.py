@@ -10,7 +10,7 @@ from isodask.readers.arrays import array_source
 from isodask.readers.files import File
 from isodask.readers.limits import check_bytes
 from isodask.readers.source import INDEX, Column, Source, choose, distinct_names, unused_name
-from isodask.settings import Reading
+from isodask.settings.groups import Reading
 from isodask_stages.errors import InputError
 
 try:

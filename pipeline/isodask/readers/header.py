@@ -3,9 +3,9 @@
 import re
 from itertools import pairwise
 
+from isodask.inputs.table import Columns
 from isodask.readers.cells import is_number, is_word
-from isodask.table import Columns
-from isodask_stages.errors import InputError
+from isodask_stages.errors import InputError, opt
 
 Row = list[str]
 
@@ -99,6 +99,7 @@ def has_header(rows: list[Row], expected: Columns | None) -> bool:
         )
         raise InputError(
             f"The first row ({', '.join(first[:6])}{', …' * (len(first) > 6)}){odd} could be "
-            "names or data. Give --header yes if it names the columns, or else --header no."
+            f"names or data. Give {opt.header('yes')} if it names the columns, or else "
+            f"{opt.header('no')}."
         )
     return verdict

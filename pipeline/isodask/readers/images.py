@@ -12,8 +12,8 @@ from isodask.readers.arrays import array_source
 from isodask.readers.files import File, readable
 from isodask.readers.limits import check_bytes
 from isodask.readers.source import Column, Source, listing
-from isodask.settings import Reading
-from isodask_stages.errors import InputError
+from isodask.settings.groups import Reading
+from isodask_stages.errors import InputError, opt
 
 _SUFFIXES = ".png .jpg .jpeg .bmp .gif .tif .tiff .webp .pgm .ppm .pbm"
 
@@ -77,7 +77,7 @@ def memory_for_images(folder: Path) -> float:
 def read_images(file: File, reading: Reading) -> Source:
     folder = file.path
     if reading.transpose:
-        raise InputError("Each image of a folder is a sample. Leave out --transpose.")
+        raise InputError(f"Each image of a folder is a sample. Leave out {opt.transpose}.")
     images, files = _find_images(folder)
     names = np.array([path.as_posix() for path in images], object)
     classes = np.array(["/".join(path.parts[:-1]) for path in images], object)

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from isodask.inputs.table import Columns
 from isodask.readers.arrays import array_source
 from isodask.readers.files import File
 from isodask.readers.limits import MAX_FEATURES
 from isodask.readers.source import Column, Source
-from isodask.settings import Reading
-from isodask.table import Columns
-from isodask_stages.errors import InputError
+from isodask.settings.groups import Reading
+from isodask_stages.errors import InputError, opt
 
 _START = re.compile(
     r"(?:[ \t]*(?:#.*|[-+\d.]+[ \t]*)?\n)*+"  # comments, and rows of zeros
@@ -63,7 +63,7 @@ def _load(file: File, text: str) -> Any:
 
 def read_libsvm(file: File, text: str, reading: Reading, expected: Columns | None) -> Source:
     if reading.transpose:
-        raise InputError("A LIBSVM file has a sample on each line. Leave out --transpose.")
+        raise InputError(f"A LIBSVM file has a sample on each line. Leave out {opt.transpose}.")
     matrix, labels = _load(file, text)
     # A file that counts from 0 gets its indices as names. That is how a model knows it for
     # later files, in which index 0 may not occur.

@@ -11,7 +11,7 @@ from isodask.readers.arrays import container_source
 from isodask.readers.files import File
 from isodask.readers.limits import check_bytes
 from isodask.readers.source import Source
-from isodask.settings import Reading
+from isodask.settings.groups import Reading
 from isodask_stages.errors import InputError
 
 

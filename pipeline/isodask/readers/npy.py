@@ -13,7 +13,7 @@ from isodask.readers.arrays import array_source, container_source
 from isodask.readers.files import File
 from isodask.readers.limits import WINDOW_BYTES
 from isodask.readers.source import Source
-from isodask.settings import Reading
+from isodask.settings.groups import Reading
 from isodask_stages.errors import InputError
 
 

@@ -18,8 +18,8 @@ from isodask.readers.arrays import Streamed, matrix_source
 from isodask.readers.files import File
 from isodask.readers.limits import WINDOW_BYTES, check_shape
 from isodask.readers.source import EMPTY, INDEX, TEXT, Column, Source, distinct_names, match
-from isodask.settings import Reading
-from isodask_stages.errors import InputError
+from isodask.settings.groups import Reading
+from isodask_stages.errors import InputError, opt
 
 
 def _open(path: Path) -> Any:
@@ -225,7 +225,7 @@ def _vector_name(key: str | None, vectors: list[str]) -> str:
     name = match(key, vectors) if key else vectors[0] if len(vectors) == 1 else None
     if name is None:
         raise InputError(
-            f"--key chooses a column that holds lists of numbers, and the file has "
+            f"{opt.key} chooses a column that holds lists of numbers, and the file has "
             f"{', '.join(vectors) or 'none'}. {'Name one' if vectors else 'Leave it out'}."
         )
     return name

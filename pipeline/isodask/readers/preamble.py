@@ -5,7 +5,7 @@ import re
 from isodask.readers.cells import is_number, is_word
 from isodask.readers.dialect import BLANKS, Record, ragged
 from isodask.readers.header import Row
-from isodask_stages.errors import InputError
+from isodask_stages.errors import InputError, opt
 
 
 def table_start(records: list[Record], width: int) -> int:
@@ -37,7 +37,7 @@ def _check_lone_name(above: Record, rows: list[Row]) -> None:
     if pairs and len(above.cells) == 1 and not above.cells[0].startswith("#"):
         raise InputError(
             f"Line {above.index + 1:,} has one name, above rows such as {','.join(rows[0])}. "
-            "For one column with decimal commas, give --delimiter ';'. For two, name both."
+            f"For one column with decimal commas, give {opt.delimiter} ';'. For two, name both."
         )
 
 

@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 from python_calamine import CalamineWorkbook
 
+from isodask.inputs.table import Columns
 from isodask.readers.files import File
 from isodask.readers.grid import Grid, grid_source
 from isodask.readers.source import Source, choose
-from isodask.settings import Reading
-from isodask.table import Columns
+from isodask.settings.groups import Reading
 
 
 def _text(cell: Any, decimal: str) -> str:

@@ -6,8 +6,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from isodask.table import Matrix
-from isodask_stages.errors import InputError, suggestion
+from isodask.inputs.table import Matrix
+from isodask_stages.errors import InputError, opt, suggestion
 
 TEXT, EMPTY, INDEX = "text", "empty", "an index"
 #: How a missing value is written, in lower case.
@@ -96,5 +96,5 @@ def choose(key: str | None, shapes: Mapping[str, Sequence[int]], likely: Sequenc
         return name
     held = listing(f"{name} ({' × '.join(map(str, shape))})" for name, shape in shapes.items())
     if key is None:
-        raise InputError(f"The file holds {held}. Choose one with --key.")
-    raise InputError(f"--key is {key!r}, but the file holds {held}.{suggestion(key, shapes)}")
+        raise InputError(f"The file holds {held}. Choose one with {opt.key}.")
+    raise InputError(f"{opt.key} is {key!r}, but the file holds {held}.{suggestion(key, shapes)}")

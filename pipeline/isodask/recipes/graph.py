@@ -4,27 +4,32 @@ from collections.abc import Callable
 
 import numpy as np
 
-from isodask.points import Points, Space
-from isodask.store.blocks import Block, Stored
+from isodask.engine.runner import Runner
+from isodask.inputs.points import Points, StoredPoints
+from isodask.recipes.neighbors import dissimilarity
+from isodask.recipes.sizes import INT32, INT64, NEIGHBOR, Sizes
+from isodask.recipes.stage import Cost, Stage
+from isodask.settings.groups import Settings
+from isodask.store.blocks import Block, StepResult
 from isodask_stages.arrays import Array
-from isodask_stages.errors import InputError
+from isodask_stages.errors import InputError, opt
 from isodask_stages.graph import (
     Edges,
-    bridges,
     build_graph,
     concatenate,
+    joining_edges,
     list_edges,
     places_in,
     traverse,
 )
-from isodask_stages.neighbors import Lists
-from isodask_stages.supervised import Exponential
+from isodask_stages.neighbors.lists import NeighborLists
+from isodask_stages.neighbors.supervised import Dissimilarity
 
 Links = Callable[[Array, Array], Edges]
 
 
 def links_among(points: Points, allowed: Array, alike: Array | None = None) -> Links:
-    """`links` for `bridges`, among the allowed vertices and numbered by their position there."""
+    """`links` for `joining_edges`, among the allowed vertices, numbered by their position."""
     places, groups = places_in(allowed, points.size), np.full(points.size, -1)
     groups[allowed] = 0 if alike is None else alike
 
@@ -36,13 +41,13 @@ def links_among(points: Points, allowed: Array, alike: Array | None = None) -> L
     return links
 
 
-def _supervised_bridges(
-    components: Array, points: Points, labels: Array, measure: Exponential
+def _supervised_joins(
+    components: Array, points: Points, labels: Array, measure: Dissimilarity
 ) -> Edges:
     """Another component's least dissimilar row is its nearest, or its nearest of this class."""
     everyone = np.arange(points.size)
     searches = links_among(points, everyone), links_among(points, everyone, labels)
-    return bridges(
+    return joining_edges(
         components,
         lambda vertices, parts: concatenate(*(each(vertices, parts) for each in searches)),
         lambda edges: measure(edges.weights, labels[edges.tails] == labels[edges.heads]),
@@ -50,36 +55,64 @@ def _supervised_bridges(
 
 
 def connect(
-    space: Space,
-    lists: Stored,
+    stored_points: StoredPoints,
+    lists: StepResult,
     neighbors: int | None,
     join: bool,
-    measure: Exponential | None = None,
+    measure: Dissimilarity | None = None,
 ) -> Block:
     """The graph of each vertex's first `neighbors`, or of all that its list holds."""
-    graph = build_graph(space.size, list_edges(lists.load(Lists).nearest(neighbors)))
+    graph = build_graph(
+        stored_points.size, list_edges(lists.load(NeighborLists).nearest(neighbors))
+    )
     components, degrees = traverse(graph).components, graph.degrees()
     health = {
-        "vertices": space.size,
+        "vertices": stored_points.size,
         "edges": len(graph.heads) // 2,
         "components": int(components.max()) + 1,
-        "duplicates": space.vertices.values()["used"] - space.size,
+        "duplicates": stored_points.vertices.values()["used"] - stored_points.size,
         "degree_min": int(degrees.min()),
         "degree_median": float(np.median(degrees)),
         "degree_max": int(degrees.max()),
     }
     if not health["edges"]:
-        raise InputError("No row has a neighbour that near. Give a larger --radius, or use -k.")
+        raise InputError(
+            f"No row has a neighbour that near. Give a larger {opt.radius}, or use {opt.neighbors}."
+        )
     if join and components.any():
-        if space.metric == "precomputed" and space.chunks.shape.sparse:
+        if stored_points.metric == "precomputed" and stored_points.chunks.shape.sparse:
             raise InputError(
                 f"The precomputed graph has {health['components']} components, and no distances "
                 "to join them by. Give more neighbours for each row, or a dense matrix."
             )
-        points = space.open()
+        points = stored_points.open()
         if measure:
-            joins = _supervised_bridges(components, points, space.vertices["labels"], measure)
+            joins = _supervised_joins(components, points, stored_points.vertices["labels"], measure)
         else:
-            joins = bridges(components, links_among(points, np.arange(space.size)))
-        graph = build_graph(space.size, concatenate(graph.edges(), joins))
-    return {**graph._asdict(), "counts": space.vertices["counts"], "health": health}
+            joins = joining_edges(components, links_among(points, np.arange(stored_points.size)))
+        graph = build_graph(stored_points.size, concatenate(graph.edges(), joins))
+    return {**graph._asdict(), "counts": stored_points.vertices["counts"], "health": health}
+
+
+def neighbor_graph(
+    run: Runner, stored_points: StoredPoints, lists: StepResult, settings: Settings, join: bool
+) -> StepResult:
+    """With `join`, a disconnected graph gets the shortest edges between its components."""
+    measure = dissimilarity(run, stored_points, settings) if join else None
+    count = None if settings.radius else settings.neighbors
+    return run(GRAPH.once(connect, stored_points, lists, count, join, measure))
+
+
+def _cost(sizes: Sizes) -> Cost:
+    pairs = sizes.n * sizes.k
+    positions, edge_list, both_ways = (
+        pairs * 2 * INT64,
+        pairs * (INT32 + NEIGHBOR),
+        pairs * 2 * NEIGHBOR,
+    )
+    counters = sizes.n * 5 * INT64
+    building = sizes.lists + positions + edge_list + both_ways + counters
+    return Cost(alone=building + sizes.searching, disk=sizes.graph + INT32 * sizes.n)
+
+
+GRAPH = Stage("graph", 2, _cost)

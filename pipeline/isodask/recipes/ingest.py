@@ -1,4 +1,4 @@
-"""Hash and check the input, and copy it into the store, where any worker can read it."""
+"""The start of the input stage: hash and check the input, and copy it into the store."""
 
 import hashlib
 from collections.abc import Callable, Mapping
@@ -9,45 +9,47 @@ from typing import Any, NamedTuple
 import numpy as np
 from crc32c import crc32c
 
-from isodask.checks import Evidence, Flaw, Places, complete_rows, first_flaw
-from isodask.chunks import Chunks, Shape, conform, to_block
 from isodask.engine.runner import Runner
 from isodask.engine.schedulers import Cluster, Done, Key, Scheduler, Threads
 from isodask.engine.steps import Step
-from isodask.settings import Settings
-from isodask.store.blocks import Block, Stored, digest
-from isodask.table import Matrix
+from isodask.inputs.checks import BadCell, CellNames, complete_rows, first_bad_cell
+from isodask.inputs.chunks import Chunks, Shape, conform, to_block
+from isodask.inputs.square import Evidence
+from isodask.inputs.table import Matrix
+from isodask.recipes.prepare import INPUT
+from isodask.settings.groups import Settings
+from isodask.store.blocks import Block, StepResult, digest
 from isodask_stages.arrays import Array
 from isodask_stages.errors import InputError
 
 
 @dataclass(frozen=True)
-class _Beside:
+class _WhereInputIs:
     """Runs tasks in this process, where the input is, and hands each its piece."""
 
     piece: Callable[[int], Any]
     threads: Threads
 
     def run(self, tasks: Mapping[Key, Callable[..., Any]], workers: int, done: Done) -> None:
-        def fed(task: Callable[..., Any], block: int) -> Any:
+        def with_piece(task: Callable[..., Any], block: int) -> Any:
             return task(self.piece(block))
 
         self.threads.run(
-            {key: partial(fed, task, key[1]) for key, task in tasks.items()}, workers, done
+            {key: partial(with_piece, task, key[1]) for key, task in tasks.items()}, workers, done
         )
 
 
-def _feeder(run: Runner, matrix: Any, shape: Shape) -> Scheduler:
+def _scheduler_with_input(run: Runner, matrix: Any, shape: Shape) -> Scheduler:
     if isinstance(run.scheduler, Cluster) and hasattr(matrix, "to_delayed"):
-        return replace(run.scheduler, feeds=matrix.rechunk((shape.step, -1)).to_delayed().ravel())
+        return replace(run.scheduler, pieces=matrix.rechunk((shape.step, -1)).to_delayed().ravel())
     threads = run.scheduler if isinstance(run.scheduler, Threads) else Threads()
-    return _Beside(lambda chunk: matrix[shape.span(chunk)], threads)
+    return _WhereInputIs(lambda chunk: matrix[shape.span(chunk)], threads)
 
 
 class _Scan(NamedTuple):
     sha256: str
     crc: int
-    flaw: Flaw | None
+    flaw: BadCell | None
     evidence: Evidence | None
 
 
@@ -61,14 +63,14 @@ def _scan(shape: Shape, settings: Settings, chunk: int, piece: Any) -> _Scan:
     for array in block.values():
         content.update(array.dtype.str.encode())
         content.update(array.reshape(-1).view(np.uint8).data)
-    flaw = first_flaw(rows, first, settings.missing, settings.metric)
+    flaw = first_bad_cell(rows, first, settings.missing, settings.metric)
     square = shape.rows == shape.features and not flaw and complete_rows(rows).all()
     evidence = Evidence.of(rows, first) if square else None
     return _Scan(content.hexdigest(), _crc(block), flaw, evidence)
 
 
 @dataclass(frozen=True)
-class Source:
+class ScannedInput:
     """An input that has been read once, and found sound."""
 
     matrix: Matrix
@@ -79,7 +81,9 @@ class Source:
     like_distances: bool
 
 
-def scan(run: Runner, matrix: Matrix, shape: Shape, settings: Settings, places: Places) -> Source:
+def scan(
+    run: Runner, matrix: Matrix, shape: Shape, settings: Settings, cell_names: CellNames
+) -> ScannedInput:
     found: dict[Key, _Scan] = {}
     tasks = {("input-0", i): partial(_scan, shape, settings, i) for i in range(shape.chunks)}
     with run.progress("input", shape.chunks, 0) as advance:
@@ -88,10 +92,10 @@ def scan(run: Runner, matrix: Matrix, shape: Shape, settings: Settings, places: 
             found[key] = result
             advance()
 
-        _feeder(run, matrix, shape).run(tasks, run.workers.get("input", 1), done)
+        _scheduler_with_input(run, matrix, shape).run(tasks, run.workers_for(INPUT.name), done)
     scans = [found[key] for key in tasks]
     for flaw in filter(None, (part.flaw for part in scans)):
-        raise flaw.error(places)
+        raise flaw.error(cell_names)
     like_distances = False
     if all(part.evidence for part in scans):
         evidence = Evidence(*np.array([part.evidence for part in scans]).sum(axis=0))
@@ -100,7 +104,7 @@ def scan(run: Runner, matrix: Matrix, shape: Shape, settings: Settings, places: 
         else:
             like_distances = evidence.suggests_distances(shape.rows)
     content = digest([part.sha256 for part in scans])
-    return Source(matrix, shape, content, tuple(part.crc for part in scans), like_distances)
+    return ScannedInput(matrix, shape, content, tuple(part.crc for part in scans), like_distances)
 
 
 def copy_chunk(chunk: int, piece: Any, shape: Shape, content: str, crcs: tuple[int, ...]) -> Block:
@@ -110,18 +114,20 @@ def copy_chunk(chunk: int, piece: Any, shape: Shape, content: str, crcs: tuple[i
     return block
 
 
-def store_input(run: Runner, source: Source) -> Chunks:
-    shape = source.shape
-    arguments = {"shape": shape, "content": source.content, "crcs": source.crcs}
-    step = Step("input", copy_chunk, arguments, shape.chunks)
-    return Chunks(shape, run(step, _feeder(run, source.matrix, shape)))
+def store_input(run: Runner, scanned: ScannedInput) -> Chunks:
+    shape = scanned.shape
+    arguments = {"shape": shape, "content": scanned.content, "crcs": scanned.crcs}
+    step = Step(INPUT.name, INPUT.version, copy_chunk, arguments, shape.chunks)
+    return Chunks(shape, run(step, _scheduler_with_input(run, scanned.matrix, shape)))
 
 
 def copy_labels(codes: Array, content: str) -> Block:
     return {"codes": codes}
 
 
-def store_labels(run: Runner, codes: Array) -> Stored:
+def store_labels(run: Runner, codes: Array) -> StepResult:
     """`codes` has each row's class number, or -1 where it has none."""
-    step = Step("input", copy_labels, {"content": hashlib.sha256(codes.data).hexdigest()})
-    return run(step, _Beside(lambda _: codes, Threads(inline=True)))
+    step = Step(
+        INPUT.name, INPUT.version, copy_labels, {"content": hashlib.sha256(codes.data).hexdigest()}
+    )
+    return run(step, _WhereInputIs(lambda _: codes, Threads(inline=True)))

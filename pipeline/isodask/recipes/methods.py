@@ -1,37 +1,49 @@
-"""The ten methods, as recipes over the same steps."""
+"""The methods as recipes: which stages each runs, and what it hands from one to the next."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from isodask.engine.runner import Runner
-from isodask.engine.steps import once
-from isodask.points import Space
-from isodask.recipes import denoise, linear, local, search
-from isodask.recipes.classical import classical_scaling
-from isodask.recipes.geodesic import geodesic_scaling
-from isodask.recipes.graph import connect
-from isodask.recipes.prepare import Data, prepare
-from isodask.recipes.squares import direct_distances
-from isodask.settings import SUPERVISED, Settings
-from isodask.store.blocks import Stored
-from isodask_stages.denoise import STRENGTH_K
-from isodask_stages.supervised import Exponential
+from isodask.inputs.chunks import Shape
+from isodask.inputs.points import StoredPoints
+from isodask.recipes.centering import CENTERING, double_centre, first_dtype
+from isodask.recipes.denoise import DENOISE, clean
+from isodask.recipes.distances import DISTANCES, direct_distances
+from isodask.recipes.eigen import classical, linear, local
+from isodask.recipes.generalize import GENERALIZE, restore_removed
+from isodask.recipes.graph import GRAPH, neighbor_graph
+from isodask.recipes.moments import MOMENTS, centre_points
+from isodask.recipes.neighbors import (
+    NEIGHBORS,
+    Query,
+    nearest,
+    neighborhoods,
+    with_kd_tree,
+    within_radius,
+)
+from isodask.recipes.paths import PATHS, shortest_paths
+from isodask.recipes.prepare import INPUT, TrainingData, prepare
+from isodask.recipes.sizes import Sizes
+from isodask.recipes.stage import Cost, Stage
+from isodask.recipes.weights import WEIGHTS, reconstruction_weights
+from isodask.settings.groups import Settings
+from isodask.store.blocks import StepResult
+from isodask_stages.denoise.repair import STRENGTH_K
+from isodask_stages.triangle import Triangle
 
 
 @dataclass(frozen=True)
 class Fit:
     """A finished fit, still in the store."""
 
-    space: Space
-    #: The key in `placing.NEEDS` of how new rows are placed.
-    rule: str
+    stored_points: StoredPoints
     #: The step with the eigenvalues, and the one with every vertex's coordinates.
-    solved: Stored
-    placed: Stored
+    solved: StepResult
+    placed: StepResult
     #: The graph that was embedded.
-    graph: Stored | None = None
-    lists: Stored | None = None
+    graph: StepResult | None = None
+    lists: StepResult | None = None
     #: For the summary.
     facts: dict[str, Any] = field(default_factory=dict)
 
@@ -40,91 +52,117 @@ class Fit:
         return self.solved.values() | self.facts
 
 
-def _graph(run: Runner, space: Space, lists: Stored, s: Settings, join: bool) -> Stored:
-    return run(once("graph", connect, space, lists, None if s.radius else s.neighbors, join))
+def isomap(
+    run: Runner, stored_points: StoredPoints, settings: Settings, lists: StepResult | None = None
+) -> Fit:
+    """`lists` is a search that was made already, for at least as many neighbours."""
+    lists = lists or neighborhoods(run, stored_points, settings)
+    graph = neighbor_graph(run, stored_points, lists, settings, join=True)
+    solved = _geodesic_scaling(run, graph, stored_points.size, settings)
+    return Fit(stored_points, solved, solved, graph, lists, {"graph": graph["health"]})
 
 
-def _supervised_graph(run: Runner, space: Space, s: Settings, join: bool) -> tuple[Stored, Stored]:
-    measure = search.dissimilarity(run, space, s)
-    lists = search.least_dissimilar(run, space, s.neighbors, measure)
-    linking = measure if join and isinstance(measure, Exponential) else None
-    return lists, run(once("graph", connect, space, lists, None, join, linking))
-
-
-def _lists_and_graph(run: Runner, space: Space, s: Settings, join: bool) -> tuple[Stored, Stored]:
-    if s.method in SUPERVISED:
-        return _supervised_graph(run, space, s, join)
-    lists = search.neighborhoods(run, space, s)
-    return lists, _graph(run, space, lists, s, join)
-
-
-def _fit(space: Space, s: Settings, rule: str, solved: Stored, graph: Stored, lists: Stored) -> Fit:
-    rule = "supervised" if s.method in SUPERVISED else rule
-    return Fit(space, rule, solved, solved, graph, lists, {"graph": graph["health"]})
-
-
-def isomap(run: Runner, space: Space, s: Settings) -> Fit:
-    """Also S-Isomap."""
-    lists, graph = _lists_and_graph(run, space, s, join=True)
-    return _fit(space, s, "geodesic", geodesic_scaling(run, graph, space.size, s), graph, lists)
-
-
-def snn_isomap(run: Runner, space: Space, s: Settings) -> Fit:
-    lists = search.nearest(run, space, search.Query(max(STRENGTH_K, s.neighbors)))
-    first = search.within_radius(run, space, s.radius) if s.radius else lists
-    plain = _graph(run, space, first, s, join=True)
-    cleaned = denoise.clean(run, space, lists, plain, s)
+def snn_isomap(run: Runner, stored_points: StoredPoints, settings: Settings) -> Fit:
+    lists = nearest(run, stored_points, Query(max(STRENGTH_K, settings.neighbors)))
+    linked = within_radius(run, stored_points, settings.radius) if settings.radius else lists
+    plain = neighbor_graph(run, stored_points, linked, settings, join=True)
+    cleaned = clean(run, stored_points, lists, plain, settings)
     facts = {"graph": plain["health"], "denoise": cleaned["report"]}
-    if facts["denoise"]["applied"]:
-        rule, graph, size = "along", cleaned, cleaned["size"]
-    else:
-        rule, graph, size = "geodesic", plain, space.size
-    solved = geodesic_scaling(run, graph, size, s)
-    placed = denoise.restore_removed(run, space, lists, cleaned, solved)
-    return Fit(space, rule, solved, placed, graph, lists, facts)
-
-
-def lle(run: Runner, space: Space, s: Settings) -> Fit:
-    """Also SLLE."""
-    lists, graph = _lists_and_graph(run, space, s, join=False)
-    return _fit(
-        space, s, "barycentric", local.locally_linear(run, space, lists, graph, s), graph, lists
+    graph, size = (
+        (cleaned, cleaned["size"]) if facts["denoise"]["applied"] else (plain, stored_points.size)
     )
+    solved = _geodesic_scaling(run, graph, size, settings)
+    placed = restore_removed(run, stored_points, lists, cleaned, solved)
+    return Fit(stored_points, solved, placed, graph, lists, facts)
 
 
-def laplacian_eigenmaps(run: Runner, space: Space, s: Settings) -> Fit:
-    """Also SLE."""
-    lists, graph = _lists_and_graph(run, space, s, join=False)
-    return _fit(space, s, "nystrom", local.laplacian(run, graph, s), graph, lists)
+def _geodesic_scaling(run: Runner, graph: StepResult, size: int, settings: Settings) -> StepResult:
+    """Only the solution shows whether float32 resolves every axis. If not, float64 follows."""
+    triangle = Triangle.of(size, settings.landmarks)
+    for dtype in dict.fromkeys([first_dtype(triangle), "float64"]):
+        squares = shortest_paths(run, graph, triangle, dtype, settings)
+        solved = classical.classical_scaling(run, squares, double_centre(run, squares), settings)
+        if solved["resolved"]:
+            break
+    return solved
 
 
-def mds(run: Runner, space: Space, s: Settings) -> Fit:
-    solved = classical_scaling(run, direct_distances(run, space, s), int(s.dims), s.seed)
-    return Fit(space, "direct", solved, solved)
+def mds(run: Runner, stored_points: StoredPoints, settings: Settings) -> Fit:
+    squares = direct_distances(run, stored_points, settings)
+    solved = classical.classical_scaling(run, squares, double_centre(run, squares), settings)
+    return Fit(stored_points, solved, solved)
 
 
-def projection(run: Runner, space: Space, s: Settings) -> Fit:
-    """PCA, LDA, and Euclidean MDS, which equals PCA."""
-    solved, placed = linear.linear_axes(run, space, s)
-    facts = run(once("eigen", linear.compare_distances, space, solved, s.seed)).values()
-    return Fit(space, "linear", solved, placed, facts=facts)
+def lle(run: Runner, stored_points: StoredPoints, settings: Settings) -> Fit:
+    lists = neighborhoods(run, stored_points, settings)
+    graph = neighbor_graph(run, stored_points, lists, settings, join=False)
+    weights = reconstruction_weights(run, stored_points, lists)
+    solved = local.locally_linear(run, lists, graph, weights, settings)
+    return Fit(stored_points, solved, solved, graph, lists, {"graph": graph["health"]})
 
 
-_GRAPH_RECIPES: dict[str, Callable[[Runner, Space, Settings], Fit]] = {
-    "isomap": isomap,
-    "snn-isomap": snn_isomap,
-    "s-isomap": isomap,
-    "lle": lle,
-    "slle": lle,
-    "le": laplacian_eigenmaps,
-    "sle": laplacian_eigenmaps,
+def laplacian_eigenmaps(run: Runner, stored_points: StoredPoints, settings: Settings) -> Fit:
+    lists = neighborhoods(run, stored_points, settings)
+    graph = neighbor_graph(run, stored_points, lists, settings, join=False)
+    solved = local.laplacian(run, graph, settings)
+    return Fit(stored_points, solved, solved, graph, lists, {"graph": graph["health"]})
+
+
+def pca(run: Runner, stored_points: StoredPoints, settings: Settings) -> Fit:
+    centred = centre_points(run, stored_points, standardise=False)
+    axes = linear.principal_axes(run, centred, settings)
+    placed, facts = linear.projection(run, centred, axes, settings.seed)
+    return Fit(stored_points, axes, placed, facts=facts)
+
+
+def lda(run: Runner, stored_points: StoredPoints, settings: Settings) -> Fit:
+    centred = centre_points(run, stored_points, standardise=True)
+    axes = linear.discriminant_axes(run, centred, settings)
+    placed, facts = linear.projection(run, centred, axes, settings.seed)
+    return Fit(stored_points, axes, placed, facts=facts)
+
+
+class Recipe(NamedTuple):
+    fit: Callable[[Runner, StoredPoints, Settings], Fit]
+    #: The stages that it runs after the input stage, in order. The plan is made from these.
+    stages: tuple[Stage, ...]
+
+
+_SCALING = CENTERING, classical.EIGEN
+RECIPES = {
+    "isomap": Recipe(isomap, (NEIGHBORS, GRAPH, PATHS, *_SCALING)),
+    "snn-isomap": Recipe(snn_isomap, (NEIGHBORS, GRAPH, DENOISE, PATHS, *_SCALING, GENERALIZE)),
+    "mds": Recipe(mds, (DISTANCES, *_SCALING)),
+    "lle": Recipe(lle, (NEIGHBORS, GRAPH, WEIGHTS, local.LLE_EIGEN)),
+    "le": Recipe(laplacian_eigenmaps, (NEIGHBORS, GRAPH, local.LE_EIGEN)),
+    "pca": Recipe(pca, (MOMENTS, linear.EIGEN)),
+    "lda": Recipe(lda, (MOMENTS, linear.EIGEN)),
 }
 
 
-def fit(run: Runner, data: Data, s: Settings) -> Fit:
-    if s.method not in SUPERVISED:
-        data = replace(data, labels=None)
-    space = prepare(run, data, s, merge=not s.is_linear)
-    if s.method in _GRAPH_RECIPES:
-        return _GRAPH_RECIPES[s.method](run, search.indexed(run, space), s)
-    return (projection if s.is_linear else mds)(run, space, s)
+def _prepare(run: Runner, data: TrainingData, settings: Settings) -> StoredPoints:
+    data = data if settings.algorithm.supervised else replace(data, labels=None)
+    stored_points = prepare(run, data, settings, merge=not settings.is_linear)
+    return with_kd_tree(run, stored_points) if settings.takes("neighbors") else stored_points
+
+
+def fit(run: Runner, data: TrainingData, settings: Settings) -> Fit:
+    return RECIPES[settings.algorithm.recipe].fit(run, _prepare(run, data, settings), settings)
+
+
+def isomap_for_each(
+    run: Runner, data: TrainingData, settings: Settings, counts: list[int]
+) -> Iterator[Fit]:
+    """Isomap with each number of neighbours, from one search for the largest."""
+    stored_points = _prepare(run, data, settings)
+    lists = nearest(run, stored_points, Query(max(counts)))
+    return (isomap(run, stored_points, replace(settings, neighbors=k), lists) for k in counts)
+
+
+def stages_of(settings: Settings) -> tuple[Stage, ...]:
+    return INPUT, *RECIPES[settings.algorithm.recipe].stages
+
+
+def stage_costs(shape: Shape, vertices: int, settings: Settings) -> dict[str, Cost]:
+    sizes = Sizes(shape, vertices, settings)
+    return {stage.name: stage.cost(sizes) for stage in stages_of(settings)}

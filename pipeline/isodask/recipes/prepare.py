@@ -1,36 +1,44 @@
-"""From stored input to the vertices of a fit: select, fill, merge and scale its rows."""
+"""The input stage, from the stored input to the vertices of a fit.
+
+It selects the rows, fills their missing values, merges identical ones, and scales the columns.
+"""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from isodask.checks import complete_rows
-from isodask.chunks import Chunks, stack
 from isodask.engine.runner import Runner
-from isodask.engine.steps import each, once
-from isodask.points import Space
-from isodask.settings import Settings
-from isodask.store.blocks import Block, Stored
-from isodask_stages import scaling
-from isodask_stages.errors import InputError
-from isodask_stages.rows import Fingerprints, distinct, fingerprint
-from isodask_stages.scaling import Moments, Preparation
+from isodask.inputs.checks import complete_rows
+from isodask.inputs.chunks import Chunks, stack
+from isodask.inputs.points import StoredPoints
+from isodask.recipes.sizes import FLOAT64, INT32, INT64, MB, Sizes
+from isodask.recipes.stage import Cost, Stage
+from isodask.settings.groups import Settings
+from isodask.store.blocks import Block, StepResult
+from isodask_stages.errors import InputError, opt
+from isodask_stages.preparation import scaling
+from isodask_stages.preparation.duplicates import Fingerprints, distinct, fingerprint
+from isodask_stages.preparation.scaling import Moments, Preparation
 
 #: Work on each vertex's neighbours is shared out in bands of about this many vertices.
 BAND_ROWS = 8192
+#: The rows whose distances set the scale of a supervised dissimilarity.
+SAMPLED_ROWS = 2048
+#: Medians are found for strips of columns with this many values.
+_MEDIAN_VALUES = 2**23
 
 
 @dataclass(frozen=True)
-class Data:
+class TrainingData:
     """What a method is fitted to: all rows, or those outside one fold."""
 
     chunks: Chunks
-    labels: Stored | None = None
-    folds: Stored | None = None
+    labels: StepResult | None = None
+    folds: StepResult | None = None
     held_out: int | None = None
 
 
-def select_rows(data: Data, drop: bool) -> Block:
+def select_rows(data: TrainingData, drop: bool) -> Block:
     """The rows in use, each as a vertex of its own."""
     shape = data.chunks.shape
     used = np.ones(shape.rows, bool)
@@ -44,7 +52,7 @@ def select_rows(data: Data, drop: bool) -> Block:
     if len(rows) < 2:
         raise InputError(
             f"{len(rows)} of {shape.rows} rows are complete, and at least 2 are needed. "
-            "Use --missing median, or --drop the columns that are mostly empty."
+            f"Use {opt.missing('median')}, or leave out the columns that are mostly empty."
         )
     vertices = np.where(used, np.cumsum(used, dtype=np.int32) - 1, -1).astype(np.int32)
     block = {"rows": rows, "counts": np.ones(len(rows), np.int32), "vertices": vertices}
@@ -52,9 +60,9 @@ def select_rows(data: Data, drop: bool) -> Block:
     return {**block, **labelled, "size": len(rows), "used": len(rows)}
 
 
-def find_medians(chunks: Chunks, selected: Stored) -> Block:
+def find_medians(chunks: Chunks, selected: StepResult) -> Block:
     shape, used = chunks.shape, selected["vertices"] >= 0
-    width = shape.features if shape.sparse else max(1, 2**23 // shape.rows)
+    width = shape.features if shape.sparse else max(1, _MEDIAN_VALUES // shape.rows)
     found = []
     for first in range(0, shape.features, width):
         parts = [
@@ -65,7 +73,7 @@ def find_medians(chunks: Chunks, selected: Stored) -> Block:
     return {"fill": np.concatenate(found)}
 
 
-def fingerprint_chunk(chunk: int, chunks: Chunks, fill: Stored | None) -> Block:
+def fingerprint_chunk(chunk: int, chunks: Chunks, fill: StepResult | None) -> Block:
     preparation = Preparation(**fill.read()) if fill else Preparation()
     raw, tile = chunks[chunk], chunks.shape.tile
     parts = [
@@ -74,7 +82,7 @@ def fingerprint_chunk(chunk: int, chunks: Chunks, fill: Stored | None) -> Block:
     return Fingerprints(*map(np.concatenate, zip(*parts, strict=True)))._asdict()
 
 
-def merge_rows(prints: Stored, selected: Stored, by_label: bool) -> Block:
+def merge_rows(prints: StepResult, selected: StepResult, by_label: bool) -> Block:
     rows, vertices = selected["rows"], selected["vertices"].copy()
     labels = selected["labels"] if by_label else None
     hashes = prints["hashes"][rows]
@@ -100,14 +108,14 @@ def identical_rows(count: int) -> InputError:
     )
 
 
-def tile_groups(space: Space) -> int:
+def pass_tasks(stored_points: StoredPoints) -> int:
     """Tasks for one pass over the vertices."""
-    return min(32, -(-space.size // space.chunks.shape.step))
+    return min(32, -(-stored_points.size // stored_points.chunks.shape.step))
 
 
-def column_moments(group: int, space: Space) -> Block:
-    points, counts = space.open(), space.vertices["counts"]
-    tiles = share(points.tiles, group, tile_groups(space))
+def column_moments(group: int, stored_points: StoredPoints) -> Block:
+    points, counts = stored_points.open(), stored_points.vertices["counts"]
+    tiles = share(points.tiles, group, pass_tasks(stored_points))
     parts = [scaling.moments(points.take(tile), counts[tile]) for tile in tiles[:1]]
     for tile in tiles[1:]:
         parts = [scaling.pool([*parts, scaling.moments(points.take(tile), counts[tile])])]
@@ -118,36 +126,61 @@ def share(tiles: list[np.ndarray], group: int, groups: int) -> list[np.ndarray]:
     return tiles[group * len(tiles) // groups : (group + 1) * len(tiles) // groups]
 
 
-def pooled(parts: Stored) -> Moments:
+def pooled(parts: StepResult) -> Moments:
     return scaling.pool(parts.load(Moments, block) for block in range(parts.blocks))
 
 
-def find_scaling(parts: Stored, how: str, metric: str) -> Block:
+def find_scaling(parts: StepResult, how: str, metric: str) -> Block:
     shift, scale = scaling.shift_and_scale(pooled(parts), how, metric)
     return {"shift": shift, "scale": scale}
 
 
-def prepare(run: Runner, data: Data, settings: Settings, merge: bool = True) -> Space:
+def prepare(
+    run: Runner, data: TrainingData, settings: Settings, merge: bool = True
+) -> StoredPoints:
     """With `merge`, identical rows become one vertex and the vertices get their order."""
     chunks = data.chunks
-    vertices = run(once("input", select_rows, data, settings.missing == "drop"))
+    vertices = run(INPUT.once(select_rows, data, settings.missing == "drop"))
     fill = None
     if settings.missing == "median":
-        fill = run(once("input", find_medians, chunks, vertices))
+        fill = run(INPUT.once(find_medians, chunks, vertices))
     if merge:
-        prints = run(each("input", chunks.shape.chunks, fingerprint_chunk, chunks, fill))
+        prints = run(INPUT.each(chunks.shape.chunks, fingerprint_chunk, chunks, fill))
         if settings.metric == "precomputed" and chunks.shape.sparse:
             # Two rows with the same few neighbours need not be the same point.
-            vertices = run(once("input", keep_rows_apart, prints, vertices))
+            vertices = run(INPUT.once(keep_rows_apart, prints, vertices))
         else:
-            vertices = run(once("input", merge_rows, prints, vertices, data.labels is not None))
-    space = Space(chunks, vertices, vertices.values()["size"], fill)
+            vertices = run(INPUT.once(merge_rows, prints, vertices, data.labels is not None))
+    stored_points = StoredPoints(chunks, vertices, vertices.values()["size"], fill)
     if settings.scale != "none":
-        parts = run(each("input", tile_groups(space), column_moments, space))
-        learned = run(once("input", find_scaling, parts, settings.scale, settings.metric))
-        space = replace(space, scaling=learned)
-    return replace(space, metric=settings.metric)
+        parts = run(INPUT.each(pass_tasks(stored_points), column_moments, stored_points))
+        learned = run(INPUT.once(find_scaling, parts, settings.scale, settings.metric))
+        stored_points = replace(stored_points, scaling=learned)
+    return replace(stored_points, metric=settings.metric)
 
 
-def keep_rows_apart(prints: Stored, selected: Stored) -> Block:
+def keep_rows_apart(prints: StepResult, selected: StepResult) -> Block:
     return {**selected.read(), "hashes": prints["hashes"][selected["rows"]]}
+
+
+def _cost(sizes: Sizes) -> Cost:
+    shape, settings, rows = sizes.shape, sizes.settings, sizes.shape.rows
+    data: float = rows * shape.features * shape.itemsize
+    if shape.entries is not None:
+        data = shape.entries * (shape.itemsize + INT32) + INT64 * rows
+    moments = 8 * FLOAT64 * shape.features  # A tile's, and those pooled so far.
+    task = sizes.reading + sizes.tile + moments
+    column_strips = 4 * FLOAT64 * _MEDIAN_VALUES
+    alone = task + column_strips * (settings.missing == "median" and data > 30 * MB)
+    selection = rows * (INT64 + 2 * INT32)  # Row numbers, counts and vertices.
+    if settings.is_linear:
+        return Cost(task, alone, data + selection)
+    hashes, sums = rows * 2 * INT64, rows * FLOAT64
+    stored = 2 * selection + 2 * hashes + sums
+    merging = stored + hashes + sums + rows * 4 * INT64  # With the arrays that sort them.
+    sampled_distances = 3.3 * FLOAT64 * min(sizes.n, SAMPLED_ROWS) ** 2
+    alone += sampled_distances * settings.algorithm.supervised
+    return Cost(task, max(alone, merging + 3 * sizes.tree), data + stored + sizes.tree)
+
+
+INPUT = Stage("input", 2, _cost)

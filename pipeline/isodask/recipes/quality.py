@@ -2,23 +2,27 @@
 
 import numpy as np
 
-from isodask.points import Space
-from isodask.store.blocks import Block, Stored
-from isodask_stages.distances import all_distances
+from isodask.inputs.points import StoredPoints
+from isodask.recipes.sizes import FLOAT64, Sizes
+from isodask.recipes.stage import Cost, Stage
+from isodask.store.blocks import Block, StepResult
+from isodask_stages.distances.matrix import all_distances
 from isodask_stages.quality import ranks, trustworthiness
 
-SAMPLED_ROWS = 2000
+_RANKED_ROWS = 2000
 _NEIGHBORS = 10
 
 
-def neighborhoods_kept(space: Space, placed: Stored, dims: int, seed: int) -> Block:
+def neighborhoods_kept(
+    stored_points: StoredPoints, placed: StepResult, dims: int, seed: int
+) -> Block:
     """Trustworthiness and continuity of the first `dims` coordinates, within a sample of rows."""
-    sample = np.random.default_rng(seed).permutation(space.size)[:SAMPLED_ROWS]
+    sample = np.random.default_rng(seed).permutation(stored_points.size)[:_RANKED_ROWS]
     k = min(_NEIGHBORS, (len(sample) - 1) // 2)
-    if k < 1 or (space.metric == "precomputed" and space.chunks.shape.sparse):
+    if k < 1 or (stored_points.metric == "precomputed" and stored_points.chunks.shape.sparse):
         return {"quality": None}
     coordinates = placed["coordinates"][sample, :dims]
-    original = ranks(space.open().distances(sample, sample))
+    original = ranks(stored_points.open().distances(sample, sample))
     embedded = ranks(all_distances(coordinates, coordinates, 2))
     quality = {
         "trustworthiness": trustworthiness(original, embedded, k),
@@ -27,3 +31,11 @@ def neighborhoods_kept(space: Space, placed: Stored, dims: int, seed: int) -> Bl
         "sampled_rows": len(sample),
     }
     return {"quality": quality}
+
+
+def _cost(sizes: Sizes) -> Cost:
+    matrices = 5.6 * FLOAT64 * _RANKED_ROWS**2  # Distances, their order and their ranks, twice.
+    return Cost(alone=matrices + sizes.reading + 2 * sizes.tile)
+
+
+QUALITY = Stage("quality", 2, _cost)

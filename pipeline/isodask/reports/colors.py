@@ -38,7 +38,7 @@ class Plain:
 
 
 @dataclass(frozen=True)
-class Classes:
+class Categories:
     name: str
     #: The largest classes come first, so those that a legend lists never share a colour.
     labels: list[str]
@@ -63,7 +63,7 @@ class Quantity:
         return np.ma.filled(shades.round(), -1).astype(int)
 
 
-Scale = Plain | Classes | Quantity
+Scale = Plain | Categories | Quantity
 
 
 def scales(pictures: Sequence[Picture]) -> list[Scale]:
@@ -109,10 +109,10 @@ def _quantity(name: str, values: NDArray[Any]) -> Quantity:
     return Quantity(name, low - margin, high + margin, [*map(to_hex, shades), UNKNOWN])
 
 
-def _classes(name: str, values: NDArray[Any]) -> Classes:
+def _classes(name: str, values: NDArray[Any]) -> Categories:
     counts = Counter(as_text(values))
     del counts[""]
     by_size = sorted(counts, key=lambda label: (-counts[label], label))
     labels = sorted(by_size[: len(PALETTE)], key=natural) + by_size[len(PALETTE) :]
     palette = [PALETTE[code % len(PALETTE)] for code in range(len(labels))]
-    return Classes(name, labels, [*palette, UNKNOWN])
+    return Categories(name, labels, [*palette, UNKNOWN])

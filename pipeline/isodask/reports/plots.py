@@ -15,10 +15,10 @@ from matplotlib.lines import Line2D
 from matplotlib.transforms import ScaledTranslation
 from numpy.typing import NDArray
 
-from isodask.reports.colors import PALETTE, UNKNOWN, Classes, Quantity, Scale, scales
+from isodask.reports.colors import PALETTE, UNKNOWN, Categories, Quantity, Scale, scales
 from isodask.reports.content import Picture
 from isodask.reports.lettering import choose_fonts, fitted
-from isodask.reports.points import MOST_ELONGATED, Points, points
+from isodask.reports.markers import MOST_ELONGATED, Markers, markers
 
 #: Past this many rows, hidden points are left out and vector formats hold the rest as an image.
 CROWD = 20_000
@@ -61,7 +61,7 @@ def save_plot(pictures: Sequence[Picture], path: Path) -> None:
 
 def draw(pictures: Sequence[Picture]) -> Figure:
     colorings = scales(pictures)
-    clouds = [points(*pair) for pair in zip(pictures, colorings, strict=True)]
+    clouds = [markers(*pair) for pair in zip(pictures, colorings, strict=True)]
     shapes = [_shape(*pair) for pair in zip(pictures, clouds, strict=True)]
     widths = [HEIGHT_INCHES * float(np.clip(shape or 1.5, 1.15, 2.1)) for shape in shapes]
     # Keys hang outside their panel, so those that are not the last need room.
@@ -80,7 +80,7 @@ def draw(pictures: Sequence[Picture]) -> Figure:
     return figure
 
 
-def _shape(picture: Picture, cloud: Points) -> float | None:
+def _shape(picture: Picture, cloud: Markers) -> float | None:
     """Width over height, or None where one scale for both axes would be unreadable."""
     if picture.coordinates.shape[1] == 1 or not len(cloud.rows):
         return None
@@ -88,7 +88,7 @@ def _shape(picture: Picture, cloud: Points) -> float | None:
     return extent[0] / extent[1] if long < MOST_ELONGATED * short else None
 
 
-def _scatter(axes: Axes, cloud: Points, scale: Scale) -> None:
+def _scatter(axes: Axes, cloud: Markers, scale: Scale) -> None:
     count = len(cloud.rows)
     area, crowded = float(np.clip(1100 / max(count, 1) ** 0.62, 1.4, 40)), count > CROWD
     kept, strays = np.flatnonzero(~cloud.denoised), np.flatnonzero(cloud.denoised)
@@ -138,7 +138,7 @@ def _frame(axes: Axes, picture: Picture, to_scale: bool) -> None:
 
 def _key(axes: Axes, scale: Scale, unknown: bool) -> None:
     entries = [(UNKNOWN, "(no value)")] if unknown else []
-    if isinstance(scale, Classes):
+    if isinstance(scale, Categories):
         listed = zip(PALETTE, scale.labels, strict=False)
         entries[:0] = [(color, fitted(label, 28)) for color, label in listed]
         if (more := len(scale.labels) - len(PALETTE)) > 0:

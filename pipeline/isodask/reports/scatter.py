@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from isodask.reports.colors import PALETTE, Quantity, Scale, scales
 from isodask.reports.content import Picture
-from isodask.reports.points import MOST_ELONGATED, points
+from isodask.reports.markers import MOST_ELONGATED, markers
 
 LONGEST_CELL = 200
 
@@ -35,7 +35,7 @@ def scatter_data(
 def _plot(
     picture: Picture, scale: Scale, hover: Mapping[str, NDArray[Any]], most: int, axes: int
 ) -> dict[str, Any]:
-    cloud = points(picture, scale, axes)
+    cloud = markers(picture, scale, axes)
     # The rows are shuffled, so the first are a sample. Denoised rows go last, to lie on top.
     shown = np.argsort(cloud.denoised[:most], kind="stable")
     rows = cloud.rows[shown]

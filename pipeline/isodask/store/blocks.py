@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 import numpy as np
 from crc32c import crc32c
 
-from isodask.store.entries import Entry
+from isodask.store.file_info import FileInfo
 from isodask.store.files import Files
 from isodask_stages.arrays import Array
 
@@ -25,7 +25,7 @@ Block = Mapping[str, Any]
 Record = TypeVar("Record", bound=tuple[Any, ...])
 
 
-class Damaged(Exception):
+class DamagedBlock(Exception):
     """A block that was complete is missing or fails its checksum. The argument is its step."""
 
 
@@ -102,7 +102,7 @@ def _read_array(files: Files, folder: str, name: str, about: Mapping[str, Any]) 
 
 
 def check_block(
-    files: Files, folder: str, listing: Mapping[str, Entry], thorough: bool = False
+    files: Files, folder: str, listing: Mapping[str, FileInfo], thorough: bool = False
 ) -> str | None:
     """The digest of a sound block, or None.
 
@@ -125,7 +125,7 @@ def check_block(
 
 
 @dataclass(frozen=True)
-class Stored:
+class StepResult:
     """Where a finished step's blocks are. Tasks are handed these, never the arrays."""
 
     files: Files
@@ -136,7 +136,7 @@ class Stored:
 
     def _mark(self, block: int) -> dict[str, Any]:
         if (mark := read_group(self.files, f"{self.name}/{block}/")) is None:
-            raise Damaged(self.name)
+            raise DamagedBlock(self.name)
         return mark
 
     def values(self, block: int = 0) -> dict[str, Any]:
@@ -151,7 +151,7 @@ class Stored:
             if name in (names or [name]):
                 found[name] = _read_array(self.files, f"{self.name}/{block}/", name, about)
                 if found[name] is None:
-                    raise Damaged(self.name)
+                    raise DamagedBlock(self.name)
         return found
 
     def __getitem__(self, name: str) -> Any:

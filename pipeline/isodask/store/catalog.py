@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import Any
 
 from isodask.store.blocks import check_block, read_group, write_group
-from isodask.store.entries import Entry
+from isodask.store.file_info import FileInfo
 from isodask.store.files import Files, LocalFiles, RemoteFiles
-from isodask_stages.errors import InputError, RunError
+from isodask_stages.errors import InputError, RunError, opt
 
 FORMAT = 1
 STEP_NAME = r"[a-z]+-[0-9a-f]{32}"
@@ -34,13 +34,13 @@ class Store:
         if root is not None and root.get("format") != FORMAT:
             raise InputError(
                 f"The store {self.files.root} has format {root.get('format')}, and this isodask "
-                f"reads format {FORMAT}. Upgrade isodask, or give another --store."
+                f"reads format {FORMAT}. Upgrade isodask, or give another {opt.store}."
             )
         present = set(self.files.children())
         foreign = root is None and "zarr.json" in present and not self.step_names()
         if foreign or present & {".zarray", ".zgroup", ".zattrs"}:
             raise InputError(
-                f"{self.files.root} holds other Zarr data. Give --store a folder of its own."
+                f"{self.files.root} holds other Zarr data. Give {opt.store} a folder of its own."
             )
         return root is not None
 
@@ -65,7 +65,7 @@ class Store:
             self.files.restrict(name)
         write_group(self.files, f"{name}/", record)
 
-    def modified(self, name: str, entry: Entry) -> float:
+    def modified(self, name: str, entry: FileInfo) -> float:
         """A file's time, or NaN if there is no way to know it."""
         if math.isnan(entry.modified) and isinstance(self.files, RemoteFiles):
             return self.files.modified(name)

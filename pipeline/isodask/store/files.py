@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from isodask.store.entries import Entry, reporting
+from isodask.store.file_info import FileInfo, reporting
 from isodask.store.temporary import TemporaryFiles
 from isodask_stages.arrays import Array
-from isodask_stages.errors import InputError
+from isodask_stages.errors import InputError, opt
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class LocalFiles:
                     if not path.is_symlink():
                         path.chmod(path.stat().st_mode & (0o7000 | self.mode))
 
-    def listing(self, folder: str = "") -> dict[str, Entry]:
+    def listing(self, folder: str = "") -> dict[str, FileInfo]:
         """Every file below a folder, by its name within the store. Links are not followed."""
         found = {}
         for parent, _, names in os.walk(os.path.join(self.root, folder)):
@@ -70,7 +70,7 @@ class LocalFiles:
                 with suppress(FileNotFoundError):
                     status = os.lstat(path)
                     name = path[len(self.root) + 1 :].replace(os.sep, "/")
-                    found[name] = Entry(status.st_size, status.st_mtime)
+                    found[name] = FileInfo(status.st_size, status.st_mtime)
         return found
 
     def children(self) -> list[str]:
@@ -115,11 +115,11 @@ class RemoteFiles:
                 system.makedirs(path.rpartition("/")[0], exist_ok=True)
             system.pipe_file(path, b"".join(parts))
 
-    def listing(self, folder: str = "") -> dict[str, Entry]:
+    def listing(self, folder: str = "") -> dict[str, FileInfo]:
         system, root = self._at("")
         with reporting("read", self.root, Exception), suppress(FileNotFoundError):
             found = system.find(root + folder, detail=True).items()
-            return {path[len(root) :]: Entry(info["size"], _time(info)) for path, info in found}
+            return {path[len(root) :]: FileInfo(info["size"], _time(info)) for path, info in found}
         return {}
 
     def modified(self, name: str) -> float:
@@ -179,5 +179,5 @@ def files_at(location: str, mode: int = LocalFiles.mode) -> Files:
             return RemoteFiles(location)
         location = path
     if os.path.exists(location) and not os.path.isdir(location):
-        raise InputError(f"The store {location} is a file. Give --store a folder.")
+        raise InputError(f"The store {location} is a file. Give {opt.store} a folder.")
     return LocalFiles(os.path.abspath(location), mode)

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from isodask.store.entries import Entry
+from isodask.store.file_info import FileInfo
 from isodask_stages.arrays import Array
-from isodask_stages.errors import RunError
+from isodask_stages.errors import RunError, opt
 
 #: Enough that threads seldom wait for each other.
 _PACKS = 32
@@ -69,13 +69,13 @@ class TemporaryFiles:
         except OSError as error:
             raise RunError(
                 f"Cannot write temporary files {self.root}: {error.strerror}. Make room, or give "
-                "a --store."
+                f"a {opt.store}."
             ) from error
         self._files[name] = _Packed(pack, offset, size)
 
-    def listing(self, folder: str = "") -> dict[str, Entry]:
+    def listing(self, folder: str = "") -> dict[str, FileInfo]:
         files = self._files.copy().items()
-        return {name: Entry(file.size, 0) for name, file in files if name.startswith(folder)}
+        return {name: FileInfo(file.size, 0) for name, file in files if name.startswith(folder)}
 
     def children(self) -> list[str]:
         return list({name.partition("/")[0] for name in self._files.copy()})

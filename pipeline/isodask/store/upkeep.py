@@ -7,7 +7,7 @@ from collections import defaultdict
 from typing import Any, NamedTuple
 
 from isodask.store.catalog import STEP_NAME, Store
-from isodask.store.entries import Entry
+from isodask.store.file_info import FileInfo
 
 # Only files with these names are ever removed.
 _OURS = re.compile(
@@ -15,11 +15,11 @@ _OURS = re.compile(
 )
 
 
-class Held(NamedTuple):
+class StepFiles(NamedTuple):
     """One step in a store."""
 
     name: str
-    files: dict[str, Entry]
+    files: dict[str, FileInfo]
     #: When it was last used. Infinite if the store does not say, so that it never counts as old.
     used: float
 
@@ -32,17 +32,19 @@ class Held(NamedTuple):
         return {int(mark[1]) for mark in marks if mark}
 
 
-def held_steps(store: Store, folder: str = "") -> list[Held]:
+def stored_steps(store: Store, folder: str = "") -> list[StepFiles]:
     """The least recently used first."""
-    by_step: dict[str, dict[str, Entry]] = defaultdict(dict)
+    by_step: dict[str, dict[str, FileInfo]] = defaultdict(dict)
     for name, entry in store.files.listing(folder).items():
         if match := _OURS.fullmatch(name):
             by_step[match[1]][name] = entry
-    steps = (Held(name, files, _last_use(store, name, files)) for name, files in by_step.items())
-    return sorted(steps, key=lambda held: held.used)
+    steps = (
+        StepFiles(name, files, _last_use(store, name, files)) for name, files in by_step.items()
+    )
+    return sorted(steps, key=lambda step: step.used)
 
 
-def _last_use(store: Store, name: str, files: dict[str, Entry]) -> float:
+def _last_use(store: Store, name: str, files: dict[str, FileInfo]) -> float:
     times = [entry.modified for entry in files.values()]
     if (record := f"{name}/zarr.json") in files:
         times.append(store.modified(record, files[record]))
@@ -56,25 +58,25 @@ def _show_time(when: float) -> str:
 def describe(store: Store) -> list[dict[str, Any]]:
     return [
         {
-            "step": held.name,
-            "task": (record := store.record(held.name) or {}).get("task"),
+            "step": step.name,
+            "task": (record := store.record(step.name) or {}).get("task"),
             "blocks": record.get("blocks"),
-            "blocks_stored": len(held.marked()),
-            "bytes": held.size,
-            "last_used": _show_time(held.used),
+            "blocks_stored": len(step.marked()),
+            "bytes": step.size,
+            "last_used": _show_time(step.used),
         }
-        for held in held_steps(store)
+        for step in stored_steps(store)
     ]
 
 
 def verify(store: Store) -> tuple[int, list[str]]:
     """Read every block. Returns their number, and those that failed, now unmarked."""
     checked, damaged = 0, []
-    for held in held_steps(store):
-        marked = held.marked()
-        sound = store.discard_damaged(held.name, max(marked, default=-1) + 1)
+    for step in stored_steps(store):
+        marked = step.marked()
+        sound = store.discard_damaged(step.name, max(marked, default=-1) + 1)
         checked += len(marked)
-        damaged += [f"{held.name}/{block}" for block in sorted(marked - sound)]
+        damaged += [f"{step.name}/{block}" for block in sorted(marked - sound)]
     return checked, damaged
 
 
@@ -83,20 +85,20 @@ def prune(store: Store, max_age: float | None, max_size: int | None) -> dict[str
     for folder, started in list(store.leases()):
         if started is None:
             store.release(folder)
-    steps = held_steps(store)
-    size = before = sum(held.size for held in steps)
+    steps = stored_steps(store)
+    size = before = sum(step.size for step in steps)
     removed = in_use = 0
-    for held in steps:
-        old = max_age is not None and time.time() - held.used >= max_age
+    for step in steps:
+        old = max_age is not None and time.time() - step.used >= max_age
         whole = old or (max_size is not None and size > max_size)
-        doomed = [name for name in held.files if whole or name.endswith(".partial")]
-        if doomed and _in_use(store, held.name):
+        doomed = [name for name in step.files if whole or name.endswith(".partial")]
+        if doomed and _in_use(store, step.name):
             in_use += 1
             continue
         # The marks go first, so that an interruption leaves no block that claims to be complete.
         for name in sorted(doomed, key=lambda name: name.count("/") != 2):
             store.files.remove(name)
-            size -= held.files[name].size
+            size -= step.files[name].size
         removed += whole
     return {"removed": removed, "in_use": in_use, "freed_bytes": before - size, "bytes": size}
 
@@ -104,5 +106,5 @@ def prune(store: Store, max_age: float | None, max_size: int | None) -> dict[str
 def _in_use(store: Store, name: str) -> bool:
     """A running job has rewritten the record of every step that it uses."""
     starts = [started for _, started in store.leases() if started is not None]
-    uses = [held.used for held in held_steps(store, name)] if starts else []
+    uses = [step.used for step in stored_steps(store, name)] if starts else []
     return any(used >= start or math.isnan(start) for used in uses for start in starts)

@@ -52,14 +52,19 @@ def kernel(function: Callable[P, int]) -> Callable[P, int]:
         if signature not in loaded:
             with _loading:
                 if signature not in loaded:
-                    loaded[signature] = _link(_object_code(function, args, signature))
-        result, error = ctypes.c_int64(), ctypes.c_void_p()
-        entry = loaded[signature][0]
-        if entry(ctypes.byref(result), ctypes.byref(error), *_flatten(args)):
+                    loaded[signature] = link(_object_code(function, args, signature))
+        if (result := call_entry(loaded[signature][0], args)) is None:
             raise RuntimeError(f"The kernel {function.__name__} failed.")
-        return result.value
+        return result
 
     return call
+
+
+def call_entry(entry: Any, args: tuple[Any, ...]) -> int | None:
+    """Call compiled code. None means that it raised an exception."""
+    result, error = ctypes.c_int64(), ctypes.c_void_p()
+    failed = entry(ctypes.byref(result), ctypes.byref(error), *_flatten(args))
+    return None if failed else result.value
 
 
 def _signature(value: Any) -> str:
@@ -145,7 +150,7 @@ def _object_code(function: Callable[..., int], args: tuple[Any, ...], signature:
     return code
 
 
-def _link(code: bytes) -> tuple[Any, Any]:
+def link(code: bytes) -> tuple[Any, Any]:
     """The entry point, and the engine that keeps its memory alive."""
     import llvmlite.binding as llvm
 

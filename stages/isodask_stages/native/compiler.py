@@ -6,12 +6,14 @@ from typing import Any
 
 import llvmlite.binding as llvm
 import numba
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core.typing.templates import signature
 from numba.extending import lower_builtin, models, register_jitable, register_model, type_callable
 
-from isodask_stages.native import ENTRY, HELPERS, lanes, target_machine
+from isodask_stages.errors import RunError
+from isodask_stages.native import ENTRY, HELPERS, call_entry, lanes, link, target_machine
 
 # Without numba's runtime there are no reference counts to keep, and nothing of it to link.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -27,9 +29,35 @@ def compile_kernel(function: Callable[..., int], args: tuple[Any, ...]) -> bytes
     config: Any = numba.config
     disabled, config.DISABLE_JIT = config.DISABLE_JIT, False
     try:
+        _check_convention()
         return _compile(function, args)
     finally:
         config.DISABLE_JIT = disabled
+
+
+def _probe(nested: tuple[Any, float], matrix: Any, number: int) -> int:
+    """A checksum of every field of every argument. It follows no pointer, so it is safe to run
+    even if the arguments arrive in the wrong places."""
+    vector, real = nested
+    total = np.int64(matrix.ctypes.data % 2**40) + np.int64(vector.ctypes.data % 2**20)
+    for field in (matrix.size, vector.size, vector.strides[0], np.int64(real), number):
+        total = 3 * total + field
+    for axis in range(2):
+        total = 3 * (3 * total + matrix.shape[axis]) + matrix.strides[axis]
+    return int(total)
+
+
+@functools.cache
+def _check_convention() -> None:
+    """`call_entry` lays out arguments as numba does, which numba does not promise to keep. Were
+    it to change, a kernel would write to the wrong memory."""
+    args = (np.zeros(11, np.int32), 13.0), np.zeros((5, 7)), 17
+    entry, _engine = link(_compile(_probe, args))
+    if call_entry(entry, args) != _probe(*args):
+        raise RunError(
+            f"numba {numba.__version__} passes arrays in a way that isodask does not know. "
+            "Install the numba that isodask requires, or upgrade isodask."
+        )
 
 
 def _compile(function: Callable[..., int], args: tuple[Any, ...]) -> bytes:

@@ -1,0 +1,83 @@
+"""Jobs as TOML files and as command lines: the same options, written down."""
+
+import json
+import shlex
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from isodask.commands import COMMANDS
+from isodask.settings import options
+from isodask_stages.errors import InputError, as_flag, suggestion
+
+#: An input that starts so names a data set of `isodask sample`, not a file.
+SAMPLE_PREFIX = "sample:"
+
+
+def read_config(path: Path, overrides: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
+    """The command and its options, with paths taken as relative to the file."""
+    try:
+        written = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"Cannot read the config {path}: {getattr(error, 'strerror', error)}."
+        ) from None
+    given = {key.lower().replace("-", "_"): value for key, value in written.items()}
+    if len(given) < len(written):
+        raise InputError(f"{path} sets an option twice, under two spellings. Keep one.")
+    name = str(given.pop("command", "embed")).lower()
+    if name not in COMMANDS:
+        raise InputError(
+            f"{path} has the command {name!r}; give one of "
+            f"{', '.join(COMMANDS)}.{suggestion(name, COMMANDS)}"
+        )
+    command = COMMANDS[name]
+    parsers = {key: declared.metadata["parse"] for key, (_, declared) in command.options().items()}
+    parsers |= {
+        key: options.path if key in ("input", "model") else options.text
+        for key in command.arguments
+    }
+    for key in sorted((given.keys() | overrides.keys()) - parsers.keys()):
+        known = ["command", *(option.replace("_", "-") for option in parsers)]
+        raise InputError(
+            f"{path}: `{name}` has no key {key.replace('_', '-')!r}.{suggestion(key, known)}"
+        )
+    for key in command.arguments:
+        if not isinstance(given.get(key), str):
+            raise InputError(f'{path} needs a line such as {key} = "...".')
+    for key, value in given.items():
+        is_path = parsers[key] in (options.path, options.location) and isinstance(value, str)
+        if is_path and value and "://" not in value and not value.startswith(SAMPLE_PREFIX):
+            given[key] = str(path.parent / options.argument_path(key, value))
+    return name, given | dict(overrides)
+
+
+def config_text(command: str, given: Mapping[str, Any]) -> str:
+    """JSON's strings, numbers, booleans and lists are valid TOML."""
+    lines = (
+        f"{key.replace('_', '-')} = {json.dumps(value, default=str, ensure_ascii=False)}\n"
+        for key, value in {"command": command, **given}.items()
+    )
+    return "".join(lines).replace("\x7f", "\\u007f")
+
+
+def command_line(command: str, given: Mapping[str, Any]) -> str:
+    """Quoted for a POSIX shell, and safe for values that begin with a dash."""
+    source = str(given["input"])
+    words = ["isodask", command, f"./{source}" if source.startswith("-") else source]
+    for key, value in given.items():
+        if key == "input" or value is False:
+            continue
+        if isinstance(value, list | tuple) and key != "drop":
+            value = ",".join(map(str, value))
+        for item in value if isinstance(value, list | tuple) else [value]:
+            flag, text = as_flag(key), str(item)
+            words += (
+                [flag]
+                if item is True
+                else [f"{flag}={text}"]
+                if text.startswith("-")
+                else [flag, text]
+            )
+    return shlex.join(words)

@@ -1,0 +1,1 @@
+"""Cross-validation: how well a classifier does after each reduction."""

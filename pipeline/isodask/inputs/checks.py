@@ -1,0 +1,85 @@
+"""What is wrong with a matrix of input, said with its row and column."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from isodask.inputs.table import Columns
+from isodask.settings.groups import LARGEST
+from isodask_stages.arrays import Array, Rows, is_sparse
+from isodask_stages.errors import InputError, opt
+
+
+@dataclass(frozen=True)
+class CellNames:
+    """Names cells as the user knows them."""
+
+    columns: Columns = field(default_factory=lambda: Columns(0))
+    lines: Array | None = None
+
+    def row(self, row: int) -> str:
+        where = f"index {row}" if self.lines is None else f"line {self.lines[row]}"
+        return f"row {row + 1} ({where})"
+
+    def cell(self, row: int, column: int) -> str:
+        if self.columns.names:
+            return f"{self.row(row)}, column {self.columns.names[column]!r}"
+        position = self.columns.positions[column] if self.columns.positions else column
+        return f"{self.row(row)}, column {position + 1}"
+
+
+@dataclass(frozen=True)
+class BadCell:
+    """The first bad cell of a chunk, with its row counted in the whole input."""
+
+    row: int
+    column: int
+    value: float
+    problem: str
+
+    def error(self, cell_names: CellNames) -> InputError:
+        value = "NaN" if np.isnan(self.value) else f"{self.value:g}"
+        return InputError(
+            f"The value at {cell_names.cell(self.row, self.column)} is {value}: {self.problem}"
+        )
+
+
+def rounding_below_zero(distances: Array) -> float:
+    """How far below zero rounding may leave a distance, as in 1 − cos."""
+    epsilon = np.finfo(distances.dtype).eps if distances.dtype.kind == "f" else 0
+    return float(max(1e-6 * distances.max(), 16 * epsilon * min(1, 1e6 * distances.max()), 0))
+
+
+def first_bad_cell(rows: Rows, first_row: int, missing: str, metric: str) -> BadCell | None:
+    values = rows.data if is_sparse(rows) else rows
+    tests: list[tuple[Any, str]] = []
+    if values.dtype.kind == "f" and values.size:
+        low, high = float(values.min()), float(values.max())
+        if not -LARGEST < low <= high < LARGEST:
+            finite = np.isfinite(values)
+            remedy = "it is missing or infinite. Correct it"
+            if metric != "precomputed":
+                remedy += f", or use {opt.missing('drop')} or {opt.missing('median')}"
+            tests += [(~finite, f"{remedy}.")] if missing == "error" else []
+            huge = finite & (np.abs(values, dtype=float) >= LARGEST)
+            tests.append((huge, f"the limit is {LARGEST:g}. Correct it, or change its units."))
+    if metric == "precomputed" and values.size:
+        tests.append((values < -rounding_below_zero(values), "a distance cannot be negative."))
+    for bad, problem in tests:
+        if bad.any():
+            at = int(bad.argmax())
+            if is_sparse(rows):
+                row, column = np.searchsorted(rows.indptr, at, "right") - 1, rows.indices[at]
+            else:
+                row, column = divmod(at, rows.shape[1])
+            return BadCell(first_row + int(row), int(column), float(values.flat[at]), problem)
+    return None
+
+
+def complete_rows(rows: Rows) -> Array:
+    """Whether each row has only finite values."""
+    if not is_sparse(rows):
+        return np.isfinite(rows).all(axis=1)
+    holes = np.r_[0, np.cumsum(~np.isfinite(rows.data))]
+    return holes[rows.indptr[1:]] == holes[rows.indptr[:-1]]

@@ -1,0 +1,151 @@
+"""The input in chunks of whole rows, wherever the chunks are kept."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+import numpy as np
+
+from isodask.inputs.table import Matrix
+from isodask.settings.groups import Settings
+from isodask_stages.arrays import Array, Rows, dense, is_sparse
+from isodask_stages.metrics import METRICS
+from isodask_stages.preparation.scaling import SPARSE_BELOW
+
+_CHUNK_VALUES = 2**22
+_TILE_ROWS = 2048
+
+
+@dataclass(frozen=True)
+class Shape:
+    """How a matrix is cut. It follows from the data alone, never from the machine."""
+
+    rows: int
+    features: int
+    #: The entries of a sparse matrix. None for a dense one.
+    entries: int | None
+    itemsize: int
+    #: The entries of a sparse matrix's fullest chunk, for planning. 0 if that is not known.
+    fullest: int = 0
+
+    @classmethod
+    def of(cls, matrix: Any, settings: Settings) -> "Shape":
+        rows, features = map(int, matrix.shape)
+        if settings.metric == "precomputed":  # There, an absent entry is not a zero.
+            sparse = is_sparse(matrix)
+        else:
+            # Scaling must centre the columns for a metric that sees shifts. That fills every cell.
+            centred = not METRICS[settings.metric].ignores_shifts and settings.scale != "none"
+            sparse = is_sparse(matrix) and not centred
+            sparse = sparse and matrix.nnz < SPARSE_BELOW * rows * features
+        shape = cls(rows, features, int(matrix.nnz) if sparse else None, matrix.dtype.itemsize)
+        if not (sparse and rows and hasattr(matrix, "indptr")):
+            return shape
+        starts = np.r_[matrix.indptr[:: shape.step], matrix.nnz]
+        return replace(shape, fullest=int(np.diff(starts).max()))
+
+    @property
+    def sparse(self) -> bool:
+        return self.entries is not None
+
+    @property
+    def row_values(self) -> int:
+        """What a row takes in memory, in float64s."""
+        return self.features if self.entries is None else 2 * self.entries // self.rows + 1
+
+    @property
+    def step(self) -> int:
+        """Rows in a chunk."""
+        return min(2**16, 1 << max(1, _CHUNK_VALUES // self.row_values).bit_length() - 1)
+
+    @property
+    def tile(self) -> int:
+        """Rows that are worked on at once."""
+        return min(_TILE_ROWS, self.step)
+
+    @property
+    def chunks(self) -> int:
+        return -(-self.rows // self.step)
+
+    def span(self, chunk: int) -> slice:
+        return slice(chunk * self.step, min((chunk + 1) * self.step, self.rows))
+
+    def by_chunk(self, rows: Array) -> Iterator[tuple[int, Array]]:
+        """For row numbers in rising order: each chunk that has some, and their positions in it."""
+        numbers, within = np.divmod(rows, self.step)
+        starts = np.flatnonzero(np.diff(numbers, prepend=-1))
+        return zip(numbers[starts].tolist(), np.split(within, starts[1:]), strict=True)
+
+
+def conform(rows: Any, sparse: bool) -> Rows:
+    """Rows of any kind as a NumPy array, or as a CSR array with sorted, distinct entries."""
+    if not sparse:
+        rows = np.asarray(dense(rows.compute() if hasattr(rows, "compute") else rows))
+        return np.ascontiguousarray(rows, rows.dtype.newbyteorder("<"))
+    from scipy.sparse import csr_array
+
+    rows = csr_array(rows, copy=True)
+    rows.sum_duplicates()
+    return rows
+
+
+def to_block(rows: Rows) -> dict[str, Array]:
+    if not is_sparse(rows):
+        return {"values": rows}
+    starts, columns = rows.indptr.astype(np.int64), rows.indices.astype(np.int32)
+    return {"values": rows.data, "columns": columns, "starts": starts}
+
+
+class Blocks(Protocol):
+    def read(self, block: int, /) -> dict[str, Any]: ...
+
+
+@dataclass(frozen=True)
+class BlocksInMemory:
+    """Blocks in memory."""
+
+    blocks: tuple[dict[str, Any], ...]
+
+    def read(self, block: int) -> dict[str, Any]:
+        return self.blocks[block]
+
+
+@dataclass(frozen=True)
+class BlocksOfMatrix:
+    """Blocks that are cut from a matrix when they are asked for."""
+
+    matrix: Matrix
+    shape: Shape
+
+    def read(self, block: int) -> dict[str, Any]:
+        return to_block(conform(self.matrix[self.shape.span(block)], self.shape.sparse))
+
+
+@dataclass(frozen=True)
+class Chunks:
+    shape: Shape
+    blocks: Blocks
+
+    def __getitem__(self, chunk: int) -> Rows:
+        block = self.blocks.read(chunk)
+        if not self.shape.sparse:
+            return block["values"]
+        from scipy.sparse import csr_array
+
+        size = len(block["starts"]) - 1, self.shape.features
+        return csr_array((block["values"], block["columns"], block["starts"]), shape=size)
+
+    def in_memory(self) -> "Chunks":
+        return Chunks(
+            self.shape, BlocksInMemory(tuple(map(self.blocks.read, range(self.shape.chunks))))
+        )
+
+
+def stack(parts: list[Rows]) -> Rows:
+    if len(parts) == 1:
+        return parts[0]
+    if not is_sparse(parts[0]):
+        return np.concatenate(parts)
+    from scipy.sparse import vstack
+
+    return vstack(parts, format="csr")

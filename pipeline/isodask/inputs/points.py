@@ -1,0 +1,169 @@
+"""The vertices of a fit: its distinct rows, prepared, and read from the chunks on demand."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from isodask.inputs.checks import CellNames
+from isodask.inputs.chunks import Chunks, stack
+from isodask.store.blocks import StepResult
+from isodask_stages.arrays import Array, Rows
+from isodask_stages.distances.matrix import all_distances
+from isodask_stages.errors import RowError
+from isodask_stages.metrics import METRICS
+from isodask_stages.neighbors import tree as kd
+from isodask_stages.neighbors.lists import NeighborLists, Tags, empty_lists, search_matrix
+from isodask_stages.neighbors.tiles import Side, search_tile
+from isodask_stages.preparation.scaling import Preparation
+from isodask_stages.weights import local_grams
+
+#: The most numbers in one batch of `Points.grams`.
+GRAM_VALUES = 2**22
+
+
+@dataclass(frozen=True)
+class StoredPoints:
+    """Where the vertices are in the store. A task opens it to get `Points`."""
+
+    chunks: Chunks
+    vertices: StepResult
+    size: int
+    fill: StepResult | None = None
+    scaling: StepResult | None = None
+    metric: str = "euclidean"
+    tree: StepResult | None = None
+
+    def preparation(self) -> Preparation:
+        parts = [part.read() for part in (self.fill, self.scaling) if part]
+        return Preparation(**{name: value for part in parts for name, value in part.items()})
+
+    def open(self) -> "Points":
+        rows = self.vertices["rows"]
+        return Points(self.chunks, rows, self.preparation(), self.metric, self.tree)
+
+
+def wants_tree(chunks: Chunks, size: int, metric: str) -> bool:
+    shape = chunks.shape
+    return metric != "precomputed" and not shape.sparse and kd.suits(size, shape.features)
+
+
+@dataclass
+class Points:
+    chunks: Chunks
+    #: Each vertex's row in the input.
+    rows: Array
+    preparation: Preparation
+    metric: str
+    stored_tree: StepResult | None = None
+    _recent: dict[int, Any] = field(default_factory=dict)
+
+    @property
+    def size(self) -> int:
+        return len(self.rows)
+
+    @property
+    def power(self) -> int:
+        return METRICS[self.metric].power
+
+    def restore(self, reduced: Array) -> Array:
+        """Distances from reduced distances."""
+        return METRICS[self.metric].restore(reduced)
+
+    @cached_property
+    def tiles(self) -> list[Array]:
+        """All vertices, in groups that lie together in the input."""
+        return list(self._tiles_of(np.arange(self.size, dtype=np.int32)))
+
+    def _tiles_of(self, vertices: Array) -> Iterator[Array]:
+        """Positions in `vertices`."""
+        order, tile = np.argsort(self.rows[vertices]).astype(np.int32), self.chunks.shape.tile
+        return (order[first : first + tile] for first in range(0, len(order), tile))
+
+    @cached_property
+    def tree(self) -> kd.Tree | None:
+        if self.stored_tree:
+            return self.stored_tree.load(kd.Tree)
+        if wants_tree(self.chunks, self.size, self.metric):
+            return kd.build_tree(self.take(np.arange(self.size)))
+        return None
+
+    def _chunk(self, number: int) -> Rows:
+        chunk = self._recent.get(number)
+        if chunk is None:
+            chunk = self.chunks[number]
+            self._recent = {number: chunk}
+        return chunk
+
+    def take(self, vertices: Array) -> Rows:
+        """The prepared rows of these vertices."""
+        rows = self.rows[vertices]
+        order = np.argsort(rows, kind="stable")
+        groups = self.chunks.shape.by_chunk(rows[order])
+        raw = stack([self._chunk(number)[group] for number, group in groups])
+        if (np.diff(order) < 0).any():
+            raw = raw[np.argsort(order)]
+        try:
+            return self.preparation.apply(raw, self.metric)
+        except RowError as error:
+            raise error.naming(CellNames().row(int(rows[error.position]))) from None
+
+    def distances(self, targets: Array, sources: Array) -> Array:
+        """targets × sources."""
+        out = np.empty((len(targets), len(sources)))
+        for columns in self._tiles_of(sources):
+            out[:, columns] = self.distances_to(self.take(sources[columns]), targets).T
+        return out
+
+    def distances_to(self, rows: Rows, vertices: Array) -> Array:
+        """Prepared rows × vertices."""
+        if self.metric == "precomputed":
+            return rows[:, self.rows[vertices]]
+        out = np.empty((rows.shape[0], len(vertices)))
+        for tile in self._tiles_of(vertices):
+            out[:, tile] = all_distances(rows, self.take(vertices[tile]), self.power)
+        return self.restore(out)
+
+    def grams(self, rows: Callable[[slice], Rows], neighbors: Array) -> Iterator[Array]:
+        """`local_grams` for queries with these neighbours, a few queries at a time."""
+        k = neighbors.shape[1]
+        step = max(1, GRAM_VALUES // (k * max(k, self.chunks.shape.row_values)))
+        for part in (slice(first, first + step) for first in range(0, len(neighbors), step)):
+            needed, places = np.unique(neighbors[part], return_inverse=True)
+            by_row = np.argsort(self.rows[needed])  # `take` is quickest in the input's order.
+            places = np.argsort(by_row)[places].reshape(-1, k)
+            yield local_grams(rows(part), self.take(needed[by_row]), places)
+
+    def own_tags(self, alike: Array | None = None, apart: Array | None = None) -> Tags:
+        """By default every vertex may be a neighbour of every other."""
+        return Tags(
+            np.zeros(self.size, np.int32) if alike is None else alike.astype(np.int32),
+            np.arange(self.size, dtype=np.int32) if apart is None else apart.astype(np.int32),
+        )
+
+    def search(self, rows: Rows, queries: Tags, tags: Tags, lists: NeighborLists) -> NeighborLists:
+        """Fill `lists` with the vertices nearest to prepared rows, by reduced distance."""
+        if self.metric == "precomputed":
+            search_matrix(rows, self.rows, queries, tags, lists)
+        elif self.tree is not None:
+            kd.search_tree(self.tree, tags, rows, queries, self.power, lists)
+        else:
+            asking = Side(rows, np.empty(rows.shape[0], np.int32), queries, lists)
+            for tile in self.tiles:
+                search_tile(asking, Side(self.take(tile), tile, tags.at(tile), None), self.power)
+        return lists
+
+    def neighbors_of(
+        self, vertices: Array, tags: Tags, k: int, alike: int | None = None
+    ) -> NeighborLists:
+        """The k nearest that the tags allow, for some vertices. `alike` overrules their own."""
+        lists, queries = empty_lists(len(vertices), k), tags.at(vertices)
+        if alike is not None:
+            queries.alike[:] = alike
+        whole = self.tree is not None and len(vertices)
+        for tile in [np.arange(len(vertices))] if whole else self._tiles_of(vertices):
+            found = self.search(self.take(vertices[tile]), queries.at(tile), tags, lists.at(tile))
+            lists.vertices[tile], lists.distances[tile] = found
+        return lists._replace(distances=self.restore(lists.distances))

@@ -1,0 +1,1 @@
+"""A job: whether it fits, where it runs, and what it found."""

@@ -1,0 +1,135 @@
+"""The one way in which anything runs: check that it fits, store the input, follow a recipe."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from isodask.engine import schedulers
+from isodask.engine.blas import one_blas_thread
+from isodask.engine.budget import Budget, show_size
+from isodask.engine.runner import Runner
+from isodask.inputs.checks import CellNames
+from isodask.inputs.chunks import BlocksOfMatrix, Chunks, Shape
+from isodask.inputs.table import Matrix
+from isodask.jobs import planning
+from isodask.jobs.environment import Environment
+from isodask.recipes import ingest
+from isodask.recipes.methods import stage_costs
+from isodask.recipes.prepare import TrainingData, fingerprint_chunk
+from isodask.recipes.sizes import MB, Sizes
+from isodask.recipes.stage import Cost
+from isodask.settings.groups import Settings
+from isodask_stages.arrays import Array
+from isodask_stages.errors import InputError, opt
+
+T = TypeVar("T")
+#: What a job does with its input, such as following a method's recipe.
+Work = Callable[[Runner, TrainingData], T]
+
+_ANNOUNCE_DISK = 1000 * MB
+
+
+@dataclass
+class Job:
+    matrix: Matrix
+    cell_names: CellNames
+    settings: Settings
+    environment: Environment
+    #: Each row's class number, or -1.
+    codes: Array | None = None
+    #: Stages beyond the method's own.
+    extra: dict[str, Cost] = field(default_factory=dict)
+    #: False where `extra` covers the fits, as in an evaluation.
+    fits_all_rows: bool = True
+    #: Is told if features look like distances. None if the user has said which they are.
+    doubt: Callable[[str], None] | None = None
+
+    def __post_init__(self) -> None:
+        self.shape = Shape.of(self.matrix, self.settings)
+        self.vertices = self.shape.rows
+        if self.fits_all_rows:
+            planning.check_limits(self.shape, self.shape.rows, self.settings)
+        environment = self.environment
+        self.run = Runner(
+            environment.store,
+            Budget(environment.limits.spare),
+            environment.scheduler,
+            progress=environment.progress,
+        )
+
+    @property
+    def sizes(self) -> Sizes:
+        return Sizes(self.shape, self.vertices, self.settings)
+
+    def costs(self) -> dict[str, Cost]:
+        own = stage_costs(self.shape, self.vertices, self.settings)
+        return (own if self.fits_all_rows else {"input": own["input"]}) | self.extra
+
+    def _refusal(self, stored: float) -> InputError | None:
+        limits = replace(self.environment.limits, disk=self.environment.limits.disk + stored)
+        if not (shortage := limits.shortage(self.costs())):
+            return None
+        own = self.fits_all_rows and planning.refusal(
+            self.shape, self.vertices, self.settings, limits
+        )
+        return own or InputError(f"{shortage}.")
+
+    def _count_distinct(self) -> None:
+        """The costs assume distinct rows. Before refusing a job, see whether copies shrink it."""
+        if self.settings.is_linear or self.shape.rows * self.shape.row_values > 2**26:
+            return
+        chunks = Chunks(self.shape, BlocksOfMatrix(self.matrix, self.shape))
+        hashes = [
+            fingerprint_chunk(i, chunks, None)["hashes"][:, 0] for i in range(self.shape.chunks)
+        ]
+        self.vertices = max(2, len(np.unique(np.concatenate(hashes))))
+
+    def _admit(self, work: Work[T]) -> Callable[[Runner], T]:
+        """Refuse what cannot fit. Otherwise read the input once, for its key."""
+        environment = self.environment
+        if short_of_disk := self._refusal(0) is not None:
+            self._count_distinct()
+            short_of_disk = self._refusal(0) is not None
+        if short_of_disk and (refusal := self._refusal(environment.store.size())):
+            raise refusal
+        self.run.workers = environment.limits.workers(self.costs(), environment.cores)
+        scanned = ingest.scan(self.run, self.matrix, self.shape, self.settings, self.cell_names)
+        if scanned.like_distances and self.doubt:
+            self.doubt(
+                "The input is square and symmetric with a zero diagonal, as a matrix of "
+                f"distances is. If it is one, give {opt.metric('precomputed')}. If its columns "
+                f"are features, give {opt.metric('euclidean')}."
+            )
+
+        def whole(run: Runner) -> T:
+            chunks = ingest.store_input(run, scanned)
+            labels = None if self.codes is None else ingest.store_labels(run, self.codes)
+            return work(run, TrainingData(chunks, labels))
+
+        if short_of_disk:  # It may be resuming, with much of its need already in the store.
+            dry, pending = planning.walk(self.run, whole)
+            if pending and (refusal := self._refusal(sum(map(environment.store.size, dry.steps)))):
+                raise refusal
+        return whole
+
+    def plan(self, work: Work[Any]) -> list[dict[str, Any]]:
+        dry, pending = planning.walk(self.run, self._admit(work))
+        return planning.describe(
+            dry, pending, self.costs(), self.environment.limits, self.environment.cores
+        )
+
+    def execute(self, work: Work[T]) -> T:
+        """The recipe should read all that it needs from the store before it returns."""
+        with one_blas_thread():
+            whole = self._admit(work)
+            if (disk := planning.disk_need(self.costs())) > _ANNOUNCE_DISK:
+                self.environment.say(
+                    f"This job keeps about {show_size(disk)} of disk in "
+                    f"{self.environment.store.files.root}"
+                )
+            with self.environment.store.lease() as token:
+                if isinstance(self.run.scheduler, schedulers.Cluster):
+                    self.run.scheduler.check_store(self.environment.store.files, token)
+                return self.run.with_recovery(lambda: whole(self.run))

@@ -1,0 +1,165 @@
+"""Whether a job fits, decided before any work; and the plan that --dry-run prints."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from isodask.engine.budget import show_size
+from isodask.engine.runner import Pending, Runner
+from isodask.engine.steps import Step
+from isodask.inputs.chunks import Shape
+from isodask.recipes.methods import stage_costs
+from isodask.recipes.stage import Cost
+from isodask.settings.groups import Settings
+from isodask.store.catalog import Store
+from isodask_stages.errors import InputError, opt
+
+_ROUND_COUNTS = [count * 10**power for power in range(1, 6) for count in (1, 2, 5)][::-1]
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Bytes that a job may use."""
+
+    #: The limit, and the part of it that the interpreter, the libraries and the input take.
+    memory: float
+    taken: float
+    disk: float
+
+    @property
+    def spare(self) -> float:
+        return self.memory - self.taken
+
+    def workers(self, costs: dict[str, Cost], cores: int) -> dict[str, int]:
+        fitting = {stage: int(self.spare // max(cost.task, 1)) for stage, cost in costs.items()}
+        return {stage: max(1, min(cores, count)) for stage, count in fitting.items()}
+
+    def shortage(self, costs: dict[str, Cost]) -> str | None:
+        stage = max(costs, key=lambda name: costs[name].memory)
+        if costs[stage].memory > self.spare:
+            return (
+                f"The {stage} stage needs about {show_size(self.taken + costs[stage].memory)} of "
+                f"memory, and the limit is {show_size(self.memory)}. Raise {opt.memory}"
+            )
+        if disk_need(costs) > self.disk:
+            return (
+                f"This job needs about {show_size(disk_need(costs))} of disk, and its store has "
+                f"room for {show_size(self.disk)}. Make room or give another {opt.store}"
+            )
+        return None
+
+
+def disk_need(costs: dict[str, Cost]) -> float:
+    return sum(cost.disk for cost in costs.values())
+
+
+def check_limits(shape: Shape, rows: int, settings: Settings) -> None:
+    """`rows` are those that are fitted to."""
+    if rows < 2 or shape.features < 1:
+        raise InputError(
+            f"The input has {rows} row(s) of {shape.features} feature(s). "
+            "At least 2 rows and 1 feature are needed."
+        )
+    if settings.metric == "precomputed" and shape.rows != shape.features:
+        raise InputError(
+            f"Precomputed distances must be square, and the input is {shape.rows} × "
+            f"{shape.features}."
+        )
+    if settings.metric == "precomputed" and shape.sparse and settings.algorithm.family == "direct":
+        raise InputError(
+            f"MDS needs every distance. Give a dense matrix, or use {opt.method('isomap')}."
+        )
+    counts = {opt.dims: settings.dims}
+    if settings.takes("neighbors") and settings.radius is None:
+        counts = {opt.neighbors: settings.neighbors, **counts}
+    for name, count in counts.items():
+        if count >= rows:
+            raise InputError(f"{name} is {count}, but {rows} rows allow at most {rows - 1}.")
+
+
+def refusal(shape: Shape, vertices: int, settings: Settings, limits: Limits) -> InputError | None:
+    """Why a fit cannot run, with a number of landmarks that would let it."""
+    if not (shortage := limits.shortage(stage_costs(shape, vertices, settings))):
+        return None
+
+    def fits(**changes: Any) -> bool:
+        return not limits.shortage(stage_costs(shape, vertices, replace(settings, **changes)))
+
+    if settings.path_method != "fast" and fits(path_method="fast"):
+        return InputError(
+            f"{shortage}, or use {opt.path_method('fast')} in place of {settings.path_method}."
+        )
+    if settings.takes("landmarks"):
+        # More than a few thousand landmarks add time, and no accuracy that anyone would see.
+        for count in _ROUND_COUNTS:
+            if settings.dims < count < min(vertices, 5001) and fits(landmarks=count):
+                return InputError(f"{shortage}, or approximate: {opt.landmarks(count)} would fit.")
+    return InputError(f"{shortage}.")
+
+
+def walk(run: Runner, recipe: Callable[[Runner], Any]) -> tuple[Runner, Pending | None]:
+    """Follow a recipe for as long as the store has its steps, writing nothing."""
+    dry = Runner(run.store, run.budget, run.scheduler, dry=True)
+    try:
+        dry.with_recovery(lambda: recipe(dry))
+    except Pending as pending:
+        return dry, pending
+    return dry, None
+
+
+def describe(
+    dry: Runner, pending: Pending | None, costs: dict[str, Cost], limits: Limits, cores: int
+) -> list[dict[str, Any]]:
+    """Each stage as cached, partial or to compute, with the reason, its memory and its disk."""
+    workers, stages = limits.workers(costs, cores), []
+    first = pending.step.stage if pending else None
+    seen = {step.stage for step in dry.steps.values()}
+    for stage, cost in costs.items():
+        if pending is None or (stage in seen and stage != first):
+            status, why = "cached", ""
+        elif stage != first:
+            status, why = "to compute", f"follows {first}"
+        elif pending.stored:
+            status, why = "partial", f"{pending.stored} of {pending.step.blocks} blocks are stored"
+        else:
+            status, why = _why_missing(dry.store, pending.step)
+        memory = limits.taken + max(cost.alone, cost.task * workers[stage])
+        stages.append(
+            {
+                "name": stage,
+                "status": status,
+                "why": why,
+                "memory": int(memory),
+                "disk": int(cost.disk),
+            }
+        )
+    return stages
+
+
+_SPOKEN = {"sources": "landmarks", "how": "scale", "drop": "missing", "task": "method"}
+
+
+def _why_missing(store: Store, step: Step) -> tuple[str, str]:
+    """Compares a step with the most similar one that the store has."""
+    if store.record(step.name):
+        return "partial", "an earlier run stopped here, or a block was damaged"
+    names = [name for name in store.step_names() if name.startswith(f"{step.stage}-")]
+    others = [record for record in map(store.record, names) if record]
+    if "content" in step.arguments:
+        return "to compute", "the input's content is new to this store"
+    wanted, changes = step.record["parameters"], []
+    for other in others:
+        shared = set(other["parents"].values()) & set(step.record["parents"].values())
+        changed = [
+            f"{_SPOKEN.get(name.rpartition('.')[2], name.rpartition('.')[2])} changed from "
+            f"{other['parameters'].get(name, 'its default')} to {value}"
+            for name, value in wanted.items()
+            if other["parameters"].get(name) != value
+        ]
+        if shared and changed:
+            changes.append(
+                (other["task"] != step.record["task"], -len(shared), len(changed), changed)
+            )
+    if changes and not min(changes)[0]:
+        return "to compute", "; ".join(min(changes)[-1])
+    return "to compute", "not run before with this input and these options"

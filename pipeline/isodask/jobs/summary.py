@@ -1,0 +1,117 @@
+"""What a fit found, as the plain data behind --json, the reports and `summary_`."""
+
+from typing import Any
+
+import numpy as np
+
+from isodask.engine.runner import Runner
+from isodask.inputs.checks import CellNames
+from isodask.recipes.methods import Fit
+from isodask.settings.groups import Settings
+from isodask_stages.eigen.krylov import DOUBLE
+from isodask_stages.errors import InputError, opt
+
+#: Among fewer rows, it is no surprise that one holds most of an axis.
+_FEW_ROWS = 20
+
+
+def fit_summary(fit: Fit, settings: Settings, cell_names: CellNames) -> dict[str, Any]:
+    found, shape = fit.found(), fit.stored_points.chunks.shape
+    used, eigenvalues = fit.stored_points.vertices.values()["used"], found["eigenvalues"]
+    residuals = found.get("residual_variances", [])
+    summary: dict[str, Any] = {
+        "rows": shape.rows,
+        "features": shape.features,
+        "method": settings.method,
+        "dims": len(eigenvalues),
+        "rows_dropped": shape.rows - used,
+        "eigenvalues": eigenvalues,
+        "residual_variance": residuals[-1] if residuals else None,
+        "residual_variances": residuals,
+        "zero_dims": found.get("empty_axes", eigenvalues.count(0)),
+        **{name: found[name] for name in ("graph", "denoise") if name in found},
+    }
+    if settings.algorithm.explains_variance:
+        summary["eigenvalues"] = [value / (used - 1) for value in eigenvalues]
+        summary["explained_variance"] = (
+            (np.cumsum(eigenvalues) / found["total"]).clip(max=1).tolist()
+        )
+    if settings.takes("landmarks"):
+        exact = (
+            settings.is_linear
+            or (settings.landmarks or fit.stored_points.size) >= fit.stored_points.size
+        )
+        summary["landmarks"] = None if exact else settings.landmarks
+    holder = _holder_of_first_axis(fit, cell_names)
+    if found.get("out_of_range"):
+        raise _out_of_range(summary, holder)
+    notes = [*_notes(summary, settings), *filter(None, [holder])]
+    if zeros := summary["zero_dims"]:
+        cause = _why_zero(fit, settings, summary["dims"] - zeros)
+        notes.append(f"The last {zeros} of {summary['dims']} dimensions are zero: {cause}.")
+    return summary | {"notes": notes}
+
+
+def _holder_of_first_axis(fit: Fit, cell_names: CellNames) -> str:
+    """A sentence that names the row with most of the first axis's variance, if one has."""
+    if fit.stored_points.size < _FEW_ROWS:
+        return ""
+    axis = np.concatenate(
+        [fit.placed.read(b, "coordinates")["coordinates"][:, 0] for b in range(fit.placed.blocks)]
+    )
+    counts = fit.stored_points.vertices["counts"]
+    axis = axis / (np.abs(axis).max() or 1)
+    squares = counts * (axis - counts @ axis / counts.sum()) ** 2
+    top = int(squares.argmax())
+    if squares[top] <= 0.5 * squares.sum():
+        return ""
+    row = cell_names.row(int((fit.stored_points.vertices["vertices"] == top).argmax()))
+    copies = f", with its copies ({counts[top] - 1:,})," if counts[top] > 1 else ""
+    return (
+        f"{row.capitalize()}{copies} holds {squares[top] / squares.sum():.0%} of the variance of "
+        "the first axis. If its values are wrong, correct them or leave it out."
+    )
+
+
+def _out_of_range(summary: dict[str, Any], holder: str) -> InputError:
+    found = summary["dims"] - summary["zero_dims"]
+    fewer = f" Or ask for only {found} with {opt.dims}." if summary["zero_dims"] else ""
+    remedy = holder or "Embed the groups of rows that lie far apart one at a time."
+    return InputError(
+        "Some distances are so much longer than the others that float64 cannot resolve "
+        f"{summary['dims']} axes. {remedy}{fewer}"
+    )
+
+
+def _why_zero(fit: Fit, settings: Settings, found: int) -> str:
+    if settings.algorithm.discriminates:
+        if found == len(np.unique(fit.stored_points.vertices["labels"])) - 1:
+            return "C classes give LDA at most C − 1 axes"
+        return f"the class means span only {found}"
+    if settings.is_linear:
+        return f"the rows span only {found}"
+    if settings.algorithm.family == "local":
+        return "a component of the graph with m distinct rows gives at most m − 1 axes"
+    return f"no further eigenvalue is above {DOUBLE.floor:g} of the largest"
+
+
+def _notes(summary: dict[str, Any], settings: Settings) -> list[str]:
+    notes = []
+    if dropped := summary["rows_dropped"]:
+        notes.append(f"{dropped} row(s) with missing values were dropped, and have no coordinates.")
+    if (components := summary.get("graph", {}).get("components", 1)) > 1:
+        if settings.algorithm.family == "geodesic":
+            outcome = "which were joined by their shortest edges"
+        else:
+            outcome = "whose places relative to each other carry no meaning"
+        notes.append(f"The neighbour graph has {components} components, {outcome}.")
+    return notes
+
+
+def run_summary(run: Runner) -> dict[str, Any]:
+    """Reading and preparing the input is shown apart from the pipeline's stages."""
+    stages = run.stages()
+    return {
+        "stages": [stage for stage in stages if stage["name"] != "input"],
+        "input_seconds": sum(stage["seconds"] for stage in stages if stage["name"] == "input"),
+    }

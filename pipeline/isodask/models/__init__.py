@@ -1,0 +1,1 @@
+"""A fitted model: placing new rows with it, and saving and loading it."""

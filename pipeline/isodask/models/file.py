@@ -1,0 +1,125 @@
+"""The saved model: a zip archive of JSON and .npy arrays. docs/outputs.md gives the format."""
+
+import json
+import math
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from isodask.inputs.chunks import BlocksInMemory, Chunks, Shape
+from isodask.inputs.table import Columns
+from isodask.models.model import Model
+from isodask.models.validation import check_model, check_sizes
+from isodask.settings.groups import Settings
+from isodask_stages.errors import InputError
+
+FORMAT = 1
+#: Training rows up to this size are read at once. Larger ones stay in the file.
+_HELD_BYTES = 2**28
+
+
+def write_model(model: Model, path: Path | IO[bytes]) -> None:
+    arrays = {name: value for name, value in model.state.items() if isinstance(value, np.ndarray)}
+    about = {
+        "isodask_model": FORMAT,
+        "settings": asdict(model.settings),
+        "columns": asdict(model.columns),
+        "shape": {k: v for k, v in asdict(model.chunks.shape).items() if k != "fullest"},
+        "rule": model.rule,
+        "values": {name: value for name, value in model.state.items() if name not in arrays},
+        "summary": model.summary,
+    }
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr(zipfile.ZipInfo("model.json"), json.dumps(about, indent=1))
+        _write_arrays(archive, "state", arrays)
+        for chunk in range(model.chunks.shape.chunks if model.has_rows else 0):
+            _write_arrays(archive, f"rows/{chunk}", model.chunks.blocks.read(chunk))
+
+
+def _write_arrays(archive: zipfile.ZipFile, folder: str, arrays: Mapping[str, Any]) -> None:
+    for name, array in arrays.items():
+        with archive.open(f"{folder}/{name}.npy", "w", force_zip64=True) as member:
+            np.save(member, np.ascontiguousarray(array), allow_pickle=False)
+
+
+@contextmanager
+def _opened(path: Path | IO[bytes]) -> Iterator[zipfile.ZipFile]:
+    """A damaged file fails in NumPy, JSON or zipfile with exceptions of every type."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            yield archive
+    except InputError:
+        raise
+    except FileNotFoundError:
+        raise InputError(f"The model {path} does not exist. Check the path.") from None
+    except Exception as error:
+        raise InputError(
+            f"{path} is damaged, or is not an isodask model ({error}). "
+            "Restore it from a copy, or fit and save it again."
+        ) from None
+
+
+def _read_arrays(archive: zipfile.ZipFile, folder: str) -> dict[str, Any]:
+    arrays = {}
+    for member in archive.infolist():
+        if member.filename.startswith(f"{folder}/"):
+            with archive.open(member) as file:
+                np.lib.format.read_magic(file)
+                shape, fortran, dtype = np.lib.format.read_array_header_1_0(file)
+                data = file.read()  # Reading to the end checks the member's CRC.
+            if fortran or len(data) != math.prod(shape) * dtype.itemsize:
+                raise ValueError(f"{member.filename} has the wrong size")
+            arrays[Path(member.filename).stem] = np.frombuffer(data, dtype).reshape(shape)
+    return arrays
+
+
+@dataclass(frozen=True)
+class _Archived:
+    """Training rows that stay in the model file, whose members had these checksums."""
+
+    path: Path
+    crcs: tuple[int, ...]
+
+    def read(self, block: int) -> dict[str, Any]:
+        with _opened(self.path) as archive:
+            if tuple(member.CRC for member in archive.infolist()) != self.crcs:
+                raise InputError(f"The model {self.path} has been replaced. Load it again.")
+            return _read_arrays(archive, f"rows/{block}")
+
+
+def _settings(saved: Mapping[str, Any]) -> Settings:
+    try:
+        return Settings(**saved)
+    except InputError as error:  # No option of the user's is at fault.
+        raise ValueError("its settings are not valid") from error
+
+
+def read_model(path: Path | IO[bytes]) -> Model:
+    with _opened(path) as archive:
+        about = json.loads(archive.read("model.json"))
+        if about["isodask_model"] != FORMAT:
+            raise InputError(
+                f"{path} has model format version {about['isodask_model']}, from a newer isodask; "
+                f"this one reads version {FORMAT}. Upgrade isodask."
+            )
+        members = archive.infolist()
+        columns: Any = {
+            k: tuple(v) if isinstance(v, list) else v for k, v in about["columns"].items()
+        }
+        shape, state = Shape(**about["shape"]), _read_arrays(archive, "state") | about["values"]
+        settings, chunks = _settings(about["settings"]), Chunks(shape, BlocksInMemory(()))
+        model = Model(settings, Columns(**columns), about["rule"], state, chunks, about["summary"])
+        check_sizes(model)
+        large = sum(member.file_size for member in members) > _HELD_BYTES
+        if model.has_rows and large and isinstance(path, Path):
+            model.chunks = Chunks(shape, _Archived(path.resolve(), tuple(m.CRC for m in members)))
+        elif model.has_rows:
+            blocks = (_read_arrays(archive, f"rows/{chunk}") for chunk in range(shape.chunks))
+            model.chunks = Chunks(shape, BlocksInMemory(tuple(blocks)))
+        check_model(model)
+    return model

@@ -1,0 +1,166 @@
+"""A fitted model: all that is needed to place new rows, with no tie to a store."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from isodask.engine.progress import Progress, silent
+from isodask.engine.schedulers import Threads
+from isodask.inputs.checks import CellNames, complete_rows, first_bad_cell
+from isodask.inputs.chunks import BlocksInMemory, Chunks, Shape, conform
+from isodask.inputs.points import Points
+from isodask.inputs.table import Columns, Matrix
+from isodask.models.placing import NEEDS, Placer
+from isodask.recipes.methods import Fit
+from isodask.settings.groups import Settings
+from isodask_stages.arrays import Array, Rows
+from isodask_stages.errors import InputError, RowError
+from isodask_stages.graph import Graph
+from isodask_stages.preparation.duplicates import Lookup, fingerprint
+from isodask_stages.preparation.scaling import Preparation
+
+_TASK_ROWS = 2**18
+
+
+def per_row(values: Array, vertices: Array, absent: Any = np.nan) -> Array:
+    """Each row's vertex's value. A dropped row has no vertex."""
+    out = values[vertices]
+    out[vertices < 0] = absent
+    return out
+
+
+def row_state(fit: Fit) -> dict[str, Array]:
+    """The part of a model's state that the output needs."""
+    names = (
+        ("coordinates", "denoised", "outlier_score") if "denoise" in fit.facts else ("coordinates",)
+    )
+    return {
+        "vertices": fit.stored_points.vertices["vertices"],
+        **{name: fit.placed[name] for name in names},
+    }
+
+
+def _reads_rows(rule: str, settings: Settings) -> bool:
+    return rule != "linear" and settings.metric != "precomputed"
+
+
+@dataclass
+class Model:
+    settings: Settings
+    columns: Columns
+    rule: str
+    #: Arrays and numbers, by name.
+    state: dict[str, Any]
+    #: The training rows. Only their shape, where the rule does not read them.
+    chunks: Chunks
+    summary: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, fit: Fit, settings: Settings, columns: Columns) -> "Model":
+        """Its training rows are still those in the store."""
+        # Once rows were removed, the graph lacks them, and new rows are placed as those were.
+        repaired = fit.facts.get("denoise", {}).get("applied")
+        rule = "along" if repaired else settings.algorithm.placing
+        stored_points, needs = fit.stored_points, NEEDS[rule]
+        state = stored_points.preparation()._asdict()
+        for step in filter(None, (fit.lists, fit.graph, fit.solved)):
+            state |= step.read(0, *Graph._fields, "dtype", *needs)
+        state |= row_state(fit)
+        if rule != "linear":
+            state |= stored_points.vertices.read(0, "rows", "hashes")
+        chunks = (
+            stored_points.chunks
+            if _reads_rows(rule, settings)
+            else Chunks(stored_points.chunks.shape, BlocksInMemory(()))
+        )
+        return cls(settings, columns, rule, state, chunks)
+
+    @property
+    def has_rows(self) -> bool:
+        return _reads_rows(self.rule, self.settings)
+
+    @cached_property
+    def placer(self) -> Placer:
+        preparation = Preparation(*(self.state[name] for name in Preparation._fields))
+        rows = self.state.get("rows", np.empty(0, int))
+        points = Points(self.chunks, rows, preparation, self.settings.metric)
+        return Placer(self.settings, self.state, points)
+
+    @cached_property
+    def _lookup(self) -> Lookup | None:
+        return Lookup(self.state["hashes"]) if "hashes" in self.state else None
+
+    def transform(
+        self,
+        matrix: Matrix,
+        cell_names: CellNames,
+        workers: int,
+        missing: str | None = None,
+        progress: Progress = silent,
+    ) -> Array:
+        """Coordinates for any number of rows, a chunk at a time."""
+        count, features = matrix.shape
+        if features != self.chunks.shape.features:
+            raise InputError(
+                f"The input has {features} features, and the model was fitted to "
+                f"{self.chunks.shape.features}. Give the same columns."
+            )
+        # Rows take the model's form, and sparse ones grow if that is dense.
+        step = min(Shape.of(matrix, self.settings).step, self.chunks.shape.step)
+        tasks = max(min(workers, count // 256), -(-count // _TASK_ROWS), 1)
+        out = np.full((count, self.state["coordinates"].shape[1]), np.nan)
+
+        def pieces(task: int) -> Iterator[tuple[Array, Rows]]:
+            stop = (task + 1) * count // tasks
+            for first in range(task * count // tasks, stop, step):
+                raw = conform(matrix[first : min(first + step, stop)], self.chunks.shape.sparse)
+                how = missing or self.settings.missing
+                if flaw := first_bad_cell(raw, first, how, self.settings.metric):
+                    raise flaw.error(cell_names)
+                rows = (
+                    np.flatnonzero(complete_rows(raw)) if how == "drop" else np.arange(raw.shape[0])
+                )
+                yield first + rows, raw[rows]
+
+        if self.has_rows:
+            _ = self.placer.points.tree, self._lookup  # Built once, before the threads need them.
+        if self.rule == "geodesic":
+            _ = self.placer.layout
+        work = {
+            ("transform", i): partial(self.place, pieces(i), out, cell_names) for i in range(tasks)
+        }
+        with progress("transform", tasks, 0) as advance:
+            Threads().run(work, workers, lambda *_: advance())
+        return out
+
+    def place(
+        self, pieces: Iterable[tuple[Array, Rows]], out: Array, cell_names: CellNames
+    ) -> None:
+        """Fill in out[numbers] for pieces of (numbers, raw rows).
+
+        A row that is identical to a training row gets that row's coordinates.
+        """
+        preparation, tile = self.placer.points.preparation, self.chunks.shape.tile
+        new: list[Array] = []
+
+        def unseen_tiles() -> Iterator[Rows]:
+            for all_numbers, all_raw in pieces:
+                for first in range(0, len(all_numbers), tile):
+                    numbers, raw = all_numbers[first : first + tile], all_raw[first : first + tile]
+                    if self._lookup:
+                        same = self._lookup.find(fingerprint(preparation.filled(raw)).hashes)
+                        out[numbers[same >= 0]] = self.state["coordinates"][same[same >= 0]]
+                        numbers, raw = numbers[same < 0], raw[same < 0]
+                    if len(numbers):
+                        new.append(numbers)
+                        yield preparation.apply(raw, self.settings.metric)
+
+        try:
+            placed = list(self.placer.rule(self.rule)(unseen_tiles()))
+        except RowError as error:
+            raise error.naming(cell_names.row(int(new[-1][error.position]))) from None
+        if new:
+            out[np.concatenate(new)] = np.vstack(placed)

@@ -1,0 +1,77 @@
+"""The formats of the output files."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from isodask.outputs.files import Writer
+from isodask_stages.arrays import Array
+
+COORDINATES = (".npy", ".csv", ".parquet", ".zarr")
+PLOTS = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
+
+
+def as_text(value: Any) -> Any:
+    """A spreadsheet runs a cell that starts with = + - or @, unless an apostrophe comes first."""
+    risky = isinstance(value, str) and value.lstrip(" ").startswith(
+        ("=", "+", "-", "@", "\t", "\r")
+    )
+    plain = risky and re.fullmatch(r" *[+-]((\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?)? *", value)
+    return f"'{value}" if risky and not plain else value
+
+
+def write_table(path: Path, columns: Mapping[str, Any]) -> None:
+    import pandas as pd
+
+    if path.suffix.lower() == ".parquet":
+        pd.DataFrame(columns).to_parquet(path, index=False)
+        return
+    safe = {
+        name: [as_text(value) for value in values]
+        if np.asarray(values).dtype.kind in "OUT"
+        else values
+        for name, values in columns.items()
+    }
+    # With CR in the line ending, the csv module also quotes a cell that holds a lone CR.
+    pd.DataFrame(safe).to_csv(
+        path, index=False, header=list(map(as_text, safe)), lineterminator="\r\n"
+    )
+
+
+def write_coordinates(
+    path: Path, coordinates: Array, before: Mapping[str, Array], after: Mapping[str, Array]
+) -> None:
+    """Tables also get the columns `before` and `after`."""
+    if path.suffix.lower() == ".npy":
+        with path.open("wb") as file:
+            np.save(file, coordinates)
+    elif path.suffix.lower() == ".zarr":
+        import zarr
+
+        zarr.create_array(
+            str(path),
+            data=coordinates,
+            chunks=(2**16, coordinates.shape[1]),
+            config={"write_empty_chunks": True},
+        )
+    else:
+        own = {f"dim{axis}": column for axis, column in enumerate(coordinates.T, 1)} | dict(after)
+        carried = {}
+        for name, values in before.items():
+            while name in own or name in carried:
+                name = f"{name}_input"
+            carried[name] = values
+        write_table(path, carried | own)
+
+
+def write_graph(path: Path, graph: Any) -> None:
+    import networkx
+
+    networkx.write_graphml(graph, path)
+
+
+def text_writer(text: str) -> Writer:
+    return lambda path: path.write_text(text, encoding="utf-8")

@@ -1,0 +1,1 @@
+"""The eigen stage, for each family of methods."""

@@ -1,0 +1,240 @@
+"""The eigen stage of PCA and LDA: their axes, and the rows' coordinates on them."""
+
+from typing import Any
+
+import numpy as np
+
+from isodask.engine.runner import Runner
+from isodask.inputs.points import StoredPoints
+from isodask.recipes.eigen.passes import converge, krylov_memory, total
+from isodask.recipes.moments import (
+    DIRECT_SIDE,
+    CentredPoints,
+    scatter_bytes,
+    scatter_matrix,
+    scatter_tasks,
+    streaming_memory,
+)
+from isodask.recipes.prepare import identical_rows, share
+from isodask.recipes.sizes import FLOAT64, MB, Sizes
+from isodask.recipes.stage import Cost, Stage
+from isodask.settings.groups import Settings
+from isodask.store.blocks import Block, StepResult
+from isodask_stages.arrays import Array
+from isodask_stages.eigen import krylov, linear
+from isodask_stages.eigen.axes import padded
+from isodask_stages.eigen.krylov import Krylov
+from isodask_stages.eigen.linear import SCATTER_RANGE, Centred
+from isodask_stages.errors import opt
+from isodask_stages.quality import hides_structure, residual_variances
+
+
+def _spectrum(centred: CentredPoints, parts: StepResult, floor: float) -> tuple[Array, Array]:
+    return linear.spectrum(parts["scatter"] if centred.by_rows else total(parts, "scatter"), floor)
+
+
+def _in_features(centred: CentredPoints, values: Array, vectors: Array, mixture: Array) -> Array:
+    """Mixtures of the principal axes, as directions in feature space."""
+    if not centred.by_rows:
+        return vectors @ mixture
+    scores = vectors / np.sqrt(values) @ mixture
+    return sum((rows.transposed_times(scores[tile]) for tile, rows in centred.tiles()), np.zeros(1))
+
+
+def _count(values: Array, whole: float, dims: float) -> int:
+    return int(dims) if dims >= 1 else min(linear.dims_for_share(values, whole, dims), len(values))
+
+
+def _axes(values: Array, axes: Array, polished: int = 0, rounding: float | None = None) -> Block:
+    """The principal axes found so far, of which the first have been through `polish_axes`.
+    `rounding` is set once the rest are known to be below it."""
+    return {"values": values, "axes": axes, "polished": polished, "rounding": rounding}
+
+
+def no_axes(features: int) -> Block:
+    return _axes(np.empty(0), np.empty((features, 0)))
+
+
+def solve_pca(centred: CentredPoints, parts: StepResult, dims: float) -> Block:
+    values, vectors = _spectrum(centred, parts, SCATTER_RANGE)
+    count = _count(values, centred.centre["total"], dims)
+    leading = np.eye(len(values), linear.tied_groups(values, count)[-1].stop)
+    return _axes(values, _in_features(centred, values, vectors, leading))
+
+
+def solve_lda(centred: CentredPoints, parts: StepResult, dims: int) -> Block:
+    # The ridge steadies every direction in the features. Among the rows, a null one has no axis.
+    values, vectors = _spectrum(centred, parts, krylov.DOUBLE.floor if centred.by_rows else -1)
+    _, labels, counts = np.unique(centred.stored_points.vertices["labels"], False, True, True)
+    sums = np.zeros((len(counts), len(vectors) if not centred.by_rows else len(values)))
+    if centred.by_rows:
+        np.add.at(sums, labels, vectors * np.sqrt(values))
+    else:
+        for tile, rows in centred.tiles():
+            present, local = np.unique(labels[tile], return_inverse=True)
+            sums[present] += rows.transposed_times(np.eye(len(present))[local]).T
+        sums = sums @ vectors
+    ratios, mixture = linear.discriminants(values, sums, counts)
+    axes = _in_features(centred, values, vectors, mixture)
+    axes = linear.canonical_axes(ratios, axes, dims) * centred.centre["scale"][:, None]
+    eigenvalues = padded(ratios, dims).tolist()
+    return {"mean": centred.centre["mean"], "axes": padded(axes, dims), "eigenvalues": eigenvalues}
+
+
+def random_guess(known: StepResult, dims: int, seed: int) -> Block:
+    features, found = known["axes"].shape
+    width = min(krylov.block_width(dims), features - found)
+    guess = np.random.default_rng(seed).standard_normal((features, width))
+    return krylov.begin(linear.deflate(guess, known["axes"]), dims, seed)._asdict()
+
+
+def _scatter_times(group: int, centred: CentredPoints, vectors: Array) -> Block:
+    parts = (rows.transposed_times(rows.times(vectors)) for _, rows in centred.tiles(group))
+    return {"image": sum(parts)}
+
+
+def apply_scatter(
+    group: int, centred: CentredPoints, known: StepResult, state: StepResult
+) -> Block:
+    return _scatter_times(group, centred, linear.deflate(state["probe"], known["axes"]))
+
+
+def apply_scatter_to_axes(group: int, centred: CentredPoints, known: StepResult) -> Block:
+    return _scatter_times(group, centred, known["axes"][:, known["polished"] :])
+
+
+def polish_axes(known: StepResult, images: StepResult) -> Block:
+    """One step of the power method makes even an axis's tiny entries right."""
+    values, first = known["values"], known["polished"]
+    axes = linear.extend(known["axes"][:, :first], total(images, "image") / values[first:])
+    return _axes(values, axes, len(values))
+
+
+def improve_axes(
+    centred: CentredPoints, known: StepResult, state: StepResult, images: StepResult, dims: int
+) -> Block:
+    before, floor = state.load(Krylov), SCATTER_RANGE
+    if len(before.values):  # Rounding alone would never converge.
+        rounding = (centred.centre["rounding"] @ before.vectors[:, :dims] ** 2).min()
+        floor = max(floor, rounding / max(np.abs(before.values).max(), rounding, 1e-300))
+    image = linear.deflate(total(images, "image"), known["axes"])
+    better = krylov.advance(before, image, dims, krylov.DOUBLE._replace(floor=floor))
+    return {**better._asdict(), "converged": not better.probe.size}
+
+
+def add_axes(centred: CentredPoints, known: StepResult, state: StepResult) -> Block:
+    solved = state.load(Krylov)
+    rounding = centred.centre["rounding"] @ solved.vectors**2
+    real = solved.values > rounding
+    axes = linear.extend(known["axes"], solved.images[:, real] / solved.values[real])
+    values = np.r_[known["values"], solved.values[real]]
+    return _axes(values, axes, known["polished"], None if real.any() else float(rounding.min()))
+
+
+def _missing_axes(centred: CentredPoints, known: StepResult, dims: float) -> int:
+    """How many more to look for. For a share of the variance, that is a guess."""
+    values = known["values"]
+    wanted = int(dims) or linear.dims_for_share(values, centred.centre["total"], dims)
+    if wanted <= len(values) or known["rounding"] is not None:
+        return 0
+    return min(int(dims) or max(24, 3 * len(values)), centred.centre["most_axes"]) - len(values)
+
+
+def _more_axes(
+    run: Runner, centred: CentredPoints, known: StepResult, dims: int, seed: int
+) -> StepResult:
+    """Up to `dims` more, by iterating on the rows with the known axes taken out."""
+
+    def one_pass(state: StepResult) -> StepResult:
+        images = run(EIGEN.each(centred.groups, apply_scatter, centred, known, state))
+        return run(EIGEN.once(improve_axes, centred, known, state, images, dims))
+
+    need = krylov_memory(centred.stored_points.chunks.shape.features, dims)
+    run.budget.reserve(need, f"Finding {dims} principal axes", f"ask for fewer with {opt.dims}")
+    state = converge(run(EIGEN.once(random_guess, known, dims, seed)), one_pass)
+    return run(EIGEN.once(add_axes, centred, known, state))
+
+
+def finish_pca(centred: CentredPoints, known: StepResult, dims: float) -> Block:
+    values, axes, whole = known["values"], known["axes"], centred.centre["total"]
+    if not len(values):
+        raise identical_rows(centred.stored_points.size)
+    count = _count(values, whole, dims)
+    return {
+        "mean": centred.centre["mean"],
+        "axes": padded(linear.canonical_axes(values[: axes.shape[1]], axes, count), count),
+        "eigenvalues": padded(values, count).tolist(),
+        "cumulative": np.minimum(np.cumsum(values[: max(count, 200)]) / whole, 1).tolist(),
+        "total": whole,
+        "rounding": known["rounding"] or 0.0,
+    }
+
+
+def principal_axes(run: Runner, centred: CentredPoints, settings: Settings) -> StepResult:
+    features = centred.stored_points.chunks.shape.features
+    if min(centred.stored_points.size, features) > DIRECT_SIDE:
+        known = run(EIGEN.once(no_axes, features))
+    else:
+        parts = scatter_matrix(run, centred)
+        known = run(EIGEN.once(solve_pca, centred, parts, settings.dims))
+    while (missing := _missing_axes(centred, known, settings.dims)) > 0:
+        if len(known["values"]):
+            images = run(EIGEN.each(centred.groups, apply_scatter_to_axes, centred, known))
+            known = run(EIGEN.once(polish_axes, known, images))
+        known = _more_axes(run, centred, known, missing, settings.seed)
+    return run(EIGEN.once(finish_pca, centred, known, settings.dims))
+
+
+def project(group: int, centred: CentredPoints, solved: StepResult) -> Block:
+    points, mean, axes = centred.stored_points.open(), solved["mean"], solved["axes"]
+    tiles = share(points.tiles, group, centred.groups)
+    return {"coordinates": np.vstack([Centred(points.take(t), mean).times(axes) for t in tiles])}
+
+
+def compare_distances(stored_points: StoredPoints, solved: StepResult, seed: int) -> Block:
+    points = stored_points.open()
+    sample = np.random.default_rng(seed).permutation(stored_points.size)[
+        : min(500, stored_points.chunks.shape.tile)
+    ]
+    if len(sample) < 2:
+        return {"residual_variances": []}
+    coordinates = Centred(points.take(sample), solved["mean"]).times(solved["axes"])
+    pairs = np.stack(np.triu_indices(len(sample), 1))
+    distances = points.distances(sample, sample)[tuple(pairs)]
+    return {
+        "residual_variances": residual_variances(distances, pairs, coordinates),
+        "out_of_range": hides_structure(
+            solved.values().get("rounding", 0) / stored_points.size, distances
+        ),
+    }
+
+
+def discriminant_axes(run: Runner, centred: CentredPoints, settings: Settings) -> StepResult:
+    return run(EIGEN.once(solve_lda, centred, scatter_matrix(run, centred), int(settings.dims)))
+
+
+def projection(
+    run: Runner, centred: CentredPoints, axes: StepResult, seed: int
+) -> tuple[StepResult, dict[str, Any]]:
+    """The rows' coordinates, and how well those keep a sample of their distances."""
+    placed = run(EIGEN.each(centred.groups, project, centred, axes))
+    return placed, run(EIGEN.once(compare_distances, centred.stored_points, axes, seed)).values()
+
+
+def _cost(sizes: Sizes) -> Cost:
+    features, tasks = sizes.shape.features, scatter_tasks(sizes.shape, sizes.n)
+    axes, streaming = FLOAT64 * features * sizes.d, streaming_memory(sizes)
+    projecting, results = (
+        streaming + 2 * (axes + sizes.coordinates / tasks),
+        axes + sizes.coordinates,
+    )
+    if square := scatter_bytes(sizes):
+        lapack, sampled_distances = 6 * square, 15 * MB
+        return Cost(projecting, streaming + lapack + 6 * axes + sampled_distances, results)
+    vectors = FLOAT64 * features * krylov.block_width(sizes.d)
+    passes, state = 8, 9 * vectors  # A state has four blocks, their images, and a probe.
+    disk = results + passes * (state + tasks * vectors)
+    return Cost(projecting + 4 * vectors, krylov_memory(features, sizes.d), disk)
+
+
+EIGEN = Stage("eigen", 2, _cost)

@@ -1,0 +1,67 @@
+"""The generalize stage: coordinates for the rows that denoising removed, and outlier scores."""
+
+import numpy as np
+
+from isodask.engine.runner import Runner
+from isodask.inputs.points import StoredPoints
+from isodask.recipes.denoise import ListedPoints, strength_bands
+from isodask.recipes.sizes import FLOAT64, INT32, NEIGHBOR, Sizes
+from isodask.recipes.stage import Cost, Stage
+from isodask.store.blocks import Block, StepResult
+from isodask_stages import generalize
+from isodask_stages.denoise.repair import STRENGTH_K
+from isodask_stages.graph import Graph, places_in
+from isodask_stages.neighbors.lists import NeighborLists
+from isodask_stages.paths.dijkstra import nearest_along
+from isodask_stages.weights import barycentric, combine
+
+
+def score_and_place(
+    band: int, stored_points: StoredPoints, lists: StepResult, cleaned: StepResult, axes: StepResult
+) -> Block:
+    """Coordinates and outlier scores for a band of vertices."""
+    points, coordinates = stored_points.open(), axes["coordinates"]
+    vertices = np.array_split(np.arange(stored_points.size), strength_bands(stored_points))[band]
+    applied = cleaned.values()["report"]["applied"]
+    kept = cleaned["kept"] if applied else np.arange(stored_points.size)
+    k = min(generalize.SUPPORT, len(kept) - 1)
+    near = ListedPoints(points, lists.load(NeighborLists)).nearest_among(kept, k, vertices).vertices
+    grams = points.grams(lambda part: points.take(vertices[part]), near)
+    scores = [
+        generalize.plane_distances(part, stored_points.chunks.shape.features) for part in grams
+    ]
+    places = places_in(kept, stored_points.size)[vertices]
+    placed, removed = coordinates[places], vertices[places < 0]
+    if len(removed):
+        support = nearest_along(
+            cleaned.load(Graph), cleaned["anchors"][removed], generalize.SUPPORT
+        )
+        grams = points.grams(lambda part: points.take(removed[part]), kept[support])
+        weights = [barycentric(part, generalize.SUPPORT_REGULARISATION) for part in grams]
+        placed[places < 0] = combine(np.concatenate(weights), coordinates[support])
+    return {"coordinates": placed, "denoised": places < 0, "outlier_score": np.concatenate(scores)}
+
+
+def restore_removed(
+    run: Runner,
+    stored_points: StoredPoints,
+    lists: StepResult,
+    cleaned: StepResult,
+    axes: StepResult,
+) -> StepResult:
+    return run(
+        GENERALIZE.each(
+            strength_bands(stored_points), score_and_place, stored_points, lists, cleaned, axes
+        )
+    )
+
+
+def _cost(sizes: Sizes) -> Cost:
+    lists = sizes.n * STRENGTH_K * (NEIGHBOR + INT32)
+    graph_and_heap = 2 * sizes.graph
+    task = lists + 2 * sizes.coordinates + graph_and_heap + sizes.grams + sizes.searching
+    marks_and_scores = sizes.n * (1 + FLOAT64)
+    return Cost(task, disk=sizes.coordinates + marks_and_scores)
+
+
+GENERALIZE = Stage("generalize", 2, _cost)

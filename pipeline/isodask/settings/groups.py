@@ -1,0 +1,213 @@
+"""Every option and its default, once. The CLI, configs and estimators all read them here."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from isodask.settings import options as o
+from isodask.settings.methods import METHOD_OPTIONS, METHODS, Method
+from isodask.settings.options import Options, option
+from isodask_stages.errors import InputError, opt
+from isodask_stages.metrics import METRICS
+
+PATH_METHODS = ("fast", "dijkstra", "floyd", "networkx")
+#: Squares of larger values, summed over many rows, would overflow float64.
+LARGEST = 1e140
+_SCALE = (o.choice(("none", "standard", "minmax")), "scale columns: none, standard or minmax")
+
+
+@dataclass(frozen=True)
+class Reading(Options):
+    """Reading the input"""
+
+    label: str | None = option(
+        None, o.text, "the class column: a name, a position from 1, or 'last'", "COLUMN"
+    )
+    labels: Path | None = option(None, o.path, "the classes, from a file of their own", "FILE")
+    color: str | None = option(None, o.text, "colours the plots, in place of the label", "COLUMN")
+    drop: tuple[str, ...] = option((), o.repeated, "leave a column out; repeatable", "COLUMN")
+    features: tuple[str, ...] | None = option(
+        None, o.listed(o.text), "use exactly these columns", "A,B,C"
+    )
+    delimiter: str | None = option(None, o.text, "the separator of a text file", "CHAR")
+    decimal: str | None = option(None, o.choice(".,"), "the decimal mark of a text file", "CHAR")
+    encoding: str | None = option(None, o.text, "the encoding of a text file", "NAME")
+    header: str | None = option(
+        None, o.choice(("yes", "no")), "whether the first row names the columns", "yes|no"
+    )
+    key: str | None = option(None, o.text, "the array or sheet, in a file with several", "NAME")
+    transpose: bool = option(False, o.switch, "the file has a sample in each column")
+
+
+@dataclass(frozen=True)
+class Settings(Options):
+    """The method"""
+
+    method: str = option("isomap", o.choice(METHODS), ", ".join(METHODS), "NAME")
+    neighbors: int = option(10, o.whole(1), "neighbours of a row, itself not counted", "N", "-k")
+    radius: float | None = option(None, o.positive, "neighbours within R, in place of -k", "R")
+    dims: int | float = option(
+        2, o.count_or_share, "output dimensions; for pca, also a share of the variance", "N", "-d"
+    )
+    metric: str = option("euclidean", o.choice(METRICS), ", ".join(METRICS), "NAME")
+    landmarks: int | None = option(None, o.whole(2), "distances from N rows only: not exact", "N")
+    path_method: str = option("fast", o.choice(PATH_METHODS), ", ".join(PATH_METHODS), "NAME")
+    edge_threshold: float | None = option(
+        None, o.between(0, 10), "drop edges below X times the median strength, with no guard", "X"
+    )
+    point_threshold: float | None = option(
+        None, o.between(0, 10), "drop rows below X times the median strength, with no guard", "X"
+    )
+    alpha: float = option(0.5, o.between(0, 1), "how labels alter the dissimilarity", "X")
+    beta: float | None = option(
+        None, o.positive, "scale of squared distances (default: the squared mean distance)", "X"
+    )
+    missing: str = option(
+        "error", o.choice(("error", "drop", "median")), "empty cells: error, drop or median", "HOW"
+    )
+    scale: str = option("none", *_SCALE, "HOW")
+    seed: int = option(0, o.whole(0, 2**32 - 1), "seeds every random choice", "N")
+
+    @property
+    def algorithm(self) -> Method:
+        """The method's record, as it is under this metric."""
+        return METHODS[self.method].under(self.metric)
+
+    @property
+    def is_linear(self) -> bool:
+        return self.algorithm.family == "linear"
+
+    def takes(self, option: str) -> bool:
+        return option in self.algorithm.options
+
+    def with_whole_graph(self, matrix: object) -> "Settings":
+        """For when no k was given: a sparse precomputed graph then keeps all its edges, which is
+        what a radius above every distance does."""
+        is_graph = self.metric == "precomputed" and hasattr(matrix, "tocsr")
+        if is_graph and self.radius is None and self.takes("radius"):
+            return replace(self, radius=LARGEST)
+        return self
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if isinstance(self.dims, float) and not self.algorithm.explains_variance:
+            raise InputError(
+                f"{opt.dims} is {self.dims}, but only pca takes a share of the variance. "
+                "Give a whole number."
+            )
+        if self.landmarks is not None and self.landmarks <= self.dims:
+            raise InputError(
+                f"{opt.landmarks} is {self.landmarks}, too few for {self.dims} dimensions. "
+                f"Give at least {self.dims + 1}."
+            )
+        if self.metric == "precomputed" and self.algorithm.denoises:
+            raise InputError(
+                f"{self.method} places rows by their features, so it cannot take "
+                f"{opt.metric('precomputed')}. Give the features, or use {opt.method('isomap')}."
+            )
+        if self.metric == "precomputed" and (self.scale, self.missing) != ("none", "error"):
+            raise InputError(f"Precomputed distances take neither {opt.scale} nor {opt.missing}.")
+
+
+@dataclass(frozen=True)
+class Evaluation(Options):
+    """The evaluation"""
+
+    folds: int = option(5, o.whole(2), "stratified folds", "N")
+    classifier: str = option("svm", o.choice(("svm", "knn")), "svm or knn", "NAME")
+
+
+@dataclass(frozen=True)
+class CompareOptions(Options):
+    """What to compare"""
+
+    methods: tuple[str, ...] = option(
+        tuple(METHODS), o.listed(o.choice(METHODS)), "the methods", "A,B,C"
+    )
+    neighbors: tuple[int, ...] = option(
+        (Settings.neighbors,), o.counts, "neighbours, such as 5,10,20", "LIST", "-k"
+    )
+    dims: tuple[int, ...] | None = option(
+        None, o.counts, "such as 2,5,10 or 1-10 (default: a spread for the data)", "LIST", "-d"
+    )
+    scale: str = option("standard", *_SCALE, "HOW")
+
+
+@dataclass(frozen=True)
+class Resources(Options):
+    """Where it runs"""
+
+    store: str = option(".isodask", o.location, "where stages persist: a folder or URL", "PATH")
+    workers: int | None = option(None, o.whole(1, 4096), "cores (default: all allowed)", "N")
+    memory: int | None = option(
+        None, o.size, "memory for the whole run, such as 2GB (default: all allowed)", "SIZE"
+    )
+    scheduler: str | None = option(None, o.text, "run on this Dask cluster", "ADDRESS")
+    dashboard: bool = option(False, o.switch, "serve the Dask dashboard on loopback")
+
+
+@dataclass(frozen=True)
+class Products(Options):
+    """Other things to make"""
+
+    plot: Path | None = option(None, o.path, "a picture: .png, .svg, .pdf or .jpg", "FILE")
+    report: Path | None = option(None, o.path, "an offline report: .html", "FILE")
+    save_model: Path | None = option(None, o.path, "a model, for `isodask transform`", "FILE")
+    graph: Path | None = option(None, o.path, "the neighbour graph: .graphml", "FILE")
+    evaluate: bool = option(False, o.switch, "score a classifier on held-out rows")
+
+
+@dataclass(frozen=True)
+class Output(Options):
+    """The result"""
+
+    output: Path | None = option(None, o.path, "where to write it", "PATH", "-o")
+    dry_run: bool = option(False, o.switch, "print the plan, and compute nothing")
+    json: bool = option(False, o.switch, "print the summary as one JSON object")
+
+
+@dataclass(frozen=True)
+class Tuning(Options):
+    """What to try"""
+
+    neighbors: tuple[int, ...] = option(
+        (4, 6, 8, 10, 15, 20, 30), o.counts, "neighbours, such as 5,10,20 or 4-12", "LIST", "-k"
+    )
+    dims: int = option(8, o.whole(1), "the most dimensions to consider", "N", "-d")
+    landmarks: int = option(256, o.whole(2), "distances from N rows only", "N")
+
+
+@dataclass(frozen=True)
+class Sampling(Options):
+    """Generated shapes"""
+
+    rows: int = option(2000, o.whole(2, 10**8), "rows on the shape", "N")
+    outliers: float = option(0.0, o.between(0, 1), "stray rows to add, as a share of those", "X")
+    jitter: float = option(0.0, o.between(0, 100), "Gaussian noise on every coordinate", "X")
+
+
+@dataclass(frozen=True)
+class Pruning(Options):
+    """What prune removes, beside the leftovers of killed runs"""
+
+    older_than: float | None = option(None, o.age, "steps unused for this long: 30d, 12h", "AGE")
+    max_size: int | None = option(None, o.size, "the oldest steps, down to this size", "SIZE")
+
+
+def check_taken(options: Mapping[str, Any], methods: Iterable[str]) -> None:
+    """Refuse an option that none of the methods takes."""
+    given, methods = set(options), list(methods)
+    taken = set().union(*(METHODS[method].options for method in methods))
+    if str(options.get("metric")).lower() == "euclidean":  # The others know no other metric.
+        taken.add("metric")
+    for name in sorted(given & METHOD_OPTIONS - taken):
+        takers = ", ".join(method for method in METHODS if name in METHODS[method].options)
+        raise InputError(
+            f"{getattr(opt, name)} is not an option of {', '.join(methods)}. "
+            f"Leave it out, or use one of: {takers}."
+        )
+    if {"neighbors", "radius"} <= given and len(methods) == 1:
+        raise InputError(
+            f"{opt.neighbors} and {opt.radius} both choose the neighbours. Give only one."
+        )

@@ -1,0 +1,89 @@
+"""One record for each method. docs/architecture.md says how to add one."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+#: Geodesic methods scale shortest paths, and direct ones the distances themselves. Local methods
+#: keep neighbourhoods, and linear ones project.
+Family = Literal["geodesic", "direct", "local", "linear"]
+
+
+@dataclass(frozen=True)
+class Method:
+    #: Its class in `isodask.estimators.classes`.
+    estimator: str
+    family: Family
+    #: How it is fitted: a name in `isodask.recipes.methods.RECIPES`.
+    recipe: str
+    #: How it places new rows: a name in `isodask.models.placing.NEEDS`.
+    placing: str
+    #: The options that it takes, beyond those that all take.
+    options: tuple[str, ...] = ()
+    supervised: bool = False
+    #: How labels alter its distances: a name in `isodask.recipes.neighbors.DISSIMILARITIES`.
+    dissimilarity: str | None = None
+    #: Whether it may remove rows. It then marks and scores each, and needs their features.
+    denoises: bool = False
+    #: Whether its eigenvalues are variances, so that --dims may be a share of their sum.
+    explains_variance: bool = False
+    #: Whether it standardises the columns, and gives one axis fewer than there are classes.
+    discriminates: bool = False
+    #: The recipe of a linear method that gives the same result under the Euclidean metric.
+    euclidean_recipe: str | None = None
+
+    def under(self, metric: str) -> "Method":
+        if metric == "euclidean" and self.euclidean_recipe:
+            return replace(self, family="linear", recipe=self.euclidean_recipe, placing="linear")
+        return self
+
+
+_GRAPH = ("neighbors", "metric", "radius")
+_PATHS = ("landmarks", "path_method")
+
+METHODS = {
+    "isomap": Method("Isomap", "geodesic", "isomap", "geodesic", (*_GRAPH, *_PATHS)),
+    "snn-isomap": Method(
+        "SNNIsomap",
+        "geodesic",
+        "snn-isomap",
+        "geodesic",
+        (*_GRAPH, *_PATHS, "edge_threshold", "point_threshold"),
+        denoises=True,
+    ),
+    "s-isomap": Method(
+        "SupervisedIsomap",
+        "geodesic",
+        "isomap",
+        "supervised",
+        ("neighbors", *_PATHS, "alpha", "beta"),
+        supervised=True,
+        dissimilarity="exponential",
+    ),
+    "pca": Method("PCA", "linear", "pca", "linear", explains_variance=True),
+    "mds": Method(
+        "ClassicalMDS", "direct", "mds", "direct", ("metric", "landmarks"), euclidean_recipe="pca"
+    ),
+    "lda": Method("LDA", "linear", "lda", "linear", supervised=True, discriminates=True),
+    "lle": Method("LLE", "local", "lle", "barycentric", ("neighbors",)),
+    "slle": Method(
+        "SupervisedLLE",
+        "local",
+        "lle",
+        "supervised",
+        ("neighbors", "alpha"),
+        supervised=True,
+        dissimilarity="penalty",
+    ),
+    "le": Method("LaplacianEigenmaps", "local", "le", "nystrom", _GRAPH),
+    "sle": Method(
+        "SupervisedLaplacianEigenmaps",
+        "local",
+        "le",
+        "supervised",
+        ("neighbors", "alpha", "beta"),
+        supervised=True,
+        dissimilarity="exponential",
+    ),
+}
+#: The options that only some methods take.
+METHOD_OPTIONS = {option for method in METHODS.values() for option in method.options}

@@ -1,0 +1,172 @@
+"""How an option is declared and checked. `settings` declares them.
+
+A parser takes command-line text, a TOML value or a Python value, and returns the checked value.
+It raises ValueError with what it expected.
+"""
+
+import math
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, TypeVar
+
+from isodask_stages.errors import InputError, opt, suggestion
+
+T = TypeVar("T")
+Parser = Callable[[Any], Any]
+
+
+def option(default: T, parse: Parser, text: str, metavar: str = "", short: str = "") -> T:
+    """A dataclass field that is also a command-line option and a config key."""
+    about = {"parse": parse, "help": text, "metavar": metavar, "short": short}
+    return field(default=default, metadata=about)
+
+
+@dataclass(frozen=True)
+class Options:
+    """A group of options, checked on creation."""
+
+    def __post_init__(self) -> None:
+        for declared in fields(self):
+            value = getattr(self, declared.name)
+            if value is None and declared.default is None:
+                continue
+            try:
+                object.__setattr__(self, declared.name, declared.metadata["parse"](value))
+            except ValueError as error:
+                raise InputError(f"{getattr(opt, declared.name)} is {value!r}; {error}") from None
+
+    @classmethod
+    def pick(cls: type[T], given: Mapping[str, Any]) -> T:
+        """This group, from those of the given options that belong to it."""
+        names = {declared.name for declared in fields(cls)}  # type: ignore[arg-type]
+        return cls(**{name: value for name, value in given.items() if name in names})
+
+
+def whole(least: int, most: int = 2**31 - 1) -> Parser:
+    def parse(value: Any) -> int:
+        if not re.fullmatch(r"-?\d{1,18}", str(value).strip()) or not least <= int(value) <= most:
+            raise ValueError(f"give a whole number from {least} to {most:,}.")
+        return int(value)
+
+    return parse
+
+
+def _real(value: Any) -> float:
+    try:
+        return float(str(value))
+    except ValueError:
+        return math.nan
+
+
+def positive(value: Any) -> float:
+    if not 0 < _real(value) < math.inf:
+        raise ValueError("give a number above 0.")
+    return float(value)
+
+
+def between(least: float, most: float) -> Parser:
+    def parse(value: Any) -> float:
+        if not least <= _real(value) <= most:
+            raise ValueError(f"give a number from {least:g} to {most:g}.")
+        return float(value)
+
+    return parse
+
+
+def count_or_share(value: Any) -> int | float:
+    return float(value) if 0 < _real(value) < 1 else whole(1)(value)
+
+
+def choice(names: Iterable[str]) -> Parser:
+    known = tuple(names)
+
+    def parse(value: Any) -> str:
+        name = str(value).strip().lower()
+        if name not in known:
+            raise ValueError(f"give one of {', '.join(known)}.{suggestion(name, known)}")
+        return name
+
+    return parse
+
+
+def switch(value: Any) -> bool:
+    if not isinstance(value, bool):
+        raise ValueError("give true or false.")
+    return value
+
+
+def text(value: Any) -> str:
+    if isinstance(value, bool) or not isinstance(value, str | int | Path) or value == "":
+        raise ValueError("give one name.")
+    if "\0" in str(value):
+        raise ValueError("give a name without a NUL character.")
+    return str(value)
+
+
+def path(value: Any) -> Path:
+    return Path(os.path.expanduser(text(value)))
+
+
+def argument_path(name: str, value: Any) -> Path:
+    """A path that is no option, such as the input's."""
+    try:
+        return path(value)
+    except ValueError as error:
+        raise InputError(f"The {name} is {value!r}; {error}") from None
+
+
+def location(value: Any) -> str:
+    """A folder or an fsspec URL."""
+    return text(value) if "://" in text(value) else str(path(value))
+
+
+def repeated(value: Any) -> tuple[str, ...]:
+    """Names from an option that may be given many times. A name may hold a comma."""
+    return tuple(map(text, value if isinstance(value, list | tuple) else [value]))
+
+
+def listed(parse_item: Parser) -> Parser:
+    """Items from a list, or from text with commas between them."""
+
+    def parse(value: Any) -> tuple[Any, ...]:
+        items = value if isinstance(value, list | tuple) else map(str.strip, str(value).split(","))
+        if not (parsed := tuple(dict.fromkeys(map(parse_item, items)))):
+            raise ValueError("give at least one.")
+        return parsed
+
+    return parse
+
+
+def counts(value: Any) -> tuple[int, ...]:
+    """Whole numbers from a list such as 2,5,10 or a range such as 1-10."""
+
+    def span(item: Any) -> range:
+        first, dash, last = str(item).partition("-")
+        bounds = [whole(1, 10_000)(end) for end in (first, last if dash else first)]
+        if bounds[0] > bounds[1]:
+            raise ValueError("a range goes upwards, such as 1-10.")
+        return range(bounds[0], bounds[1] + 1)
+
+    return tuple(sorted({number for item in listed(span)(value) for number in item}))
+
+
+def _measure(value: Any, units: Mapping[str, float], example: str) -> float:
+    match = re.fullmatch(r"\s*([\d.]+(?:e\+?\d\d?)?)\s*([a-z]*)\s*", str(value).lower())
+    if not match or match[2] not in units or math.isnan(_real(match[1])):
+        raise ValueError(f"give {example}.")
+    return float(match[1]) * units[match[2]]
+
+
+def size(value: Any) -> int:
+    units = {"": 1, "b": 1}
+    for power, prefix in enumerate("kmgt", start=1):
+        units |= {prefix: 1000**power, f"{prefix}b": 1000**power, f"{prefix}ib": 1024**power}
+    return int(_measure(value, units, "a size such as 500MB or 2GB"))
+
+
+def age(value: Any) -> float:
+    units = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+    return _measure(value, units, "an age such as 90m, 12h or 30d")

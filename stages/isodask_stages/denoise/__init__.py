@@ -1,0 +1,1 @@
+"""The denoise stage: removing the rows and edges that short-circuit the manifold."""

@@ -1,0 +1,1 @@
+"""Distances between rows. All are *reduced* distances, as `isodask_stages.metrics` defines."""

@@ -1,0 +1,1 @@
+"""The eigen stage: the eigenproblem of each family of methods, and the solvers for them."""

@@ -1,0 +1,117 @@
+"""The algebraically largest eigenpairs of a symmetric operator that is costly to apply.
+
+A thick-restarted block Krylov method. The caller applies the operator to `probe`, one pass over
+the data, and hands the result to `advance`, until no probe is left.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from isodask_stages.arrays import Array
+from isodask_stages.eigen.axes import without
+
+
+class Precision(NamedTuple):
+    #: An eigenvalue under this share of the operator's norm is too near its rounding to be found.
+    floor: float
+    #: The error allowed in an axis, as a share of the first one's length, and at most 5 times
+    #: this share of its own.
+    error: float
+
+
+SINGLE = Precision(floor=1e-5, error=2e-4)
+DOUBLE = Precision(floor=1e-13, error=1e-7)
+
+
+class Krylov(NamedTuple):
+    #: Ritz values, the largest first; their vectors; and the operator applied to those.
+    values: Array
+    vectors: Array
+    images: Array
+    #: The next block to apply the operator to. It has no columns once the pairs have converged,
+    #: and then the values that are not above the precision's floor are 0.
+    probe: Array
+
+
+def block_width(dims: int) -> int:
+    """Spare vectors widen the gap that decides convergence. Products work in 16s."""
+    return -(-(dims + 8) // 16) * 16
+
+
+def begin(guess: Array, dims: int, seed: int) -> Krylov:
+    """Start from any number of guessed vectors. Random ones fill the block."""
+    size, width = len(guess), min(block_width(dims), len(guess))
+    nothing = np.empty((size, 0))
+    probe = _orthonormal(guess[:, :width], nothing)
+    if missing := width - probe.shape[1]:
+        extra = np.random.default_rng(seed).standard_normal((size, missing))
+        probe = np.hstack([probe, _orthonormal(extra, probe)])
+    return Krylov(np.empty(0), nothing, nothing, probe)
+
+
+def advance(
+    state: Krylov, image: Array, dims: int, precision: Precision, negative: float = 0.0
+) -> Krylov:
+    """`negative` estimates the most negative eigenvalue, as a share of the largest."""
+    width = block_width(dims)
+    basis, images = np.hstack([state.vectors, state.probe]), np.hstack([state.images, image])
+    projected = basis.T @ images
+    values, rotation = _ritz_pairs((projected + projected.T) / 2)
+    # Large negative pairs are kept too, or every restart would have to find them again.
+    others = width + np.argsort(-np.abs(values[width:]), kind="stable")[: 3 * width]
+    kept = np.r_[: min(width, len(values)), np.sort(others)]
+    values, vectors, images = values[kept], basis @ rotation[:, kept], images @ rotation[:, kept]
+    # Within the basis, a residual is only the rounding that made `projected` unsymmetric. No pass
+    # would remove that, and it would hide the residuals of small eigenvalues.
+    norm = np.abs(values).max() or 1.0
+    residuals = without(images[:, :width] - vectors[:, :width] * values[:width], basis) / norm
+    lengths = np.sqrt(np.einsum("ij,ij->j", residuals, residuals))
+    if (lengths[:dims] > _tolerances(values / norm, dims, precision, negative)).any():
+        return Krylov(values, vectors, images, _orthonormal(residuals, vectors))
+    values, vectors, lengths = values[:dims], vectors[:, :dims], lengths[:dims]
+    images = vectors * values + residuals[:, :dims] * norm
+    # |B x|² / θ is closer to the eigenvalue than θ is, by the ratio ρ below.
+    above = values > precision.floor * norm
+    values[above] += norm * lengths[above] ** 2 / (values[above] / norm)
+    return Krylov(values * above, vectors, images, residuals[:, :0])
+
+
+def _ritz_pairs(matrix: Array) -> tuple[Array, Array]:
+    """Eigenpairs, the largest first. LAPACK ignores entries near the rounding of the norm, so the
+    pairs that are tiny beside it are solved again by themselves."""
+    values, vectors = np.linalg.eigh(matrix)
+    if (tiny := np.abs(values) < 1e-7 * np.abs(values).max()).any():
+        span = vectors[:, tiny]
+        values[tiny], rotation = np.linalg.eigh(span.T @ matrix @ span)
+        vectors[:, tiny] = span @ rotation
+    return values[::-1], vectors[:, ::-1]
+
+
+def _tolerances(values: Array, dims: int, precision: Precision, negative: float) -> Array:
+    """For values and residuals as shares of the norm.
+
+    With ρ the ratio of the first unresolved eigenvalue to λ, a residual r leaves an error near
+    (r / λ) ρ / (1 − ρ) in the axis B x. So flat spectra need smaller residuals.
+    """
+    wanted = np.maximum(values[:dims], precision.floor)
+    unresolved = values[: block_width(dims)][-1]
+    # Negative eigenvalues count until they are large enough for the basis to have found them.
+    ratio = np.clip(unresolved / wanted, np.clip(negative * values[0] / wanted, 0.02, 0.2), 0.99)
+    error = precision.error * np.minimum(5, np.sqrt(wanted[0] / wanted))
+    gap = (1 - ratio) / ratio
+    # The second bound holds the eigenvalue's error, (r / λ)² / gap, to 5e-5.
+    relative = np.minimum(error * gap, np.minimum(7e-3 * np.sqrt(gap), 0.02))
+    # A value under the floor need only be shown to stay there.
+    relative = np.where(values[:dims] > precision.floor, relative, 0.1)
+    return np.maximum(relative * wanted, 1e-4 * precision.floor)
+
+
+def _orthonormal(vectors: Array, against: Array) -> Array:
+    """A basis for what `vectors` add to `against`. The second round mends the first's rounding."""
+    vectors = vectors / np.maximum(np.sqrt(np.einsum("ij,ij->j", vectors, vectors)), 1e-300)
+    for floor in (1e-12, 0.25):
+        vectors = without(vectors, against)
+        values, rotation = np.linalg.eigh(vectors.T @ vectors)
+        vectors = vectors @ (rotation[:, values > floor] / np.sqrt(values[values > floor]))
+    return vectors

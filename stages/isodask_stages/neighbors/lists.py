@@ -1,0 +1,85 @@
+"""Each row's nearest neighbours so far.
+
+Ties go to the lower vertex number, so the result does not depend on the order of the search.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from isodask_stages.arrays import Array, Rows, is_sparse
+from isodask_stages.native import helper, kernel
+
+#: Fills the end of a list that has fewer than k neighbours.
+NO_NEIGHBOR = 2**31 - 1
+
+
+class NeighborLists(NamedTuple):
+    """Each query's neighbours, nearest first: queries × k."""
+
+    vertices: Array
+    distances: Array
+
+    def at(self, queries: Array | slice) -> "NeighborLists":
+        return NeighborLists(self.vertices[queries], self.distances[queries])
+
+    def nearest(self, k: int | None) -> "NeighborLists":
+        return NeighborLists(*(np.ascontiguousarray(array[:, :k]) for array in self))
+
+
+class Tags(NamedTuple):
+    """Two rows may be neighbours if their `alike` tags agree and their `apart` tags differ."""
+
+    alike: Array
+    apart: Array
+
+    def at(self, rows: Array | slice) -> "Tags":
+        return Tags(self.alike[rows], self.apart[rows])
+
+
+def empty_lists(queries: int, k: int, bound: float = np.inf) -> NeighborLists:
+    """Lists that accept neighbours up to the reduced distance `bound`."""
+    return NeighborLists(np.full((queries, k), NO_NEIGHBOR, np.int32), np.full((queries, k), bound))
+
+
+@helper
+def offer(lists: NeighborLists, query: int, vertex: int, distance: float) -> None:
+    vertices, distances = lists
+    last = at = vertices.shape[1] - 1
+    while at >= 0 and (
+        distance < distances[query, at]
+        or (distance == distances[query, at] and vertex < vertices[query, at])
+    ):
+        if at < last:
+            vertices[query, at + 1] = vertices[query, at]
+            distances[query, at + 1] = distances[query, at]
+        at -= 1
+    if at < last:
+        vertices[query, at + 1], distances[query, at + 1] = vertex, distance
+
+
+@kernel
+def offer_all(lists: NeighborLists, queries: Array, vertices: Array, distances: Array) -> int:
+    for pair in range(len(queries)):
+        offer(lists, queries[pair], vertices[pair], distances[pair])
+    return 0
+
+
+def merge(lists: NeighborLists, queries: Array, found: NeighborLists) -> None:
+    """Add to lists[queries] what a search over other vertices found."""
+    owners = np.repeat(queries.astype(np.int32), found.vertices.shape[1])
+    offer_all(lists, owners, found.vertices.ravel(), found.distances.ravel())
+
+
+def search_matrix(
+    rows: Rows, columns: Array, queries: Tags, tags: Tags, lists: NeighborLists
+) -> None:
+    """Neighbours from precomputed distances, where vertex v is column columns[v] of `rows`."""
+    if is_sparse(rows):
+        entries = rows[:, columns].tocoo()
+        i, j, distances = entries.row, entries.col, entries.data
+    else:
+        i, j = np.indices((len(rows), len(columns)), np.int32).reshape(2, -1)
+        distances = rows[:, columns].ravel()
+    near = np.flatnonzero((queries.alike[i] == tags.alike[j]) & (queries.apart[i] != tags.apart[j]))
+    offer_all(lists, i[near].astype(np.int32), j[near].astype(np.int32), distances[near])

@@ -1,0 +1,1 @@
+"""The paths stage: shortest paths along the graph, which are the geodesic distances."""

@@ -1,0 +1,230 @@
+"""Shortest paths from 32 sources at once, a vector lane each.
+
+One sweep serves every graph. On a graph of low dimension, contraction first shrinks the part
+that needs sweeping to almost nothing. Distances are exact up to the rounding of the layout's type:
+float32, or float64 at about twice the cost.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from isodask_stages.arrays import Array
+from isodask_stages.graph import Graph, places_in, subgraph, traverse
+from isodask_stages.native import helper, kernel
+from isodask_stages.native.lanes import LANES, below, least, load, plus, splat, store, times
+from isodask_stages.neighbors.tree import build_tree
+from isodask_stages.paths.contraction import contract
+
+#: The numbers of sources from which a light and a thorough contraction pay.
+CONTRACT_FROM, _THOROUGH_FROM = 128, 2000
+#: A graph with over 1 in this many of its vertices in one level of a breadth-first search has a
+#: high dimension. It would not contract, and its sweeps are short anyway.
+_MIN_DEPTH = 6
+#: A smaller graph is swept sooner than it is arranged.
+_SMALL = 800
+_PULL_FROM = 0.25
+
+
+class Layout(NamedTuple):
+    """A graph arranged for sweeping. Its vertices are numbered by *place*: the core first, then
+    the contracted ones, each after all that its upward edges lead to."""
+
+    starts: Array
+    heads: Array
+    #: In multiples of `unit`, which keeps them and their squares in float32's range.
+    weights: Array
+    #: The graph's vertex at each place.
+    vertices: Array
+    #: The last place whose distances depend on this one's.
+    reach: Array
+    core: int
+    unit: float
+
+    def places(self) -> Array:
+        return places_in(self.vertices, len(self.vertices))
+
+
+def unit_of(length: float) -> float:
+    """A power of two near `length`: dividing by it rounds nothing."""
+    return float(2.0 ** np.frexp(length)[1])
+
+
+def arrange(graph: Graph, sources: int, dtype: str) -> Layout:
+    """The layout that is quickest for this many sources, for distances of this type."""
+    unit = unit_of(graph.weights.max(initial=0))
+    vertices, _, hops = traverse(graph)
+    graph = subgraph(graph, vertices)
+    graph = graph._replace(weights=(graph.weights / unit).astype(dtype))
+    in_order = np.arange(graph.size, dtype=np.int32)
+    if sources < CONTRACT_FROM or graph.size < _SMALL:
+        return Layout(*graph, vertices, in_order, graph.size, unit)
+    thorough = sources >= _THOROUGH_FROM
+    shallow = graph.size < _MIN_DEPTH * np.bincount(hops).max()
+    graph, removed = (graph, np.zeros(graph.size, bool)) if shallow else contract(graph, thorough)
+    layout = _lay_out(graph, removed, in_order, unit)
+    if layout.core > 8 * LANES:
+        # Sources that are close settle in the same few passes. Group them by bisection.
+        spread = np.linspace(0, graph.size - 1, LANES).astype(np.int32)
+        nearby = build_tree(Sweeper(layout).from_places(spread), LANES).vertices
+        layout = _lay_out(graph, removed, layout.vertices[nearby], unit)
+    return layout._replace(vertices=vertices[layout.vertices])
+
+
+def _lay_out(graph: Graph, removed: Array, preferred: Array, unit: float) -> Layout:
+    core = preferred[~removed[preferred]]
+    order, placed = np.resize(core, graph.size), ~removed
+    _postorder(graph, preferred, placed, order, len(core), np.empty(graph.size, np.int32))
+    starts, heads, weights = subgraph(graph._replace(weights=graph.weights.astype(float)), order)
+    reach = np.arange(graph.size, dtype=np.int32)
+    weights = weights.astype(graph.weights.dtype)
+    layout = Layout(starts, heads, weights, order, reach, len(core), unit)
+    _extend_reach(layout)
+    return layout
+
+
+@kernel
+def _postorder(
+    graph: Graph, roots: Array, placed: Array, order: Array, count: int, stack: Array
+) -> int:
+    for root in roots:
+        stack[0], size = root, 0 if placed[root] else 1
+        while size:
+            vertex = stack[size - 1]
+            for head in graph.heads[graph.starts[vertex] : graph.starts[vertex + 1]]:
+                if not placed[head]:
+                    stack[size], size = head, size + 1
+                    break
+            else:
+                order[count], placed[vertex] = vertex, True
+                count, size = count + 1, size - 1
+    return count
+
+
+@kernel
+def _extend_reach(layout: Layout) -> int:
+    for place in range(len(layout.reach) - 1, layout.core - 1, -1):
+        for head in layout.heads[layout.starts[place] : layout.starts[place + 1]]:
+            layout.reach[head] = max(layout.reach[head], layout.reach[place])
+    return 0
+
+
+class Sweeper:
+    """One thread's working memory. Each call overwrites the distances that the last returned."""
+
+    def __init__(self, layout: Layout) -> None:
+        self.layout, size = layout, len(layout.vertices)
+        spare = np.empty((size + 1) * LANES, layout.weights.dtype)
+        # A place's lanes then fill whole cache lines.
+        aligned = -spare.ctypes.data % 64 // spare.itemsize
+        self.distances = spare[aligned : aligned + size * LANES].reshape(size, LANES)
+        self.changed = np.zeros(size, np.uint8)
+
+    def from_seeds(self, places: Array, steps: Array, needed: int = 0) -> Array:
+        """places × lanes. Lane l enters the graph at places[l, :], after steps[l, :].
+
+        Only the places from `needed` on are sure to be filled in.
+        """
+        _solve(self.layout, places, steps, needed, self.distances, self.changed)
+        return self.distances
+
+    def from_places(self, sources: Array, needed: int = 0) -> Array:
+        """Distances from up to 32 sources. Spare lanes repeat them."""
+        places = np.resize(sources.astype(np.int32), (LANES, 1))
+        return self.from_seeds(places, np.zeros((LANES, 1), self.distances.dtype), needed)
+
+    def squared_block(self, sources: Array, targets: Array, buffer: Array | None = None) -> Array:
+        """Squared distances, targets × sources, at the start of `buffer` if that is given."""
+        size = len(targets) * len(sources)
+        buffer = np.empty(size, self.distances.dtype) if buffer is None else buffer
+        block = buffer[:size].reshape(len(targets), -1)
+        needed = int(targets.min())
+        for first in range(0, len(sources), LANES):
+            _emit(self.from_places(sources[first : first + LANES], needed), targets, block, first)
+        return block
+
+
+@kernel
+def _emit(distances: Array, targets: Array, block: Array, first: int) -> int:
+    for row, place in enumerate(targets):
+        if first + LANES <= block.shape[1]:
+            lanes = load(distances, place, 0)
+            store(block, row, first, times(lanes, lanes))
+        else:
+            for lane in range(block.shape[1] - first):
+                block[row, first + lane] = distances[place, lane] * distances[place, lane]
+    return 0
+
+
+@kernel
+def _solve(
+    layout: Layout, places: Array, steps: Array, needed: int, distances: Array, changed: Array
+) -> int:
+    """Outside the core, `changed` marks the places that hold distances so far."""
+    for place in range(layout.core):
+        store(distances, place, 0, splat(np.inf, distances))
+    for lane in range(LANES):
+        for seed, place in enumerate(places[lane]):
+            _touch(layout, place, distances, changed)
+            distances[place, lane] = min(distances[place, lane], steps[lane, seed])
+    for place in range(len(changed) - 1, layout.core - 1, -1):
+        if changed[place]:
+            for head in layout.heads[layout.starts[place] : layout.starts[place + 1]]:
+                _touch(layout, head, distances, changed)
+            _push(layout, place, distances, changed)
+    _sweep(layout, distances, changed)
+    for place in range(layout.core, len(changed)):
+        if layout.reach[place] >= needed:
+            known = load(distances, place, 0) if changed[place] else splat(np.inf, distances)
+            store(distances, place, 0, _pull(layout, place, distances, known))
+        changed[place] = 0
+    return 0
+
+
+@helper
+def _touch(layout: Layout, place: int, distances: Array, changed: Array) -> None:
+    if place >= layout.core and not changed[place]:
+        store(distances, place, 0, splat(np.inf, distances))
+    changed[place] = 1
+
+
+@helper
+def _sweep(layout: Layout, distances: Array, changed: Array) -> None:
+    """Pass over the core, back and forth, until nothing changes."""
+    core, active, forward = layout.core, 1, True
+    while active:
+        # Pulling needs no stores per edge, so it wins while much of the core is changing.
+        pulling, active = active > _PULL_FROM * core, 0
+        for step in range(core):
+            place = step if forward else core - 1 - step
+            if pulling:
+                known = load(distances, place, 0)
+                best = _pull(layout, place, distances, known)
+                store(distances, place, 0, best)
+                changed[place] = below(best, known) != 0
+                active += changed[place]
+            elif changed[place]:
+                changed[place] = 0
+                _push(layout, place, distances, changed)
+                active += 1
+        forward = not forward
+
+
+@helper
+def _pull(layout: Layout, place: int, distances: Array, best: Array) -> Array:
+    for edge in range(np.uint64(layout.starts[place]), np.uint64(layout.starts[place + 1])):
+        best = least(
+            best,
+            plus(load(distances, layout.heads[edge], 0), splat(layout.weights[edge], distances)),
+        )
+    return best
+
+
+@helper
+def _push(layout: Layout, place: int, distances: Array, changed: Array) -> None:
+    own = load(distances, place, 0)
+    for edge in range(np.uint64(layout.starts[place]), np.uint64(layout.starts[place + 1])):
+        head: Any = np.uint32(layout.heads[edge])  # Unsigned indices need no test for wrapping.
+        known, offered = load(distances, head, 0), plus(own, splat(layout.weights[edge], distances))
+        store(distances, head, 0, least(known, offered))
+        changed[head] |= below(offered, known) != 0

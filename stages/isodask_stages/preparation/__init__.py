@@ -1,0 +1,1 @@
+"""The input stage: identical rows merged, missing values filled, and columns scaled."""

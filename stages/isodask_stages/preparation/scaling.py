@@ -1,0 +1,154 @@
+"""Column statistics, and the filling and scaling that a fit learns from them."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from isodask_stages.arrays import Array, Rows, is_sparse
+from isodask_stages.distances.pairs import lengths
+from isodask_stages.errors import RowError, opt
+from isodask_stages.metrics import METRICS
+
+NOTHING = np.empty(0)
+#: A matrix with at least this share of its cells filled gains nothing from being sparse.
+SPARSE_BELOW = 0.25
+
+
+class Moments(NamedTuple):
+    """Of each column. `spread` is the sum of squared deviations, and `filled` counts the values
+    that are not zero."""
+
+    total: Array
+    mean: Array
+    spread: Array
+    low: Array
+    high: Array
+    filled: Array
+
+    def deviation(self) -> Array:
+        return np.where(self.low < self.high, np.sqrt(self.spread / self.total), 0)
+
+
+def moments(rows: Rows, counts: Array) -> Moments:
+    total = counts.sum()
+    mean = counts @ rows / total
+    if is_sparse(rows):
+        low, high = rows.min(axis=0).toarray().ravel(), rows.max(axis=0).toarray().ravel()
+        weights, width = np.repeat(counts, np.diff(rows.indptr)), len(mean)
+        steps, absent = (
+            rows.data - mean[rows.indices],
+            total - np.bincount(rows.indices, weights, width),
+        )
+        excess = np.bincount(rows.indices, weights * steps, width) - absent * mean
+        spread = np.bincount(rows.indices, weights * steps**2, width) + absent * mean**2
+    else:
+        low, high, steps = rows.min(axis=0), rows.max(axis=0), rows - mean
+        excess, spread = counts @ steps, counts @ np.square(steps, out=steps)
+    mean += excess / total  # What rounding took from the first sum.
+    filled = counts @ (rows != 0)
+    # Clipping makes a constant column's mean exact.
+    return Moments(np.array([total], float), mean.clip(low, high), spread, low, high, filled)
+
+
+def pool(parts: Iterable[Moments]) -> Moments:
+    """The moments of all the parts' rows together (Chan, Golub and LeVeque's update)."""
+    remaining = iter(parts)
+    both = next(remaining)
+    for part in remaining:
+        total, step = both.total + part.total, part.mean - both.mean
+        both = Moments(
+            total,
+            both.mean + step * (part.total / total),
+            both.spread + part.spread + step**2 * (both.total * part.total / total),
+            np.minimum(both.low, part.low),
+            np.maximum(both.high, part.high),
+            both.filled + part.filled,
+        )
+    return both
+
+
+def shift_and_scale(columns: Moments, how: str, metric: str = "euclidean") -> tuple[Array, Array]:
+    """A constant column is only shifted.
+
+    Data that could be sparse is not shifted even if it is dense, so that both round alike,
+    unless the metric would see that.
+    """
+    if how == "minmax":
+        centre, width = (columns.high + columns.low) / 2, (columns.high - columns.low) / 2
+    else:
+        # Sums depend on the order of the rows in their last bits, which would then break ties.
+        # Rounding to 32 bits removes that.
+        fraction, exponent = np.frexp(columns.deviation())
+        width = np.ldexp(np.round(fraction * 2.0**32), exponent - 32)
+        grain = np.ldexp(1.0, exponent - 32)
+        centre = np.where(width > 0, np.round(columns.mean / grain) * grain, columns.mean)
+    if METRICS[metric].ignores_shifts and columns.filled.mean() < SPARSE_BELOW * columns.total[0]:
+        centre = np.zeros_like(centre)
+    return centre, 1 / np.where(width > 0, width, 1)
+
+
+def medians(columns: Rows) -> Array:
+    """Each column's median over its finite values; 0 if it has none."""
+    if is_sparse(columns):
+        by_column, found = columns.tocsc(), np.zeros(columns.shape[1])
+        # Where most entries are absent, the median is 0.
+        for column in np.flatnonzero(2 * np.diff(by_column.indptr) >= columns.shape[0]):
+            found[column] = medians(by_column[:, [column]].toarray())[0]
+        return found
+    known = (column[np.isfinite(column)] for column in columns.T)
+    return np.array([np.median(values) if len(values) else 0.0 for values in known])
+
+
+class Preparation(NamedTuple):
+    """What is done to every row, in fitting and afterwards. An empty array skips its part."""
+
+    fill: Array = NOTHING
+    shift: Array = NOTHING
+    scale: Array = NOTHING
+
+    def filled(self, raw: Rows) -> Rows:
+        """A float64 copy with its missing values filled."""
+        rows: Rows = (
+            raw.astype(np.float64) if is_sparse(raw) else np.array(raw, np.float64, order="C")
+        )
+        if len(self.fill):
+            values = rows.data if is_sparse(rows) else rows
+            holes = np.nonzero(~np.isfinite(values))
+            values[holes] = self.fill[rows.indices[holes] if is_sparse(rows) else holes[1]]
+        return rows
+
+    def apply(self, raw: Rows, metric: str) -> Rows:
+        rows = self.filled(raw)
+        if len(self.scale) and is_sparse(rows):  # Sparse rows are never shifted.
+            rows.data *= self.scale[rows.indices]
+        elif len(self.scale):
+            rows -= self.shift
+            rows *= self.scale
+        row_map = METRICS[metric].row_map
+        return ROW_MAPS[row_map](rows) if row_map else rows
+
+
+def _unit_rows(rows: Rows) -> Rows:
+    sizes = lengths(rows)
+    if not sizes.all():
+        raise RowError(
+            int(sizes.argmin()),
+            f"All values in {{row}} are zero, so it has no direction for {opt.metric('cosine')}. "
+            "Remove that row, or use another metric.",
+        )
+    if is_sparse(rows):
+        rows.data /= np.repeat(sizes, np.diff(rows.indptr))
+        return rows
+    return rows / sizes[:, None]
+
+
+def _not_negative(rows: Rows) -> Rows:
+    """Rounding leaves precomputed distances such as −2e-16."""
+    values = rows.data if is_sparse(rows) else rows
+    np.maximum(values, 0, out=values)
+    return rows
+
+
+#: What a metric may do to rows before they are compared. Each may overwrite its argument.
+ROW_MAPS = {"unit length": _unit_rows, "not negative": _not_negative}

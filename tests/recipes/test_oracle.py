@@ -1,0 +1,130 @@
+"""Every axis of every method against `oracle`, on awkward data.
+
+`pytest tests/recipes/test_oracle.py --hypothesis-profile thorough` makes 2,000 fresh draws.
+"""
+
+import contextlib
+
+import networkx
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+from scipy.sparse import csgraph
+from scipy.spatial.distance import pdist, squareform
+
+import oracle
+from isodask import InputError
+from isodask.estimators.classes import ESTIMATORS
+from isodask_stages.preparation.duplicates import distinct, fingerprint
+from support import as_if_large, cloud, roll
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+SHAPES = "roll", "cloud", "wide", "cube", "counts"
+FLAWS = "far rows", "distant cluster", "offset", "unequal scales"
+
+
+def draw_shape(shape, random):
+    count, seed = int(random.integers(60, 260)), int(random.integers(2**31))
+    if shape == "roll":
+        return roll(count, seed)[0]
+    if shape == "cloud":
+        return cloud(count, int(random.integers(4, 12)), seed)
+    if shape == "wide":
+        return random.normal(size=(count // 2, 140)) * 0.97 ** np.arange(140)
+    if shape == "cube":  # Repeated eigenvalues, and ties everywhere.
+        side, features = [(5, 3), (6, 3), (3, 5), (4, 4)][seed % 4]
+        return np.indices((side,) * features).reshape(features, -1).T * 1.0
+    return np.unique(random.poisson(1.0, (count, 7)), axis=0) * 1.0
+
+
+def add_flaw(rows, flaw, random):
+    """Whole numbers stay whole and small enough for their squares, and so ties, to be exact."""
+    (count, features), whole = rows.shape, not (rows % 1).any()
+    direction = random.normal(size=features) * (random.random(features) < 0.5)
+    direction[random.integers(features)] = 1
+    if flaw == "far rows":
+        for row in random.choice(count, random.integers(1, 4), replace=False):
+            rows[row] += np.round(random.permutation(direction) * 10 ** random.uniform(2, 6.5))
+    elif flaw == "distant cluster":
+        part = random.permutation(count)[: random.integers(12, count // 2)]
+        rows[part] += np.round(direction * 10 ** random.uniform(1.5, 5))
+    elif flaw == "offset":
+        rows += np.round(direction * 10 ** random.uniform(4, 10))
+    else:
+        rows[:, random.integers(features)] *= 2.0 ** random.integers(5, 11 if whole else 34)
+    return rows
+
+
+def check_spectrum(model, given_rows, labels, truth):
+    """Only an axis that float64 cannot resolve may be zero, or be refused."""
+    resolved = int((truth.values[: model.n_components] > truth.blur).sum())
+    try:
+        found = model.fit_transform(given_rows, labels)
+    except InputError as error:
+        assert resolved < model.n_components and "cannot resolve" in str(error)
+        found = model.set_params(n_components=resolved).fit_transform(given_rows, labels)
+    if model.summary_.get("denoise", {}).get("applied"):
+        kept = np.flatnonzero(~model.denoised_)
+        graph = networkx.to_scipy_sparse_array(model.graph_, kept)
+        found, truth = found[kept], oracle.classical(csgraph.dijkstra(graph))
+        resolved = int((truth.values[: model.n_components] > truth.blur).sum())
+    oracle.assert_each_axis(found[:, :resolved], truth)
+    longest = np.linalg.norm(truth.axes[:, resolved:], axis=0).max(initial=0)
+    assert (np.linalg.norm(found[:, resolved:], axis=0) <= 2 * longest).all()
+
+
+def check_bottom(found, matrix, mass, linked, supervised):
+    if supervised:
+        return oracle.assert_each_axis(found, oracle.bottom(matrix, mass))
+    count, components = csgraph.connected_components(linked)
+    for inside in (components == component for component in range(count)):
+        axes = found[inside] - mass[inside] @ found[inside] / mass[inside].sum()
+        axes *= np.sqrt(mass.sum() / mass[inside].sum())
+        oracle.assert_each_axis(axes, oracle.bottom(matrix[inside][:, inside], mass[inside]))
+
+
+@pytest.mark.parametrize("method", ESTIMATORS)
+@given(
+    shape=st.sampled_from(SHAPES),
+    flaws=st.lists(st.sampled_from(FLAWS), max_size=2, unique=True),
+    is_sparse=st.booleans(),
+    large=st.booleans(),
+    seed=st.integers(0, 2**32),
+)
+def test_each_axis_matches_an_independent_solution(method, shape, flaws, is_sparse, large, seed):
+    random = np.random.default_rng([seed, *method.encode(), SHAPES.index(shape), len(flaws)])
+    rows = draw_shape(shape, random)
+    along = rows[:, :3] @ random.normal(size=3) + rows.std() * random.normal(size=len(rows)) / 2
+    labels = along.argsort().argsort() * 4 // len(rows)
+    for flaw in flaws:
+        rows = add_flaw(rows, flaw, random)
+    order = distinct(fingerprint(rows)).rows  # The order that breaks ties is a convention.
+    rows, labels = rows[order], labels[order]
+    padded = np.pad(rows, ((0, 0), (0, 4 * rows.shape[1])))
+    given_rows = sparse.csr_array(padded) if is_sparse else rows
+    model, k = ESTIMATORS[method](n_components=int(random.integers(1, 6))), random.integers(6, 13)
+    distances = squareform(pdist(rows))
+    unlike = oracle.dissimilarities(method, distances, labels)
+    neighbors = oracle.nearest(unlike, distances, k)
+    linked = oracle.adjacency(neighbors)
+    if hasattr(model, "n_neighbors"):
+        model.set_params(n_neighbors=k)
+
+    with as_if_large() if large else contextlib.nullcontext():
+        if method.endswith("isomap"):
+            truth = oracle.classical(oracle.geodesics(unlike, distances, linked))
+        elif method == "mds" and seed % 3:
+            model.set_params(metric="manhattan")
+            truth = oracle.classical(squareform(pdist(rows, "cityblock")))
+        elif method in ("pca", "mds", "lda"):
+            truth = oracle.lda(rows, labels) if method == "lda" else oracle.pca(rows)
+        else:
+            if method.endswith("lle"):
+                matrices = oracle.lle_matrices(rows, neighbors)
+            else:
+                matrices = oracle.laplacian_matrices(unlike, linked)
+            found = model.fit_transform(given_rows, labels)
+            return check_bottom(found, *matrices, linked, method.startswith("s"))
+        check_spectrum(model, given_rows, labels, truth)

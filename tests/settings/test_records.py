@@ -1,0 +1,76 @@
+"""The names that records and messages use all lead somewhere."""
+
+import ast
+import re
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from isodask import InputError, Isomap
+from isodask.commands import COMMANDS
+from isodask.engine.budget import Budget
+from isodask.engine.runner import Runner
+from isodask.estimators.base import PARAMETER_NAMES
+from isodask.estimators.classes import ESTIMATORS
+from isodask.models.placing import NEEDS
+from isodask.recipes.methods import RECIPES
+from isodask.recipes.neighbors import DISSIMILARITIES
+from isodask.settings.methods import METHOD_OPTIONS, METHODS
+from isodask_stages.metrics import METRICS
+from isodask_stages.preparation.scaling import ROW_MAPS
+from support import ROOT, cloud, refusal_of
+
+SOURCES = [
+    path.read_text() for top in ("pipeline", "stages") for path in (ROOT / top).rglob("*.py")
+]
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_a_methods_record_agrees_with_its_recipe_and_its_estimator(name):
+    method, parameters = METHODS[name], ESTIMATORS[name]().get_params()
+    assert {method.recipe, method.under("euclidean").recipe} <= RECIPES.keys()
+    assert method.placing in NEEDS and method.dissimilarity in {None, *DISSIMILARITIES}
+    taken = {
+        option for option in METHOD_OPTIONS if PARAMETER_NAMES.get(option, option) in parameters
+    }
+    assert taken == set(method.options)
+
+
+@pytest.mark.parametrize("metric", METRICS.values(), ids=METRICS)
+def test_a_metric_restores_what_it_reduces(metric):
+    assert metric.restore(metric.reduce(1.7)) == pytest.approx(1.7)
+    assert metric.row_map in {None, *ROW_MAPS}
+
+
+def test_a_stage_that_the_plan_lacks_is_an_error():
+    with pytest.raises(KeyError, match="no stage 'paths'"):
+        Runner(None, Budget(0), workers={"input": 2}).workers_for("paths")
+
+
+def test_messages_name_only_options_that_exist_and_never_by_a_literal_flag():
+    options = {name for command in COMMANDS.values() for name in command.options()}
+    assert {name for text in SOURCES for name in re.findall(r"\bopt\.(\w+)", text)} <= options
+    calls = [
+        node for text in SOURCES for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Call)
+    ]
+    errors = [ast.unparse(call) for call in calls if ast.unparse(call.func).endswith("Error")]
+    assert len(errors) > 100
+    assert [error for error in errors if re.search(r"--(?!help)[a-z]| -[kd]\b", error)] == []
+
+
+def test_an_option_is_a_flag_or_a_parameter_and_the_users_text_stays():
+    frame = pd.DataFrame(cloud(30, 2), columns=["--dims", "b"])
+    frame.iloc[3, 0] = np.nan
+    with pytest.raises(InputError, match="""column '--dims' .* use missing="drop" or"""):
+        Isomap().fit(frame)
+    with pytest.raises(InputError, match=r"larger radius, or use n_neighbors\."):
+        Isomap(radius=1e-9).fit(cloud())
+    frame.to_csv("in.csv", index=False)
+    assert "use --missing drop or" in refusal_of("embed", "in.csv", "-o", "out.npy")
+
+
+def test_no_two_classes_share_a_name():
+    names = Counter(name for text in SOURCES for name in re.findall(r"^class (\w+)", text, re.M))
+    assert [name for name, count in names.items() if count > 1] == []

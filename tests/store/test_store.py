@@ -1,0 +1,225 @@
+import json
+import os
+import resource
+import signal
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+import zarr
+from scipy.spatial.distance import cdist
+
+from isodask.store import blocks
+from isodask.store.catalog import Store
+from isodask.store.files import LocalFiles
+from support import cloud, isodask, refusal_of, roll, start, statuses, summary_of
+
+EMBED = "embed", "in.npy", "-o", "out.npy"
+STORE = Path(".isodask")
+
+
+@pytest.fixture
+def expected():
+    np.save("in.npy", roll(700)[0])
+    assert set(statuses(summary_of(*EMBED)).values()) == {"computed"}
+    return np.load("out.npy")
+
+
+def computed(*words):
+    return [name for name, status in statuses(summary_of(*words)).items() if status != "cached"]
+
+
+def test_only_what_a_change_affects_is_recomputed(expected):
+    assert computed(*EMBED, "--workers", 1, "--memory", "20GB") == []
+    assert computed(*EMBED, "-d", 3) == ["eigen"]
+    assert computed(*EMBED, "--landmarks", 50) == ["paths", "centering", "eigen"]
+    assert computed(*EMBED, "--method", "snn-isomap", "-k", 25)[0] == "neighbors"
+    assert "neighbors" not in computed(*EMBED, "--method", "lle") + computed(
+        *EMBED, "--method", "le"
+    )
+    Path("in.npy").rename("renamed.npy")
+    assert computed("embed", "renamed.npy", "-o", "out.npy") == []
+    edited = np.load("renamed.npy")
+    edited[5, 1] += 1e-9
+    np.save("in.npy", edited)
+    assert set(statuses(summary_of(*EMBED)).values()) == {"computed"}
+
+
+def test_zarr_reads_the_store_and_its_checksums():
+    rows = cloud(100)
+    np.save("in.npy", rows)
+    summary_of(*EMBED, "--method", "mds", "--metric", "manhattan")
+    chunk = next(STORE.glob("distances-*/0/squares/c/0/0"))
+    squares = zarr.open_group(STORE, mode="r")[str(chunk.parents[2].relative_to(STORE))]
+    ordering = zarr.open_group(next(STORE.glob("distances-*/0/order")).parent, mode="r")
+    ordered = rows[np.argsort(rows.sum(axis=1))][ordering["order"][:]]
+    found = np.sqrt(squares[:]) * ordering.attrs["isodask"]["values"]["unit"]
+    np.testing.assert_allclose(found, cdist(ordered, ordered, "cityblock"))
+    flip(chunk)
+    with pytest.raises(ValueError, match="checksum"):
+        squares[:]
+    assert (STORE / ".gitignore").read_text().endswith("\n*\n")
+
+
+def flip(path):
+    """As a failing disk would: the file's time does not change."""
+    data, before = bytearray(path.read_bytes()), path.stat()
+    data[len(data) // 2] ^= 4
+    path.write_bytes(data)
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+DAMAGES = [Path.unlink, lambda path: os.truncate(path, path.stat().st_size // 2), flip]
+
+
+@pytest.mark.parametrize("damage", DAMAGES, ids=["deleted", "truncated", "flipped"])
+def test_one_damaged_block_is_recomputed_alone(expected, damage):
+    summary_of(*EMBED, "-d", 3, "--store", "undisturbed", "-o", "three.npy")
+    damage(next(STORE.glob("paths-*/2/squares/c/0/0")))
+    (paths,) = (s for s in summary_of(*EMBED, "-d", 3)["stages"] if s["name"] == "paths")
+    assert (paths["status"], paths["blocks"] - paths["blocks_reused"]) == ("resumed", 1)
+    np.testing.assert_array_equal(np.load("out.npy"), np.load("three.npy"))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_damage_anywhere_never_reaches_the_output(expected, seed):
+    random, files = np.random.default_rng(seed), sorted(p for p in STORE.rglob("*") if p.is_file())
+    for number in random.choice(len(files), [3, 20, 100, len(files)][seed], replace=False):
+        DAMAGES[number % 3](files[number])
+    summary_of(*EMBED)
+    np.testing.assert_array_equal(np.load("out.npy"), expected)
+
+
+def test_children_of_a_block_that_came_out_differently_are_recomputed(expected):
+    folder = next(STORE.glob("graph-*"))
+    stored = blocks.StepResult(LocalFiles(str(STORE.resolve())), folder.name, 1, "")
+    blocks.write_block(
+        stored.files, f"{folder.name}/0/", stored.read() | {"weights": stored["weights"] * 2}
+    )
+    assert computed(*EMBED) == ["paths", "centering", "eigen"]
+
+
+def wait_for_blocks(process, count):
+    while len(list(STORE.glob("paths-*/*/zarr.json"))) < count:
+        assert process.poll() is None, process.stderr.read()
+        time.sleep(0.005)
+
+
+@pytest.fixture
+def slow():
+    """A job whose paths stage lasts long enough to be disturbed."""
+    np.save("in.npy", roll(2500)[0])
+    return *EMBED, "--path-method", "dijkstra"
+
+
+@pytest.mark.parametrize(("how", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
+def test_an_interrupted_run_resumes_inside_its_stage(slow, how, status):
+    with start(*slow) as process:
+        wait_for_blocks(process, 3)
+        process.send_signal(how)
+        assert process.wait() == status and "Traceback" not in process.stderr.read()
+    assert not Path("out.npy").exists()
+    assert statuses(summary_of(*slow, "--dry-run"))["paths"] == "partial"
+    (paths,) = (s for s in summary_of(*slow, "--workers", 1)["stages"] if s["name"] == "paths")
+    assert paths["status"] == "resumed" and paths["blocks_reused"] >= 3
+    summary_of(*slow, "--store", "undisturbed", "-o", "other.npy")
+    np.testing.assert_array_equal(np.load("out.npy"), np.load("other.npy"))
+    assert summary_of("cache", "prune", "--max-size", 0)["bytes"] == 0
+
+
+def test_two_jobs_share_a_store_and_prune_spares_their_blocks(expected, slow):
+    with start(*slow) as one, start(*slow, "-o", "other.npy") as other:
+        wait_for_blocks(one, 9)
+        for process in (one, other):
+            process.send_signal(signal.SIGSTOP)
+        try:
+            pruned = summary_of("cache", "prune", "--max-size", 0)
+        finally:
+            for process in (one, other):
+                process.send_signal(signal.SIGCONT)
+        assert (one.wait(), other.wait()) == (0, 0)
+    assert pruned["removed"] > 5 and pruned["in_use"] > 5
+    assert computed(*slow) == []
+    np.testing.assert_array_equal(np.load("out.npy"), np.load("other.npy"))
+
+
+def test_a_disk_that_fills_gives_a_clear_error_and_the_run_resumes(expected):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (150_000, 150_000))
+
+    with start(*EMBED, "--store", "small", preexec_fn=limit) as process:
+        message = process.stderr.read()
+    assert process.returncode == 1 and "make room" in message and "Traceback" not in message
+    assert not list(Path("small").rglob("*.partial"))
+    assert statuses(summary_of(*EMBED, "--store", "small"))["graph"] == "cached"
+    np.testing.assert_array_equal(np.load("out.npy"), expected)
+
+
+def test_a_job_too_large_is_refused_with_landmarks_that_fit(monkeypatch):
+    monkeypatch.setattr(LocalFiles, "free", lambda _: 40e6)
+    np.save("in.npy", roll(5000)[0])
+    landmarks = refusal_of(*EMBED).partition("--landmarks ")[2].split()[0]
+    assert not STORE.exists()
+    assert summary_of(*EMBED, "--landmarks", landmarks)["store_bytes"] < 40e6
+    np.save("in.npy", np.tile(roll(500)[0], (10, 1)))
+    assert summary_of(*EMBED)["graph"]["duplicates"] == 4500
+    monkeypatch.setattr(LocalFiles, "free", lambda _: 1e6)
+    assert computed(*EMBED) == []
+
+
+def test_floyd_is_refused_when_its_matrix_would_not_fit():
+    np.save("in.npy", roll(20000)[0])
+    assert "--path-method fast" in refusal_of(*EMBED, "--path-method", "floyd", "--memory", "3GB")
+
+
+def test_a_dry_run_says_why_and_writes_nothing():
+    np.save("in.npy", roll(3000)[0])
+    plan = summary_of(*EMBED, "--dry-run")
+    assert set(statuses(plan).values()) == {"to compute"} and os.listdir() == ["in.npy"]
+    assert summary_of(*EMBED)["store_bytes"] == pytest.approx(plan["disk"], rel=0.2)
+    assert set(statuses(summary_of(*EMBED, "--dry-run")).values()) == {"cached"}
+    for option, stage, why in [
+        ("-d", "eigen", "dims changed from 2 to 12"),
+        ("-k", "neighbors", "neighbors changed from 10 to 12"),
+    ]:
+        first = next(
+            s
+            for s in summary_of(*EMBED, "--dry-run", option, 12)["stages"]
+            if s["status"] != "cached"
+        )
+        assert (first["name"], first["why"]) == (stage, why)
+
+
+def test_verify_finds_damage_that_a_cached_run_never_reads(expected):
+    assert isodask("cache", "verify").status == 0
+    flip(next(STORE.glob("paths-*/2/squares/c/0/0")))
+    result = isodask("cache", "verify", "--json")
+    assert result.status == 1 and len(json.loads(result.out)["damaged"]) == 1
+    assert computed(*EMBED) == ["paths"]
+
+
+def test_prune_goes_by_age_and_leaves_other_files_alone(expected):
+    step = next(STORE.glob("graph-*"))
+    foreign = [STORE / "notes.txt", step / "mine.txt", step / "0" / "heads" / "mine.partial"]
+    leftover = step / "0" / "zarr.json.0123abcd.partial"
+    for path in (*foreign, leftover):
+        path.write_text("x")
+    assert summary_of("cache", "prune")["removed"] == 0 and not leftover.exists()
+    for path in STORE.rglob("*"):
+        os.utime(path, (time.time() - 3 * 86400,) * 2)
+    summary_of(*EMBED, "--method", "lle")
+    assert summary_of("cache", "prune", "--older-than", "2d")["removed"] > 0
+    assert computed(*EMBED, "--method", "lle") == [] and not list(STORE.glob("paths-*"))
+    summary_of("cache", "prune", "--older-than", "0s")
+    assert summary_of("cache", "list")["steps"] == [] and all(path.exists() for path in foreign)
+
+
+def test_a_store_among_other_files_hides_only_its_own_from_git(expected):
+    summary_of(*EMBED, "--store", ".")
+    assert "*" not in Path(".gitignore").read_text().splitlines()
+
+
+def test_a_newer_store_is_refused(expected):
+    blocks.write_group(Store(LocalFiles(str(STORE.resolve()))).files, "", {"format": 2})
+    assert "Upgrade" in refusal_of(*EMBED) and "Upgrade" in refusal_of("cache", "prune")
