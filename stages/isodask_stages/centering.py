@@ -29,6 +29,8 @@ class BlockSummary(NamedTuple):
 
 
 class Centering(NamedTuple):
+    """All that the eigensolver needs of S, apart from products with it."""
+
     #: Each source's weighted mean squared distance to the sources.
     means: Array
     #: sources × pivots: a sketch of S that starts the eigensolver.
@@ -38,7 +40,8 @@ class Centering(NamedTuple):
 
 
 def pivots(triangle: Triangle) -> Array:
-    """Evenly spaced sources. Solving for them must cost less than the pass that it saves."""
+    """A few evenly spaced sources. Their own small solution is the eigensolver's first guess, and
+    is kept small enough to cost less than the pass that it saves."""
     count = min(triangle.sources, 256, max(96, triangle.sources // 16))
     return np.arange(count) * triangle.sources // count
 
@@ -46,6 +49,7 @@ def pivots(triangle: Triangle) -> Array:
 def summarise_block(
     triangle: Triangle, block: int, squares: Array, weights: Array, seed: int
 ) -> BlockSummary:
+    """Take a block's row sums, its distances to the pivots, and a sample of its pairs."""
     first, last = triangle.span(block)
     among, width = squares[: triangle.sources - first], last - first
     weights = weights[first : triangle.sources].astype(squares.dtype)
@@ -69,6 +73,7 @@ def summarise_block(
 def center(
     triangle: Triangle, summaries: Iterable[BlockSummary], weights: Array, dtype: str
 ) -> Centering:
+    """Put the blocks' summaries together."""
     chosen, sums = pivots(triangle), np.zeros(triangle.sources)
     sketch, pairs, sample = np.empty((len(chosen), triangle.sources), dtype), [], []
     for block, part in enumerate(summaries):

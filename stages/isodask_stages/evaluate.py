@@ -24,8 +24,8 @@ def assign_folds(groups: Array, labels: Array, folds: int, seed: int) -> Array:
     sizes = np.bincount(groups)
     classes = np.full(len(sizes), labels.max())
     np.minimum.at(classes, groups, labels)
-    dealt = np.lexsort((np.random.default_rng(seed).permutation(len(sizes)), -sizes, classes))
-    return (np.argsort(dealt) % folds)[groups]
+    order = np.lexsort((np.random.default_rng(seed).permutation(len(sizes)), -sizes, classes))
+    return (np.argsort(order) % folds)[groups]
 
 
 def stratified_sample(groups: Array, labels: Array, limit: int, seed: int) -> Array:
@@ -40,10 +40,11 @@ def stratified_sample(groups: Array, labels: Array, limit: int, seed: int) -> Ar
 def train(
     kind: str, squares: Array, as_new: Array, labels: Array, groups: Array, seed: int
 ) -> Predict:
-    """Tune by inner cross-validation, then fit.
+    """Tune a classifier by inner cross-validation, and then fit it.
 
-    `squares` is among the training rows. `as_new` is from where each of them would be placed as
-    a new row, to the training rows: a supervised method's own coordinates give their labels away.
+    `squares` has the squared distances among the training rows. `as_new` has those to them from
+    where each would be placed as a new row. Tuning is scored on the latter, because a supervised
+    method's training coordinates already encode their labels.
     """
     unit = squares.mean() or 1.0
     fit: Any = _svm if kind == "svm" else _knn

@@ -30,6 +30,8 @@ class Ordering(NamedTuple):
 
 @dataclass(frozen=True)
 class Triangle:
+    """The shape of S: `size` vertices by `sources` sources, and how it is cut into blocks."""
+
     size: int
     sources: int
 

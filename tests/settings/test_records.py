@@ -63,7 +63,7 @@ def test_messages_name_only_options_that_exist_and_never_by_a_literal_flag():
 def test_an_option_is_a_flag_or_a_parameter_and_the_users_text_stays():
     frame = pd.DataFrame(cloud(30, 2), columns=["--dims", "b"])
     frame.iloc[3, 0] = np.nan
-    with pytest.raises(InputError, match="""column '--dims' .* use missing="drop" or"""):
+    with pytest.raises(InputError, match=r"""column '--dims' .* use missing="drop" or"""):
         Isomap().fit(frame)
     with pytest.raises(InputError, match=r"larger radius, or use n_neighbors\."):
         Isomap(radius=1e-9).fit(cloud())

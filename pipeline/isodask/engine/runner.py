@@ -20,7 +20,8 @@ _MAX_REPAIRS = 3
 
 
 def _execute(store: Store, step: Step, block: int, *piece: Any) -> InputError | None:
-    """Bad input is returned: it is an answer, and other steps' tasks should still finish."""
+    """Compute and store one block. An error in the input is returned rather than raised, so that
+    the tasks of other steps still finish."""
     folder = f"{step.name}/{block}/"
     if check_block(store.files, folder, store.files.listing(folder)):
         return None  # Another job has written it, or Dask is repeating a dead worker's tasks.
@@ -41,6 +42,9 @@ class Pending(Exception):
 
 @dataclass
 class Runner:
+    """Recipes call it with a step. It computes the blocks that the store lacks, and returns where
+    the step's result is."""
+
     store: Store
     budget: Budget
     scheduler: Scheduler = field(default_factory=Threads)
@@ -115,7 +119,8 @@ class Runner:
         return StepResult(self.store.files, step.name, step.blocks, digest(list(sound.values())))
 
     def with_recovery(self, recipe: Callable[[], T]) -> T:
-        """Follow a recipe. If a block proves damaged, follow it again: all else is then cached."""
+        """Follow a recipe. If a block proves damaged, discard it and follow the recipe again, which
+        then finds every other block in the store."""
         while True:
             try:
                 return recipe()

@@ -25,6 +25,8 @@ class Scheduler(Protocol):
 
 @dataclass(frozen=True)
 class Threads:
+    """Dask's scheduler for threads in this process."""
+
     #: Use only the calling thread: for tiny jobs, and for the steps that a task runs itself.
     inline: bool = False
 
@@ -46,6 +48,8 @@ class Threads:
 
 @dataclass(frozen=True)
 class Cluster:
+    """A dask.distributed cluster."""
+
     client: Any
     #: If not, its workers' own threads and memory limits decide how many tasks run at once.
     limited: bool = False
@@ -105,7 +109,8 @@ class Cluster:
 
 
 class _OpaqueTask:
-    """Dask searches a task's arguments for its own collections, and rebuilds dataclasses."""
+    """Hides a task from Dask, which would search its arguments for collections and rebuild its
+    dataclasses. It also limits BLAS in whichever thread runs it."""
 
     def __init__(self, task: Callable[..., Any]) -> None:
         self.task = task

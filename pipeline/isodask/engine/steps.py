@@ -13,6 +13,8 @@ from isodask.store.catalog import Store
 
 @dataclass(frozen=True)
 class Step:
+    """The unit of caching: a task with its arguments. Its name is a hash of those."""
+
     stage: str
     #: The stage's version, or a list of versions if its tasks run other stages.
     version: int | list[Any]

@@ -86,6 +86,8 @@ class UnsetCount(int):
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """The base of the estimators. A subclass adds its method's parameters as fields."""
+
     _method: ClassVar[str]
 
     n_components: int | float = Settings.dims
@@ -158,6 +160,7 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             self._model = read_model(io.BytesIO(saved))
 
     def _adopt(self, model: Model) -> None:
+        """Set the fitted attributes from a model, whether it was just fitted or was loaded."""
         self._model, self.summary_ = model, model.summary
         self.embedding_ = per_row(model.state["coordinates"], model.state["vertices"])
         self.eigenvalues_ = np.array(model.summary["eigenvalues"])

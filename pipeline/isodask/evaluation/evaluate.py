@@ -34,6 +34,8 @@ _TEST_ROWS = 1024
 
 
 def make_folds(prints: StepResult, selected: StepResult, folds: int, seed: int) -> Block:
+    """Each row's fold, and its group of identical rows. Both are -1 for a row that takes no
+    part."""
     rows, labels = selected["rows"], selected["labels"]
     groups = distinct(Fingerprints(prints["sums"][rows], prints["hashes"][rows])).vertices
     if groups.max() + 1 < 2 * folds:
@@ -100,6 +102,8 @@ def score_method(
     store: Store,
     budget: Budget,
 ) -> Block:
+    """Fit to all folds but one, place that fold's rows without their labels, and score the
+    classifier on them at each of `dims`."""
     split = _Split.of(data, fold, settings.seed)
     fitted = fit(
         Runner(store, budget, Threads(inline=True)), replace(data, held_out=fold), settings

@@ -52,6 +52,8 @@ class Findings:
 
 
 class Study:
+    """Cross-validates some candidates on the same folds, beside a baseline with no reduction."""
+
     def __init__(
         self,
         shape: Shape,
@@ -60,7 +62,7 @@ class Study:
         evaluation: Evaluation,
         limits: Limits,
     ) -> None:
-        """Sets aside the entries that cannot run, each with its reason."""
+        """A candidate that cannot run is skipped, and its reason is kept for the summary."""
         self.classes, self.evaluation, self.skipped = classes, evaluation, dict[str, str]()
         self.training = training_rows(shape.rows, evaluation.folds)
         classifying = EVALUATE.cost(Sizes(shape, self.training, Settings())).task

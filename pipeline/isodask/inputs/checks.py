@@ -52,6 +52,7 @@ def rounding_below_zero(distances: Array) -> float:
 
 
 def first_bad_cell(rows: Rows, first_row: int, missing: str, metric: str) -> BadCell | None:
+    """The first value in a chunk that is missing, too large, or a negative distance."""
     values = rows.data if is_sparse(rows) else rows
     tests: list[tuple[Any, str]] = []
     if values.dtype.kind == "f" and values.size:

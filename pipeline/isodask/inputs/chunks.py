@@ -18,7 +18,8 @@ _TILE_ROWS = 2048
 
 @dataclass(frozen=True)
 class Shape:
-    """How a matrix is cut. It follows from the data alone, never from the machine."""
+    """A matrix's size, and how it is cut into chunks of rows. The cuts follow from the data alone,
+    so that results do not depend on the machine."""
 
     rows: int
     features: int
@@ -123,6 +124,8 @@ class BlocksOfMatrix:
 
 @dataclass(frozen=True)
 class Chunks:
+    """A matrix that is read by chunk number, from the store, a model file or memory."""
+
     shape: Shape
     blocks: Blocks
 

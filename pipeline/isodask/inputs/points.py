@@ -26,7 +26,8 @@ GRAM_VALUES = 2**22
 
 @dataclass(frozen=True)
 class StoredPoints:
-    """Where the vertices are in the store. A task opens it to get `Points`."""
+    """Where a fit's points are in the store. It is small enough to send to any task, which opens it
+    to get the `Points` themselves."""
 
     chunks: Chunks
     vertices: StepResult
@@ -52,6 +53,8 @@ def wants_tree(chunks: Chunks, size: int, metric: str) -> bool:
 
 @dataclass
 class Points:
+    """The distinct rows of a fit, filled and scaled. Each is a vertex of the neighbour graph."""
+
     chunks: Chunks
     #: Each vertex's row in the input.
     rows: Array
@@ -137,7 +140,8 @@ class Points:
             yield local_grams(rows(part), self.take(needed[by_row]), places)
 
     def own_tags(self, alike: Array | None = None, apart: Array | None = None) -> Tags:
-        """By default every vertex may be a neighbour of every other."""
+        """Tags that say which vertices may be neighbours. By default, any two different ones
+        may."""
         return Tags(
             np.zeros(self.size, np.int32) if alike is None else alike.astype(np.int32),
             np.arange(self.size, dtype=np.int32) if apart is None else apart.astype(np.int32),

@@ -1,4 +1,4 @@
-"""The one way in which anything runs: check that it fits, store the input, follow a recipe."""
+"""How every command and estimator runs: check that it fits, store the input, follow a recipe."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -33,6 +33,8 @@ _ANNOUNCE_DISK = 1000 * MB
 
 @dataclass
 class Job:
+    """One run on one input, from a command or an estimator."""
+
     matrix: Matrix
     cell_names: CellNames
     settings: Settings

@@ -16,6 +16,7 @@ _FEW_ROWS = 20
 
 
 def fit_summary(fit: Fit, settings: Settings, cell_names: CellNames) -> dict[str, Any]:
+    """The summary's keys that describe the fit. Raises if float64 could not resolve its axes."""
     found, shape = fit.found(), fit.stored_points.chunks.shape
     used, eigenvalues = fit.stored_points.vertices.values()["used"], found["eigenvalues"]
     residuals = found.get("residual_variances", [])

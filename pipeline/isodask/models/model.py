@@ -49,6 +49,8 @@ def _reads_rows(rule: str, settings: Settings) -> bool:
 
 @dataclass
 class Model:
+    """A fit, apart from its store. `rule` names how it places new rows."""
+
     settings: Settings
     columns: Columns
     rule: str

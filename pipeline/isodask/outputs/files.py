@@ -97,7 +97,7 @@ def write_all(writers: Mapping[Path, Writer], inputs: Collection[Path] = ()) -> 
         except OSError as error:
             raise RunError(
                 f"Cannot write {path}: {error.strerror or error}. Run the same command once that "
-                "is mended: finished work is reused."
+                "is put right: finished work is reused."
             ) from error
 
 

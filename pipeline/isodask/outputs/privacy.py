@@ -14,6 +14,8 @@ _READ, _ENTER = 0o444, 0o111
 
 
 def mode_for_copy(inputs: Iterable[Path], destination: str | Path) -> int:
+    """The mode for a file made from these inputs: the group and others keep their rights only if
+    they can read every input."""
     destination = Path(os.path.realpath(str(destination).rpartition("://")[2]))
     mode, group = _OWNER | _GROUP | _OTHERS, _group_of_new_files(destination)
     for source in inputs:

@@ -79,14 +79,15 @@ def _is_blank_separated(lines: list[str]) -> bool:
     """`csv.Sniffer` knows no runs of blanks, and would split `1,5 2,5` at its decimal commas."""
     rows = [record.cells for record in split(lines, BLANKS)]
     width = usual_width(rows)
-    whole = [
-        row
-        for row in rows
-        if len(row) == width
-        and all(is_number(c) or not re.search(r"[,;|]\S*\d|\d[,;|]", c) for c in row)
-    ]
+    whole = [row for row in rows if len(row) == width and not any(map(_joins_numbers, row))]
     tabbed = len({line.count("\t") for line in lines}) == 1 and _numbers(lines, "\t")
     return not tabbed and 2 * len(whole) > len(lines) and _numbers(lines, BLANKS) > 0
+
+
+def _joins_numbers(cell: str) -> bool:
+    """Whether another delimiter cuts a number off either end, as in `York,12` or `1.5,`."""
+    first, *rest = re.split("[,;|]", cell)
+    return bool(rest) and not is_number(cell) and (is_number(first) or is_number(rest[-1]))
 
 
 def _numbers(lines: list[str], delimiter: str) -> int:

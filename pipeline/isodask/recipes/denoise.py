@@ -108,6 +108,7 @@ def repair_graph(
     before: float,
     seed: int,
 ) -> Block:
+    """The default: repair the graph, and keep the repair only if the guard accepts it."""
     plain, access = graph.load(Graph), ListedPoints(stored_points.open(), lists.load(NeighborLists))
     points = strengths["strengths"].sum(axis=1)
     return _outcome(graph, plain, guarded_repair(plain, before, access.lists, points, access, seed))
@@ -122,6 +123,7 @@ def apply_thresholds(
     thresholds: tuple[float, float],
     seed: int,
 ) -> Block:
+    """Denoise by the user's own thresholds, with no guard."""
     plain, access = graph.load(Graph), ListedPoints(stored_points.open(), lists.load(NeighborLists))
     kept = by_thresholds(plain, access.lists, strengths["strengths"], thresholds, access)
     if kept is None:
@@ -147,7 +149,8 @@ def clean(
     graph: StepResult,
     settings: Settings,
 ) -> StepResult:
-    """A step with a `report`; and, if that says `applied`, with a smaller graph."""
+    """Denoise the graph. The result has a `report`, and the smaller graph if that says
+    `applied`."""
     seed, given = settings.seed, (settings.edge_threshold, settings.point_threshold)
     before = run(DENOISE.once(measure_misfit, graph, seed)).values()["misfit"]
     if given != (None, None):

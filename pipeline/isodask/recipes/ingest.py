@@ -25,7 +25,8 @@ from isodask_stages.errors import InputError
 
 @dataclass(frozen=True)
 class _WhereInputIs:
-    """Runs tasks in this process, where the input is, and hands each its piece."""
+    """A scheduler that runs its tasks in this process, where the input is, and calls each with its
+    chunk of the input."""
 
     piece: Callable[[int], Any]
     threads: Threads
@@ -84,6 +85,7 @@ class ScannedInput:
 def scan(
     run: Runner, matrix: Matrix, shape: Shape, settings: Settings, cell_names: CellNames
 ) -> ScannedInput:
+    """Read the input once, to hash it and to find any bad cell before the work starts."""
     found: dict[Key, _Scan] = {}
     tasks = {("input-0", i): partial(_scan, shape, settings, i) for i in range(shape.chunks)}
     with run.progress("input", shape.chunks, 0) as advance:

@@ -63,6 +63,7 @@ def isomap(
 
 
 def snn_isomap(run: Runner, stored_points: StoredPoints, settings: Settings) -> Fit:
+    """Isomap on a denoised graph. The rows that were removed are placed afterwards."""
     lists = nearest(run, stored_points, Query(max(STRENGTH_K, settings.neighbors)))
     linked = within_radius(run, stored_points, settings.radius) if settings.radius else lists
     plain = neighbor_graph(run, stored_points, linked, settings, join=True)

@@ -42,12 +42,14 @@ class CentredPoints:
 
 
 def scatter_tasks(shape: Shape, size: int) -> int:
-    """Each stores a features × features sum, so it should cover many more rows than that."""
+    """The number of tasks in a pass. Each stores a features × features sum, so it should cover many
+    more rows than there are features."""
     rows = max(shape.step, 8 * min(shape.features, DIRECT_SIDE) if size >= shape.features else 0)
     return max(1, min(32, size // rows))
 
 
 def find_centre(parts: StepResult, standardise: bool) -> Block:
+    """The columns' means, and for LDA the factors that standardise them."""
     columns = pooled(parts)
     if not (deviation := columns.deviation()).any():
         raise identical_rows(int(columns.total[0]))

@@ -25,6 +25,8 @@ from isodask_stages.neighbors.tiles import Side, search_tile
 
 @dataclass(frozen=True)
 class Query:
+    """What to search for: how many neighbours, and within what radius and classes."""
+
     neighbors: int
     radius: float | None = None
     #: "same" or "other" restricts neighbours by class.
@@ -57,7 +59,8 @@ def with_kd_tree(run: Runner, stored_points: StoredPoints) -> StoredPoints:
 
 
 def band_count(shape: Shape, size: int) -> int:
-    """Bands of tiles. Each pair of bands is a task, whose lists are stored, so they are few."""
+    """The number of bands. There is a task for each pair of bands, and its lists are stored, so the
+    bands are few."""
     tiles = -(-size // shape.tile)
     return min(tiles, max(4, tiles // 2), 32)
 
@@ -104,6 +107,7 @@ def search_band_pair(pair: int, stored_points: StoredPoints, query: Query, bands
 
 
 def merge_bands(parts: StepResult, stored_points: StoredPoints, query: Query) -> Block:
+    """Each vertex's nearest, from the lists that the search's tasks found."""
     lists = query.empty(stored_points.size, stored_points.metric)
     for block in range(parts.blocks):
         merge(lists, parts.read(block, "queries")["queries"], parts.load(NeighborLists, block))
@@ -120,6 +124,7 @@ def merge_bands(parts: StepResult, stored_points: StoredPoints, query: Query) ->
 
 
 def nearest(run: Runner, stored_points: StoredPoints, query: Query) -> StepResult:
+    """Search for every vertex's neighbours. The rows are divided into bands, which tasks share."""
     query = replace(query, neighbors=min(query.neighbors, stored_points.size - 1))
     bands = band_count(stored_points.chunks.shape, stored_points.size)
     if stored_points.tree or stored_points.metric == "precomputed":
@@ -132,6 +137,7 @@ def nearest(run: Runner, stored_points: StoredPoints, query: Query) -> StepResul
 
 
 def within_radius(run: Runner, stored_points: StoredPoints, radius: float) -> StepResult:
+    """All neighbours within the radius, by searching with longer lists until none is full."""
     capacity = FIRST_CAPACITY
     while (lists := nearest(run, stored_points, Query(capacity, radius))).values()["full"]:
         if capacity >= stored_points.size - 1:
@@ -158,6 +164,7 @@ def neighborhoods(run: Runner, stored_points: StoredPoints, settings: Settings) 
 
 
 def sample_distances(stored_points: StoredPoints, seed: int) -> Block:
+    """The mean and the largest distance within a sample of the vertices."""
     sample = np.random.default_rng(seed).permutation(stored_points.size)[:SAMPLED_ROWS]
     distances = stored_points.open().distances(sample, sample)
     np.fill_diagonal(distances, 0)

@@ -91,6 +91,7 @@ def _check_disk(run: Runner, step: Step, size: float) -> None:
 def shortest_paths(
     run: Runner, graph: StepResult, triangle: Triangle, dtype: str, settings: Settings
 ) -> SquaredDistances:
+    """The squared geodesic distances from the sources, a block of sources to a task."""
     seed, method = settings.seed, settings.path_method
     ordering = run(PATHS.once(lay_out, graph, triangle, dtype, seed))
     if method == "fast":

@@ -83,6 +83,7 @@ def fingerprint_chunk(chunk: int, chunks: Chunks, fill: StepResult | None) -> Bl
 
 
 def merge_rows(prints: StepResult, selected: StepResult, by_label: bool) -> Block:
+    """Identical rows become one vertex, which counts as many times as it has rows."""
     rows, vertices = selected["rows"], selected["vertices"].copy()
     labels = selected["labels"] if by_label else None
     hashes = prints["hashes"][rows]
@@ -114,6 +115,7 @@ def pass_tasks(stored_points: StoredPoints) -> int:
 
 
 def column_moments(group: int, stored_points: StoredPoints) -> Block:
+    """Each column's mean, spread and range, over one task's share of the vertices."""
     points, counts = stored_points.open(), stored_points.vertices["counts"]
     tiles = share(points.tiles, group, pass_tasks(stored_points))
     parts = [scaling.moments(points.take(tile), counts[tile]) for tile in tiles[:1]]
@@ -123,6 +125,7 @@ def column_moments(group: int, stored_points: StoredPoints) -> Block:
 
 
 def share(tiles: list[np.ndarray], group: int, groups: int) -> list[np.ndarray]:
+    """One group's share of the tiles."""
     return tiles[group * len(tiles) // groups : (group + 1) * len(tiles) // groups]
 
 

@@ -12,6 +12,7 @@ from isodask_stages.weights import LLE_REGULARISATION, barycentric
 
 
 def rebuild_rows(band: int, stored_points: StoredPoints, lists: StepResult, bands: int) -> Block:
+    """For a band of vertices, the weights that best rebuild each from its neighbours."""
     points, vertices = (
         stored_points.open(),
         np.array_split(np.arange(stored_points.size), bands)[band],

@@ -71,6 +71,7 @@ def _array_metadata(array: Array) -> bytes:
 
 
 def write_block(files: Files, folder: str, block: Block) -> None:
+    """Write the arrays, and then the zarr.json that marks the block as complete."""
     arrays: dict[str, Any] = {}
     values = {}
     for name, value in block.items():

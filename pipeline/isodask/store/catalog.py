@@ -26,6 +26,8 @@ _HEARTBEAT = 60
 
 @dataclass(frozen=True)
 class Store:
+    """The steps of any number of jobs, in a folder or at a URL."""
+
     files: Files
 
     def exists(self) -> bool:

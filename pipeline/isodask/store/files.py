@@ -20,6 +20,8 @@ from isodask_stages.errors import InputError, opt
 
 @dataclass(frozen=True)
 class LocalFiles:
+    """A store's files in a local folder."""
+
     root: str
     #: The permissions that what is written may have.
     mode: int = 0o777
@@ -167,6 +169,7 @@ Files = LocalFiles | RemoteFiles | TemporaryFiles
 
 
 def files_at(location: str, mode: int = LocalFiles.mode) -> Files:
+    """The files at a path or an fsspec URL. `mode` applies only to a local folder."""
     if "://" in location:
         import fsspec
         from fsspec.implementations.local import LocalFileSystem

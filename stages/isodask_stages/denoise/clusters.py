@@ -1,7 +1,7 @@
 """Dense groups of rows that lie apart from the main manifold. They are structure, not noise.
 
 A row's *core distance* is that to its k-th neighbour. Strays are no denser than the space between
-them and the manifold. A cluster is: every way from it to the manifold crosses sparser ground.
+them and the manifold. From a cluster, every path to the manifold passes through sparser rows.
 """
 
 import numpy as np
@@ -12,7 +12,7 @@ from isodask_stages.native import kernel
 from isodask_stages.neighbors.lists import NeighborLists
 from isodask_stages.paths.heap import Heap, empty_heap, pop, push
 
-#: How many times sparser that ground must be. Among uniform strays, core distances at k = 10 vary
+#: How many times sparser those must be. Among uniform strays, core distances at k = 10 vary
 #: by 16% in two dimensions, and by less in more.
 _CONTRAST = 1.5
 

@@ -1,4 +1,4 @@
-"""Did a repair cut a closed loop? That also lowers the residual variance, and is harm.
+"""Whether a repair cut a closed loop open. That lowers the residual variance too, but is harm.
 
 A repair tears some edges of the plain graph: their ends are far apart along the repaired one. A
 torn shortcut left the manifold sideways, across empty space. A torn loop ran along it.

@@ -1,6 +1,7 @@
 """Removing the rows and edges that short-circuit a manifold, but only where that helps.
 
-docs/denoising.md gives the recipe, and the reasons for its constants.
+A graph's *misfit* is the residual variance of a quick landmark embedding in one or two dimensions.
+Shortcuts raise it. docs/denoising.md gives the recipe.
 """
 
 from collections.abc import Callable
@@ -87,6 +88,8 @@ class QuickFit(NamedTuple):
 
 
 class Verdict(NamedTuple):
+    """The outcome of denoising."""
+
     #: None if the plain graph stands.
     kept: Subgraph | None
     #: The misfits of the plain graph and of the repair.
@@ -118,7 +121,10 @@ def guarded_repair(
     access: RowAccess,
     seed: int,
 ) -> Verdict:
-    """The guarded default. `strengths` are the points', and `before` is the plain misfit."""
+    """Remove the weak rows and edges, and keep the result only if it clearly helps.
+
+    `strengths` are the rows' shared-neighbour strengths. `before` is the plain graph's misfit.
+    """
     survivors = np.flatnonzero(strengths >= _WEAK_POINT * np.median(strengths))
     supported = _supported_graph(survivors, access)
     options = [_without_bottlenecks(supported.only(largest_component(supported.graph)), seed)]
@@ -164,13 +170,15 @@ def guarded_repair(
 
 
 def _supported_graph(survivors: Array, access: RowAccess) -> Subgraph:
-    """The survivors' neighbour graph, without the edges that their backbone does not back."""
+    """The neighbour graph of the surviving rows, without the edges whose ends are over three
+    mutual-neighbour hops apart. A hop joins two rows that list each other and share two
+    neighbours."""
     lists = access.nearest_among(survivors, min(REPAIR_K, len(survivors) - 1))
     lists = lists._replace(vertices=places_in(survivors, survivors[-1] + 1)[lists.vertices])
     edges = list_edges(lists)
     shared = edge_strengths(lists.vertices, np.arange(len(survivors)))[1]
-    backbone = build_graph(len(survivors), edges.where(shared.ravel() >= 2))
-    supported = edges.where(within_three_hops(backbone, edges.tails, edges.heads))
+    mutual = build_graph(len(survivors), edges.where(shared.ravel() >= 2))
+    supported = edges.where(within_three_hops(mutual, edges.tails, edges.heads))
     return Subgraph(survivors, build_graph(len(survivors), supported))
 
 
@@ -196,7 +204,8 @@ def _across_gaps(supported: Subgraph, lists: NeighborLists, access: RowAccess) -
 
 
 def _without_bottlenecks(start: Subgraph, seed: int) -> tuple[Subgraph, QuickFit]:
-    """A shortcut that is left carries many shortest paths. Delete up to five such vertices."""
+    """Delete the vertex with the highest betweenness, up to five times. A shortcut that survived
+    the other steps carries many shortest paths."""
     kept, fit = unchanged = start, quick_fit(start.graph, seed)
     for _ in range(5):
         if fit.misfit < GOOD_FIT or kept.graph.size <= _MIN_PIECE:

@@ -32,8 +32,8 @@ def side_by_side(pieces: ComponentEmbeddings, mass: Array) -> Arrangement:
 
 
 def together(pieces: ComponentEmbeddings, mass: Array) -> Arrangement:
-    """The bottom eigenvectors of the whole matrix, for supervised methods. There the components
-    are classes, and the axes of eigenvalue zero that tell them apart are the point."""
+    """For supervised methods: the bottom eigenvectors of the whole matrix. The components are then
+    usually the classes, so the axes of eigenvalue zero, which tell them apart, come first."""
     components, (count, dims) = pieces.components, pieces.values.shape
     totals = np.bincount(components, mass)
     contrasts = min(dims, count - 1)

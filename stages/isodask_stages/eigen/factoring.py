@@ -29,6 +29,7 @@ class Ordered(NamedTuple):
 
 
 def reorder(matrix: Any) -> Ordered:
+    """Order a matrix so that its factors stay sparse, and count their entries."""
     # SciPy gives its ordering only with a factorisation. One that drops every entry is cheap.
     dropped = spilu(matrix.tocsc(), 1e9, 1, permc_spec="MMD_AT_PLUS_A", **_SYMMETRIC)
     order = np.argsort(dropped.perm_c)
@@ -56,6 +57,7 @@ def _count_fill(starts: Array, columns: Array, parents: Array, seen: Array) -> i
 
 
 def inverse(ordered: Ordered, reserve: Reserve) -> Callable[[Array], Array]:
+    """Factorise the matrix, and return the function that solves with it."""
     matrix, order, fill = ordered
     size, places = len(order), np.argsort(order)
     if fill > size**2 / 4:  # LAPACK is far quicker at factors that are nearly full.

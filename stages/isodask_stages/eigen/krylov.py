@@ -25,6 +25,8 @@ DOUBLE = Precision(floor=1e-13, error=1e-7)
 
 
 class Krylov(NamedTuple):
+    """The solver's state between two passes."""
+
     #: Ritz values, the largest first; their vectors; and the operator applied to those.
     values: Array
     vectors: Array
@@ -35,7 +37,8 @@ class Krylov(NamedTuple):
 
 
 def block_width(dims: int) -> int:
-    """Spare vectors widen the gap that decides convergence. Products work in 16s."""
+    """How many vectors a pass multiplies. Spare ones speed up convergence, and BLAS is quickest on
+    multiples of 16."""
     return -(-(dims + 8) // 16) * 16
 
 
@@ -53,7 +56,11 @@ def begin(guess: Array, dims: int, seed: int) -> Krylov:
 def advance(
     state: Krylov, image: Array, dims: int, precision: Precision, negative: float = 0.0
 ) -> Krylov:
-    """`negative` estimates the most negative eigenvalue, as a share of the largest."""
+    """Take the operator's product with the probe, do a Rayleigh–Ritz step, and choose the next
+    probe from the residuals.
+
+    `negative` estimates the most negative eigenvalue, as a share of the largest.
+    """
     width = block_width(dims)
     basis, images = np.hstack([state.vectors, state.probe]), np.hstack([state.images, image])
     projected = basis.T @ images
@@ -108,7 +115,8 @@ def _tolerances(values: Array, dims: int, precision: Precision, negative: float)
 
 
 def _orthonormal(vectors: Array, against: Array) -> Array:
-    """A basis for what `vectors` add to `against`. The second round mends the first's rounding."""
+    """An orthonormal basis for what `vectors` add to the span of `against`. The second round
+    corrects the rounding of the first."""
     vectors = vectors / np.maximum(np.sqrt(np.einsum("ij,ij->j", vectors, vectors)), 1e-300)
     for floor in (1e-12, 0.25):
         vectors = without(vectors, against)

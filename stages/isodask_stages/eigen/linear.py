@@ -93,10 +93,10 @@ def tied_groups(values: Array, dims: int) -> list[slice]:
 
 
 def canonical_axes(values: Array, axes: Array, dims: int) -> Array:
-    """The first `dims` axes, with the freedom that an eigensolver leaves taken away.
+    """The first `dims` axes, in a form that does not depend on the eigensolver.
 
     Among equal eigenvalues any rotation is valid, and rounding would pick one. Instead, each axis
-    points as nearly as it can along one feature. For a lone eigenvalue that just fixes the sign.
+    points as nearly as it can along one feature. For a lone eigenvalue that only fixes the sign.
     """
     settled = []
     for group in tied_groups(values, dims):

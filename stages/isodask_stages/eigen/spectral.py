@@ -35,6 +35,7 @@ class ComponentEmbeddings(NamedTuple):
 
 
 def lle_problem(lists: NeighborLists, weights: Array, counts: Array) -> Problem:
+    """A = (I − W)ᵀ(I − W), where W rebuilds each row from its neighbours."""
     size, k = weights.shape
     rebuild = sparse.csr_array(
         (weights.ravel(), lists.vertices.ravel(), np.arange(size + 1) * k), shape=(size, size)
@@ -49,6 +50,7 @@ def heat_width(graph: Graph) -> float:
 
 
 def laplacian_problem(graph: Graph, counts: Array) -> Problem:
+    """A = D − W, where W has heat-kernel weights and D, the mass, has its row sums."""
     tails, heads, distances = graph.edges()
     affinity = heat(distances, heat_width(graph)) * counts[tails] * counts[heads]
     degrees = np.bincount(tails, affinity, graph.size)
@@ -60,6 +62,7 @@ def laplacian_problem(graph: Graph, counts: Array) -> Problem:
 def solve(
     problem: Problem, search: Traversal, dims: int, seed: int, reserve: Reserve
 ) -> ComponentEmbeddings:
+    """Embed each connected component by itself."""
     matrix = problem.matrix[search.order][:, search.order]
     stops = np.cumsum(np.bincount(search.components))
     values, coordinates = np.full((len(stops), dims), np.inf), np.zeros((stops[-1], dims))

@@ -28,7 +28,9 @@ class NeighborLists(NamedTuple):
 
 
 class Tags(NamedTuple):
-    """Two rows may be neighbours if their `alike` tags agree and their `apart` tags differ."""
+    """Which rows may be neighbours: those whose `alike` tags are equal and whose `apart` tags
+    differ. Giving each row its own `apart` tag keeps it out of its own list, and class numbers as
+    tags restrict a search to the same class or to the others."""
 
     alike: Array
     apart: Array
@@ -44,6 +46,7 @@ def empty_lists(queries: int, k: int, bound: float = np.inf) -> NeighborLists:
 
 @helper
 def offer(lists: NeighborLists, query: int, vertex: int, distance: float) -> None:
+    """Insert a vertex into a query's sorted list, if it is nearer than the last."""
     vertices, distances = lists
     last = at = vertices.shape[1] - 1
     while at >= 0 and (

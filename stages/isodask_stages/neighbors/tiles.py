@@ -24,8 +24,8 @@ class Side(NamedTuple):
 
 
 class _Cutoffs(NamedTuple):
-    """What one side still accepts, in the tile's scale: its k best upper bounds, and the last
-    of them as float32 lanes."""
+    """How near a pair must be to matter to each row of one side: the row's k smallest upper bounds
+    so far, and the largest of those in float32. Both are in the tile's scale."""
 
     best: NeighborLists
     limit: Array

@@ -27,7 +27,8 @@ class Tree(NamedTuple):
 
 
 def suits(count: int, features: int) -> bool:
-    """A tree prunes little unless there are many rows for each corner of the space."""
+    """Whether a k-d tree will be quicker than tiles. It skips little unless the rows far outnumber
+    2 to the power of the features."""
     return features < 32 and count >= 64 * 2**features
 
 

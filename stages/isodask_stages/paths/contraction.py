@@ -19,7 +19,7 @@ _HUB = 1024
 
 
 class _EdgePool(NamedTuple):
-    """Edge lists that can grow: a list that outgrows its room moves to the pool's free end."""
+    """Edge lists that can grow. A list that outgrows its capacity moves to the pool's free end."""
 
     starts: Array
     degrees: Array
@@ -32,12 +32,12 @@ class _EdgePool(NamedTuple):
 class _Workspace(NamedTuple):
     removed: Array
     levels: Array
-    #: Each neighbour's place in the list of the vertex under study, or -1.
+    #: Each neighbour's place in the list of the vertex being examined, or -1.
     slots: Array
     #: Among those neighbours: the direct edges, and the shortest ways found round the vertex.
     direct: Array
     witness: Array
-    #: Shortcuts per edge that a vertex needed, when it was last studied.
+    #: Shortcuts per edge that a vertex needed, when it was last examined.
     growth: Array
 
 
@@ -63,7 +63,7 @@ def contract(graph: Graph, thorough: bool) -> tuple[Graph, Array]:
         witness,
         np.zeros(size, np.float32),
     )
-    # A trial on vertices of low degree tells a graph that melts away from one that only thickens.
+    # A trial on vertices of low degree shows whether contraction removes more edges than it adds.
     _contract(pool, work, LANES)
     growth = degrees[~work.removed].sum() / len(graph.heads)
     if growth > 1.5:
@@ -81,9 +81,10 @@ def _positions(pool: _EdgePool) -> Array:
 
 @kernel
 def _contract(pool: _EdgePool, work: _Workspace, max_degree: int) -> int:
-    """Remove vertices, cheapest first, while there are any of low enough degree.
+    """Remove the vertices of at most this degree, those that need the fewest shortcuts first.
 
-    Passes in memory order under a rising bar do that far more kindly to the cache than a heap.
+    Each pass removes the vertices whose cost is under a threshold, and then raises it. That visits
+    memory in order, which is far quicker than a priority queue.
     """
     threshold, waiting = 1.0, True
     while waiting:
@@ -115,7 +116,8 @@ def _beside_hub(pool: _EdgePool, vertex: int) -> bool:
 
 @helper
 def _find_witnesses(pool: _EdgePool, work: _Workspace, vertex: int) -> int:
-    """Fill `slots`, `direct` and `witness` for a vertex. Returns the shortcuts that it needs."""
+    """For each pair of a vertex's neighbours, look for a *witness*: a path that avoids the vertex
+    and is no longer. Returns how many pairs have none, and so need a shortcut."""
     first, degree, direct, witness = (
         pool.starts[vertex],
         pool.degrees[vertex],

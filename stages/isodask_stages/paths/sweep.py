@@ -110,7 +110,8 @@ def _extend_reach(layout: Layout) -> int:
 
 
 class Sweeper:
-    """One thread's working memory. Each call overwrites the distances that the last returned."""
+    """Finds shortest paths from a batch of sources. It holds one thread's buffers, so each call
+    overwrites the distances that the last returned."""
 
     def __init__(self, layout: Layout) -> None:
         self.layout, size = layout, len(layout.vertices)
@@ -160,7 +161,10 @@ def _emit(distances: Array, targets: Array, block: Array, first: int) -> int:
 def _solve(
     layout: Layout, places: Array, steps: Array, needed: int, distances: Array, changed: Array
 ) -> int:
-    """Outside the core, `changed` marks the places that hold distances so far."""
+    """Search upwards from the sources, across the core, and then down to every other vertex.
+
+    Outside the core, `changed` marks the places that hold distances so far.
+    """
     for place in range(layout.core):
         store(distances, place, 0, splat(np.inf, distances))
     for lane in range(LANES):
@@ -190,7 +194,7 @@ def _touch(layout: Layout, place: int, distances: Array, changed: Array) -> None
 
 @helper
 def _sweep(layout: Layout, distances: Array, changed: Array) -> None:
-    """Pass over the core, back and forth, until nothing changes."""
+    """Bellman–Ford on the core: relax its edges forwards and backwards until nothing changes."""
     core, active, forward = layout.core, 1, True
     while active:
         # Pulling needs no stores per edge, so it wins while much of the core is changing.
@@ -212,6 +216,7 @@ def _sweep(layout: Layout, distances: Array, changed: Array) -> None:
 
 @helper
 def _pull(layout: Layout, place: int, distances: Array, best: Array) -> Array:
+    """Relax a vertex's edges towards it: its best distances by way of any neighbour."""
     for edge in range(np.uint64(layout.starts[place]), np.uint64(layout.starts[place + 1])):
         best = least(
             best,
@@ -222,6 +227,7 @@ def _pull(layout: Layout, place: int, distances: Array, best: Array) -> Array:
 
 @helper
 def _push(layout: Layout, place: int, distances: Array, changed: Array) -> None:
+    """Relax a vertex's edges away from it, and mark the neighbours that came nearer."""
     own = load(distances, place, 0)
     for edge in range(np.uint64(layout.starts[place]), np.uint64(layout.starts[place + 1])):
         head: Any = np.uint32(layout.heads[edge])  # Unsigned indices need no test for wrapping.

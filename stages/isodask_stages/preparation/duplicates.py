@@ -26,6 +26,7 @@ class Distinct(NamedTuple):
 
 
 def fingerprint(rows: Rows) -> Fingerprints:
+    """Each row's sum and hash. Zeros add nothing to either, so sparse and dense rows agree."""
     count, features = rows.shape
     out = Fingerprints(np.empty(count), np.empty((count, 2), np.uint64))
     if is_sparse(rows):

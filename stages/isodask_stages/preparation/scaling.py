@@ -31,6 +31,7 @@ class Moments(NamedTuple):
 
 
 def moments(rows: Rows, counts: Array) -> Moments:
+    """Of the columns of these rows, each row weighed by its count."""
     total = counts.sum()
     mean = counts @ rows / total
     if is_sparse(rows):

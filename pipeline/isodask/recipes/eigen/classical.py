@@ -24,7 +24,8 @@ _FEW_SOURCES = 1000
 
 
 def product_tasks(triangle: Triangle) -> int:
-    """Each stores a product of full height, so it should cover many sources."""
+    """The number of tasks in a pass. Each stores a product with a row for every source, so there
+    are few."""
     return min(triangle.blocks, 2 * max(1, triangle.sources // _PRODUCT_SOURCES))
 
 
@@ -49,11 +50,12 @@ def start(squares: SquaredDistances, centred: StepResult, dims: int, seed: int) 
 
 
 def multiply(task: int, squares: SquaredDistances, state: StepResult, rows: int) -> Block:
+    """One task's share of the product of S with the solver's vectors, for the first `rows` rows."""
     triangle, factor = squares.triangle, state["factor"]
     tasks = product_tasks(triangle)
     out = np.zeros((rows, factor.shape[1]), squares.dtype)
     for block in range(triangle.blocks):
-        # Blocks shrink, so dealing them back and forth gives every task the same work.
+        # Later blocks are smaller. Assigning them in the order 0, 1, 1, 0 evens out the work.
         if min(block % (2 * tasks), 2 * tasks - 1 - block % (2 * tasks)) == task:
             triangle.multiply(block, squares.blocks.read(block, "squares")["squares"], factor, out)
     return {"product": out}
@@ -72,6 +74,7 @@ def place_vertices(
     products: StepResult | None,
     dims: int,
 ) -> Block:
+    """Every vertex's coordinates, from the converged eigenpairs."""
     solved, ordering, means = state.load(Krylov), squares.ordering.load(Ordering), centred["means"]
     if not solved.values.any() and squares.dtype == "float64":
         raise InputError(
@@ -102,6 +105,8 @@ def place_vertices(
 def classical_scaling(
     run: Runner, squares: SquaredDistances, centred: StepResult, settings: Settings
 ) -> StepResult:
+    """Iterate to the leading eigenpairs of B. With landmarks, one more product then triangulates
+    the other vertices."""
     triangle, dims = squares.triangle, int(settings.dims)
 
     def products(state: StepResult, rows: int) -> StepResult:

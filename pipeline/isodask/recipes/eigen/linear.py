@@ -63,6 +63,7 @@ def solve_pca(centred: CentredPoints, parts: StepResult, dims: float) -> Block:
 
 
 def solve_lda(centred: CentredPoints, parts: StepResult, dims: int) -> Block:
+    """Fisher's discriminants, from the scatter matrix and each class's sum of rows."""
     # The ridge steadies every direction in the features. Among the rows, a null one has no axis.
     values, vectors = _spectrum(centred, parts, krylov.DOUBLE.floor if centred.by_rows else -1)
     _, labels, counts = np.unique(centred.stored_points.vertices["labels"], False, True, True)
@@ -113,6 +114,7 @@ def polish_axes(known: StepResult, images: StepResult) -> Block:
 def improve_axes(
     centred: CentredPoints, known: StepResult, state: StepResult, images: StepResult, dims: int
 ) -> Block:
+    """One step of the eigensolver, on the scatter matrix with the known axes taken out."""
     before, floor = state.load(Krylov), SCATTER_RANGE
     if len(before.values):  # Rounding alone would never converge.
         rounding = (centred.centre["rounding"] @ before.vectors[:, :dims] ** 2).min()
@@ -123,6 +125,7 @@ def improve_axes(
 
 
 def add_axes(centred: CentredPoints, known: StepResult, state: StepResult) -> Block:
+    """Add the converged axes that stand above the rounding of the data to the known ones."""
     solved = state.load(Krylov)
     rounding = centred.centre["rounding"] @ solved.vectors**2
     real = solved.values > rounding
@@ -171,6 +174,8 @@ def finish_pca(centred: CentredPoints, known: StepResult, dims: float) -> Block:
 
 
 def principal_axes(run: Runner, centred: CentredPoints, settings: Settings) -> StepResult:
+    """From the scatter matrix if that is small. Any axes that it cannot give, and all of them for a
+    large one, are found by passes over the rows."""
     features = centred.stored_points.chunks.shape.features
     if min(centred.stored_points.size, features) > DIRECT_SIDE:
         known = run(EIGEN.once(no_axes, features))
@@ -192,6 +197,7 @@ def project(group: int, centred: CentredPoints, solved: StepResult) -> Block:
 
 
 def compare_distances(stored_points: StoredPoints, solved: StepResult, seed: int) -> Block:
+    """The residual variance on a sample of rows."""
     points = stored_points.open()
     sample = np.random.default_rng(seed).permutation(stored_points.size)[
         : min(500, stored_points.chunks.shape.tile)
