@@ -127,6 +127,7 @@ def test_an_adaptive_cluster_without_workers_grows():
     with local_cluster(0) as adaptive, Client(adaptive):
         adaptive.adapt(maximum=1, interval="50ms", wait_count=200)
         found = Isomap(store="store").fit_transform(cloud())
+        assert len(adaptive.workers) == 1
     np.testing.assert_array_equal(found, Isomap().fit_transform(cloud()))
 
 

@@ -4,7 +4,7 @@ from sklearn.datasets import load_digits
 from sklearn.metrics import roc_auc_score
 
 from isodask import LLE, InputError, Isomap, SNNIsomap
-from support import as_if_large, assert_same_axes, misfit, noisy_roll, roll
+from support import as_if_large, assert_same_axes, cloud, misfit, noisy_roll, roll
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -112,3 +112,12 @@ def test_a_loop_with_two_thin_places_is_not_taken_for_a_curve_and_a_cluster():
     angle = np.r_[np.linspace(0, 5.2, 520), np.linspace(5.3, 6.18, 50), 5.25, 6.23]
     rows = np.c_[np.cos(angle), np.sin(angle)] + np.random.default_rng(0).normal(0, 0.002, (572, 2))
     np.testing.assert_array_equal(SNNIsomap().fit_transform(rows), Isomap().fit_transform(rows))
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("far", [[[0, 1e6, 0]], cloud(60, 3) + 4e3], ids=["row", "cluster"])
+def test_what_lies_far_off_does_not_hide_a_folded_roll(far):
+    rows, truth = noisy_roll(seed=1)
+    both = np.r_[rows, far]
+    assert misfit(Isomap(n_components=3).fit_transform(both), truth) > 0.5
+    assert misfit(SNNIsomap(n_components=3).fit_transform(both), truth) < 0.1

@@ -19,6 +19,7 @@ from isodask_stages.denoise.repair import (
     Verdict,
     by_thresholds,
     guarded_repair,
+    plain_misfit,
     quick_fit,
 )
 from isodask_stages.denoise.snn import edge_strengths
@@ -61,7 +62,7 @@ def strength_bands(stored_points: StoredPoints) -> int:
 
 
 def measure_misfit(graph: StepResult, seed: int) -> Block:
-    return {"misfit": quick_fit(graph.load(Graph), seed).misfit}
+    return {"misfit": plain_misfit(graph.load(Graph), seed)}
 
 
 def measure_strengths(

@@ -41,8 +41,8 @@ GOOD_FIT = 0.01
 _WEAK_POINT = 0.6
 _MIN_PIECE = 20
 _GAIN = 4
-#: In distances to the 10th neighbour. Along a curve, chance leaves one such gap in 10⁸.
-_LONGEST_GAP = 4
+#: An edge this many times the median length leads to a far row or cluster.
+_FAR_EDGE = 100
 _TARGETS = 2000
 
 
@@ -113,6 +113,15 @@ def quick_fit(graph: Graph, seed: int, judged: Array | None = None) -> QuickFit:
     return QuickFit(misfit, coordinates, np.ascontiguousarray(distances))
 
 
+def plain_misfit(graph: Graph, seed: int) -> float:
+    """The misfit of the graph's main part. A far row or cluster would hold nearly all the variance
+    of the distances, and make any graph seem to fit."""
+    edges = graph.edges()
+    usual = edges.weights <= _FAR_EDGE * np.median(edges.weights)
+    main = None if usual.all() else largest_component(build_graph(graph.size, edges.where(usual)))
+    return quick_fit(graph, seed, main).misfit
+
+
 def guarded_repair(
     plain: Graph,
     before: float,
@@ -130,7 +139,7 @@ def guarded_repair(
     options = [_without_bottlenecks(supported.only(largest_component(supported.graph)), seed)]
     if len(options[0][0].vertices) < 0.9 * len(survivors):
         # Sampling leaves gaps along a curve, so its pieces must be joined again.
-        joined = _without_bottlenecks(_across_gaps(supported, lists, access), seed)
+        joined = _without_bottlenecks(_joined(supported, access), seed)
         options += [joined] if joined[1].misfit < 2 * GOOD_FIT else []
     kept, fit = options[-1]
     clusters = Subgraph(*separate_clusters(lists.nearest(REPAIR_K), kept.vertices, _MIN_PIECE))
@@ -154,7 +163,7 @@ def guarded_repair(
         reason = "apart from its separate clusters, the plain graph already fits well"
     elif fit.misfit >= before / _GAIN and not bridged:
         reason = "removing weak rows and edges did not lower the residual variance fourfold"
-    elif len(kept.vertices) < 0.75 * judged.sum():
+    elif len(whole.vertices) < 0.75 * plain.size:
         reason = "the repair would have removed more than a quarter of the rows"
     elif cuts_a_loop(
         examined,
@@ -192,15 +201,6 @@ def _joined(kept: Subgraph, access: RowAccess) -> Subgraph:
         return kept
     edges = concatenate(kept.graph.edges(), joining_edges(components, access.links(kept.vertices)))
     return kept._replace(graph=build_graph(kept.graph.size, edges))
-
-
-def _across_gaps(supported: Subgraph, lists: NeighborLists, access: RowAccess) -> Subgraph:
-    """The largest piece, and those that lie no further off than a gap in the sampling explains."""
-    vertices, graph = _joined(supported, access)
-    edges, spacing = graph.edges(), lists.distances[vertices, REPAIR_K - 1]
-    short = edges.weights <= _LONGEST_GAP * np.maximum(spacing[edges.tails], spacing[edges.heads])
-    near = Subgraph(vertices, build_graph(graph.size, edges.where(short)))
-    return near.only(largest_component(near.graph))
 
 
 def _without_bottlenecks(start: Subgraph, seed: int) -> tuple[Subgraph, QuickFit]:
