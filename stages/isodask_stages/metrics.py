@@ -7,12 +7,10 @@ The options list these names, so this module must not import NumPy.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 
-@dataclass(frozen=True)
-class Metric:
+class Metric(NamedTuple):
     #: 1 or 2.
     power: int
     #: From a distance to the reduced distance, and back. They take numbers and arrays.

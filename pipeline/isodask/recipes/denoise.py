@@ -8,7 +8,7 @@ from isodask.engine.runner import Runner
 from isodask.inputs.points import Points, StoredPoints
 from isodask.recipes.graph import Links, links_among
 from isodask.recipes.prepare import BAND_ROWS
-from isodask.recipes.sizes import FLOAT32, INT32, MB, NEIGHBOR, Sizes
+from isodask.recipes.sizes import FLOAT32, INT32, INT64, MB, NEIGHBOR, Sizes
 from isodask.recipes.stage import Cost, Stage
 from isodask.settings.groups import Settings
 from isodask.store.blocks import Block, StepResult
@@ -178,6 +178,7 @@ def _cost(sizes: Sizes) -> Cost:
     strengths, survivors_lists = listed * FLOAT32, listed * (NEIGHBOR / 2 + 3)
     # The plain graph, the supported one, two trial subgraphs, a layout, and their edge lists.
     graphs = 7.5 * sizes.graph
+    graphs += sizes.edges * (NEIGHBOR + INT32 + 2 * INT64)  # The edges that the guard examines.
     quick_fits = 5 * sizes.sweep
     alone = listed * NEIGHBOR + strengths + survivors_lists + graphs + quick_fits + sizes.searching
     band_strengths = 30 * MB

@@ -1,15 +1,13 @@
 """One record for each method. docs/architecture.md says how to add one."""
 
-from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 #: Geodesic methods scale shortest paths, and direct ones the distances themselves. Local methods
 #: keep neighbourhoods, and linear ones project.
 Family = Literal["geodesic", "direct", "local", "linear"]
 
 
-@dataclass(frozen=True)
-class Method:
+class Method(NamedTuple):
     #: Its class in `isodask.estimators.classes`.
     estimator: str
     family: Family
@@ -33,7 +31,7 @@ class Method:
 
     def under(self, metric: str) -> "Method":
         if metric == "euclidean" and self.euclidean_recipe:
-            return replace(self, family="linear", recipe=self.euclidean_recipe, placing="linear")
+            return self._replace(family="linear", recipe=self.euclidean_recipe, placing="linear")
         return self
 
 
