@@ -1,6 +1,8 @@
 """The cores and memory that a run may use."""
 
+import ctypes
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -31,6 +33,12 @@ class Budget:
                 f"{purpose} needs about {show_size(need)} of memory, and {show_size(self.size)} "
                 f"is left for it. Raise {opt.memory}, or {remedy}."
             )
+
+    def release_freed_memory(self) -> None:
+        """glibc keeps what each thread has freed, to reuse it. A tight budget cannot spare that."""
+        if sys.platform == "linux" and resident_memory() > self.size / 4:
+            with suppress(AttributeError):  # Other C libraries have no such function.
+                ctypes.CDLL(None).malloc_trim(0)
 
 
 def allowed_cores() -> int:

@@ -87,6 +87,7 @@ class Runner:
 
                 self._computed.update(tasks)
                 (scheduler or self.scheduler).run(tasks, self.workers_for(stage), done)
+            self.budget.release_freed_memory()
         results: list[StepResult | InputError] = []
         for step in steps:
             if refused := sorted(key for key in refusals if key[0] == step.name):

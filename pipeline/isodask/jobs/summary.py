@@ -57,12 +57,19 @@ def _holder_of_first_axis(fit: Fit, cell_names: CellNames) -> str:
     """A sentence that names the row with most of the first axis's variance, if one has."""
     if fit.stored_points.size < _FEW_ROWS:
         return ""
-    axis = np.concatenate(
-        [fit.placed.read(b, "coordinates")["coordinates"][:, 0] for b in range(fit.placed.blocks)]
+    # One array is reused throughout, as the rows may be many.
+    counts, squares, first = (
+        fit.stored_points.vertices["counts"],
+        np.empty(fit.stored_points.size),
+        0,
     )
-    counts = fit.stored_points.vertices["counts"]
-    axis = axis / (np.abs(axis).max() or 1)
-    squares = counts * (axis - counts @ axis / counts.sum()) ** 2
+    for block in range(fit.placed.blocks):
+        part = fit.placed.read(block, "coordinates")["coordinates"][:, 0]
+        squares[first : first + len(part)], first = part, first + len(part)
+    squares /= max(squares.max(), -squares.min()) or 1
+    squares -= np.einsum("i,i->", counts, squares) / counts.sum()
+    squares **= 2
+    squares *= counts
     top = int(squares.argmax())
     if squares[top] <= 0.5 * squares.sum():
         return ""

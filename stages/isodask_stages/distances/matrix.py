@@ -29,7 +29,11 @@ def all_distances(left: Rows, right: Rows, power: int) -> Array:
     for top in range(0, len(squares), STRIP_ROWS):
         strip = slice(top, top + STRIP_ROWS)
         i, j = np.nonzero(squares[strip] < _CANCELLED * sizes[0][strip, None])
-        squares[top + i, j] = pair_distances(left, top + i, right, j, 2)
+        # Often these are only rows against themselves. PCA then need not load the kernels.
+        if len(i) <= STRIP_ROWS and not is_sparse(left):
+            squares[top + i, j] = norms(left[top + i] - right[j], 2)
+        else:
+            squares[top + i, j] = pair_distances(left, top + i, right, j, 2)
     return squares
 
 
