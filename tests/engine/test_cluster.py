@@ -134,7 +134,8 @@ def test_an_adaptive_cluster_without_workers_grows():
 @pytest.mark.timeout(90)
 def test_fits_inside_a_clusters_own_tasks_finish(tmp_path):
     pipeline = make_pipeline(Isomap(store=tmp_path / "store"), KNeighborsClassifier())
-    search = GridSearchCV(pipeline, {"isomap__n_neighbors": [6, 9]}, cv=2, n_jobs=-1)
+    grid = {"isomap__n_neighbors": [6, 9]}
+    search = GridSearchCV(pipeline, grid, cv=2, n_jobs=-1, error_score="raise")
     lazy = [da.from_array(cloud())]
     with local_cluster(2) as running, Client(running) as client:
         with joblib.parallel_config("dask"):

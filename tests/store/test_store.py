@@ -220,6 +220,18 @@ def test_a_store_among_other_files_hides_only_its_own_from_git(expected):
     assert "*" not in Path(".gitignore").read_text().splitlines()
 
 
+def test_a_store_that_another_job_is_just_creating_is_not_taken_for_other_data(monkeypatch):
+    store, read = Store(LocalFiles(str(STORE.resolve()))), LocalFiles.read
+
+    def read_and_then_create(files, name):
+        found = read(files, name)
+        blocks.write_group(files, "", {"format": 1})
+        return found
+
+    monkeypatch.setattr(LocalFiles, "read", read_and_then_create)
+    assert not store.exists()
+
+
 def test_a_newer_store_is_refused(expected):
     blocks.write_group(Store(LocalFiles(str(STORE.resolve()))).files, "", {"format": 2})
     assert "Upgrade" in refusal_of(*EMBED) and "Upgrade" in refusal_of("cache", "prune")

@@ -11,7 +11,8 @@ from typing import IO
 from isodask.readers.limits import WINDOW_BYTES, check_bytes
 from isodask_stages.errors import InputError, opt, suggestion
 
-_NUMBERS_TO_BLANKS = bytes.maketrans(b"0123456789.,;-", b" " * 14)
+_NO_LETTERS = b"0123456789.,;-" + bytes(range(32))
+_ONLY_WORDS = bytes.maketrans(_NO_LETTERS, b" " * len(_NO_LETTERS))
 _COMPRESSED = ".gz", ".bz2", ".xz", ".zip"
 
 
@@ -56,7 +57,7 @@ def _detect_encoding(data: bytes) -> str | None:
     import chardet
 
     if b"\0" not in data:
-        data = b" ".join(dict.fromkeys(data.translate(_NUMBERS_TO_BLANKS).split()))
+        data = b" ".join(dict.fromkeys(data.translate(_ONLY_WORDS).split()))
     era = chardet.EncodingEra.MODERN_WEB
     return chardet.detect(data, encoding_era=era, max_bytes=len(data) + 1)["encoding"]
 

@@ -32,13 +32,13 @@ class Store:
 
     def exists(self) -> bool:
         """Whether a store of this format is here. Other Zarr data, of any version, is refused."""
-        root = read_group(self.files, "")
+        # Listed first: another job may write the store's own zarr.json between the two.
+        present, root = set(self.files.children()), read_group(self.files, "")
         if root is not None and root.get("format") != FORMAT:
             raise InputError(
                 f"The store {self.files.root} has format {root.get('format')}, and this isodask "
                 f"reads format {FORMAT}. Upgrade isodask, or give another {opt.store}."
             )
-        present = set(self.files.children())
         foreign = root is None and "zarr.json" in present and not self.step_names()
         if foreign or present & {".zarray", ".zgroup", ".zattrs"}:
             raise InputError(
