@@ -127,6 +127,7 @@ def disturb(cluster, job, store, fault, random, undisturbed):
     before = marks(store)
     assert len(before) < len(marks(undisturbed)), "the job ended before the strike"
     if fault == "chunk":
+        time.sleep(0.05)  # File times are coarse, and the damage must be later than its block.
         chunks = sorted(c for mark in before for c in mark.parent.glob("*/c/**/0") if c.is_file())
         with chunks[random.integers(len(chunks))].open("r+b") as chunk:
             first = chunk.read(1)[0]
