@@ -2,6 +2,7 @@
 
 import argparse
 import gzip
+import itertools
 import json
 import os
 import shutil
@@ -15,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 import shapes
-from isodask.jobs.scratch import disk_folder
+from isodask.store.scratch import disk_folder
 
 # A child's peak memory counts its parent's at the fork, so a small process starts each command.
 _LAUNCH = """
@@ -74,6 +75,21 @@ def fashion(folder):
     return np.frombuffer(data, np.uint8).reshape(-1, 784)
 
 
+def shifted_components(images, count):
+    """The images in 15 shifts of up to two pixels, on their first 50 principal components: up to a
+    million rows that are shaped like single-cell data."""
+    mean = images.mean(axis=0)
+    axes = np.linalg.eigh(np.cov(images[:20_000].T))[1][:, ::-1][:, :50].astype(np.float32)
+    shifts = sorted(itertools.product(range(-2, 3), repeat=2), key=lambda shift: np.hypot(*shift))
+    moved = (np.roll(images.reshape(-1, 28, 28), shift, (1, 2)) for shift in shifts[:15])
+    rows = np.vstack([(part.reshape(-1, 784) - mean).astype(np.float32) @ axes for part in moved])
+    return rows[np.random.default_rng(0).permutation(len(rows))[:count]]
+
+
+def rotated(rows, features, random):
+    return rows @ np.linalg.qr(random.normal(size=(features, rows.shape[1])))[0].T
+
+
 def make(name, count, given):
     """Write an input, and return its path."""
     random = np.random.default_rng(0)
@@ -83,6 +99,9 @@ def make(name, count, given):
             shapes.roll(int(count / 1.05), random)[0], 0.05, random
         ),
         "gaussian": lambda: random.normal(size=(count, 10)),
+        "gaussian50": lambda: random.normal(size=(count, 50)),
+        "rotated": lambda: rotated(shapes.roll(count, random)[0], 12, random),
+        "components": lambda: shifted_components(fashion(given.fashion), count),
         "fashion": lambda: fashion(given.fashion)[:count].astype(np.float32),
     }[name]()
     np.save(path := Path(f"{name}-{count}.npy"), rows)

@@ -17,8 +17,8 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from isodask import InputError, Isomap, load_model
 from isodask.estimators.classes import ESTIMATORS
-from isodask.jobs import scratch
 from isodask.models import file as model_file
+from isodask.store import scratch
 from support import ROOT, classed, cloud, noisy_roll, roll
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

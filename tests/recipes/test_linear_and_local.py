@@ -1,3 +1,5 @@
+from unittest import mock
+
 import numpy as np
 import pytest
 from scipy import linalg, sparse
@@ -5,6 +7,7 @@ from scipy.spatial.distance import pdist, squareform
 from sklearn import decomposition, manifold
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.neighbors import kneighbors_graph
+from sklearn.preprocessing import StandardScaler
 
 from isodask import (
     LDA,
@@ -146,3 +149,15 @@ def test_distant_clusters_each_keep_their_own_structure(kind):
 def test_a_factorisation_that_would_not_fit_is_refused():
     with pytest.raises(InputError, match=r"factorisation needs .* memory_limit"):
         LLE(memory_limit="260MB").fit(np.random.default_rng(0).normal(size=(7000, 12)))
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_a_wide_input_read_by_strips_gives_scikit_learns_components(form):
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(40, 3000)) * (random.random((40, 3000)) < 0.2)
+    rows[7, 5] = np.nan
+    model = PCA(n_components=3, missing="drop", scale="standard")
+    with mock.patch("isodask.inputs.chunks._CHUNK_VALUES", 2**13), pytest.warns(match="dropped"):
+        found = np.delete(model.fit_transform(form(rows)), 7, axis=0)
+    scaled = StandardScaler().fit_transform(np.delete(rows, 7, axis=0))
+    assert_same_axes(found, decomposition.PCA(3, svd_solver="full").fit_transform(scaled))

@@ -1,25 +1,60 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial.distance import cdist
 
 from isodask_stages.denoise.snn import edge_strengths
+from isodask_stages.distances.pairs import pair_distances
 from isodask_stages.graph import Edges, joining_edges
+from isodask_stages.neighbors.cells import arrange_cells, find_centres, nearest_centres, pack_shard
 from isodask_stages.neighbors.lists import NO_NEIGHBOR, Tags, empty_lists
+from isodask_stages.neighbors.pruned import group_queries, needs_shard, search_shard
+from isodask_stages.neighbors.sketch import Sketcher, leading_axes
 from isodask_stages.neighbors.tiles import Side, search_tile
-from isodask_stages.neighbors.tree import build_tree, search_tree
 from isodask_stages.preparation.duplicates import distinct, fingerprint
+
+METRIC_OF_POWER = {1: "cityblock", 2: "sqeuclidean"}
+KINDS = ["grid", "tenths", "normal", "flat", "blobs", "far row", "tiny", "huge", "binary", "unit"]
 
 
 def make_rows(kind, count, features, random):
-    if kind == "grid":
-        return random.integers(4, size=(count, features)).astype(float)
     rows = random.normal(size=(count, features))
-    # Tight blobs far apart: float32 cannot tell their members' distances apart.
-    return rows * 1e-4 + 1e4 * random.integers(2, size=(count, 1)) if kind == "blobs" else rows
+    filled = random.random(rows.shape) < 1.5 / features
+    return {
+        "grid": np.floor(rows),
+        "tenths": np.floor(rows) / 10,  # Rounding decides the ties.
+        "normal": rows,
+        "flat": rows[:, :2] @ random.normal(size=(min(2, features), features)),
+        # Tight blobs far apart: float32 cannot tell their members' distances apart.
+        "blobs": rows * 1e-4 + 1e4 * random.integers(2, size=(count, 1)),
+        "far row": rows * np.r_[1e40, np.ones(count - 1)][:, None],
+        "tiny": rows * 1e-160,
+        "huge": rows * 1e140,
+        "binary": filled * 1.0,
+        "unit": filled * rows / np.linalg.norm(filled * rows, axis=1).clip(1e-9)[:, None],
+    }[kind]
+
+
+def by_cells(rows, tags, power, lists, random):
+    """With any axes, any number of cells and shards, and the shards in any order."""
+    count, features = rows.shape
+    width = min(random.integers(4), features, count) * (power == 2)
+    axes = leading_axes(rows - rows[-1], width) if width else np.empty((features, 0))
+    sketcher = Sketcher(rows[-1], axes)
+    sketches = sketcher(rows)
+    centres = find_centres(sketches, random.integers(1, min(count, 40) + 1))
+    cells = arrange_cells(centres, *nearest_centres(sketches, centres), random.integers(8, 400))
+    homes, rounding = nearest_centres(sketches, cells.centres)[0], sketcher.rounding(sketches)
+    queries = group_queries(cells, rows, sketches, rounding, homes, tags, lists)
+    groups = np.arange(len(queries.homes))
+    for number in random.permutation(len(cells.shard_starts) - 1).tolist():
+        own = cells.vertices_of(number)
+        shard = pack_shard(cells, number, rows[own], sketches[own], power)
+        if needs_shard(cells, number, queries, groups):
+            search_shard(cells, number, shard, tags, queries, groups, power)
 
 
 def by_tiles(rows, tags, power, lists):
@@ -31,34 +66,52 @@ def by_tiles(rows, tags, power, lists):
             search_tile(left, right, power)
 
 
-@pytest.mark.parametrize("way", ["tiles", "sparse", "tree"])
+def all_pairs(rows, power):
+    i, j = np.indices((rows.shape[0],) * 2).reshape(2, -1)
+    return pair_distances(rows, i, rows, j, power).reshape(rows.shape[0], -1)
+
+
+INPUTS = st.sampled_from(KINDS), st.integers(2, 300), st.sampled_from([1, 2, 3, 9, 32, 45, 200])
+
+
+@given(*INPUTS, st.sampled_from([1, 2]))
+def test_exact_distances_match_scipy_and_are_the_same_bits_if_sparse(kind, count, features, power):
+    rows = make_rows(kind, count // 4 + 2, features, np.random.default_rng(count))
+    found, expected = all_pairs(rows, power), cdist(rows, rows, METRIC_OF_POWER[power])
+    np.testing.assert_allclose(found, expected, rtol=1e-12, atol=1e-315)
+    np.testing.assert_array_equal(found, found.T)
+    np.testing.assert_array_equal(all_pairs(sparse.csr_array(rows), power), found)
+
+
+@pytest.mark.parametrize("way", ["tiles", "sparse", "cells"])
+@settings(max_examples=4 * settings().max_examples)
 @given(
-    st.sampled_from(["grid", "normal", "blobs"]),
-    st.integers(2, 120),
-    st.integers(1, 9),
+    *INPUTS,
     st.integers(1, 12),
     st.sampled_from([1, 2]),
-    st.sampled_from(["any", "same", "other"]),
+    st.sampled_from(["any", "same", "other", "both"]),
+    st.booleans(),
 )
-def test_neighbours_match_brute_force_with_ties_by_number(way, kind, count, features, k, power, of):
-    random = np.random.default_rng(count * features)
-    rows, labels = make_rows(kind, count, features, random), random.integers(3, size=count)
-    alike, apart = labels * (of == "same"), labels if of == "other" else np.arange(count)
-    tags, lists = Tags(alike.astype(np.int32), apart.astype(np.int32)), empty_lists(count, k)
-    if way == "tree":
-        search_tree(build_tree(rows), tags, rows, tags, power, lists)
+def test_neighbours_match_brute_force_with_ties_by_number(
+    way, kind, count, features, k, power, of, within_radius
+):
+    random = np.random.default_rng([count, features, k])
+    rows, labels = make_rows(kind, count, features, random), random.integers(3, size=(2, count))
+    alike = labels[0] * (of in ("same", "both"))
+    apart = labels[1] if of in ("other", "both") else np.arange(count)
+    distances = all_pairs(rows, power)
+    bound = np.sort(distances[-1])[min(count - 1, k)] if within_radius else np.inf
+    tags, lists = Tags(alike.astype(np.int32), apart.astype(np.int32)), empty_lists(count, k, bound)
+    if way == "cells":
+        by_cells(rows, tags, power, lists, random)
     else:
         by_tiles(sparse.csr_array(rows) if way == "sparse" else rows, tags, power, lists)
-    distances = cdist(rows, rows, "sqeuclidean" if power == 2 else "cityblock")
-    distances[(alike != alike[:, None]) | (apart == apart[:, None])] = np.inf
+    distances[(alike != alike[:, None]) | (apart == apart[:, None]) | (distances > bound)] = np.inf
     distances = np.pad(distances, ((0, 0), (0, k)), constant_values=np.inf)
     nearest = np.argsort(distances, kind="stable")[:, :k]
     expected = np.take_along_axis(distances, nearest, 1)
-    np.testing.assert_allclose(lists.distances, expected, rtol=1e-12)
-    if power == 2 or kind != "blobs":
-        np.testing.assert_array_equal(
-            lists.vertices, np.where(expected < np.inf, nearest, NO_NEIGHBOR)
-        )
+    np.testing.assert_array_equal(lists.distances, np.minimum(expected, bound))
+    np.testing.assert_array_equal(lists.vertices, np.where(expected < np.inf, nearest, NO_NEIGHBOR))
 
 
 @given(st.integers(2, 40), st.integers(0, 1000))

@@ -53,6 +53,7 @@ def _describe(name: str, value: Any, parents: dict[str, str], parameters: dict[s
         parents[name] = f"{value.name}:{value.content[:32]}"
     elif dataclasses.is_dataclass(value):
         for field in dataclasses.fields(value):
-            _describe(f"{name}.{field.name}", getattr(value, field.name), parents, parameters)
+            if field.compare:
+                _describe(f"{name}.{field.name}", getattr(value, field.name), parents, parameters)
     else:
         parameters[name] = list(value) if isinstance(value, tuple) else value

@@ -22,7 +22,7 @@ from isodask.inputs.checks import CellNames
 from isodask.inputs.chunks import BlocksOfMatrix, Chunks, Shape
 from isodask.inputs.classes import Classes
 from isodask.inputs.table import Columns
-from isodask.jobs import planning, scratch
+from isodask.jobs import planning
 from isodask.jobs.environment import Environment, on_cluster
 from isodask.jobs.job import Job
 from isodask.jobs.planning import Limits
@@ -37,6 +37,7 @@ from isodask.recipes.methods import stage_costs
 from isodask.recipes.prepare import TrainingData
 from isodask.settings.groups import Resources, Settings
 from isodask.settings.methods import METHODS
+from isodask.store import scratch
 from isodask.store.catalog import Store
 from isodask.store.files import files_at
 from isodask_stages.arrays import Array

@@ -108,7 +108,7 @@ def score_method(
     fitted = fit(
         Runner(store, budget, Threads(inline=True)), replace(data, held_out=fold), settings
     )
-    model = Model.of(fitted, settings, Columns(0))
+    model = replace(Model.of(fitted, settings, Columns(0)), index=fitted.stored_points.index)
     vertices = model.state["vertices"]
     coordinates = model.state["coordinates"][vertices]
     model.place(_pieces(data.chunks, split.test), coordinates, CellNames())

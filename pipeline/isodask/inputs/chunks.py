@@ -1,5 +1,6 @@
 """The input in chunks of whole rows, wherever the chunks are kept."""
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
@@ -8,12 +9,14 @@ import numpy as np
 
 from isodask.inputs.table import Matrix
 from isodask.settings.groups import Settings
+from isodask.store.blocks import StepResult
 from isodask_stages.arrays import Array, Rows, dense, is_sparse
 from isodask_stages.metrics import METRICS
 from isodask_stages.preparation.scaling import SPARSE_BELOW
 
 _CHUNK_VALUES = 2**22
 _TILE_ROWS = 2048
+_MOST_STRIPS = 64
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,13 @@ class Shape:
     @property
     def chunks(self) -> int:
         return -(-self.rows // self.step)
+
+    @property
+    def strips(self) -> list[slice]:
+        """The columns in runs, each of which has about as many values as a chunk."""
+        count = min(self.chunks, _MOST_STRIPS, self.features)
+        ends = [strip * self.features // count for strip in range(count + 1)]
+        return [slice(*pair) for pair in itertools.pairwise(ends)]
 
     def span(self, chunk: int) -> slice:
         return slice(chunk * self.step, min((chunk + 1) * self.step, self.rows))
@@ -123,6 +133,25 @@ class BlocksOfMatrix:
 
 
 @dataclass(frozen=True)
+class BlocksInStrips:
+    """Dense blocks that are stored as an array for each strip, which can be read by itself."""
+
+    step: StepResult
+
+    @staticmethod
+    def cut(values: Array, shape: Shape) -> dict[str, Array]:
+        return {f"strip{i:02}": values[:, strip] for i, strip in enumerate(shape.strips)}
+
+    def read(self, block: int) -> dict[str, Any]:
+        strips = self.step.read(block)
+        return {"values": np.hstack([strips[name] for name in sorted(strips)])}
+
+    def strip(self, block: int, strip: int) -> Array:
+        (values,) = self.step.read(block, f"strip{strip:02}").values()
+        return values
+
+
+@dataclass(frozen=True)
 class Chunks:
     """A matrix that is read by chunk number, from the store, a model file or memory."""
 
@@ -137,6 +166,13 @@ class Chunks:
 
         size = len(block["starts"]) - 1, self.shape.features
         return csr_array((block["values"], block["columns"], block["starts"]), shape=size)
+
+    def strip(self, number: int) -> Rows:
+        """All rows of one of the shape's strips."""
+        chunks, columns = range(self.shape.chunks), self.shape.strips[number]
+        if isinstance(self.blocks, BlocksInStrips):
+            return stack([self.blocks.strip(chunk, number) for chunk in chunks])
+        return stack([self[chunk][:, columns].copy() for chunk in chunks])
 
     def in_memory(self) -> "Chunks":
         return Chunks(

@@ -9,12 +9,12 @@ import numpy as np
 
 from isodask.inputs.checks import CellNames
 from isodask.inputs.chunks import Chunks, stack
+from isodask.inputs.index import Index, StoredIndex
 from isodask.store.blocks import StepResult
-from isodask_stages.arrays import Array, Rows
+from isodask_stages.arrays import Array, Rows, is_sparse
 from isodask_stages.distances.matrix import all_distances
 from isodask_stages.errors import RowError
 from isodask_stages.metrics import METRICS
-from isodask_stages.neighbors import tree as kd
 from isodask_stages.neighbors.lists import NeighborLists, Tags, empty_lists, search_matrix
 from isodask_stages.neighbors.tiles import Side, search_tile
 from isodask_stages.preparation.scaling import Preparation
@@ -22,6 +22,9 @@ from isodask_stages.weights import local_grams
 
 #: The most numbers in one batch of `Points.grams`.
 GRAM_VALUES = 2**22
+#: The most queries in one search of an index.
+QUERY_ROWS = 2**14
+_PART_VALUES = 2**17
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,7 @@ class StoredPoints:
     fill: StepResult | None = None
     scaling: StepResult | None = None
     metric: str = "euclidean"
-    tree: StepResult | None = None
+    index: StoredIndex | None = None
 
     def preparation(self) -> Preparation:
         parts = [part.read() for part in (self.fill, self.scaling) if part]
@@ -43,12 +46,7 @@ class StoredPoints:
 
     def open(self) -> "Points":
         rows = self.vertices["rows"]
-        return Points(self.chunks, rows, self.preparation(), self.metric, self.tree)
-
-
-def wants_tree(chunks: Chunks, size: int, metric: str) -> bool:
-    shape = chunks.shape
-    return metric != "precomputed" and not shape.sparse and kd.suits(size, shape.features)
+        return Points(self.chunks, rows, self.preparation(), self.metric, self.index)
 
 
 @dataclass
@@ -60,7 +58,7 @@ class Points:
     rows: Array
     preparation: Preparation
     metric: str
-    stored_tree: StepResult | None = None
+    stored_index: StoredIndex | None = None
     _recent: dict[int, Any] = field(default_factory=dict)
 
     @property
@@ -78,20 +76,23 @@ class Points:
     @cached_property
     def tiles(self) -> list[Array]:
         """All vertices, in groups that lie together in the input."""
-        return list(self._tiles_of(np.arange(self.size, dtype=np.int32)))
+        return list(self.tiles_of(np.arange(self.size, dtype=np.int32)))
 
-    def _tiles_of(self, vertices: Array) -> Iterator[Array]:
-        """Positions in `vertices`."""
-        order, tile = np.argsort(self.rows[vertices]).astype(np.int32), self.chunks.shape.tile
+    def tiles_of(self, vertices: Array, size: int | None = None) -> Iterator[Array]:
+        """Positions in `vertices`, in groups that lie together in the input."""
+        order = np.argsort(self.rows[vertices]).astype(np.int32)
+        tile = size or self.chunks.shape.tile
         return (order[first : first + tile] for first in range(0, len(order), tile))
 
     @cached_property
-    def tree(self) -> kd.Tree | None:
-        if self.stored_tree:
-            return self.stored_tree.load(kd.Tree)
-        if wants_tree(self.chunks, self.size, self.metric):
-            return kd.build_tree(self.take(np.arange(self.size)))
-        return None
+    def index(self) -> Index | None:
+        return Index(self.stored_index, self.power) if self.stored_index else None
+
+    @property
+    def batch(self) -> int:
+        """The rows to search for at once. An index is quicker when many queries share a cell."""
+        shape = self.chunks.shape
+        return min(shape.step, QUERY_ROWS) if self.stored_index else shape.tile
 
     def _chunk(self, number: int) -> Rows:
         chunk = self._recent.get(number)
@@ -109,14 +110,27 @@ class Points:
         if (np.diff(order) < 0).any():
             raw = raw[np.argsort(order)]
         try:
-            return self.preparation.apply(raw, self.metric)
+            return self.preparation.apply(raw, self.metric, copy=False)
         except RowError as error:
             raise error.naming(CellNames().row(int(rows[error.position]))) from None
+
+    def strip(self, number: int) -> Iterator[tuple[slice, Rows]]:
+        """All vertices in one strip of columns, filled and scaled, in parts that fit in cache.
+
+        The vertices must be in the order of their rows, as they are for PCA and LDA.
+        """
+        raw, strip = self.chunks.strip(number), self.chunks.shape.strips[number]
+        width, raw = raw.shape[1], raw if self.size == raw.shape[0] else raw[self.rows]
+        step = width if is_sparse(raw) else max(256, _PART_VALUES // self.size)
+        for first in range(0, width, step):
+            columns = slice(strip.start + first, min(strip.start + first + step, strip.stop))
+            preparation = Preparation(*(array[columns] for array in self.preparation))
+            yield columns, preparation.apply(raw[:, first : first + step], self.metric)
 
     def distances(self, targets: Array, sources: Array) -> Array:
         """targets × sources."""
         out = np.empty((len(targets), len(sources)))
-        for columns in self._tiles_of(sources):
+        for columns in self.tiles_of(sources):
             out[:, columns] = self.distances_to(self.take(sources[columns]), targets).T
         return out
 
@@ -125,7 +139,7 @@ class Points:
         if self.metric == "precomputed":
             return rows[:, self.rows[vertices]]
         out = np.empty((rows.shape[0], len(vertices)))
-        for tile in self._tiles_of(vertices):
+        for tile in self.tiles_of(vertices):
             out[:, tile] = all_distances(rows, self.take(vertices[tile]), self.power)
         return self.restore(out)
 
@@ -151,8 +165,8 @@ class Points:
         """Fill `lists` with the vertices nearest to prepared rows, by reduced distance."""
         if self.metric == "precomputed":
             search_matrix(rows, self.rows, queries, tags, lists)
-        elif self.tree is not None:
-            kd.search_tree(self.tree, tags, rows, queries, self.power, lists)
+        elif self.index:
+            self.index.search(rows, queries, tags, lists)
         else:
             asking = Side(rows, np.empty(rows.shape[0], np.int32), queries, lists)
             for tile in self.tiles:
@@ -166,8 +180,7 @@ class Points:
         lists, queries = empty_lists(len(vertices), k), tags.at(vertices)
         if alike is not None:
             queries.alike[:] = alike
-        whole = self.tree is not None and len(vertices)
-        for tile in [np.arange(len(vertices))] if whole else self._tiles_of(vertices):
+        for tile in self.tiles_of(vertices, self.batch):
             found = self.search(self.take(vertices[tile]), queries.at(tile), tags, lists.at(tile))
             lists.vertices[tile], lists.distances[tile] = found
         return lists._replace(distances=self.restore(lists.distances))

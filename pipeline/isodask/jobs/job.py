@@ -106,7 +106,7 @@ class Job:
             )
 
         def whole(run: Runner) -> T:
-            chunks = ingest.store_input(run, scanned)
+            chunks = ingest.store_input(run, scanned, self.settings)
             labels = None if self.codes is None else ingest.store_labels(run, self.codes)
             return work(run, TrainingData(chunks, labels))
 

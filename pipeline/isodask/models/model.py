@@ -1,5 +1,6 @@
 """A fitted model: all that is needed to place new rows, with no tie to a store."""
 
+import weakref
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -7,15 +8,24 @@ from typing import Any
 
 import numpy as np
 
+from isodask.engine.budget import Budget
 from isodask.engine.progress import Progress, silent
+from isodask.engine.runner import Runner
 from isodask.engine.schedulers import Threads
 from isodask.inputs.checks import CellNames, complete_rows, first_bad_cell
 from isodask.inputs.chunks import BlocksInMemory, Chunks, Shape, conform
+from isodask.inputs.index import StoredIndex
 from isodask.inputs.points import Points
 from isodask.inputs.table import Columns, Matrix
-from isodask.models.placing import NEEDS, Placer
+from isodask.models.placing import INDEX_IN_MEMORY, NEEDS, Placer
+from isodask.recipes.index import ModelPoints, build_index
 from isodask.recipes.methods import Fit
+from isodask.recipes.neighbors import NEIGHBORS
+from isodask.recipes.sizes import Sizes
 from isodask.settings.groups import Settings
+from isodask.store.catalog import Store
+from isodask.store.scratch import disk_folder
+from isodask.store.temporary import TemporaryFiles
 from isodask_stages.arrays import Array, Rows
 from isodask_stages.errors import InputError, RowError
 from isodask_stages.graph import Graph
@@ -23,6 +33,7 @@ from isodask_stages.preparation.duplicates import Lookup, fingerprint
 from isodask_stages.preparation.scaling import Preparation
 
 _TASK_ROWS = 2**18
+_INDEX_AFTER = 1000
 
 
 def per_row(values: Array, vertices: Array, absent: Any = np.nan) -> Array:
@@ -59,6 +70,9 @@ class Model:
     #: The training rows. Only their shape, where the rule does not read them.
     chunks: Chunks
     summary: dict[str, Any] = field(default_factory=dict)
+    #: The training rows in cells. A fit's own is gone with its store, so it is never saved.
+    index: StoredIndex | None = None
+    _placed: int = 0
 
     @classmethod
     def of(cls, fit: Fit, settings: Settings, columns: Columns) -> "Model":
@@ -68,7 +82,7 @@ class Model:
         rule = "along" if repaired else settings.algorithm.placing
         stored_points, needs = fit.stored_points, NEEDS[rule]
         state = stored_points.preparation()._asdict()
-        for step in filter(None, (fit.lists, fit.graph, fit.solved)):
+        for step in filter(None, (fit.lists.step if fit.lists else None, fit.graph, fit.solved)):
             state |= step.read(0, *Graph._fields, "dtype", *needs)
         state |= row_state(fit)
         if rule != "linear":
@@ -88,12 +102,27 @@ class Model:
     def placer(self) -> Placer:
         preparation = Preparation(*(self.state[name] for name in Preparation._fields))
         rows = self.state.get("rows", np.empty(0, int))
-        points = Points(self.chunks, rows, preparation, self.settings.metric)
+        points = Points(self.chunks, rows, preparation, self.settings.metric, self.index)
         return Placer(self.settings, self.state, points)
 
     @cached_property
     def _lookup(self) -> Lookup | None:
         return Lookup(self.state["hashes"]) if "hashes" in self.state else None
+
+    def _consider_index(self, count: int, workers: int) -> None:
+        """Index the training rows once enough rows were placed for that to pay. A call counts as
+        at least a few rows, since it reads all the training rows."""
+        before, self._placed = self._placed, self._placed + max(count, _INDEX_AFTER // 8)
+        if not (before < _INDEX_AFTER <= self._placed and self.settings.takes("neighbors")):
+            return
+        sizes = Sizes(self.chunks.shape, self.placer.points.size, self.settings)
+        if sizes.may_have_index:
+            small = sizes.n * sizes.indexed_row < INDEX_IN_MEMORY
+            files = TemporaryFiles(None if small else disk_folder())
+            weakref.finalize(self, files.close)
+            run = Runner(Store(files), Budget(np.inf), workers={NEIGHBORS.name: workers})
+            self.index = build_index(run, NEIGHBORS, ModelPoints(self.placer.points))
+            del self.placer  # It is made again, with the index.
 
     def transform(
         self,
@@ -110,6 +139,7 @@ class Model:
                 f"The input has {features} features, and the model was fitted to "
                 f"{self.chunks.shape.features}. Give the same columns."
             )
+        self._consider_index(count, workers)
         # Rows take the model's form, and sparse ones grow if that is dense.
         step = min(Shape.of(matrix, self.settings).step, self.chunks.shape.step)
         tasks = max(min(workers, count // 256), -(-count // _TASK_ROWS), 1)
@@ -127,8 +157,7 @@ class Model:
                 )
                 yield first + rows, raw[rows]
 
-        if self.has_rows:
-            _ = self.placer.points.tree, self._lookup  # Built once, before the threads need them.
+        _ = self._lookup  # Built once, before the threads need it.
         if self.rule == "geodesic":
             _ = self.placer.layout
         work = {
@@ -145,7 +174,7 @@ class Model:
 
         A row that is identical to a training row gets that row's coordinates.
         """
-        preparation, tile = self.placer.points.preparation, self.chunks.shape.tile
+        preparation, tile = self.placer.points.preparation, self.placer.points.batch
         new: list[Array] = []
 
         def unseen_tiles() -> Iterator[Rows]:

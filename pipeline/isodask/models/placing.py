@@ -9,8 +9,8 @@ import numpy as np
 
 from isodask.inputs.chunks import Shape
 from isodask.inputs.points import Points
-from isodask.recipes.neighbors import Query
-from isodask.recipes.sizes import FIRST_CAPACITY, FLOAT64, INT32, Sizes
+from isodask.recipes.neighbors import NEIGHBORS, Query
+from isodask.recipes.sizes import FIRST_CAPACITY, FLOAT64, INT32, MB, Sizes
 from isodask.settings.groups import Settings
 from isodask_stages import generalize
 from isodask_stages.arrays import Array, Rows
@@ -26,6 +26,8 @@ _GRAPH = ("starts", "heads", "weights")
 _TRIANGULATION = ("sources", "projector", "offset")
 #: A new row may be this many times further from the training rows than they are from each other.
 _FARTHEST = 1e11
+#: A larger index of a model's rows is kept in temporary files.
+INDEX_IN_MEMORY = 30 * MB
 #: What each rule needs from a fit, beside the vertices and their coordinates.
 NEEDS = {
     "linear": ("mean", "axes"),
@@ -178,4 +180,7 @@ def placing_memory(shape: Shape, settings: Settings) -> float:
         axes = FLOAT64 * sizes.d * shape.features
         return sizes.reading + INT32 * sizes.n + sizes.coordinates + axes
     graph_and_contraction = 8.4 * sizes.graph + 4 * sizes.sweep
-    return sizes.searching + sizes.grams + graph_and_contraction + 3 * sizes.coordinates
+    searching = (
+        max(sizes.searching, NEIGHBORS.cost(sizes).task) + INDEX_IN_MEMORY * sizes.may_have_index
+    )
+    return searching + sizes.grams + graph_and_contraction + 3 * sizes.coordinates

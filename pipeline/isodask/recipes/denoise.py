@@ -1,12 +1,13 @@
 """The denoise stage: a smaller graph without short circuits, or the reason why there is none."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from isodask.engine.runner import Runner
 from isodask.inputs.points import Points, StoredPoints
 from isodask.recipes.graph import Links, links_among
+from isodask.recipes.neighbors import StoredLists
 from isodask.recipes.prepare import BAND_ROWS
 from isodask.recipes.sizes import FLOAT32, INT32, INT64, MB, NEIGHBOR, Sizes
 from isodask.recipes.stage import Cost, Stage
@@ -65,12 +66,9 @@ def measure_misfit(graph: StepResult, seed: int) -> Block:
     return {"misfit": plain_misfit(graph.load(Graph), seed)}
 
 
-def measure_strengths(
-    band: int, stored_points: StoredPoints, lists: StepResult, neighbors: int
-) -> Block:
+def measure_strengths(band: int, stored_points: StoredPoints, lists: StoredLists) -> Block:
     rows = np.array_split(np.arange(stored_points.size), strength_bands(stored_points))[band]
-    nearest = np.ascontiguousarray(lists["vertices"][:, :neighbors])
-    return {"strengths": edge_strengths(nearest, rows)[0].astype(np.float32)}
+    return {"strengths": edge_strengths(lists.vertices(), rows)[0].astype(np.float32)}
 
 
 def _report(verdict: Verdict, rows: int = 0, edges: int = 0) -> Block:
@@ -103,21 +101,21 @@ def _outcome(graph: StepResult, plain: Graph, verdict: Verdict) -> Block:
 
 def repair_graph(
     stored_points: StoredPoints,
-    lists: StepResult,
+    lists: StoredLists,
     graph: StepResult,
     strengths: StepResult,
     before: float,
     seed: int,
 ) -> Block:
     """The default: repair the graph, and keep the repair only if the guard accepts it."""
-    plain, access = graph.load(Graph), ListedPoints(stored_points.open(), lists.load(NeighborLists))
+    plain, access = graph.load(Graph), ListedPoints(stored_points.open(), lists.load())
     points = strengths["strengths"].sum(axis=1)
     return _outcome(graph, plain, guarded_repair(plain, before, access.lists, points, access, seed))
 
 
 def apply_thresholds(
     stored_points: StoredPoints,
-    lists: StepResult,
+    lists: StoredLists,
     graph: StepResult,
     strengths: StepResult,
     before: float,
@@ -125,7 +123,7 @@ def apply_thresholds(
     seed: int,
 ) -> Block:
     """Denoise by the user's own thresholds, with no guard."""
-    plain, access = graph.load(Graph), ListedPoints(stored_points.open(), lists.load(NeighborLists))
+    plain, access = graph.load(Graph), ListedPoints(stored_points.open(), lists.load())
     kept = by_thresholds(plain, access.lists, strengths["strengths"], thresholds, access)
     if kept is None:
         return keep_plain_graph(before, "nothing is below the thresholds")
@@ -146,7 +144,7 @@ def keep_plain_graph(before: float, reason: str) -> Block:
 def clean(
     run: Runner,
     stored_points: StoredPoints,
-    lists: StepResult,
+    lists: StoredLists,
     graph: StepResult,
     settings: Settings,
 ) -> StepResult:
@@ -155,9 +153,9 @@ def clean(
     seed, given = settings.seed, (settings.edge_threshold, settings.point_threshold)
     before = run(DENOISE.once(measure_misfit, graph, seed)).values()["misfit"]
     if given != (None, None):
-        k, thresholds = max(STRENGTH_K, settings.neighbors), (given[0] or 0.0, given[1] or 0.0)
+        thresholds = given[0] or 0.0, given[1] or 0.0
         strengths = run(
-            DENOISE.each(strength_bands(stored_points), measure_strengths, stored_points, lists, k)
+            DENOISE.each(strength_bands(stored_points), measure_strengths, stored_points, lists)
         )
         arguments = stored_points, lists, graph, strengths, before, thresholds, seed
         return run(DENOISE.once(apply_thresholds, *arguments))
@@ -165,10 +163,9 @@ def clean(
         return run(DENOISE.once(keep_plain_graph, before, "there are too few rows to judge"))
     if before < GOOD_FIT:
         return run(DENOISE.once(keep_plain_graph, before, "the plain graph already fits well"))
+    first = replace(lists, count=STRENGTH_K)
     strengths = run(
-        DENOISE.each(
-            strength_bands(stored_points), measure_strengths, stored_points, lists, STRENGTH_K
-        )
+        DENOISE.each(strength_bands(stored_points), measure_strengths, stored_points, first)
     )
     return run(DENOISE.once(repair_graph, stored_points, lists, graph, strengths, before, seed))
 

@@ -5,19 +5,23 @@ import numpy as np
 from isodask.engine.runner import Runner
 from isodask.inputs.points import StoredPoints
 from isodask.recipes.denoise import ListedPoints, strength_bands
+from isodask.recipes.neighbors import StoredLists
 from isodask.recipes.sizes import FLOAT64, INT32, NEIGHBOR, Sizes
 from isodask.recipes.stage import Cost, Stage
 from isodask.store.blocks import Block, StepResult
 from isodask_stages import generalize
 from isodask_stages.denoise.repair import STRENGTH_K
 from isodask_stages.graph import Graph, places_in
-from isodask_stages.neighbors.lists import NeighborLists
 from isodask_stages.paths.dijkstra import nearest_along
 from isodask_stages.weights import barycentric, combine
 
 
 def score_and_place(
-    band: int, stored_points: StoredPoints, lists: StepResult, cleaned: StepResult, axes: StepResult
+    band: int,
+    stored_points: StoredPoints,
+    lists: StoredLists,
+    cleaned: StepResult,
+    axes: StepResult,
 ) -> Block:
     """Coordinates and outlier scores for a band of vertices."""
     points, coordinates = stored_points.open(), axes["coordinates"]
@@ -25,7 +29,7 @@ def score_and_place(
     applied = cleaned.values()["report"]["applied"]
     kept = cleaned["kept"] if applied else np.arange(stored_points.size)
     k = min(generalize.SUPPORT, len(kept) - 1)
-    near = ListedPoints(points, lists.load(NeighborLists)).nearest_among(kept, k, vertices).vertices
+    near = ListedPoints(points, lists.load()).nearest_among(kept, k, vertices).vertices
     grams = points.grams(lambda part: points.take(vertices[part]), near)
     scores = [
         generalize.plane_distances(part, stored_points.chunks.shape.features) for part in grams
@@ -45,7 +49,7 @@ def score_and_place(
 def restore_removed(
     run: Runner,
     stored_points: StoredPoints,
-    lists: StepResult,
+    lists: StoredLists,
     cleaned: StepResult,
     axes: StepResult,
 ) -> StepResult:

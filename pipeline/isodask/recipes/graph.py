@@ -1,12 +1,13 @@
 """The graph stage: symmetric edges, joined components, and the graph's health."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from isodask.engine.runner import Runner
 from isodask.inputs.points import Points, StoredPoints
-from isodask.recipes.neighbors import dissimilarity
+from isodask.recipes.neighbors import StoredLists, dissimilarity
 from isodask.recipes.sizes import INT32, INT64, NEIGHBOR, Sizes
 from isodask.recipes.stage import Cost, Stage
 from isodask.settings.groups import Settings
@@ -22,7 +23,6 @@ from isodask_stages.graph import (
     places_in,
     traverse,
 )
-from isodask_stages.neighbors.lists import NeighborLists
 from isodask_stages.neighbors.supervised import Dissimilarity
 
 Links = Callable[[Array, Array], Edges]
@@ -56,15 +56,12 @@ def _supervised_joins(
 
 def connect(
     stored_points: StoredPoints,
-    lists: StepResult,
-    neighbors: int | None,
+    lists: StoredLists,
     join: bool,
     measure: Dissimilarity | None = None,
 ) -> Block:
-    """The graph of each vertex's first `neighbors`, or of all that its list holds."""
-    graph = build_graph(
-        stored_points.size, list_edges(lists.load(NeighborLists).nearest(neighbors))
-    )
+    """The graph of each vertex and its listed neighbours."""
+    graph = build_graph(stored_points.size, list_edges(lists.load()))
     components, degrees = traverse(graph).components, graph.degrees()
     health = {
         "vertices": stored_points.size,
@@ -78,6 +75,11 @@ def connect(
     if not health["edges"]:
         raise InputError(
             f"No row has a neighbour that near. Give a larger {opt.radius}, or use {opt.neighbors}."
+        )
+    if not graph.weights.any():
+        raise InputError(
+            "Every row is at distance 0 from all its neighbours, so there is no shape to find. "
+            f"If the values are tinier than 1e-150, change their units; or raise {opt.neighbors}."
         )
     if join and components.any():
         if stored_points.metric == "precomputed" and stored_points.chunks.shape.sparse:
@@ -95,12 +97,12 @@ def connect(
 
 
 def neighbor_graph(
-    run: Runner, stored_points: StoredPoints, lists: StepResult, settings: Settings, join: bool
+    run: Runner, stored_points: StoredPoints, lists: StoredLists, settings: Settings, join: bool
 ) -> StepResult:
     """With `join`, a disconnected graph gets the shortest edges between its components."""
     measure = dissimilarity(run, stored_points, settings) if join else None
-    count = None if settings.radius else settings.neighbors
-    return run(GRAPH.once(connect, stored_points, lists, count, join, measure))
+    lists = lists if settings.radius else replace(lists, count=min(lists.count, settings.neighbors))
+    return run(GRAPH.once(connect, stored_points, lists, join, measure))
 
 
 def _cost(sizes: Sizes) -> Cost:

@@ -13,7 +13,7 @@ from isodask.engine.runner import Runner
 from isodask.engine.schedulers import Cluster, Done, Key, Scheduler, Threads
 from isodask.engine.steps import Step
 from isodask.inputs.checks import BadCell, CellNames, complete_rows, first_bad_cell
-from isodask.inputs.chunks import Chunks, Shape, conform, to_block
+from isodask.inputs.chunks import BlocksInStrips, Chunks, Shape, conform, to_block
 from isodask.inputs.square import Evidence
 from isodask.inputs.table import Matrix
 from isodask.recipes.prepare import INPUT
@@ -109,18 +109,28 @@ def scan(
     return ScannedInput(matrix, shape, content, tuple(part.crc for part in scans), like_distances)
 
 
-def copy_chunk(chunk: int, piece: Any, shape: Shape, content: str, crcs: tuple[int, ...]) -> Block:
+def copy_chunk(
+    chunk: int, piece: Any, shape: Shape, content: str, crcs: tuple[int, ...], in_strips: bool
+) -> Block:
     block = to_block(conform(piece, shape.sparse))
     if _crc(block) != crcs[chunk]:
         raise InputError("The input changed while it was being read. Run the command again.")
-    return block
+    return BlocksInStrips.cut(block["values"], shape) if in_strips else block
 
 
-def store_input(run: Runner, scanned: ScannedInput) -> Chunks:
+def store_input(run: Runner, scanned: ScannedInput, settings: Settings) -> Chunks:
+    """PCA and LDA read a wide input by strips of columns, so for them it is stored that way."""
     shape = scanned.shape
-    arguments = {"shape": shape, "content": scanned.content, "crcs": scanned.crcs}
+    in_strips = settings.is_linear and shape.rows < shape.features and not shape.sparse
+    arguments = {
+        "shape": shape,
+        "content": scanned.content,
+        "crcs": scanned.crcs,
+        "in_strips": in_strips,
+    }
     step = Step(INPUT.name, INPUT.version, copy_chunk, arguments, shape.chunks)
-    return Chunks(shape, run(step, _scheduler_with_input(run, scanned.matrix, shape)))
+    stored = run(step, _scheduler_with_input(run, scanned.matrix, shape))
+    return Chunks(shape, BlocksInStrips(stored) if in_strips else stored)
 
 
 def copy_labels(codes: Array, content: str) -> Block:

@@ -11,15 +11,17 @@ from isodask.recipes.centering import CENTERING, double_centre, first_dtype
 from isodask.recipes.denoise import DENOISE, clean
 from isodask.recipes.distances import DISTANCES, direct_distances
 from isodask.recipes.eigen import classical, linear, local
+from isodask.recipes.eigen.projection import projection
 from isodask.recipes.generalize import GENERALIZE, restore_removed
 from isodask.recipes.graph import GRAPH, neighbor_graph
 from isodask.recipes.moments import MOMENTS, centre_points
 from isodask.recipes.neighbors import (
     NEIGHBORS,
     Query,
+    StoredLists,
     nearest,
     neighborhoods,
-    with_kd_tree,
+    with_index,
     within_radius,
 )
 from isodask.recipes.paths import PATHS, shortest_paths
@@ -43,7 +45,7 @@ class Fit:
     placed: StepResult
     #: The graph that was embedded.
     graph: StepResult | None = None
-    lists: StepResult | None = None
+    lists: StoredLists | None = None
     #: For the summary.
     facts: dict[str, Any] = field(default_factory=dict)
 
@@ -52,11 +54,8 @@ class Fit:
         return self.solved.values() | self.facts
 
 
-def isomap(
-    run: Runner, stored_points: StoredPoints, settings: Settings, lists: StepResult | None = None
-) -> Fit:
-    """`lists` is a search that was made already, for at least as many neighbours."""
-    lists = lists or neighborhoods(run, stored_points, settings)
+def isomap(run: Runner, stored_points: StoredPoints, settings: Settings) -> Fit:
+    lists = neighborhoods(run, stored_points, settings)
     graph = neighbor_graph(run, stored_points, lists, settings, join=True)
     solved = _geodesic_scaling(run, graph, stored_points.size, settings)
     return Fit(stored_points, solved, solved, graph, lists, {"graph": graph["health"]})
@@ -112,14 +111,14 @@ def laplacian_eigenmaps(run: Runner, stored_points: StoredPoints, settings: Sett
 def pca(run: Runner, stored_points: StoredPoints, settings: Settings) -> Fit:
     centred = centre_points(run, stored_points, standardise=False)
     axes = linear.principal_axes(run, centred, settings)
-    placed, facts = linear.projection(run, centred, axes, settings.seed)
+    placed, facts = projection(run, centred, axes, settings.seed)
     return Fit(stored_points, axes, placed, facts=facts)
 
 
 def lda(run: Runner, stored_points: StoredPoints, settings: Settings) -> Fit:
     centred = centre_points(run, stored_points, standardise=True)
     axes = linear.discriminant_axes(run, centred, settings)
-    placed, facts = linear.projection(run, centred, axes, settings.seed)
+    placed, facts = projection(run, centred, axes, settings.seed)
     return Fit(stored_points, axes, placed, facts=facts)
 
 
@@ -144,7 +143,7 @@ RECIPES = {
 def _prepare(run: Runner, data: TrainingData, settings: Settings) -> StoredPoints:
     data = data if settings.algorithm.supervised else replace(data, labels=None)
     stored_points = prepare(run, data, settings, merge=not settings.is_linear)
-    return with_kd_tree(run, stored_points) if settings.takes("neighbors") else stored_points
+    return with_index(run, stored_points) if settings.takes("neighbors") else stored_points
 
 
 def fit(run: Runner, data: TrainingData, settings: Settings) -> Fit:
@@ -156,8 +155,8 @@ def isomap_for_each(
 ) -> Iterator[Fit]:
     """Isomap with each number of neighbours, from one search for the largest."""
     stored_points = _prepare(run, data, settings)
-    lists = nearest(run, stored_points, Query(max(counts)))
-    return (isomap(run, stored_points, replace(settings, neighbors=k), lists) for k in counts)
+    nearest(run, stored_points, Query(max(counts)))
+    return (isomap(run, stored_points, replace(settings, neighbors=k)) for k in counts)
 
 
 def stages_of(settings: Settings) -> tuple[Stage, ...]:

@@ -1,12 +1,12 @@
 """The moments stage of PCA and LDA: the columns' means, and the scatter matrix."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from isodask.engine.runner import Runner
-from isodask.inputs.chunks import Shape
+from isodask.inputs.chunks import BlocksInStrips, Shape
 from isodask.inputs.points import StoredPoints
 from isodask.recipes.prepare import column_moments, identical_rows, pass_tasks, pooled, share
 from isodask.recipes.sizes import FLOAT64, Sizes
@@ -15,6 +15,7 @@ from isodask.store.blocks import Block, StepResult
 from isodask_stages.arrays import Array
 from isodask_stages.eigen import linear
 from isodask_stages.eigen.linear import Centred
+from isodask_stages.preparation.scaling import Moments, moments
 
 #: If both sides of the input are longer, PCA iterates rather than form a scatter matrix.
 DIRECT_SIDE = 2048
@@ -40,6 +41,18 @@ class CentredPoints:
         for tile in points.tiles if group is None else share(points.tiles, group, self.groups):
             yield tile, Centred(points.take(tile), mean, scale)
 
+    def strips(self, numbers: Iterable[int]) -> Iterator[Centred]:
+        """All vertices, a few columns at a time."""
+        points, mean, scale = self.stored_points.open(), self.centre["mean"], self.centre["scale"]
+        for number in numbers:
+            for columns, rows in points.strip(number):
+                yield Centred(rows, mean[columns], scale[columns])
+
+
+def gram_tasks(shape: Shape, size: int) -> int:
+    """Each stores a rows × rows sum, so it should cover many more features than there are rows."""
+    return max(1, min(len(shape.strips), shape.features // (8 * size)))
+
 
 def scatter_tasks(shape: Shape, size: int) -> int:
     """The number of tasks in a pass. Each stores a features × features sum, so it should cover many
@@ -48,9 +61,22 @@ def scatter_tasks(shape: Shape, size: int) -> int:
     return max(1, min(32, size // rows))
 
 
-def find_centre(parts: StepResult, standardise: bool) -> Block:
+def _side_by_side(parts: list[Moments]) -> Moments:
+    return Moments(*map(np.concatenate, zip(*parts, strict=True)))._replace(total=parts[0].total)
+
+
+def strip_moments(strip: int, stored_points: StoredPoints) -> Block:
+    counts = stored_points.vertices["counts"].astype(float)
+    parts = [moments(rows, counts) for _, rows in stored_points.open().strip(strip)]
+    return _side_by_side(parts)._asdict()
+
+
+def find_centre(parts: StepResult, of_strips: bool, standardise: bool) -> Block:
     """The columns' means, and for LDA the factors that standardise them."""
-    columns = pooled(parts)
+    if of_strips:
+        columns = _side_by_side([parts.load(Moments, strip) for strip in range(parts.blocks)])
+    else:
+        columns = pooled(parts)
     if not (deviation := columns.deviation()).any():
         raise identical_rows(int(columns.total[0]))
     scale = (
@@ -66,27 +92,38 @@ def find_centre(parts: StepResult, standardise: bool) -> Block:
 
 
 def scatter(group: int, centred: CentredPoints) -> Block:
-    """A share of XᵀX or, where the features outnumber the rows, some rows of XXᵀ."""
-    if centred.by_rows:
-        strips = [
-            [own.gram(other) for _, other in centred.tiles()] for _, own in centred.tiles(group)
-        ]
-        return {"scatter": np.block(strips)}
+    """A share of XᵀX."""
     return {"scatter": sum(rows.scatter() for _, rows in centred.tiles(group))}
 
 
+def gram(task: int, centred: CentredPoints, tasks: int) -> Block:
+    """A share of XXᵀ, which stands for XᵀX where the features outnumber the rows."""
+    strips = range(task, len(centred.stored_points.chunks.shape.strips), tasks)
+    return {"scatter": sum(part.gram() for part in centred.strips(strips))}
+
+
 def centre_points(run: Runner, stored_points: StoredPoints, standardise: bool) -> CentredPoints:
-    parts = run(MOMENTS.each(pass_tasks(stored_points), column_moments, stored_points))
-    return CentredPoints(stored_points, run(MOMENTS.once(find_centre, parts, standardise)))
+    chunks = stored_points.chunks
+    if of_strips := isinstance(chunks.blocks, BlocksInStrips):
+        parts = run(MOMENTS.each(len(chunks.shape.strips), strip_moments, stored_points))
+    else:
+        parts = run(MOMENTS.each(pass_tasks(stored_points), column_moments, stored_points))
+    centre = run(MOMENTS.once(find_centre, parts, of_strips, standardise))
+    return CentredPoints(stored_points, centre)
 
 
 def scatter_matrix(run: Runner, centred: CentredPoints) -> StepResult:
-    return run(MOMENTS.each(centred.groups, scatter, centred))
+    if not centred.by_rows:
+        return run(MOMENTS.each(centred.groups, scatter, centred))
+    tasks = gram_tasks(centred.stored_points.chunks.shape, centred.stored_points.size)
+    return run(MOMENTS.each(tasks, gram, centred, tasks))
 
 
 def streaming_memory(sizes: Sizes) -> float:
     """A task that passes over centred tiles, with a dozen numbers for each column."""
-    return sizes.reading + 3 * sizes.tile + 12 * FLOAT64 * sizes.shape.features
+    shape = sizes.shape
+    strip = sizes.chunk * shape.chunks / len(shape.strips) * (sizes.n < shape.features)
+    return sizes.reading + max(3 * sizes.tile, 2 * strip) + 12 * FLOAT64 * shape.features
 
 
 def scatter_bytes(sizes: Sizes) -> float:
@@ -98,9 +135,11 @@ def scatter_bytes(sizes: Sizes) -> float:
 def _cost(sizes: Sizes) -> Cost:
     shape, square = sizes.shape, scatter_bytes(sizes)
     copies = 5 if shape.sparse else 3  # The sum so far, a tile's part, and the new sum.
-    stored = scatter_tasks(shape, sizes.n) if sizes.n >= shape.features else 1
-    columns = 5 * FLOAT64 * shape.features * min(32, shape.chunks)
+    wide = sizes.n < shape.features
+    stored = (gram_tasks if wide else scatter_tasks)(shape, sizes.n)
+    parts = 1 if wide and not shape.sparse else min(32, shape.chunks)
+    columns = (5 * parts + 3) * FLOAT64 * shape.features
     return Cost(streaming_memory(sizes) + copies * square, disk=stored * square + columns)
 
 
-MOMENTS = Stage("moments", 2, _cost)
+MOMENTS = Stage("moments", 3, _cost)

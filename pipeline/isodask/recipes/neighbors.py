@@ -6,21 +6,27 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from isodask.engine.runner import Runner
+from isodask.engine.steps import Step
 from isodask.inputs.chunks import Shape
-from isodask.inputs.points import Points, StoredPoints, wants_tree
+from isodask.inputs.points import QUERY_ROWS, Points, StoredPoints
+from isodask.recipes.index import SAMPLED_FOR_A_CELL, build_index
 from isodask.recipes.prepare import INPUT, SAMPLED_ROWS, share
-from isodask.recipes.sizes import FIRST_CAPACITY, Sizes
+from isodask.recipes.sizes import FIRST_CAPACITY, FLOAT64, INT32, INT64, Sizes
 from isodask.recipes.stage import Cost, Stage
 from isodask.settings.groups import Settings
 from isodask.store.blocks import Block, StepResult
+from isodask.store.catalog import Store
 from isodask_stages.arrays import Array
-from isodask_stages.errors import InputError, opt
+from isodask_stages.errors import opt
 from isodask_stages.generalize import regression_width
 from isodask_stages.metrics import METRICS
-from isodask_stages.neighbors import supervised
+from isodask_stages.neighbors import cells, choice, supervised
 from isodask_stages.neighbors.lists import NO_NEIGHBOR, NeighborLists, Tags, empty_lists, merge
 from isodask_stages.neighbors.supervised import Dissimilarity, Exponential, Penalty
 from isodask_stages.neighbors.tiles import Side, search_tile
+
+#: A task reads most of the index, which fewer queries would not be worth.
+_FEWEST_QUERIES = 4096
 
 
 @dataclass(frozen=True)
@@ -46,18 +52,6 @@ class Query:
         return points.own_tags(labels) if self.classes == "same" else points.own_tags(None, labels)
 
 
-def build_kd_tree(stored_points: StoredPoints) -> Block:
-    tree = stored_points.open().tree
-    assert tree is not None
-    return tree._asdict()
-
-
-def with_kd_tree(run: Runner, stored_points: StoredPoints) -> StoredPoints:
-    if not wants_tree(stored_points.chunks, stored_points.size, stored_points.metric):
-        return stored_points
-    return replace(stored_points, tree=run(INPUT.once(build_kd_tree, stored_points)))
-
-
 def band_count(shape: Shape, size: int) -> int:
     """The number of bands. There is a task for each pair of bands, and its lists are stored, so the
     bands are few."""
@@ -65,23 +59,30 @@ def band_count(shape: Shape, size: int) -> int:
     return min(tiles, max(4, tiles // 2), 32)
 
 
-def search_band(band: int, stored_points: StoredPoints, query: Query, bands: int) -> Block:
-    """Some vertices against all, by the tree or in a precomputed matrix."""
+def with_index(run: Runner, stored_points: StoredPoints) -> StoredPoints:
+    return replace(stored_points, index=build_index(run, NEIGHBORS, stored_points))
+
+
+def search_cells(band: int, stored_points: StoredPoints, query: Query, parts: int) -> Block:
+    """A part of one shard of the index against all vertices."""
     points = stored_points.open()
-    tags = query.tags(stored_points, points)
-    parts: list[tuple[Array, Array | None]]
-    if points.tree is None:
-        parts = [(tile, None) for tile in share(points.tiles, band, bands)]
-    else:
-        own = slice(band * stored_points.size // bands, (band + 1) * stored_points.size // bands)
-        parts = [(points.tree.vertices[own], points.tree.rows[own])]
-    vertices = np.concatenate([tile for tile, _ in parts])
-    lists, first = query.empty(len(vertices), stored_points.metric), 0
-    for tile, rows in parts:
-        rows = points.take(tile) if rows is None else rows
-        points.search(rows, tags.at(tile), tags, lists.at(slice(first, first + len(tile))))
-        first += len(tile)
+    assert points.index
+    vertices, rows, homes = points.index.band(*divmod(band, parts), parts)
+    tags, lists = query.tags(stored_points, points), query.empty(len(rows), stored_points.metric)
+    if len(rows):
+        points.index.search(rows, tags.at(vertices), tags, lists, homes)
     return {"queries": vertices, **lists._asdict()}
+
+
+def search_precomputed(band: int, stored_points: StoredPoints, query: Query, bands: int) -> Block:
+    points = stored_points.open()
+    tags, tiles = query.tags(stored_points, points), share(points.tiles, band, bands)
+    lists, first = query.empty(sum(map(len, tiles)), stored_points.metric), 0
+    for tile in tiles:
+        own = lists.at(slice(first, first + len(tile)))
+        points.search(points.take(tile), tags.at(tile), tags, own)
+        first += len(tile)
+    return {"queries": np.concatenate(tiles), **lists._asdict()}
 
 
 def search_band_pair(pair: int, stored_points: StoredPoints, query: Query, bands: int) -> Block:
@@ -112,34 +113,67 @@ def merge_bands(parts: StepResult, stored_points: StoredPoints, query: Query) ->
     for block in range(parts.blocks):
         merge(lists, parts.read(block, "queries")["queries"], parts.load(NeighborLists, block))
     found = lists.vertices != NO_NEIGHBOR
-    if query.classes == "any" and query.radius is None and not lists.distances[found].any():
-        raise InputError(
-            "Every row is at distance 0 from all its neighbours, so there is no shape to find. "
-            f"If the values are tinier than 1e-150, change their units; or raise {opt.neighbors}."
-        )
     longest = max(1, int(found.any(axis=0).sum())) if query.radius else query.neighbors
     distances = METRICS[stored_points.metric].restore(lists.distances[:, :longest])
     lists = NeighborLists(lists.vertices[:, :longest], distances)
     return {**lists._asdict(), "full": bool(found[:, -1].any())}
 
 
-def nearest(run: Runner, stored_points: StoredPoints, query: Query) -> StepResult:
-    """Search for every vertex's neighbours. The rows are divided into bands, which tasks share."""
-    query = replace(query, neighbors=min(query.neighbors, stored_points.size - 1))
-    bands = band_count(stored_points.chunks.shape, stored_points.size)
-    if stored_points.tree or stored_points.metric == "precomputed":
-        parts = NEIGHBORS.each(bands, search_band, stored_points, query, bands)
-    else:
-        parts = NEIGHBORS.each(
-            bands * (bands + 1) // 2, search_band_pair, stored_points, query, bands
+@dataclass(frozen=True)
+class StoredLists:
+    """Each vertex's `count` nearest: the first of the lists that a step holds."""
+
+    step: StepResult
+    count: int
+
+    def load(self) -> NeighborLists:
+        return self.step.load(NeighborLists).nearest(self.count)
+
+    def vertices(self) -> Array:
+        return np.ascontiguousarray(self.step["vertices"][:, : self.count])
+
+
+def _search_step(stored_points: StoredPoints, query: Query) -> Step:
+    """The vertices are divided into bands, which tasks share."""
+    size = stored_points.size
+    if index := stored_points.index:
+        band_rows = min(QUERY_ROWS, max(_FEWEST_QUERIES, size // 32))
+        parts = -(-size // (index.shards.blocks * band_rows))
+        return NEIGHBORS.each(
+            index.shards.blocks * parts, search_cells, stored_points, query, parts
         )
-    return run(NEIGHBORS.once(merge_bands, run(parts), stored_points, query))
+    bands = band_count(stored_points.chunks.shape, size)
+    if stored_points.metric == "precomputed":
+        return NEIGHBORS.each(bands, search_precomputed, stored_points, query, bands)
+    return NEIGHBORS.each(bands * (bands + 1) // 2, search_band_pair, stored_points, query, bands)
 
 
-def within_radius(run: Runner, stored_points: StoredPoints, radius: float) -> StepResult:
+def _stored_query(store: Store, stored_points: StoredPoints, query: Query) -> Query:
+    """The query, or else the next larger one whose search the store has in full."""
+
+    def is_stored(step: Step) -> bool:
+        return len(store.sound_blocks(step.name, step.blocks)) == step.blocks
+
+    if query.radius is not None or is_stored(_search_step(stored_points, query)):
+        return query
+    records = (store.record(name) for name in store.step_names() if name.startswith(NEIGHBORS.name))
+    counts = {record["parameters"].get("query.neighbors", 0) for record in records if record}
+    larger = (replace(query, neighbors=k) for k in sorted(counts) if k > query.neighbors)
+    return next((each for each in larger if is_stored(_search_step(stored_points, each))), query)
+
+
+def nearest(run: Runner, stored_points: StoredPoints, query: Query) -> StoredLists:
+    """Every vertex's neighbours."""
+    count = min(query.neighbors, stored_points.size - 1)
+    query = _stored_query(run.store, stored_points, replace(query, neighbors=count))
+    parts = run(_search_step(stored_points, query))
+    return StoredLists(run(NEIGHBORS.once(merge_bands, parts, stored_points, query)), count)
+
+
+def within_radius(run: Runner, stored_points: StoredPoints, radius: float) -> StoredLists:
     """All neighbours within the radius, by searching with longer lists until none is full."""
     capacity = FIRST_CAPACITY
-    while (lists := nearest(run, stored_points, Query(capacity, radius))).values()["full"]:
+    while (lists := nearest(run, stored_points, Query(capacity, radius))).step.values()["full"]:
         if capacity >= stored_points.size - 1:
             break
         purpose = f"Some rows have over {capacity} neighbours, and their graph"
@@ -152,12 +186,13 @@ def within_radius(run: Runner, stored_points: StoredPoints, radius: float) -> St
     return lists
 
 
-def neighborhoods(run: Runner, stored_points: StoredPoints, settings: Settings) -> StepResult:
+def neighborhoods(run: Runner, stored_points: StoredPoints, settings: Settings) -> StoredLists:
     """Each vertex's neighbours, in whichever way the settings ask for them."""
     if measure := dissimilarity(run, stored_points, settings):
         queries = (Query(settings.neighbors, None, classes) for classes in ("same", "other"))
         within, between = (nearest(run, stored_points, query) for query in queries)
-        return run(NEIGHBORS.once(choose_by_class, within, between, measure))
+        chosen = run(NEIGHBORS.once(choose_by_class, within, between, measure))
+        return StoredLists(chosen, within.count)
     if settings.radius is not None:
         return within_radius(run, stored_points, settings.radius)
     return nearest(run, stored_points, Query(settings.neighbors))
@@ -190,22 +225,41 @@ def dissimilarity(
     return DISSIMILARITIES[name](settings, spread["mean"], spread["largest"])
 
 
-def choose_by_class(within: StepResult, between: StepResult, measure: Dissimilarity) -> Block:
-    same, other = within.load(NeighborLists), between.load(NeighborLists)
+def choose_by_class(within: StoredLists, between: StoredLists, measure: Dissimilarity) -> Block:
+    same, other = within.load(), between.load()
     bandwidth = regression_width(np.minimum(same.distances[:, 0], other.distances[:, 0]))
     return {**supervised.choose(same, other, measure)._asdict(), "bandwidth": bandwidth}
 
 
+def _index_cost(sizes: Sizes) -> Cost:
+    features, width = sizes.shape.features, choice.widest_sketch(sizes.shape.features)
+    sample = FLOAT64 * features * choice.sample_size(sizes.n, features)
+    clustered = FLOAT64 * width * SAMPLED_FOR_A_CELL * cells.cell_count(sizes.n)
+    planning, sorting = sizes.reading + 3 * sample + clustered, sizes.n * 8 * INT64
+    rows_and_sketches = FLOAT64 * (features + width) * min(sizes.n, 1.25 * sizes.shape.step)
+    homes_and_order = sizes.n * (3 * INT32 + FLOAT64)
+    return Cost(
+        sizes.reading + rows_and_sketches + sizes.shard,
+        max(planning, sorting),
+        sizes.n * sizes.indexed_row + homes_and_order,
+    )
+
+
 def _cost(sizes: Sizes) -> Cost:
+    """Only a sample shows whether an index pays, so this allows for either search."""
     lists, bands = sizes.lists, band_count(sizes.shape, sizes.n)
-    precomputed = sizes.settings.metric == "precomputed"
+    index = _index_cost(sizes) if sizes.may_have_index else Cost()
+    surely_indexed = sizes.may_have_index and sizes.shape.features <= choice.FEW_FEATURES
     # A band's lists are stored once, or once for each band that it is paired with. Then merged.
-    stored = lists * (2 if sizes.has_tree or precomputed else 1 + bands)
-    numbered_entries = 5 * sizes.tile * precomputed  # With their rows, columns and tags.
-    task = sizes.searching + 2 * lists / bands + numbered_entries
-    if sizes.settings.algorithm.dissimilarity:  # Two searches, stacked, scored and sorted.
-        return Cost(task, 9 * lists, 2 * stored + lists)
-    return Cost(task, 2.5 * lists, stored)
+    once = surely_indexed or sizes.settings.metric == "precomputed"
+    task = max(sizes.searching + 2 * lists / bands, index.task)
+    # By class there are two searches, which are stacked, scored and sorted.
+    searches, merging = (
+        (2, 9 * lists) if sizes.settings.algorithm.dissimilarity else (1, 2.5 * lists)
+    )
+    paired = 0 if once else searches * lists * (1 + bands)
+    disk = max(index.disk + searches * 2 * lists, paired) + (searches - 1) * lists
+    return Cost(task, max(merging, index.alone), disk)
 
 
-NEIGHBORS = Stage("neighbors", 2, _cost)
+NEIGHBORS = Stage("neighbors", 3, _cost)

@@ -183,7 +183,7 @@ def _cost(sizes: Sizes) -> Cost:
     merging = stored + hashes + sums + rows * 4 * INT64  # With the arrays that sort them.
     sampled_distances = 3.3 * FLOAT64 * min(sizes.n, SAMPLED_ROWS) ** 2
     alone += sampled_distances * settings.algorithm.supervised
-    return Cost(task, max(alone, merging + 3 * sizes.tree), data + stored + sizes.tree)
+    return Cost(task, max(alone, merging), data + stored)
 
 
-INPUT = Stage("input", 2, _cost)
+INPUT = Stage("input", 3, _cost)

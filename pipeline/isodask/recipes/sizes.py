@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 from isodask.inputs.chunks import Shape
-from isodask.inputs.points import GRAM_VALUES
+from isodask.inputs.points import GRAM_VALUES, QUERY_ROWS
 from isodask.settings.groups import Settings
 from isodask_stages.denoise.repair import STRENGTH_K
 from isodask_stages.metrics import METRICS
 from isodask_stages.native.lanes import LANES
-from isodask_stages.neighbors import tree
+from isodask_stages.neighbors.choice import widest_sketch
 from isodask_stages.triangle import Triangle
 
 MB = 1e6
@@ -20,6 +20,12 @@ NEIGHBOR = INT32 + FLOAT64
 SCIPY, PANDAS, MATPLOTLIB, SCIKIT_LEARN = 40 * MB, 110 * MB, 110 * MB, 150 * MB
 #: A search within a radius starts with lists this long, and quadruples them while any is full.
 FIRST_CAPACITY = 32
+#: Among fewer vertices, all pairs are searched sooner than an index is built.
+_INDEX_FROM = 3000
+
+
+def may_have_index(shape: Shape, vertices: int, metric: str) -> bool:
+    return metric != "precomputed" and not shape.sparse and vertices >= _INDEX_FROM
 
 
 @dataclass(frozen=True)
@@ -55,8 +61,9 @@ class Sizes:
         return Triangle.of(self.n, self.settings.landmarks)
 
     @property
-    def has_tree(self) -> bool:
-        return not self.shape.sparse and tree.suits(self.n, self.shape.features)
+    def may_have_index(self) -> bool:
+        searches = self.settings.takes("neighbors")
+        return searches and may_have_index(self.shape, self.n, self.settings.metric)
 
     @property
     def coordinates(self) -> float:
@@ -76,10 +83,17 @@ class Sizes:
         return FLOAT32 * self.n * LANES
 
     @property
-    def tree(self) -> float:
-        """The rows in a k-d tree's order, their vertices, and a node for every four of them."""
-        row = FLOAT64 * self.shape.features
-        return self.has_tree * self.n * (row + INT32 + (2 * row + 2 * INT64) / 4)
+    def indexed_row(self) -> float:
+        """A row in a shard, with its sketch and that's share of the empty lanes."""
+        unchanged = self.settings.scale == "none" and not METRICS[self.settings.metric].row_map
+        value = FLOAT32 if unchanged and self.shape.itemsize <= FLOAT32 else FLOAT64
+        return value * self.shape.features + 1.15 * FLOAT32 * (
+            widest_sketch(self.shape.features) + 1
+        )
+
+    @property
+    def shard(self) -> float:
+        return self.indexed_row * min(self.n, 1.25 * self.shape.step)
 
     @property
     def long_rows(self) -> float:
@@ -109,13 +123,16 @@ class Sizes:
     @property
     def searching(self) -> float:
         """A search for some rows' neighbours, without its lists."""
-        if self.has_tree:
-            tags_and_row_numbers = self.n * (4 * INT32 + 4 * INT64)
-            return 2 * self.tree + tags_and_row_numbers
         bound, candidate = FLOAT32, (2 * INT32 + FLOAT32) / 2  # At most half are candidates.
         sparse_product = (FLOAT64 + INT64 + 2 * FLOAT64) * self.shape.sparse
         pairs = min(self.n, self.shape.tile) ** 2
-        return self.reading + 2 * self.tile + pairs * (bound + candidate + sparse_product)
+        all_pairs = 2 * self.tile + pairs * (bound + candidate + sparse_product)
+        if not self.may_have_index:
+            return self.reading + all_pairs
+        queries, features = min(self.n, self.shape.step, QUERY_ROWS), self.shape.features
+        rows_and_sketches = FLOAT64 * queries * (features + 2 * widest_sketch(features))
+        tags_and_order = 3 * INT32 * self.n
+        return self.reading + max(all_pairs, self.shard + rows_and_sketches) + tags_and_order
 
     @property
     def grams(self) -> float:

@@ -4,6 +4,7 @@ import numpy as np
 
 from isodask.engine.runner import Runner
 from isodask.inputs.points import StoredPoints
+from isodask.recipes.neighbors import StoredLists
 from isodask.recipes.prepare import BAND_ROWS, pass_tasks
 from isodask.recipes.sizes import FLOAT64, Sizes
 from isodask.recipes.stage import Cost, Stage
@@ -11,18 +12,18 @@ from isodask.store.blocks import Block, StepResult
 from isodask_stages.weights import LLE_REGULARISATION, barycentric
 
 
-def rebuild_rows(band: int, stored_points: StoredPoints, lists: StepResult, bands: int) -> Block:
+def rebuild_rows(band: int, stored_points: StoredPoints, lists: StoredLists, bands: int) -> Block:
     """For a band of vertices, the weights that best rebuild each from its neighbours."""
     points, vertices = (
         stored_points.open(),
         np.array_split(np.arange(stored_points.size), bands)[band],
     )
-    grams = points.grams(lambda part: points.take(vertices[part]), lists["vertices"][vertices])
+    grams = points.grams(lambda part: points.take(vertices[part]), lists.vertices()[vertices])
     return {"weights": np.concatenate([barycentric(part, LLE_REGULARISATION) for part in grams])}
 
 
 def reconstruction_weights(
-    run: Runner, stored_points: StoredPoints, lists: StepResult
+    run: Runner, stored_points: StoredPoints, lists: StoredLists
 ) -> StepResult:
     bands = max(pass_tasks(stored_points), min(2, stored_points.size // BAND_ROWS))
     return run(WEIGHTS.each(bands, rebuild_rows, stored_points, lists, bands))

@@ -8,9 +8,9 @@ import numpy as np
 
 from isodask_stages.arrays import Array
 from isodask_stages.graph import Graph, build_graph, list_edges, subgraph, traverse
+from isodask_stages.heap import Heap, empty_heap, pop, push
 from isodask_stages.native import kernel
 from isodask_stages.neighbors.lists import NeighborLists
-from isodask_stages.paths.heap import Heap, empty_heap, pop, push
 
 #: How many times sparser those must be. Among uniform strays, core distances at k = 10 vary
 #: by 16% in two dimensions, and by less in more.

@@ -13,6 +13,7 @@ from isodask_stages.distances.matrix import (
     near_origin,
     norms,
 )
+from isodask_stages.distances.pairs import SMALLEST
 from isodask_stages.native import kernel, summing_helper
 from isodask_stages.native.lanes import LANES
 
@@ -41,7 +42,7 @@ def tile_bounds(left: Rows, right: Rows, power: int) -> Bounds:
     lower[:, width:], mirrored = np.inf, left is right
     if is_sparse(left):
         left, right = near_origin(left, right)
-        unit = float(max(abs(left).max(), abs(right).max())) or 1.0
+        unit = float(max(abs(left).max(), abs(right).max(), SMALLEST))
         left, right = left / unit, right / unit
         sizes = [norms(rows, power) for rows in (left, right)]
         left_error, right_error = (12 * _ROUNDING * size for size in sizes)
@@ -51,7 +52,7 @@ def tile_bounds(left: Rows, right: Rows, power: int) -> Bounds:
     centre, reach = left.mean(axis=0), np.zeros(1)
     _reach(left, centre, reach)
     _reach(right, centre, reach)
-    unit, margin = float(reach[0]) or 1.0, (2 * features + 12) * _ROUNDING
+    unit, margin = max(float(reach[0]), SMALLEST), (2 * features + 12) * _ROUNDING
     left, left_norms = _operand(left, centre, unit, power)
     right, right_norms = _operand(right, centre, unit, power)
     if power == 2:  # Two more columns make one product give |a|² + |b|² − 2ab.

@@ -3,13 +3,14 @@
 import numpy as np
 
 from isodask_stages.arrays import Array, Rows, dense, is_sparse, mostly_filled, subtract_sparse
-from isodask_stages.distances.pairs import pair_distances
+from isodask_stages.distances.pairs import from_origin, pair_distances
 from isodask_stages.native import kernel, summing_helper
 from isodask_stages.native.lanes import LANES
 
 STRIP_ROWS = 16 * LANES
 #: Where |a|² + |b|² − 2ab is under this share of |a|² + |b|², too many of its digits are lost.
 _CANCELLED = 1e-5
+_FEW_OVERLAPS = 0.1
 
 
 def norms(rows: Rows, power: int) -> Array:
@@ -35,6 +36,30 @@ def all_distances(left: Rows, right: Rows, power: int) -> Array:
         else:
             squares[top + i, j] = pair_distances(left, top + i, right, j, 2)
     return squares
+
+
+def exact_sparse(left: Rows, right: Rows, power: int) -> Array | None:
+    """The very bits of `pair_distances` for all pairs of sparse rows, where those come cheaply: if
+    few pairs have a filled column in common, or if whole numbers leave nothing to round.
+
+    These are the inputs in which many distances tie, and no bound can tell ties apart.
+    """
+    sizes = from_origin(left, power), from_origin(right, power)
+    (columns, left_counts), (others, right_counts) = (
+        np.unique(rows.indices, return_counts=True) for rows in (left, right)
+    )
+    _, at_left, at_right = np.intersect1d(columns, others, True, True)
+    if left_counts[at_left] @ right_counts[at_right] < _FEW_OVERLAPS * len(sizes[0]) * len(
+        sizes[1]
+    ):
+        found = np.add.outer(*sizes)
+        i, j = ((left != 0) @ (right != 0).T).nonzero()
+        found[i, j] = pair_distances(left, i, right, j, power)
+        return found
+    whole = not ((left.data % 1).any() or (right.data % 1).any())
+    if whole and sizes[0].max() + sizes[1].max() < 2**51:
+        return expanded_squares(left, right, *sizes) if power == 2 else manhattan(left, right)
+    return None
 
 
 def near_origin(left: Rows, right: Rows) -> tuple[Rows, Rows]:

@@ -6,7 +6,21 @@ import numpy as np
 
 from isodask_stages.arrays import Array, Rows, is_sparse
 from isodask_stages.native import helper, kernel
-from isodask_stages.native.lanes import LANES, gap, load, plus, splat, store, times
+from isodask_stages.native.lanes import (
+    LANES,
+    below,
+    gap,
+    least,
+    load_double,
+    minus,
+    plus,
+    splat,
+    store,
+    times,
+)
+
+#: A little above the distances whose squares underflow. No bound tells smaller ones apart.
+SMALLEST = 1e-140
 
 
 @helper
@@ -32,6 +46,9 @@ def pair_distances(left: Rows, i: Array, right: Rows, j: Array, power: int) -> A
 
     Column c is added into sum number c mod 32, and then those are added in order. So dense and
     sparse rows give the very same bits on any processor, and break their ties alike.
+
+    Two rows with no filled column in common get the sum of their two distances from the origin.
+    Among sparse rows most pairs are such, and a search then need not measure each.
     """
     out, sums = np.empty(len(i)), np.zeros((1, LANES))
     pairs = np.ascontiguousarray(i, np.int32), np.ascontiguousarray(j, np.int32)
@@ -57,18 +74,51 @@ def _collect(sums: Array, used: int) -> float:
 def _dense_pairs(
     left: Array, right: Array, pairs: tuple[Array, Array], power: int, sums: Array, out: Array
 ) -> int:
-    features = left.shape[1]
-    whole = features - features % LANES
     for pair in range(len(out)):
-        i, j, lanes = pairs[0][pair], pairs[1][pair], splat(0.0, sums)
-        for column in range(0, whole, LANES):
-            steps = gap(load(left, i, column), load(right, j, column))
-            lanes = plus(lanes, times(steps, steps) if power == 2 else steps)
-        store(sums, 0, 0, lanes)
-        for column in range(whole, features):
-            sums[0, column - whole] += term(left[i, column] - right[j, column], power)
-        out[pair] = _collect(sums, min(features, LANES))
+        out[pair] = dense_distance(left, pairs[0][pair], right, pairs[1][pair], power, sums)
     return 0
+
+
+@helper
+def dense_distance(left: Array, i: int, right: Array, j: int, power: int, sums: Array) -> float:
+    """One of `pair_distances`, for rows in float32 or float64. `sums` is 1 × 32 zeros."""
+    features = left.shape[1]
+    if not _dense_overlap(left, i, right, j, sums):
+        return _from_origin(left, i, power, sums) + _from_origin(right, j, power, sums)
+    if features <= LANES:
+        total = 0.0
+        for column in range(features):
+            total += term(np.float64(left[i, column]) - right[j, column], power)
+        return total
+    whole, lanes = features - features % LANES, splat(0.0, sums)
+    for column in range(0, whole, LANES):
+        ends = load_double(left, i, column), load_double(right, j, column)
+        steps = minus(ends[0], ends[1])
+        lanes = plus(lanes, times(steps, steps) if power == 2 else gap(ends[0], ends[1]))
+    store(sums, 0, 0, lanes)
+    for column in range(whole, features):
+        sums[0, column - whole] += term(np.float64(left[i, column]) - right[j, column], power)
+    return _collect(sums, LANES)
+
+
+@helper
+def _dense_overlap(left: Array, i: int, right: Array, j: int, sums: Array) -> bool:
+    whole, zero = left.shape[1] - left.shape[1] % LANES, splat(0.0, sums)
+    for column in range(0, whole, LANES):
+        sizes = gap(load_double(left, i, column), zero), gap(load_double(right, j, column), zero)
+        if below(zero, least(sizes[0], sizes[1])):
+            return True
+    for column in range(whole, left.shape[1]):
+        if left[i, column] != 0 and right[j, column] != 0:
+            return True
+    return False
+
+
+@helper
+def _from_origin(rows: Array, i: int, power: int, sums: Array) -> float:
+    for column in range(rows.shape[1]):
+        sums[0, column % LANES] += term(np.float64(rows[i, column]), power)
+    return _collect(sums, min(rows.shape[1], LANES))
 
 
 @kernel
@@ -81,21 +131,36 @@ def _sparse_pairs(
     out: Array,
 ) -> int:
     for pair in range(len(out)):
-        a, a_stop = left.starts[pairs[0][pair]], left.starts[pairs[0][pair] + 1]
-        b, b_stop = right.starts[pairs[1][pair]], right.starts[pairs[1][pair] + 1]
+        i, j, overlap = pairs[0][pair], pairs[1][pair], False
+        a, a_stop, b, b_stop = (
+            left.starts[i],
+            left.starts[i + 1],
+            right.starts[j],
+            right.starts[j + 1],
+        )
         while a < a_stop or b < b_stop:
             in_left = b == b_stop or (a < a_stop and left.columns[a] <= right.columns[b])
             in_right = a == a_stop or (b < b_stop and right.columns[b] <= left.columns[a])
-            step = (left.values[a] if in_left else 0.0) - (right.values[b] if in_right else 0.0)
+            one, other = left.values[a] if in_left else 0.0, right.values[b] if in_right else 0.0
             column = left.columns[a] if in_left else right.columns[b]
-            sums[0, column % LANES] += term(step, power)
+            sums[0, column % LANES] += term(one - other, power)
+            overlap |= one != 0 and other != 0
             a, b = a + in_left, b + in_right
         out[pair] = _collect(sums, LANES)
+        if not overlap:
+            out[pair] = _sparse_from_origin(left, i, power, sums)
+            out[pair] += _sparse_from_origin(right, j, power, sums)
     return 0
 
 
-def lengths(rows: Rows) -> Array:
-    """Each row's Euclidean length, with the same bits whether it is dense or sparse."""
+@helper
+def _sparse_from_origin(rows: _Compressed, i: int, power: int, sums: Array) -> float:
+    for entry in range(rows.starts[i], rows.starts[i + 1]):
+        sums[0, rows.columns[entry] % LANES] += term(rows.values[entry], power)
+    return _collect(sums, LANES)
+
+
+def from_origin(rows: Rows, power: int) -> Array:
+    """Each row's reduced distance from the origin, with the same bits if it is dense or sparse."""
     count = rows.shape[0]
-    origin = rows[:1] * 0
-    return np.sqrt(pair_distances(rows, np.arange(count), origin, np.zeros(count, np.int32), 2))
+    return pair_distances(rows, np.arange(count), rows[:1] * 0, np.zeros(count, np.int32), power)

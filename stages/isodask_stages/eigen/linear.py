@@ -30,7 +30,9 @@ class Centred:
             self.offset = mean * scale
             self.offset[full] = 0
         else:
-            self.rows, self.offset = (rows - mean) * scale, np.zeros_like(mean)
+            self.rows, self.offset = rows - mean, np.zeros_like(mean)
+            if np.any(scale != 1):
+                self.rows *= scale
 
     def times(self, axes: Array) -> Array:
         return self.rows @ axes - self.offset @ axes
@@ -45,12 +47,13 @@ class Centred:
         cross = np.outer(self.rows.sum(axis=0) - self.rows.shape[0] * self.offset / 2, self.offset)
         return (self.rows.T @ self.rows).toarray() - cross - cross.T
 
-    def gram(self, other: "Centred") -> Array:
-        """rows × other rows."""
+    def gram(self) -> Array:
+        """rows × rows."""
         if not is_sparse(self.rows):
-            return self.rows @ other.rows.T
-        products = (self.rows @ other.rows.T).toarray() + self.offset @ other.offset
-        return products - (self.rows @ other.offset)[:, None] - other.rows @ self.offset
+            return self.rows @ self.rows.T
+        products = (self.rows @ self.rows.T).toarray() + self.offset @ self.offset
+        along = self.rows @ self.offset
+        return products - along[:, None] - along
 
 
 def spectrum(scatter: Array, floor: float) -> tuple[Array, Array]:

@@ -134,6 +134,13 @@ def _load(builder: Any, array: Any, row: Any, column: Any) -> Any:
     return builder.load(address, align=4, typ=vector)
 
 
+@_emits(lanes.load_double, lambda array, *_: signature(_Lanes(types.float64), array, *_POSITION))
+def _load_double(builder: Any, array: Any, row: Any, column: Any) -> Any:
+    address, vector = _address(builder, array, row, column)
+    loaded = builder.load(address, align=4, typ=vector)
+    return builder.fpext(loaded, ir.VectorType(ir.DoubleType(), lanes.LANES))
+
+
 @_emits(
     lanes.store, lambda array, *_: signature(types.none, array, *_POSITION, _Lanes(array.dtype))
 )
@@ -156,6 +163,17 @@ def _plus(builder: Any, left: Any, right: Any) -> Any:
 @_emits(lanes.times, _lane_by_lane)
 def _times(builder: Any, left: Any, right: Any) -> Any:
     return builder.fmul(left, right)
+
+
+@_emits(lanes.times_plus, lambda left, *_: signature(left, left, left, left))
+def _times_plus(builder: Any, left: Any, right: Any, addend: Any) -> Any:
+    fused = ("contract",)
+    return builder.fadd(builder.fmul(left, right, flags=fused), addend, flags=fused)
+
+
+@_emits(lanes.minus, _lane_by_lane)
+def _minus(builder: Any, left: Any, right: Any) -> Any:
+    return builder.fsub(left, right)
 
 
 @_emits(lanes.gap, _lane_by_lane)

@@ -17,6 +17,10 @@ def load(array: Array, row: int, column: int) -> Array:
     return array[row, column : column + LANES].copy()
 
 
+def load_double(array: Array, row: int, column: int) -> Array:
+    return array[row, column : column + LANES].astype(np.float64)
+
+
 def store(array: Array, row: int, column: int, value: Array) -> None:
     array[row, column : column + LANES] = value
 
@@ -32,6 +36,15 @@ def plus(left: Array, right: Array) -> Array:
 
 def times(left: Array, right: Array) -> Array:
     return left * right
+
+
+def times_plus(left: Array, right: Array, addend: Array) -> Array:
+    """Rounded once or twice, as is quicker on the processor. So it serves only for bounds."""
+    return left * right + addend
+
+
+def minus(left: Array, right: Array) -> Array:
+    return left - right
 
 
 def gap(left: Array, right: Array) -> Array:
@@ -50,3 +63,10 @@ def below(left: Array, right: Array) -> int:
 def first_lane(bits: int) -> int:
     """The position of the lowest set bit."""
     return (bits & -bits).bit_length() - 1
+
+
+def empty_lanes(rows: int, dtype: Any) -> Array:
+    """An array of rows × 32 whose rows fill whole cache lines, which makes `load` quicker."""
+    spare = np.empty((rows + 1) * LANES, dtype)
+    aligned = -spare.ctypes.data % 64 // spare.itemsize
+    return spare[aligned : aligned + rows * LANES].reshape(rows, LANES)

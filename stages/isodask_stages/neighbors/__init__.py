@@ -1,1 +1,1 @@
-"""The neighbors stage: each row's nearest, by a k-d tree or by tiles of distances."""
+"""The neighbors stage: each row's nearest, exactly, from cells of rows or from all pairs."""

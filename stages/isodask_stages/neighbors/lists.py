@@ -3,7 +3,7 @@
 Ties go to the lower vertex number, so the result does not depend on the order of the search.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -37,6 +37,12 @@ class Tags(NamedTuple):
 
     def at(self, rows: Array | slice) -> "Tags":
         return Tags(self.alike[rows], self.apart[rows])
+
+
+@helper
+def allows(queries: Tags, i: Any, tags: Tags, j: Any) -> Any:
+    """Whether row j may be a neighbour of query i. Both may be arrays."""
+    return (queries.alike[i] == tags.alike[j]) & (queries.apart[i] != tags.apart[j])
 
 
 def empty_lists(queries: int, k: int, bound: float = np.inf) -> NeighborLists:
@@ -74,15 +80,31 @@ def merge(lists: NeighborLists, queries: Array, found: NeighborLists) -> None:
     offer_all(lists, owners, found.vertices.ravel(), found.distances.ravel())
 
 
+@kernel
+def offer_matrix(
+    lists: NeighborLists, queries: Tags, vertices: Array, tags: Tags, distances: Array, turned: int
+) -> int:
+    """`distances` is queries × vertices, or if `turned`, vertices × queries."""
+    last = lists.distances.shape[1] - 1
+    for row in range(distances.shape[0]):
+        for column in range(distances.shape[1]):
+            i, j = (column, row) if turned else (row, column)
+            distance, limit = distances[row, column], lists.distances[i, last]
+            near = distance < limit or (distance == limit and vertices[j] < lists.vertices[i, last])
+            if near and allows(queries, i, tags, j):
+                offer(lists, i, vertices[j], distance)
+    return 0
+
+
 def search_matrix(
     rows: Rows, columns: Array, queries: Tags, tags: Tags, lists: NeighborLists
 ) -> None:
     """Neighbours from precomputed distances, where vertex v is column columns[v] of `rows`."""
-    if is_sparse(rows):
-        entries = rows[:, columns].tocoo()
-        i, j, distances = entries.row, entries.col, entries.data
-    else:
-        i, j = np.indices((len(rows), len(columns)), np.int32).reshape(2, -1)
-        distances = rows[:, columns].ravel()
-    near = np.flatnonzero((queries.alike[i] == tags.alike[j]) & (queries.apart[i] != tags.apart[j]))
-    offer_all(lists, i[near].astype(np.int32), j[near].astype(np.int32), distances[near])
+    if not is_sparse(rows):
+        vertices = np.arange(len(columns), dtype=np.int32)
+        offer_matrix(lists, queries, vertices, tags, rows.take(columns, axis=1), 0)
+        return
+    entries = rows[:, columns].tocoo()
+    i, j = entries.row.astype(np.int32), entries.col.astype(np.int32)
+    allowed = allows(queries, i, tags, j)
+    offer_all(lists, i[allowed], j[allowed], entries.data[allowed])

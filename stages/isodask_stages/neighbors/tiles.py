@@ -1,15 +1,24 @@
-"""The k nearest rows, exactly, from tiles of distances that are never stored."""
+"""The search of all pairs, in tiles of distances that are never stored."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from isodask_stages.arrays import Array, Rows
+from isodask_stages.arrays import Array, Rows, is_sparse
 from isodask_stages.distances.bounds import Bounds, tile_bounds
+from isodask_stages.distances.matrix import exact_sparse
 from isodask_stages.distances.pairs import pair_distances
 from isodask_stages.native import helper, kernel
 from isodask_stages.native.lanes import LANES, below, first_lane, load, splat
-from isodask_stages.neighbors.lists import NeighborLists, Tags, empty_lists, offer, offer_all
+from isodask_stages.neighbors.lists import (
+    NeighborLists,
+    Tags,
+    allows,
+    empty_lists,
+    offer,
+    offer_all,
+    offer_matrix,
+)
 
 _TINY = 1e-30  # Below this, float32 squares lose their relative precision.
 
@@ -67,11 +76,7 @@ def _scan(
             while hits:
                 j = column + first_lane(hits)
                 hits &= hits - 1
-                if (
-                    (mirrored and j <= i)
-                    or left.tags.alike[i] != right.tags.alike[j]
-                    or left.tags.apart[i] == right.tags.apart[j]
-                ):
+                if (mirrored and j <= i) or not allows(left.tags, i, right.tags, j):
                     continue
                 low = lower[i, j]
                 upper = low + bounds.left_slack[i] + bounds.right_slack[j]
@@ -91,7 +96,14 @@ def _scan(
 
 def search_tile(left: Side, right: Side, power: int) -> None:
     """Update both sides' lists with each other's rows. The two may be the same side."""
-    bounds, mirrored = tile_bounds(left.rows, right.rows, power), left is right
+    mirrored = left is right
+    if is_sparse(left.rows) and (exact := exact_sparse(left.rows, right.rows, power)) is not None:
+        if left.lists is not None:
+            offer_matrix(left.lists, left.tags, right.vertices, right.tags, exact, 0)
+        if right.lists is not None and not mirrored:
+            offer_matrix(right.lists, right.tags, left.vertices, left.tags, exact, 1)
+        return
+    bounds = tile_bounds(left.rows, right.rows, power)
     left_cutoffs = _cutoffs(left, bounds.scale)
     right_cutoffs = left_cutoffs if mirrored else _cutoffs(right, bounds.scale)
     pairs = np.empty((2, bounds.lower.size), np.int32)

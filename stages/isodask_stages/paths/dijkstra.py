@@ -6,8 +6,8 @@ import numpy as np
 
 from isodask_stages.arrays import Array
 from isodask_stages.graph import Graph
+from isodask_stages.heap import Heap, empty_heap, pop, push
 from isodask_stages.native import helper, kernel
-from isodask_stages.paths.heap import Heap, empty_heap, pop, push
 
 
 class _Search(NamedTuple):

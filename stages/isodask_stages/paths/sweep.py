@@ -10,10 +10,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from isodask_stages.arrays import Array
+from isodask_stages.bisection import bisection_order
 from isodask_stages.graph import Graph, places_in, subgraph, traverse
 from isodask_stages.native import helper, kernel
-from isodask_stages.native.lanes import LANES, below, least, load, plus, splat, store, times
-from isodask_stages.neighbors.tree import build_tree
+from isodask_stages.native.lanes import (
+    LANES,
+    below,
+    empty_lanes,
+    least,
+    load,
+    plus,
+    splat,
+    store,
+    times,
+)
 from isodask_stages.paths.contraction import contract
 
 #: The numbers of sources from which a light and a thorough contraction pay.
@@ -66,7 +76,7 @@ def arrange(graph: Graph, sources: int, dtype: str) -> Layout:
     if layout.core > 8 * LANES:
         # Sources that are close settle in the same few passes. Group them by bisection.
         spread = np.linspace(0, graph.size - 1, LANES).astype(np.int32)
-        nearby = build_tree(Sweeper(layout).from_places(spread), LANES).vertices
+        nearby = bisection_order(Sweeper(layout).from_places(spread), LANES)
         layout = _lay_out(graph, removed, layout.vertices[nearby], unit)
     return layout._replace(vertices=vertices[layout.vertices])
 
@@ -115,10 +125,7 @@ class Sweeper:
 
     def __init__(self, layout: Layout) -> None:
         self.layout, size = layout, len(layout.vertices)
-        spare = np.empty((size + 1) * LANES, layout.weights.dtype)
-        # A place's lanes then fill whole cache lines.
-        aligned = -spare.ctypes.data % 64 // spare.itemsize
-        self.distances = spare[aligned : aligned + size * LANES].reshape(size, LANES)
+        self.distances = empty_lanes(size, layout.weights.dtype)
         self.changed = np.zeros(size, np.uint8)
 
     def from_seeds(self, places: Array, steps: Array, needed: int = 0) -> Array:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from isodask_stages.arrays import Array, Rows, is_sparse
-from isodask_stages.distances.pairs import lengths
+from isodask_stages.distances.pairs import from_origin
 from isodask_stages.errors import RowError, opt
 from isodask_stages.metrics import METRICS
 
@@ -108,19 +108,20 @@ class Preparation(NamedTuple):
     shift: Array = NOTHING
     scale: Array = NOTHING
 
-    def filled(self, raw: Rows) -> Rows:
-        """A float64 copy with its missing values filled."""
-        rows: Rows = (
-            raw.astype(np.float64) if is_sparse(raw) else np.array(raw, np.float64, order="C")
-        )
+    def filled(self, raw: Rows, copy: bool = True) -> Rows:
+        """A float64 copy with its missing values filled. Without `copy`, it may be `raw` itself."""
+        if is_sparse(raw):
+            rows: Rows = raw.astype(np.float64)
+        else:
+            rows = np.array(raw, np.float64, order="C", copy=copy or None)
         if len(self.fill):
             values = rows.data if is_sparse(rows) else rows
             holes = np.nonzero(~np.isfinite(values))
             values[holes] = self.fill[rows.indices[holes] if is_sparse(rows) else holes[1]]
         return rows
 
-    def apply(self, raw: Rows, metric: str) -> Rows:
-        rows = self.filled(raw)
+    def apply(self, raw: Rows, metric: str, copy: bool = True) -> Rows:
+        rows = self.filled(raw, copy)
         if len(self.scale) and is_sparse(rows):  # Sparse rows are never shifted.
             rows.data *= self.scale[rows.indices]
         elif len(self.scale):
@@ -131,7 +132,7 @@ class Preparation(NamedTuple):
 
 
 def _unit_rows(rows: Rows) -> Rows:
-    sizes = lengths(rows)
+    sizes = np.sqrt(from_origin(rows, 2))
     if not sizes.all():
         raise RowError(
             int(sizes.argmin()),

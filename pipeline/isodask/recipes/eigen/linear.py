@@ -1,11 +1,8 @@
 """The eigen stage of PCA and LDA: their axes, and the rows' coordinates on them."""
 
-from typing import Any
-
 import numpy as np
 
 from isodask.engine.runner import Runner
-from isodask.inputs.points import StoredPoints
 from isodask.recipes.eigen.passes import converge, krylov_memory, total
 from isodask.recipes.moments import (
     DIRECT_SIDE,
@@ -15,7 +12,7 @@ from isodask.recipes.moments import (
     scatter_tasks,
     streaming_memory,
 )
-from isodask.recipes.prepare import identical_rows, share
+from isodask.recipes.prepare import identical_rows
 from isodask.recipes.sizes import FLOAT64, MB, Sizes
 from isodask.recipes.stage import Cost, Stage
 from isodask.settings.groups import Settings
@@ -24,21 +21,24 @@ from isodask_stages.arrays import Array
 from isodask_stages.eigen import krylov, linear
 from isodask_stages.eigen.axes import padded
 from isodask_stages.eigen.krylov import Krylov
-from isodask_stages.eigen.linear import SCATTER_RANGE, Centred
+from isodask_stages.eigen.linear import SCATTER_RANGE
 from isodask_stages.errors import opt
-from isodask_stages.quality import hides_structure, residual_variances
 
 
-def _spectrum(centred: CentredPoints, parts: StepResult, floor: float) -> tuple[Array, Array]:
-    return linear.spectrum(parts["scatter"] if centred.by_rows else total(parts, "scatter"), floor)
+def _directions(centred: CentredPoints, values: Array, vectors: Array, mixture: Array) -> Array:
+    """Mixtures of the principal axes: in feature space, or for a wide input as sums of its rows."""
+    return (vectors / np.sqrt(values) if centred.by_rows else vectors) @ mixture
 
 
-def _in_features(centred: CentredPoints, values: Array, vectors: Array, mixture: Array) -> Array:
-    """Mixtures of the principal axes, as directions in feature space."""
-    if not centred.by_rows:
-        return vectors @ mixture
-    scores = vectors / np.sqrt(values) @ mixture
-    return sum((rows.transposed_times(scores[tile]) for tile, rows in centred.tiles()), np.zeros(1))
+def sum_rows(strip: int, centred: CentredPoints, solved: StepResult) -> Block:
+    weights = solved["axes"]
+    return {"axes": np.vstack([part.transposed_times(weights) for part in centred.strips([strip])])}
+
+
+def _in_features(run: Runner, centred: CentredPoints, solved: StepResult) -> StepResult:
+    """A step whose `axes` are the solution's directions in feature space."""
+    strips = len(centred.stored_points.chunks.shape.strips)
+    return run(EIGEN.each(strips, sum_rows, centred, solved)) if centred.by_rows else solved
 
 
 def _count(values: Array, whole: float, dims: float) -> int:
@@ -56,16 +56,21 @@ def no_axes(features: int) -> Block:
 
 
 def solve_pca(centred: CentredPoints, parts: StepResult, dims: float) -> Block:
-    values, vectors = _spectrum(centred, parts, SCATTER_RANGE)
+    values, vectors = linear.spectrum(total(parts, "scatter"), SCATTER_RANGE)
     count = _count(values, centred.centre["total"], dims)
     leading = np.eye(len(values), linear.tied_groups(values, count)[-1].stop)
-    return _axes(values, _in_features(centred, values, vectors, leading))
+    return {"values": values, "axes": _directions(centred, values, vectors, leading)}
 
 
-def solve_lda(centred: CentredPoints, parts: StepResult, dims: int) -> Block:
+def first_axes(solved: StepResult, in_features: StepResult) -> Block:
+    return _axes(solved["values"], in_features["axes"])
+
+
+def solve_lda(centred: CentredPoints, parts: StepResult) -> Block:
     """Fisher's discriminants, from the scatter matrix and each class's sum of rows."""
     # The ridge steadies every direction in the features. Among the rows, a null one has no axis.
-    values, vectors = _spectrum(centred, parts, krylov.DOUBLE.floor if centred.by_rows else -1)
+    floor = krylov.DOUBLE.floor if centred.by_rows else -1
+    values, vectors = linear.spectrum(total(parts, "scatter"), floor)
     _, labels, counts = np.unique(centred.stored_points.vertices["labels"], False, True, True)
     sums = np.zeros((len(counts), len(vectors) if not centred.by_rows else len(values)))
     if centred.by_rows:
@@ -76,7 +81,13 @@ def solve_lda(centred: CentredPoints, parts: StepResult, dims: int) -> Block:
             sums[present] += rows.transposed_times(np.eye(len(present))[local]).T
         sums = sums @ vectors
     ratios, mixture = linear.discriminants(values, sums, counts)
-    axes = _in_features(centred, values, vectors, mixture)
+    return {"ratios": ratios, "axes": _directions(centred, values, vectors, mixture)}
+
+
+def finish_lda(
+    centred: CentredPoints, solved: StepResult, in_features: StepResult, dims: int
+) -> Block:
+    ratios, axes = solved["ratios"], in_features["axes"]
     axes = linear.canonical_axes(ratios, axes, dims) * centred.centre["scale"][:, None]
     eigenvalues = padded(ratios, dims).tolist()
     return {"mean": centred.centre["mean"], "axes": padded(axes, dims), "eigenvalues": eigenvalues}
@@ -181,7 +192,8 @@ def principal_axes(run: Runner, centred: CentredPoints, settings: Settings) -> S
         known = run(EIGEN.once(no_axes, features))
     else:
         parts = scatter_matrix(run, centred)
-        known = run(EIGEN.once(solve_pca, centred, parts, settings.dims))
+        solved = run(EIGEN.once(solve_pca, centred, parts, settings.dims))
+        known = run(EIGEN.once(first_axes, solved, _in_features(run, centred, solved)))
     while (missing := _missing_axes(centred, known, settings.dims)) > 0:
         if len(known["values"]):
             images = run(EIGEN.each(centred.groups, apply_scatter_to_axes, centred, known))
@@ -190,41 +202,10 @@ def principal_axes(run: Runner, centred: CentredPoints, settings: Settings) -> S
     return run(EIGEN.once(finish_pca, centred, known, settings.dims))
 
 
-def project(group: int, centred: CentredPoints, solved: StepResult) -> Block:
-    points, mean, axes = centred.stored_points.open(), solved["mean"], solved["axes"]
-    tiles = share(points.tiles, group, centred.groups)
-    return {"coordinates": np.vstack([Centred(points.take(t), mean).times(axes) for t in tiles])}
-
-
-def compare_distances(stored_points: StoredPoints, solved: StepResult, seed: int) -> Block:
-    """The residual variance on a sample of rows."""
-    points = stored_points.open()
-    sample = np.random.default_rng(seed).permutation(stored_points.size)[
-        : min(500, stored_points.chunks.shape.tile)
-    ]
-    if len(sample) < 2:
-        return {"residual_variances": []}
-    coordinates = Centred(points.take(sample), solved["mean"]).times(solved["axes"])
-    pairs = np.stack(np.triu_indices(len(sample), 1))
-    distances = points.distances(sample, sample)[tuple(pairs)]
-    return {
-        "residual_variances": residual_variances(distances, pairs, coordinates),
-        "out_of_range": hides_structure(
-            solved.values().get("rounding", 0) / stored_points.size, distances
-        ),
-    }
-
-
 def discriminant_axes(run: Runner, centred: CentredPoints, settings: Settings) -> StepResult:
-    return run(EIGEN.once(solve_lda, centred, scatter_matrix(run, centred), int(settings.dims)))
-
-
-def projection(
-    run: Runner, centred: CentredPoints, axes: StepResult, seed: int
-) -> tuple[StepResult, dict[str, Any]]:
-    """The rows' coordinates, and how well those keep a sample of their distances."""
-    placed = run(EIGEN.each(centred.groups, project, centred, axes))
-    return placed, run(EIGEN.once(compare_distances, centred.stored_points, axes, seed)).values()
+    solved = run(EIGEN.once(solve_lda, centred, scatter_matrix(run, centred)))
+    in_features = _in_features(run, centred, solved)
+    return run(EIGEN.once(finish_lda, centred, solved, in_features, int(settings.dims)))
 
 
 def _cost(sizes: Sizes) -> Cost:
@@ -243,4 +224,4 @@ def _cost(sizes: Sizes) -> Cost:
     return Cost(projecting + 4 * vectors, krylov_memory(features, sizes.d), disk)
 
 
-EIGEN = Stage("eigen", 2, _cost)
+EIGEN = Stage("eigen", 3, _cost)

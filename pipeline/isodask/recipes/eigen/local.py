@@ -10,13 +10,13 @@ import numpy as np
 
 from isodask.engine.budget import Budget
 from isodask.engine.runner import Runner
+from isodask.recipes.neighbors import StoredLists
 from isodask.recipes.sizes import FLOAT64, INT32, MB, NEIGHBOR, SCIPY, Sizes
 from isodask.recipes.stage import Cost, Stage
 from isodask.settings.groups import Settings
 from isodask.store.blocks import Block, StepResult
 from isodask_stages.errors import opt
 from isodask_stages.graph import Graph, traverse
-from isodask_stages.neighbors.lists import NeighborLists
 
 if TYPE_CHECKING:
     from isodask_stages.eigen.spectral import Problem
@@ -47,7 +47,7 @@ def _solve(
 
 
 def solve_lle(
-    lists: StepResult,
+    lists: StoredLists,
     graph: StepResult,
     weights: StepResult,
     dims: int,
@@ -57,7 +57,7 @@ def solve_lle(
 ) -> Block:
     from isodask_stages.eigen.spectral import lle_problem
 
-    problem = lle_problem(lists.load(NeighborLists), weights["weights"], graph["counts"])
+    problem = lle_problem(lists.load(), weights["weights"], graph["counts"])
     return _solve(problem, graph.load(Graph), dims, supervised, seed, budget)
 
 
@@ -78,7 +78,7 @@ def _options(run: Runner, settings: Settings) -> tuple[int, bool, int, Budget]:
 
 
 def locally_linear(
-    run: Runner, lists: StepResult, graph: StepResult, weights: StepResult, settings: Settings
+    run: Runner, lists: StoredLists, graph: StepResult, weights: StepResult, settings: Settings
 ) -> StepResult:
     return run(LLE_EIGEN.once(solve_lle, lists, graph, weights, *_options(run, settings)))
 
