@@ -38,8 +38,8 @@ class Run(NamedTuple):
         return json.loads(self.output)
 
 
-def python(*words, **environment):
-    command = [sys.executable, "-c", _LAUNCH, sys.executable, *map(str, words)]
+def python(*words, interpreter=sys.executable, **environment):
+    command = [sys.executable, "-c", _LAUNCH, interpreter, *map(str, words)]
     done = subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
     if done.returncode:
         raise RuntimeError(done.stderr)
@@ -57,6 +57,25 @@ def embed(path, *words, repeats=1, **options):
     """The run of median time. Its coordinates are in ours.npy."""
     runs = [isodask("embed", path, "-o", "ours.npy", *words, **options) for _ in range(repeats)]
     return sorted(runs)[repeats // 2]
+
+
+def beside_baseline(given, path, *words, repeats=3, stage=None):
+    """Print the median time of a command or of one stage, and the baseline's. They take turns."""
+    sides, runs = [sys.executable, *filter(None, [given.baseline])], []
+    for _ in range(repeats):
+        runs.append([embed(path, *words, interpreter=side) for side in sides])
+
+    def seconds(run):
+        stages = {each["name"]: each["seconds"] for each in run.summary["stages"]}
+        return stages[stage] if stage else run.seconds
+
+    ours, *theirs = (sorted(side, key=seconds)[repeats // 2] for side in zip(*runs, strict=True))
+    against = [f"; baseline {seconds(r):.2f} s, {seconds(r) / seconds(ours):.2f}x" for r in theirs]
+    print(path, *words, f"{stage or 'whole'}: {seconds(ours):.2f} s" + "".join(against))
+    print(
+        f"  {ours.peak / 1e6:.0f} MB, {ours.summary['store_bytes'] / 1e6:.0f} MB stored; {stage_seconds(ours)}"
+    )
+    return ours
 
 
 def tapkee(path, **options):
@@ -112,7 +131,8 @@ def warm_up(given):
     """Compile the kernels, so that no timing includes that."""
     for name in ("roll", "gaussian", "noisy"):
         embed(make(name, 2500, given), "--method", "snn-isomap", "--save-model", "m")
-        embed(make(name, 2500, given), "--save-model", "m")
+    for name in ("fashion", "gaussian", "roll"):
+        embed(make(name, 9000, given), "--save-model", "m")
     for method in ("lle", "mds"):
         embed(
             make("gaussian", 2500, given),
@@ -129,9 +149,10 @@ def scratch_folder():
         yield
 
 
-def main(about, parts):
-    """Run the parts named on the command line, or all of them."""
-    parser, known = argparse.ArgumentParser(description=about), {p.__name__: p for p in parts}
+def main(about, parts, if_named=()):
+    """Run the parts that are named on the command line, or else all of `parts`."""
+    parser = argparse.ArgumentParser(description=about)
+    known = {part.__name__: part for part in (*parts, *if_named)}
     parser.add_argument("parts", nargs="*", help=", ".join(known))
     parser.add_argument(
         "--fashion",
@@ -139,10 +160,15 @@ def main(about, parts):
         default="/usr/share/datasets/fashion-mnist",
         help="the folder of Fashion-MNIST's IDX files (default: Debian's dataset-fashion-mnist)",
     )
+    parser.add_argument(
+        "--baseline",
+        type=lambda text: Path(text).absolute(),
+        help="the Python of an environment with another version of isodask, to time beside this",
+    )
     given = parser.parse_args()
     sys.stdout.reconfigure(line_buffering=True)
     with scratch_folder():
         warm_up(given)
-        for name in given.parts or known:
+        for name in given.parts or [part.__name__ for part in parts]:
             print(f"\n## {name}")
             known[name](given)

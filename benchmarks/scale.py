@@ -1,13 +1,17 @@
 """Large inputs, clusters and faults."""
 
 import shutil
+import subprocess
 import sys
+import time
 from collections import Counter
 from pathlib import Path
 
 import numpy as np
+import psutil
 from scipy.spatial import procrustes
 
+import critical_path
 import measure
 import shapes
 
@@ -26,8 +30,48 @@ def show(what, run):
 
 
 def all_of_fashion(given):
-    np.save("all.npy", measure.fashion(given.fashion))
-    show("70,000 images, exact", measure.embed("all.npy", "--memory", "4GB"))
+    measure.beside_baseline(given, measure.make("fashion", 70_000, given), repeats=1)
+
+
+def exact_roll(given):
+    show(
+        "Roll, 250,000, exact",
+        measure.embed(measure.make("roll", 250_000, given), "--memory", "2GB"),
+    )
+
+
+def exact_million(given):
+    """It takes most of an hour on two cores. The run is killed once, inside its pass."""
+    job = "embed", measure.make("roll", 10**6, given), "-o", "ours.npy"
+    shutil.rmtree(".isodask", ignore_errors=True)
+    started = time.perf_counter()
+    with subprocess.Popen([sys.executable, "-m", "isodask", *map(str, job)]) as process:
+        while len(list(Path(".isodask").glob("eigen-*/*/product"))) < 100:
+            assert process.poll() is None
+            time.sleep(2)
+        peak = psutil.Process(process.pid).memory_info().rss
+        process.kill()
+    print(f"killed after {time.perf_counter() - started:.0f} s, at {peak / 1e6:.0f} MB")
+    show("resumed", run := measure.isodask(*job, empty=False))
+    print(
+        " ",
+        *(f"{s['name']} {s['blocks_reused']}/{s['blocks']} reused" for s in run.summary["stages"]),
+    )
+    in_steps = sum(stage["seconds"] for stage in run.summary["stages"])
+    critical_path.replay(".isodask", 128, outside=run.seconds - in_steps)
+    exact = np.load("ours.npy")
+    show("256 landmarks", run := measure.embed(job[1], "--landmarks", 256))
+    disparity = procrustes(exact, np.load("ours.npy"))[2]
+    print(f"  disparity {disparity:.1e}, estimated as {run.summary['landmark_error']:.1e}")
+
+
+def umap(given):
+    """A different method, but the one that is usual at this size. It needs umap-learn."""
+    script = (
+        "import sys, numpy, umap; umap.UMAP(n_neighbors=10).fit_transform(numpy.load(sys.argv[1]))"
+    )
+    run = measure.python("-c", script, measure.make("components", 10**6, given))
+    print(f"umap-learn, 1,000,000 × 50: {run.seconds:.0f} s, {run.peak / 1e6:.0f} MB")
 
 
 def million(given):
@@ -53,14 +97,6 @@ def million(given):
         if count == 10**5:
             theirs = measure.tapkee(path, method="l-isomap", landmark_ratio=256 / count)
             print(f"  tapkee {theirs.seconds:.1f} s, {theirs.seconds / run.seconds:.1f}x")
-
-
-def landmarks(given):
-    path, found = measure.make("roll", 20_000, given), []
-    for words in [], ["--landmarks", 500]:
-        measure.embed(path, *words)
-        found.append(np.load("ours.npy"))
-    print(f"500 landmarks against exact, 20,000 rows: disparity {procrustes(*found)[2]:.1e}")
 
 
 def comparisons(given):
@@ -104,4 +140,8 @@ def faults(given):
 
 
 if __name__ == "__main__":
-    measure.main(__doc__, [all_of_fashion, million, landmarks, comparisons, workers, faults])
+    measure.main(
+        __doc__,
+        [all_of_fashion, exact_roll, million, comparisons, workers, faults],
+        [exact_million, umap],
+    )

@@ -77,6 +77,12 @@ def extras(given):
         print(f"{name}: {plain:.2f} s; d = 10 {ten / plain:.2f}x; snn-isomap {snn / plain:.2f}x")
 
 
+def dimensions(given):
+    for name in ("roll", "fashion", "gaussian"):
+        for dims in (2, 10, 50):
+            measure.beside_baseline(given, measure.make(name, 20_000, given), "-d", dims, repeats=1)
+
+
 def start_up(given):
     help_ = statistics.median(measure.python("-m", "isodask", "--help").seconds for _ in range(5))
     print(f"--help: {help_:.2f} s")
@@ -93,4 +99,4 @@ def start_up(given):
 
 
 if __name__ == "__main__":
-    measure.main(__doc__, [headline, tapkee, scaling, extras, start_up])
+    measure.main(__doc__, [headline, tapkee, scaling, extras, dimensions, start_up])

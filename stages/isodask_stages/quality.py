@@ -4,6 +4,22 @@ import numpy as np
 
 from isodask_stages.arrays import Array
 
+#: The pairs that a residual variance is computed from.
+SAMPLED_PAIRS = 60_000
+
+
+def sample_pairs(sources: Array, size: int, of_sources: int, seed: int) -> Array:
+    """2 × pairs, by rising source: these sources' share of a sample in which `of_sources` of the
+    `size` vertices are sources. If there are few pairs, it has them all."""
+    if of_sources * size <= 2 * SAMPLED_PAIRS:
+        picks = np.arange(len(sources) * size)
+    else:
+        random, count = np.random.default_rng([seed, sources[0]]), 2 * SAMPLED_PAIRS * len(sources)
+        picks = np.sort(random.integers(len(sources) * size, size=count // of_sources + 1))
+    pairs = np.stack([sources[picks // size], picks % size]).astype(np.int32)
+    # Where every vertex is a source, each pair could be drawn from either end.
+    return pairs[:, pairs[0] < pairs[1] if of_sources == size else pairs[0] != pairs[1]]
+
 
 def residual_variances(
     distances: Array, pairs: Array, coordinates: Array, counts: Array | None = None

@@ -11,6 +11,7 @@ import psutil
 import pytest
 from distributed import Client, LocalCluster, get_task_stream
 from distributed.utils import key_split
+from scipy import sparse
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -48,7 +49,7 @@ def test_a_cluster_gives_the_local_result(cluster, expected, store):
     assert set(statuses(summary_of(*words)).values()) == {"computed"}
     np.testing.assert_array_equal(np.load("out.npy"), expected)
     assert set(statuses(summary_of(*words)).values()) == {"cached"}
-    assert summary_of("cache", "verify", "--store", store)["blocks"] > 20
+    assert summary_of("cache", "verify", "--store", store)["blocks"] > 15
     assert summary_of("cache", "prune", "--store", store, "--max-size", 0)["bytes"] == 0
     assert summary_of("cache", "list", "--store", store)["steps"] == []
 
@@ -77,6 +78,37 @@ def test_an_active_client_runs_the_fit_and_no_large_array_comes_back(cluster, tm
         "eigen",
     }
     assert max(task["nbytes"] for task in ours) < 5000
+
+
+@pytest.mark.parametrize("method", ["isomap", "pca", "lle"])
+def test_transform_runs_as_tasks_and_resumes(cluster, method):
+    new = roll(9000, seed=1)[0]
+    new[17, 0] = np.nan
+    np.save("in.npy", roll(3100)[0])
+    np.save("new.npy", new)
+    summary_of(*JOB, "-o", "fit.npy", "--method", method, "--save-model", "m")
+    words = "transform", "m", "new.npy", "--missing", "drop"
+    remote = "--scheduler", cluster.address, "--store", "shared", "-o", "remote.npy"
+    summary_of(*words, "-o", "local.npy")
+    summary_of(*words, *remote)
+    np.testing.assert_allclose(np.load("remote.npy"), np.load("local.npy"), atol=1e-9)
+    steps, written = (
+        summary_of("cache", "list", "--store", "shared")["steps"],
+        clusters.marks("shared"),
+    )
+    assert [step["blocks"] for step in steps if step["task"] == "place_piece"] == [2]
+    summary_of(*words, *remote)
+    assert clusters.marks("shared") == written
+    assert "row 18" in refusal_of(*words[:3], *remote)
+
+
+def test_an_active_client_places_new_rows(cluster, tmp_path):
+    rows = sparse.random_array((300, 40), density=0.1, rng=0).tocsr()
+    model = Isomap(store=tmp_path / "shared").fit(rows[:200])
+    with Client(cluster.address) as client, get_task_stream(client) as stream:
+        found = model.transform(rows[190:])
+    assert "transform" in {key_split(task["key"]) for task in stream.data}
+    np.testing.assert_array_equal(found, model.transform(rows[190:]))
 
 
 def test_workers_that_cannot_see_the_store_are_an_error_at_once(cluster, expected, tmp_path):

@@ -31,7 +31,17 @@ JOBS = {
     "evaluate": "table.npy --method sle --evaluate --folds 2",
 }
 #: An eigensolver's working vectors follow the processor's rounding. Its results do not.
-_WORKING = {"start", "multiply", "improve", "solve_pca", "solve_lda", "first_axes", "scatter"}
+_WORKING = {
+    "plan_passes",
+    "start",
+    "multiply",
+    "improve",
+    "judge_landmarks",
+    "solve_pca",
+    "solve_lda",
+    "first_axes",
+    "scatter",
+}
 
 
 def _numbers(value):

@@ -43,11 +43,12 @@ def test_a_far_row_is_not_blamed_on_the_units_of_its_column():
     assert note.startswith("Row 301 (line 302) holds 100%")
 
 
-def test_a_far_row_that_is_no_landmark_is_placed_right():
-    rows = np.r_[roll(9000)[0], [[0, 1e7, 0]]]
-    found = Isomap(n_landmarks=64).fit_transform(rows)
-    nearer = Isomap(n_landmarks=64).fit_transform(np.r_[rows[:-1], [[0, 1e5, 0]]])
-    np.testing.assert_allclose(abs(found[-1]) / 1e7, abs(nearer[-1]) / 1e5, rtol=0.01)
+@pytest.mark.parametrize("far", [1e3, 1e7])
+@pytest.mark.parametrize("count", [1, 12])
+def test_landmarks_miss_no_far_row_or_small_cluster(far, count):
+    rows = np.r_[roll(3000)[0], cloud(count, 3) + np.array([0, far, 0])]
+    model, exact = Isomap(n_landmarks=64).fit(rows), Isomap().fit(rows)
+    np.testing.assert_allclose(model.eigenvalues_, exact.eigenvalues_, rtol=0.02)
 
 
 @pytest.mark.parametrize("gap", [300, 3000, 1e5])
@@ -83,9 +84,9 @@ def test_compare_scores_only_the_dimensions_that_were_resolved():
 
 
 def test_paths_in_float64_are_refused_if_the_disk_has_no_room_for_them(monkeypatch):
-    monkeypatch.setattr(LocalFiles, "free", lambda _: 36e6)
+    monkeypatch.setattr(LocalFiles, "free", lambda _: 16e6)
     np.save("in.npy", np.r_[roll(3000)[0], [[1e7, 0, 0]]])
-    assert "paths in float64 need" in refusal_of("embed", "in.npy", "-o", "out.npy")
+    assert "in float64 need" in refusal_of("embed", "in.npy", "-o", "out.npy", "--landmarks", 700)
 
 
 @pytest.mark.parametrize("tick", [1, 1e6], ids=["milliseconds", "nanoseconds"])

@@ -1,22 +1,34 @@
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from isodask_stages.eigen import krylov
-from isodask_stages.triangle import Triangle
+from isodask_stages.products import Blocking, Product
 
 
-@given(st.integers(2, 900), st.floats(0.01, 1), st.sampled_from([1, 16, 48]), st.booleans())
-def test_blocks_multiply_like_the_whole_matrix(size, share, count, all_rows):
-    random, triangle = np.random.default_rng(size), Triangle(size, max(1, int(share * size)))
-    matrix = random.random((size, size))
-    matrix, vectors = matrix + matrix.T, random.random((triangle.sources, count))
-    out = np.zeros((size if all_rows else triangle.sources, count))
-    for block in range(triangle.blocks):
-        first, last = triangle.span(block)
-        triangle.multiply(block, matrix[first:, first:last].copy(), vectors, out)
-    np.testing.assert_allclose(out, matrix[: len(out), : triangle.sources] @ vectors)
+@given(
+    st.integers(2, 700),
+    st.sampled_from([16, 48]),
+    st.booleans(),
+    st.sampled_from([("float64", "float64"), ("float32", "float32"), ("uint16", "float32")]),
+)
+def test_batches_multiply_like_the_whole_matrix(size, count, mirrored, dtypes):
+    random, blocking = np.random.default_rng(size), Blocking(size, mirrored)
+    lengths = random.integers(30_000, size=(size, size))
+    lengths = np.pad(lengths + lengths.T, ((0, 0), (0, 32)), "wrap").astype(dtypes[0])
+    factor, out = random.random((size, count)).astype(dtypes[1]), np.zeros((size, count))
+    with mock.patch("isodask_stages.products._TASK_SOURCES", 100):
+        for task in range(blocking.tasks):
+            sources = blocking.sources_of(blocking.blocks_of(task))
+            product = Product(factor, sources, mirrored)
+            for first in sources[::32].tolist():
+                product.add(first, lengths[first * mirrored :, first : first + 32].copy())
+            out[product.first :][: len(product.rows)] += product.rows
+    expected = lengths[:, :size].astype(float) ** 2 @ factor
+    np.testing.assert_allclose(out, expected, rtol=30 * np.finfo(dtypes[1]).eps)
 
 
 @pytest.mark.parametrize("dims", [1, 3, 20])
@@ -24,7 +36,7 @@ def test_blocks_multiply_like_the_whole_matrix(size, share, count, all_rows):
 def test_the_solver_finds_the_algebraically_largest_pairs(dims, decay):
     basis = np.linalg.qr(np.random.default_rng(0).normal(size=(300, 300)))[0]
     values = np.r_[decay ** np.arange(290), -5.0 - np.arange(10)]
-    matrix, state = basis * values @ basis.T, krylov.begin(np.empty((300, 0)), dims, 0)
+    matrix, state = basis * values @ basis.T, krylov.begin(np.empty((300, 0)), 15, 0)
     for _ in range(300):
         if state.probe.size:
             state = krylov.advance(state, matrix @ state.probe, dims, krylov.DOUBLE)

@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 from scipy.sparse import csgraph
 from sklearn.neighbors import kneighbors_graph
 
-from isodask_stages.graph import Edges, build_graph, subgraph, traverse
+from isodask_stages.graph import Edges, Graph, build_graph, subgraph, traverse
 from isodask_stages.paths import scipy_networkx, sweep
-from isodask_stages.paths.sweep import Sweeper, arrange
+from isodask_stages.paths.grain import in_grains
+from isodask_stages.paths.sweep import Sweeper, arrange, effort_for
 from support import roll
 
 
@@ -25,11 +26,16 @@ def random_graph(size, extra, seed, weights):
     return build_graph(size, Edges(tails, heads, lengths * (1e-20 if weights == "tiny" else 1.0)))
 
 
+def all_from(layout, sources):
+    batches = Sweeper(layout).batches(sources)
+    return np.hstack([batch.astype(float) for batch in batches])[:, : len(sources)]
+
+
 def swept(graph, sources, dtype="float32"):
     with mock.patch.object(sweep, "_SMALL", 0):
-        layout = arrange(graph, sources, dtype)
+        layout = arrange(graph, effort_for(sources), dtype)
     places = layout.places()
-    return np.sqrt(Sweeper(layout).squared_block(places, places).astype(float)) * layout.unit
+    return all_from(layout, np.arange(graph.size))[np.ix_(places, places)] * layout.unit
 
 
 @given(
@@ -72,24 +78,32 @@ def ring_with_hub(size):
 )
 def test_each_block_of_the_triangle_matches_dijkstra(make, contracts):
     graph = make()
-    layout = arrange(graph, 10**6, "float32")
+    layout = arrange(graph, effort_for(10**6), "float32")
     assert (layout.core < graph.size / 2) == contracts
     sweeper = Sweeper(layout)
     for first in (0, 333, graph.size - 45):
         places = np.arange(first, graph.size, dtype=np.int32)
         vertices = layout.vertices[places]
-        expected = csgraph.dijkstra(scipy_networkx.to_scipy(graph), indices=vertices[:45])[
-            :, vertices
-        ]
-        found = np.sqrt(sweeper.squared_block(places[:45], places)) * layout.unit
-        np.testing.assert_allclose(found.T, expected, rtol=2e-6)
+        expected = csgraph.dijkstra(scipy_networkx.to_scipy(graph), indices=vertices[:77])
+        for at, batch in zip((0, 32, 64), sweeper.batches(places[:77], True), strict=False):
+            own = expected[at : at + 32, vertices[at:]]
+            np.testing.assert_allclose(batch.T[: len(own)] * layout.unit, own, rtol=2e-6)
+
+
+@given(st.integers(2, 400), st.integers(0, 10**6))
+def test_paths_in_grains_are_the_exact_paths_of_the_rounded_graph(size, seed):
+    graph, sources = random_graph(size, 2 * size, seed, "real"), np.arange(size)
+    layout = arrange(graph, 0, "float32")
+    rounded = in_grains(layout, all_from(layout, sources).max() / 64_000)
+    whole = Graph(rounded.starts, rounded.heads, rounded.weights.astype(float))
+    expected = scipy_networkx.distances_from(whole, sources, "dijkstra")
+    np.testing.assert_array_equal(all_from(rounded, sources), expected)
 
 
 def test_the_compiled_sweep_equals_its_python_source(monkeypatch):
     graph = random_graph(40, 30, 1, "real")
     compiled = swept(graph, 10**6)
-    for name in ("_solve", "_emit"):
-        monkeypatch.setattr(sweep, name, getattr(sweep, name).__wrapped__)
+    monkeypatch.setattr(sweep, "_solve", sweep._solve.__wrapped__)
     np.testing.assert_array_equal(swept(graph, 10**6), compiled)
 
 

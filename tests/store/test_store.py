@@ -10,6 +10,7 @@ import pytest
 import zarr
 from scipy.spatial.distance import cdist
 
+from isodask import Isomap
 from isodask.store import blocks
 from isodask.store.catalog import Store
 from isodask.store.files import LocalFiles
@@ -50,12 +51,14 @@ def test_zarr_reads_the_store_and_its_checksums():
     rows = cloud(100)
     np.save("in.npy", rows)
     summary_of(*EMBED, "--method", "mds", "--metric", "manhattan")
-    chunk = next(STORE.glob("distances-*/0/squares/c/0/0"))
-    squares = zarr.open_group(STORE, mode="r")[str(chunk.parents[2].relative_to(STORE))]
+    chunk = next(STORE.glob("distances-*/0/band0/c/0/0/0"))
+    squares = zarr.open_group(STORE, mode="r")[str(chunk.parents[3].relative_to(STORE))]
+    ranks = zarr.open_array(chunk.parents[4] / "ranks", mode="r")[:]
     ordering = zarr.open_group(next(STORE.glob("distances-*/0/order")).parent, mode="r")
     ordered = rows[np.argsort(rows.sum(axis=1))][ordering["order"][:]]
-    found = np.sqrt(squares[:]) * ordering.attrs["isodask"]["values"]["unit"]
-    np.testing.assert_allclose(found, cdist(ordered, ordered, "cityblock"))
+    found = np.sqrt(np.hstack(squares[:])) * ordering.attrs["isodask"]["values"]["unit"]
+    landmarks = ordered[ordering["ranked"][:][ranks]]
+    np.testing.assert_allclose(found, cdist(ordered, landmarks, "cityblock"))
     flip(chunk)
     with pytest.raises(ValueError, match="checksum"):
         squares[:]
@@ -75,11 +78,11 @@ DAMAGES = [Path.unlink, lambda path: os.truncate(path, path.stat().st_size // 2)
 
 @pytest.mark.parametrize("damage", DAMAGES, ids=["deleted", "truncated", "flipped"])
 def test_one_damaged_block_is_recomputed_alone(expected, damage):
-    summary_of(*EMBED, "-d", 3, "--store", "undisturbed", "-o", "three.npy")
-    damage(next(STORE.glob("paths-*/2/squares/c/0/0")))
-    (paths,) = (s for s in summary_of(*EMBED, "-d", 3)["stages"] if s["name"] == "paths")
+    summary_of(*EMBED, "-d", 20, "--store", "undisturbed", "-o", "twenty.npy")
+    damage(next(STORE.glob("paths-*/0/band0/c/0/0/0")))
+    (paths,) = (s for s in summary_of(*EMBED, "-d", 20)["stages"] if s["name"] == "paths")
     assert (paths["status"], paths["blocks"] - paths["blocks_reused"]) == ("resumed", 1)
-    np.testing.assert_array_equal(np.load("out.npy"), np.load("three.npy"))
+    np.testing.assert_array_equal(np.load("out.npy"), np.load("twenty.npy"))
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -116,7 +119,7 @@ def slow():
 @pytest.mark.parametrize(("how", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
 def test_an_interrupted_run_resumes_inside_its_stage(slow, how, status):
     with start(*slow) as process:
-        wait_for_blocks(process, 3)
+        wait_for_blocks(process, 9)
         process.send_signal(how)
         assert process.wait() == status and "Traceback" not in process.stderr.read()
     assert not Path("out.npy").exists()
@@ -129,8 +132,9 @@ def test_an_interrupted_run_resumes_inside_its_stage(slow, how, status):
 
 
 def test_two_jobs_share_a_store_and_prune_spares_their_blocks(expected, slow):
+    earlier = len(list(STORE.glob("paths-*/*/zarr.json")))
     with start(*slow) as one, start(*slow, "-o", "other.npy") as other:
-        wait_for_blocks(one, 9)
+        wait_for_blocks(one, earlier + 3)
         for process in (one, other):
             process.send_signal(signal.SIGSTOP)
         try:
@@ -157,11 +161,11 @@ def test_a_disk_that_fills_gives_a_clear_error_and_the_run_resumes(expected):
 
 
 def test_a_job_too_large_is_refused_with_landmarks_that_fit(monkeypatch):
-    monkeypatch.setattr(LocalFiles, "free", lambda _: 40e6)
+    monkeypatch.setattr(LocalFiles, "free", lambda _: 9e6)
     np.save("in.npy", roll(5000)[0])
     landmarks = refusal_of(*EMBED).partition("--landmarks ")[2].split()[0]
     assert not STORE.exists()
-    assert summary_of(*EMBED, "--landmarks", landmarks)["store_bytes"] < 40e6
+    assert summary_of(*EMBED, "--landmarks", landmarks)["store_bytes"] < 9e6
     np.save("in.npy", np.tile(roll(500)[0], (10, 1)))
     assert summary_of(*EMBED)["graph"]["duplicates"] == 4500
     monkeypatch.setattr(LocalFiles, "free", lambda _: 1e6)
@@ -193,7 +197,7 @@ def test_a_dry_run_says_why_and_writes_nothing():
 
 def test_verify_finds_damage_that_a_cached_run_never_reads(expected):
     assert isodask("cache", "verify").status == 0
-    flip(next(STORE.glob("paths-*/2/squares/c/0/0")))
+    flip(next(STORE.glob("paths-*/0/band0/c/0/0/0")))
     result = isodask("cache", "verify", "--json")
     assert result.status == 1 and len(json.loads(result.out)["damaged"]) == 1
     assert computed(*EMBED) == ["paths"]
@@ -235,3 +239,35 @@ def test_a_store_that_another_job_is_just_creating_is_not_taken_for_other_data(m
 def test_a_newer_store_is_refused(expected):
     blocks.write_group(Store(LocalFiles(str(STORE.resolve()))).files, "", {"format": 2})
     assert "Upgrade" in refusal_of(*EMBED) and "Upgrade" in refusal_of("cache", "prune")
+
+
+def test_cache_list_shows_jobs_until_their_steps_are_pruned(expected):
+    alone = summary_of("cache", "list")
+    summary_of(*EMBED, "--method", "le", "-k", 7)
+    np.save("labels.npy", np.arange(700) % 2)
+    summary_of(
+        "compare", "in.npy", "--labels", "labels.npy", "--methods", "pca,le", "-d", 2, "-o", "study"
+    )
+    Isomap(store=STORE, n_landmarks="auto").fit(cloud())
+    listed = summary_of("cache", "list")
+    assert [(j["input"], j["command"], j["method"], j["settings"]) for j in listed["jobs"]] == [
+        ("in.npy", "embed", "isomap", {}),
+        ("in.npy", "embed", "le", {"neighbors": 7}),
+        ("in.npy", "compare", "pca,le", {"scale": "standard", "neighbors": "10", "dims": "2"}),
+        ("an array", "Python", "isomap", {"landmarks": "auto"}),
+    ]
+    assert listed["jobs"][0]["bytes"] == alone["bytes"]
+    assert {name for job in listed["jobs"] for name in job["steps"]} == {
+        s["step"] for s in listed["steps"]
+    }
+    assert "in.npy (700 × 3)    embed    le      --neighbors 7" in isodask("cache", "list").out
+    summary_of("cache", "prune", "--max-size", 0)
+    assert sorted(os.listdir(STORE)) == [".gitignore", "zarr.json"]
+
+
+def test_each_block_records_its_time_outside_its_key(expected):
+    for mark in STORE.glob("*-*/*/zarr.json"):
+        group = json.loads(mark.read_text())
+        assert 0 <= group["attributes"].pop("seconds") < 60
+        mark.write_text(json.dumps(group))
+    assert computed(*EMBED) == []

@@ -47,7 +47,7 @@ COMMANDS = {
             s.Settings: ("missing",),
             s.Reading: None,
             s.Products: ("plot",),
-            s.Resources: ("store", "workers", "memory"),
+            s.Resources: ("store", "workers", "memory", "scheduler"),
         },
         needs_output=True,
     ),

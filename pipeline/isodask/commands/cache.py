@@ -9,7 +9,7 @@ from isodask.settings.groups import Pruning, Resources
 from isodask.store import upkeep
 from isodask.store.catalog import Store
 from isodask.store.files import files_at
-from isodask_stages.errors import InputError, opt, suggestion
+from isodask_stages.errors import InputError, as_flag, opt, suggestion
 
 
 def run(given: Mapping[str, Any]) -> Outcome:
@@ -24,23 +24,11 @@ def run(given: Mapping[str, Any]) -> Outcome:
     store = Store(files_at(Resources.pick(given).store))
     root = store.files.root
     if not store.exists() and not store.step_names():
-        return Outcome({"store": root, "steps": [], "bytes": 0}, [f"There is no store at {root}."])
+        return Outcome(
+            {"store": root, "jobs": [], "steps": [], "bytes": 0}, [f"There is no store at {root}."]
+        )
     if action == "list":
-        steps = upkeep.describe(store)
-        size = sum(step["bytes"] for step in steps)
-        rows = [
-            (
-                s["step"],
-                s["task"],
-                f"{s['blocks_stored']}/{s['blocks']}",
-                show_size(s["bytes"]),
-                s["last_used"],
-            )
-            for s in steps
-        ]
-        lines = text.aligned(("step", "task", "blocks", "size", "last used"), rows)
-        total = f"The store {root} holds {show_size(size)} in {len(steps)} steps"
-        return Outcome({"store": root, "steps": steps, "bytes": size}, [*lines, total])
+        return _list(store)
     if action == "verify":
         checked, damaged = upkeep.verify(store)
         verdict = (
@@ -63,3 +51,39 @@ def run(given: Mapping[str, Any]) -> Outcome:
     if pruning == Pruning():
         lines.append("To remove finished steps, give --older-than 30d or --max-size 10GB")
     return Outcome({"store": root, **result}, lines)
+
+
+def _list(store: Store) -> Outcome:
+    stored, root = upkeep.stored_steps(store), store.files.root
+    steps, jobs = upkeep.describe_steps(store, stored), upkeep.describe_jobs(store, stored)
+    size = sum(step["bytes"] for step in steps)
+    step_rows = [
+        (
+            s["step"],
+            s["task"],
+            f"{s['blocks_stored']}/{s['blocks']}",
+            show_size(s["bytes"]),
+            s["last_used"],
+        )
+        for s in steps
+    ]
+    job_rows = [
+        (
+            f"{job['input']} ({job['rows']:,} × {job['features']:,})",
+            job["command"],
+            job["method"],
+            " ".join(as_flag(name, str(value)) for name, value in job["settings"].items()),
+            show_size(job["bytes"]),
+            job["last_used"],
+        )
+        for job in jobs
+    ]
+    lines = text.aligned(("step", "task", "blocks", "size", "last used"), step_rows)
+    if jobs:
+        header = "input", "command", "method", "settings", "size", "last used"
+        lines += [
+            "Jobs, each with the size of all its steps, shared or not:",
+            *text.aligned(header, job_rows),
+        ]
+    lines.append(f"The store {root} holds {show_size(size)} in {len(steps)} steps")
+    return Outcome({"store": root, "jobs": jobs, "steps": steps, "bytes": size}, lines)

@@ -1,7 +1,6 @@
 """What several commands do alike: read the input, and describe it and the run."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +20,6 @@ from isodask.readers.formats import memory_to_read
 from isodask.reports.content import Picture, Score
 from isodask.settings import options
 from isodask.settings.groups import LARGEST, Reading, Resources, Settings
-from isodask.settings.options import Options
 from isodask_stages.arrays import Array, is_sparse
 from isodask_stages.errors import InputError, opt
 
@@ -72,21 +70,12 @@ def rerun_options(settings: Settings, given: Mapping[str, Any]) -> dict[str, Any
     """What `embed` needs to be told to make this embedding of the same input."""
     job: dict[str, Any] = {"method": settings.method, "dims": settings.dims}
     job |= {"metric": settings.metric} if "metric" in given else {}
-    job |= _chosen(settings) | _chosen(Reading.pick(given))
+    job |= settings.chosen() | Reading.pick(given).chosen()
     if settings.radius == LARGEST:  # It stands for a graph that was taken whole.
         del job["radius"]
     elif settings.radius is None and "neighbors" in given and settings.takes("neighbors"):
         job["neighbors"] = settings.neighbors
     return job
-
-
-def _chosen(group: Options) -> dict[str, Any]:
-    """The options that differ from their defaults."""
-    values = {
-        declared.name: (getattr(group, declared.name), declared.default)
-        for declared in fields(group)
-    }
-    return {name: value for name, (value, default) in values.items() if value != default}
 
 
 def input_summary(given: Mapping[str, Any], table: Table) -> dict[str, Any]:

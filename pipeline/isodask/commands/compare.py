@@ -53,7 +53,9 @@ def run(given: Mapping[str, Any]) -> Outcome:
     candidates = [
         e._replace(settings=common.for_table(e.settings, given, table)) for e in candidates
     ]
-    with command_environment(Resources.pick(given), common.input_paths(given)) as environment:
+    with command_environment(
+        "compare", Resources.pick(given), common.input_paths(given)
+    ) as environment:
         # Much of the need may be stored already, by a run that was interrupted.
         limits = replace(
             environment.limits, disk=environment.limits.disk + environment.store.size()
@@ -69,6 +71,8 @@ def run(given: Mapping[str, Any]) -> Outcome:
             extra,
             fits_all_rows=False,
         )
+        lists = {"method": wanted.methods, "neighbors": wanted.neighbors, "dims": wanted.dims}
+        job.varied = {name: ",".join(map(str, each)) for name, each in lists.items() if each}
         job.doubt = common.doubt_about_distances(given)
         recipe, read = partial(study.run, shared=shared), common.input_summary(given, table)
         if output.dry_run:
@@ -96,8 +100,8 @@ def _candidates(
         # Unless asked for more, LDA goes up to its last axis, and no further.
         to_last_axis = METHODS[method].discriminates and not wanted.dims and max(dims) >= classes
         limit = min(most, classes - 1) if to_last_axis else most
-        if shared.landmarks and "landmarks" in takes:
-            limit = min(limit, shared.landmarks - 1)
+        if "landmarks" in takes:
+            limit = shared.most_dims(limit + 1)
         own = tuple(d for d in dims if d <= limit)
         if to_last_axis:
             own = tuple(sorted({*own, max(1, limit)}))

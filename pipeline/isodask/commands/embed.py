@@ -24,13 +24,23 @@ from isodask.recipes import methods
 from isodask.recipes.methods import Fit
 from isodask.recipes.prepare import TrainingData
 from isodask.recipes.quality import QUALITY, neighborhoods_kept
-from isodask.recipes.sizes import FLOAT64, INT32, INT64, MATPLOTLIB, MB, NEIGHBOR, PANDAS, Sizes
+from isodask.recipes.sizes import (
+    FLOAT64,
+    INT32,
+    INT64,
+    MATPLOTLIB,
+    MB,
+    NEIGHBOR,
+    PANDAS,
+    Sizes,
+    starting_landmarks,
+)
 from isodask.recipes.stage import Cost
 from isodask.settings.groups import Evaluation, Output, Products, Resources, Settings, check_taken
 from isodask_stages.errors import InputError, opt
 from isodask_stages.quality import elbow
 
-_CURVE_DIMS = 10
+_CURVE_DIMS, _EXACT_CURVE_ROWS = 10, 5000
 #: Bytes for the library, for a node, edge or value on its way to GraphML, and for a plotted row.
 _NETWORKX, _GRAPHML_ELEMENT, _MARKER = 40 * MB, 900, 200
 _GRAPH_LINE = (
@@ -53,7 +63,7 @@ def run(given: Mapping[str, Any]) -> Outcome:
     if settings.algorithm.supervised or products.evaluate:
         user = opt.evaluate if products.evaluate else settings.method
         classes = Classes.of(table.labels, user, settings.missing, cell_names)
-    with command_environment(resources, common.input_paths(given)) as environment:
+    with command_environment("embed", resources, common.input_paths(given)) as environment:
         codes, doubt = classes.codes if classes else None, common.doubt_about_distances(given)
         job = Job(table.features, cell_names, settings, environment, codes, doubt=doubt)
         study = None
@@ -136,12 +146,17 @@ class _Embedding:
     def _dimension_curve(
         self, run: Runner, data: TrainingData, found: dict[str, Any]
     ) -> dict[str, Any]:
-        """The elbow may lie past the dimensions asked for. Solving for more reuses the paths."""
+        """The elbow may lie past the dimensions asked for. Where further passes would be long, the
+        rest of the curve is from landmarks."""
         settings, curve = self.job.settings, found["residual_variances"]
-        dims = min(_CURVE_DIMS, self.job.shape.rows - 1, (settings.landmarks or 10**9) - 1)
+        dims = min(_CURVE_DIMS, settings.most_dims(self.job.shape.rows))
         if curve and len(curve) < dims:
             more = replace(settings, dims=dims)
-            curve = methods.fit(run, data, more).found()["residual_variances"]
+            if settings.takes("landmarks") and found["rows"] > _EXACT_CURVE_ROWS:
+                more = replace(
+                    more, landmarks=found["landmarks"] or starting_landmarks(found["rows"])
+                )
+            curve = curve + methods.fit(run, data, more).found()["residual_variances"][len(curve) :]
         if not curve:
             return {"dimension_curve": None}
         return {"dimension_curve": {"residual_variances": curve, "suggested_dims": elbow(curve)}}
@@ -228,6 +243,8 @@ def _lines(summary: Mapping[str, Any]) -> list[str]:
         *text.input_lines(summary),
         f"Embedded by {summary['method']} in {summary['dims']} dimensions{landmarks}",
     ]
+    if landmarks:
+        lines.append(f"Estimated disparity from the exact result: {summary['landmark_error']:.2g}")
     if graph := summary.get("graph"):
         lines.append(_GRAPH_LINE.format(**graph))
     if (denoise := summary.get("denoise")) and denoise["applied"]:

@@ -1,4 +1,4 @@
-"""`isodask transform`. It needs no store."""
+"""`isodask transform`. It needs a store only on a cluster."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -9,15 +9,24 @@ import numpy as np
 from isodask.commands import Outcome, common, text
 from isodask.engine import progress
 from isodask.engine.budget import allowed_cores
-from isodask.jobs.environment import process_limits
+from isodask.jobs.environment import command_environment, process_limits
 from isodask.models.file import read_model
-from isodask.models.placing import placing_memory
+from isodask.models.model import Model
+from isodask.models.tasks import transform_cost, transform_in_store
 from isodask.outputs.files import Writer, check_targets, write_all
 from isodask.outputs.formats import COORDINATES, PLOTS, write_coordinates
 from isodask.recipes.stage import Cost
 from isodask.settings import options
 from isodask.settings.groups import Output, Products, Resources, Settings
 from isodask_stages.errors import InputError, opt
+
+
+def _local_workers(model: Model, rows: int, resources: Resources) -> int:
+    limits = process_limits(resources, held=16.0 * rows * model.state["coordinates"].shape[1])
+    costs = {"transform": Cost(transform_cost(model).task + 400 * min(rows, 2**18))}
+    if shortage := limits.shortage(costs):
+        raise InputError(f"{shortage}.")
+    return limits.workers(costs, resources.workers or allowed_cores())["transform"]
 
 
 def run(given: Mapping[str, Any]) -> Outcome:
@@ -38,18 +47,19 @@ def run(given: Mapping[str, Any]) -> Outcome:
             f"{opt.missing('drop')}."
         )
     table, cell_names = common.read_input(given, model.columns)
-    rows, dims = table.features.shape[0], model.state["coordinates"].shape[1]
-    limits = process_limits(resources, held=16.0 * rows * dims)
-    costs = {
-        "transform": Cost(
-            placing_memory(model.chunks.shape, model.settings) + 400 * min(rows, 2**18), 0, 0
-        )
-    }
-    if shortage := limits.shortage(costs):
-        raise InputError(f"{shortage}.")
-    workers = limits.workers(costs, resources.workers or allowed_cores())["transform"]
-    with progress.on_stderr() as bars:
-        coordinates = model.transform(table.features, cell_names, workers, missing, bars)
+    dims = model.state["coordinates"].shape[1]
+    if resources.scheduler:
+        with command_environment(
+            "transform", resources, [*common.input_paths(given), path]
+        ) as cluster:
+            recipe = partial(transform_in_store, model, table.features, cell_names, missing)
+            coordinates = cluster.transform(
+                recipe, transform_cost(model), model.settings, table.features.shape
+            )
+    else:
+        workers = _local_workers(model, table.features.shape[0], resources)
+        with progress.on_stderr() as bars:
+            coordinates = model.transform(table.features, cell_names, workers, missing, bars)
     writers: dict[Any, Writer] = {
         output: lambda draft: write_coordinates(draft, coordinates, table.carried, {})
     }

@@ -23,13 +23,16 @@ def run(given: Mapping[str, Any]) -> Outcome:
     counts = [k for k in tuning.neighbors if k < rows] or [tuning.neighbors[0]]
     dims = max(1, min(tuning.dims, rows - 1, table.features.shape[1] + 1))
     settings = Settings.pick({**given, **asdict(tuning), "neighbors": counts[-1], "dims": dims})
-    with command_environment(Resources.pick(given), common.input_paths(given)) as environment:
+    with command_environment(
+        "tune", Resources.pick(given), common.input_paths(given)
+    ) as environment:
         job = Job(
             table.features,
             cell_names,
             settings,
             environment,
             doubt=common.doubt_about_distances(given),
+            varied={"neighbors": ",".join(map(str, counts))},
         )
         more_paths = (len(counts) - 1) * job.costs()["paths"].disk
         job.extra["quality"] = replace(QUALITY.cost(job.sizes), disk=more_paths)

@@ -4,9 +4,34 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from typing import NamedTuple
+
+from isodask_stages.errors import spell
 
 #: Called with a stage, its blocks, and how many are done. Yields what to call after each other.
 Progress = Callable[[str, int, int], AbstractContextManager[Callable[[], None]]]
+
+
+#: A step states its expected time if that is longer, and a quicker way if it is hours.
+_LONG_SECONDS, _HOUR = 120, 3600
+
+
+class Forecast(NamedTuple):
+    """What a recipe knows about a step's part in the job's time."""
+
+    #: How many such steps the job is expected to run.
+    repeats: int = 1
+    remedy: str = ""
+
+    def message(self, stage: str, seconds: float) -> str | None:
+        """`seconds` is the step's whole time."""
+        seconds *= self.repeats
+        if seconds < _LONG_SECONDS:
+            return None
+        hours = seconds >= 1.5 * _HOUR
+        length = f"{seconds / _HOUR:.1f} hours" if hours else f"{seconds / 60:.0f} minutes"
+        message = f"The {stage} stage is expected to take about {length}."
+        return f"{message} {self.remedy}" if hours and self.remedy else message
 
 
 @contextmanager
@@ -15,7 +40,7 @@ def silent(stage: str, total: int, done: int) -> Iterator[Callable[[], None]]:
 
 
 def say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    print(spell(message), file=sys.stderr, flush=True)
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from isodask.engine.budget import Budget
-from isodask.engine.progress import Progress, silent
+from isodask.engine.progress import Forecast, Progress, silent
 from isodask.engine.schedulers import Key, Scheduler, Threads
 from isodask.engine.steps import Step
 from isodask.store.blocks import DamagedBlock, StepResult, check_block, digest, write_block
@@ -17,6 +17,9 @@ from isodask_stages.errors import InputError, RunError
 
 T = TypeVar("T")
 _MAX_REPAIRS = 3
+_PLAIN = Forecast()
+#: A step's pace is judged once it has run for this many seconds.
+_SETTLING = 10
 
 
 def _execute(store: Store, step: Step, block: int, *piece: Any) -> InputError | None:
@@ -25,11 +28,12 @@ def _execute(store: Store, step: Step, block: int, *piece: Any) -> InputError | 
     folder = f"{step.name}/{block}/"
     if check_block(store.files, folder, store.files.listing(folder)):
         return None  # Another job has written it, or Dask is repeating a dead worker's tasks.
+    started = time.perf_counter()
     try:
         result = step.compute(block, *piece)
     except InputError as error:
         return error
-    write_block(store.files, folder, result)
+    write_block(store.files, folder, result, started)
     return None
 
 
@@ -51,20 +55,34 @@ class Runner:
     #: How many of each stage's tasks fit in memory at once. None runs every task by itself.
     workers: Mapping[str, int] | None = None
     progress: Progress = silent
+    say: Callable[[str], None] = lambda message: None
     dry: bool = False
     steps: dict[str, Step] = field(default_factory=dict)
     _computed: set[Key] = field(default_factory=set)
     _seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
+    _forecast_stages: set[str] = field(default_factory=set)
     _suspects: Counter[str] = field(default_factory=Counter)
 
-    def __call__(self, step: Step, scheduler: Scheduler | None = None) -> StepResult:
-        (result,) = self.together([step], scheduler)
-        if isinstance(result, InputError):
-            raise result
-        return result
+    def __call__(
+        self, step: Step, scheduler: Scheduler | None = None, forecast: Forecast = _PLAIN
+    ) -> StepResult:
+        return self.all([step], scheduler, forecast)[0]
+
+    def all(
+        self, steps: Sequence[Step], scheduler: Scheduler | None = None, forecast: Forecast = _PLAIN
+    ) -> list[StepResult]:
+        """Like `together`, but raises the first error."""
+        results = self.together(steps, scheduler, forecast)
+        for error in (result for result in results if isinstance(result, InputError)):
+            raise error
+        return [result for result in results if isinstance(result, StepResult)]
+
+    def has(self, step: Step) -> bool:
+        """Whether the store has all of the step's blocks."""
+        return len(self.store.sound_blocks(step.name, step.blocks)) == step.blocks
 
     def together(
-        self, steps: Sequence[Step], scheduler: Scheduler | None = None
+        self, steps: Sequence[Step], scheduler: Scheduler | None = None, forecast: Forecast = _PLAIN
     ) -> list[StepResult | InputError]:
         """Run independent steps of one stage at the same time."""
         stage, started = steps[0].stage, time.perf_counter()
@@ -76,6 +94,7 @@ class Runner:
             if block not in sound[step.name]
         }
         refusals: dict[Key, InputError] = {}
+        finished: list[float] = []
         if tasks:
             total = sum(step.blocks for step in steps)
             with self.progress(stage, total, total - len(tasks)) as advance:
@@ -84,6 +103,8 @@ class Runner:
                     if refusal:
                         refusals[key] = refusal
                     advance()
+                    finished.append(time.perf_counter() - started)
+                    self._forecast(stage, forecast, finished, len(tasks))
 
                 self._computed.update(tasks)
                 (scheduler or self.scheduler).run(tasks, self.workers_for(stage), done)
@@ -97,6 +118,15 @@ class Runner:
                 results.append(self._finished(step, sound[step.name]))
         self._seconds[stage] += time.perf_counter() - started
         return results
+
+    def _forecast(self, stage: str, forecast: Forecast, finished: list[float], tasks: int) -> None:
+        """State a long stage's time, once, when each worker has finished a block."""
+        settled = len(finished) >= self.workers_for(stage) and finished[-1] >= _SETTLING
+        if not settled or len(finished) == tasks or stage in self._forecast_stages:
+            return
+        if message := forecast.message(stage, finished[-1] / len(finished) * tasks):
+            self._forecast_stages.add(stage)
+            self.say(message)
 
     def workers_for(self, stage: str) -> int:
         if self.workers is not None and stage not in self.workers:

@@ -51,6 +51,9 @@ def _describe(name: str, value: Any, parents: dict[str, str], parameters: dict[s
         return  # Where and within what a step runs does not change its result.
     if isinstance(value, StepResult):
         parents[name] = f"{value.name}:{value.content[:32]}"
+    elif isinstance(value, tuple) and any(isinstance(item, StepResult) for item in value):
+        for number, item in enumerate(value):
+            _describe(f"{name}.{number}", item, parents, parameters)
     elif dataclasses.is_dataclass(value):
         for field in dataclasses.fields(value):
             if field.compare:

@@ -1,6 +1,7 @@
 """What all the estimators share: scikit-learn's contract, over the same jobs as the commands."""
 
 import io
+import logging
 import os
 import warnings
 from collections.abc import Iterator
@@ -30,6 +31,7 @@ from isodask.jobs.summary import fit_summary, run_summary
 from isodask.models.export import network
 from isodask.models.file import read_model, write_model
 from isodask.models.model import Model, per_row
+from isodask.models.tasks import transform_cost, transform_in_store
 from isodask.outputs import privacy
 from isodask.outputs.files import check_targets, write_all
 from isodask.recipes import methods
@@ -75,6 +77,10 @@ def in_python_terms() -> Iterator[None]:
 
 def _warn(doubt: str) -> None:
     warnings.warn(spell(doubt, _as_parameter), stacklevel=5)
+
+
+def _log(message: str) -> None:
+    logging.getLogger("isodask").warning(spell(message, _as_parameter))
 
 
 class UnsetCount(int):
@@ -126,10 +132,15 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         """Place rows without their labels. A training row gets its own coordinates."""
         check_is_fitted(self)
         with in_python_terms(), yielding_worker_thread(matrices.is_dask(X)):
-            matrix, columns = self._matrix(X, reset=False), self._model.columns
-            return self._model.transform(
-                matrix, CellNames(Columns(columns.count, columns.names)), self._cores()
-            )
+            matrix, model = self._matrix(X, reset=False), self._model
+            cell_names = CellNames(Columns(model.columns.count, model.columns.names))
+            if self.store is None or active_client() is None:
+                return model.transform(matrix, cell_names, self._cores())
+            with self._environment(model.chunks.shape, model.settings) as cluster:
+                recipe = partial(transform_in_store, model, matrix, cell_names, None)
+                return cluster.transform(
+                    recipe, transform_cost(model), model.settings, matrix.shape
+                )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model for `load_model`. A graph method's model contains the training rows."""
@@ -166,6 +177,8 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.embedding_ = per_row(model.state["coordinates"], model.state["vertices"])
         self.eigenvalues_ = np.array(model.summary["eigenvalues"])
         self.residual_variance_ = model.summary["residual_variance"]
+        if hasattr(self, "n_landmarks"):  # A model of 0.1.0 has no estimate.
+            self.landmark_error_ = model.summary.get("landmark_error")
         self.n_features_in_ = model.columns.count
         self.n_components_ = self._n_features_out = self.embedding_.shape[1]
 
@@ -203,9 +216,8 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             else:
                 location = Resources.pick({"store": self.store}).store
                 store = Store(files_at(location, privacy.mode_for_memory(location)))
-            environment = Environment(
-                store, self._cores(), replace(limits, disk=store.files.free()), Threads(tiny)
-            )
+            limits = replace(limits, disk=store.files.free())
+            environment = Environment(store, self._cores(), limits, Threads(tiny), say=_log)
             client = None if self.store is None else active_client()
             yield environment if client is None else on_cluster(environment, client, resources)
 

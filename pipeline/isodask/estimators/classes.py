@@ -31,7 +31,8 @@ class _Metric(_Neighbors):
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class _Paths:
-    n_landmarks: int | None = Settings.landmarks
+    n_landmarks: int | str | None = Settings.landmarks
+    tolerance: float = Settings.tolerance
     path_method: str = Settings.path_method
 
 
@@ -77,7 +78,8 @@ class ClassicalMDS(Reducer):
 
     n_components: int | float = field(default=Settings.dims, kw_only=False)
     metric: str = Settings.metric
-    n_landmarks: int | None = Settings.landmarks
+    n_landmarks: int | str | None = Settings.landmarks
+    tolerance: float = Settings.tolerance
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

@@ -1,7 +1,7 @@
 """The input in chunks of whole rows, wherever the chunks are kept."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
@@ -107,6 +107,15 @@ def to_block(rows: Rows) -> dict[str, Array]:
     return {"values": rows.data, "columns": columns, "starts": starts}
 
 
+def from_block(block: Mapping[str, Array], features: int) -> Rows:
+    if "starts" not in block:
+        return block["values"]
+    from scipy.sparse import csr_array
+
+    size = len(block["starts"]) - 1, features
+    return csr_array((block["values"], block["columns"], block["starts"]), shape=size)
+
+
 class Blocks(Protocol):
     def read(self, block: int, /) -> dict[str, Any]: ...
 
@@ -159,13 +168,7 @@ class Chunks:
     blocks: Blocks
 
     def __getitem__(self, chunk: int) -> Rows:
-        block = self.blocks.read(chunk)
-        if not self.shape.sparse:
-            return block["values"]
-        from scipy.sparse import csr_array
-
-        size = len(block["starts"]) - 1, self.shape.features
-        return csr_array((block["values"], block["columns"], block["starts"]), shape=size)
+        return from_block(self.blocks.read(chunk), self.shape.features)
 
     def strip(self, number: int) -> Rows:
         """All rows of one of the shape's strips."""

@@ -1,22 +1,27 @@
 """Where a job runs, and within what limits."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from isodask.engine import progress, schedulers
-from isodask.engine.budget import allowed_cores, allowed_memory, resident_memory
+from isodask.engine.blas import one_blas_thread
+from isodask.engine.budget import Budget, allowed_cores, allowed_memory, resident_memory
 from isodask.engine.progress import Progress, silent
+from isodask.engine.runner import Runner
 from isodask.jobs.planning import Limits
 from isodask.outputs import privacy
 from isodask.outputs.files import check_store
 from isodask.recipes.sizes import MB
-from isodask.settings.groups import Resources
+from isodask.recipes.stage import Cost
+from isodask.settings.groups import Resources, Settings
 from isodask.store.catalog import Store
 from isodask.store.files import files_at
+from isodask_stages.errors import InputError
 
+T = TypeVar("T")
 #: Libraries that are yet to be loaded, and what the allocator holds back.
 _OVERHEAD = 130 * MB
 
@@ -31,6 +36,33 @@ class Environment:
     scheduler: schedulers.Scheduler = field(default_factory=schedulers.Threads)
     progress: Progress = silent
     say: Callable[[str], None] = lambda message: None
+    #: What `cache list` shows as the job's command and input.
+    command: str = "Python"
+    input: str = "an array"
+
+    def runner(self) -> Runner:
+        budget = Budget(self.limits.spare)
+        return Runner(self.store, budget, self.scheduler, progress=self.progress, say=self.say)
+
+    def follow(self, run: Runner, recipe: Callable[[Runner], T], about: Mapping[str, Any]) -> T:
+        """Follow a recipe as a job of the store. `about` has its `method`, its `settings`, and its
+        input's `rows` and `features`."""
+        with one_blas_thread(), self.store.lease() as token:
+            if isinstance(self.scheduler, schedulers.Cluster):
+                self.scheduler.check_store(self.store.files, token)
+            run.store = self.store.for_job({"command": self.command, "input": self.input, **about})
+            return run.with_recovery(lambda: recipe(run))
+
+    def transform(
+        self, recipe: Callable[[Runner], T], cost: Cost, settings: Settings, shape: tuple[int, ...]
+    ) -> T:
+        """Follow a recipe that has only the input stage and the transform stage."""
+        run, costs = self.runner(), {"input": Cost(), "transform": cost}
+        if shortage := self.limits.shortage(costs):
+            raise InputError(f"{shortage}.")
+        run.workers = self.limits.workers(costs, self.cores)
+        about = {"method": settings.method, "settings": {}, "rows": shape[0], "features": shape[1]}
+        return self.follow(run, recipe, about)
 
 
 def process_limits(resources: Resources, held: float = 0) -> Limits:
@@ -40,7 +72,10 @@ def process_limits(resources: Resources, held: float = 0) -> Limits:
 
 
 @contextmanager
-def command_environment(resources: Resources, inputs: Sequence[Path]) -> Iterator[Environment]:
+def command_environment(
+    command: str, resources: Resources, inputs: Sequence[Path]
+) -> Iterator[Environment]:
+    """The first of `inputs` is the table."""
     check_store(resources.store, inputs)
     store = Store(files_at(resources.store, privacy.mode_for_copy(inputs, resources.store)))
     cores = resources.workers or allowed_cores()
@@ -54,7 +89,9 @@ def command_environment(resources: Resources, inputs: Sequence[Path]) -> Iterato
         if resources.dashboard and client:
             progress.say(f"dashboard: {client.dashboard_link}")
         limits = replace(process_limits(resources), disk=store.files.free())
-        environment = Environment(store, cores, limits, say=progress.say)
+        environment = Environment(
+            store, cores, limits, say=progress.say, command=command, input=str(inputs[0])
+        )
         if resources.scheduler:
             environment = on_cluster(environment, client, resources)
         elif client:

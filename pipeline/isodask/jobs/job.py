@@ -6,9 +6,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from isodask.engine import schedulers
 from isodask.engine.blas import one_blas_thread
-from isodask.engine.budget import Budget, show_size
+from isodask.engine.budget import show_size
 from isodask.engine.runner import Runner
 from isodask.inputs.checks import CellNames
 from isodask.inputs.chunks import BlocksOfMatrix, Chunks, Shape
@@ -47,19 +46,15 @@ class Job:
     fits_all_rows: bool = True
     #: Is told if features look like distances. None if the user has said which they are.
     doubt: Callable[[str], None] | None = None
+    #: For `cache list`: the settings of which it tries several, as text.
+    varied: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.shape = Shape.of(self.matrix, self.settings)
-        self.vertices = self.shape.rows
+        self.vertices, self.content = self.shape.rows, ""
         if self.fits_all_rows:
             planning.check_limits(self.shape, self.shape.rows, self.settings)
-        environment = self.environment
-        self.run = Runner(
-            environment.store,
-            Budget(environment.limits.spare),
-            environment.scheduler,
-            progress=environment.progress,
-        )
+        self.run = self.environment.runner()
 
     @property
     def sizes(self) -> Sizes:
@@ -98,6 +93,7 @@ class Job:
             raise refusal
         self.run.workers = environment.limits.workers(self.costs(), environment.cores)
         scanned = ingest.scan(self.run, self.matrix, self.shape, self.settings, self.cell_names)
+        self.content = scanned.content
         if scanned.like_distances and self.doubt:
             self.doubt(
                 "The input is square and symmetric with a zero diagonal, as a matrix of "
@@ -107,7 +103,10 @@ class Job:
 
         def whole(run: Runner) -> T:
             chunks = ingest.store_input(run, scanned, self.settings)
-            labels = None if self.codes is None else ingest.store_labels(run, self.codes)
+            labelled = self.codes is not None
+            labels = (
+                ingest.store_blocks(run, 1, lambda _: {"codes": self.codes}) if labelled else None
+            )
             return work(run, TrainingData(chunks, labels))
 
         if short_of_disk:  # It may be resuming, with much of its need already in the store.
@@ -126,12 +125,14 @@ class Job:
         """The recipe should read all that it needs from the store before it returns."""
         with one_blas_thread():
             whole = self._admit(work)
-            if (disk := planning.disk_need(self.costs())) > _ANNOUNCE_DISK:
-                self.environment.say(
-                    f"This job keeps about {show_size(disk)} of disk in "
-                    f"{self.environment.store.files.root}"
-                )
-            with self.environment.store.lease() as token:
-                if isinstance(self.run.scheduler, schedulers.Cluster):
-                    self.run.scheduler.check_store(self.environment.store.files, token)
-                return self.run.with_recovery(lambda: whole(self.run))
+        if (disk := planning.disk_need(self.costs())) > _ANNOUNCE_DISK:
+            self.environment.say(
+                f"This job keeps about {show_size(disk)} of disk in "
+                f"{self.environment.store.files.root}"
+            )
+        settings = self.settings.chosen() | self.varied
+        method = settings.pop("method", self.settings.method)
+        about = {"rows": self.shape.rows, "features": self.shape.features, "content": self.content}
+        return self.environment.follow(
+            self.run, whole, about | {"method": method, "settings": settings}
+        )

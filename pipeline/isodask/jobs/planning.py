@@ -1,5 +1,6 @@
 """Whether a job fits, decided before any work; and the plan that --dry-run prints."""
 
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -114,8 +115,9 @@ def describe(
     workers, stages = limits.workers(costs, cores), []
     first = pending.step.stage if pending else None
     seen = {step.stage for step in dry.steps.values()}
+    before_first = list(itertools.takewhile(lambda stage: stage != first, costs))
     for stage, cost in costs.items():
-        if pending is None or (stage in seen and stage != first):
+        if pending is None or (stage in seen and stage in before_first):
             status, why = "cached", ""
         elif stage != first:
             status, why = "to compute", f"follows {first}"
@@ -136,7 +138,7 @@ def describe(
     return stages
 
 
-_SPOKEN = {"sources": "landmarks", "how": "scale", "drop": "missing", "task": "method"}
+_SPOKEN = {"stop": "landmarks", "how": "scale", "drop": "missing", "task": "method"}
 
 
 def _why_missing(store: Store, step: Step) -> tuple[str, str]:
@@ -145,7 +147,7 @@ def _why_missing(store: Store, step: Step) -> tuple[str, str]:
         return "partial", "an earlier run stopped here, or a block was damaged"
     names = [name for name in store.step_names() if name.startswith(f"{step.stage}-")]
     others = [record for record in map(store.record, names) if record]
-    if "content" in step.arguments:
+    if step.arguments.keys() & {"content", "contents"}:
         return "to compute", "the input's content is new to this store"
     wanted, changes = step.record["parameters"], []
     for other in others:

@@ -13,6 +13,8 @@ from isodask_stages.errors import InputError, opt
 
 #: Among fewer rows, it is no surprise that one holds most of an axis.
 _FEW_ROWS = 20
+#: At this disparity, rows are misplaced by 3% of the map's spread.
+_LARGE_ERROR = 1e-3
 
 
 def fit_summary(fit: Fit, settings: Settings, cell_names: CellNames) -> dict[str, Any]:
@@ -38,11 +40,7 @@ def fit_summary(fit: Fit, settings: Settings, cell_names: CellNames) -> dict[str
             (np.cumsum(eigenvalues) / found["total"]).clip(max=1).tolist()
         )
     if settings.takes("landmarks"):
-        exact = (
-            settings.is_linear
-            or (settings.landmarks or fit.stored_points.size) >= fit.stored_points.size
-        )
-        summary["landmarks"] = None if exact else settings.landmarks
+        summary |= {name: found.get(name) for name in ("landmarks", "landmark_error")}
     holder = _holder_of_first_axis(fit, cell_names)
     if found.get("out_of_range"):
         raise _out_of_range(summary, holder)
@@ -107,6 +105,14 @@ def _notes(summary: dict[str, Any], settings: Settings) -> list[str]:
     notes = []
     if dropped := summary["rows_dropped"]:
         notes.append(f"{dropped} row(s) with missing values were dropped, and have no coordinates.")
+    if (
+        error := summary.get("landmark_error") or 0
+    ) > _LARGE_ERROR and settings.landmarks != "auto":
+        notes.append(
+            f"With {summary['landmarks']:,} landmarks, the estimated disparity from the exact "
+            f"result is {error:.2g}, which is large enough to see. Give more landmarks or 'auto', "
+            "or none for the exact result."
+        )
     if (components := summary.get("graph", {}).get("components", 1)) > 1:
         if settings.algorithm.family == "geodesic":
             outcome = "which were joined by their shortest edges"

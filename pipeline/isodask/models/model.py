@@ -18,7 +18,7 @@ from isodask.inputs.index import StoredIndex
 from isodask.inputs.points import Points
 from isodask.inputs.table import Columns, Matrix
 from isodask.models.placing import INDEX_IN_MEMORY, NEEDS, Placer
-from isodask.recipes.index import ModelPoints, build_index
+from isodask.recipes.index import build_index
 from isodask.recipes.methods import Fit
 from isodask.recipes.neighbors import NEIGHBORS
 from isodask.recipes.sizes import Sizes
@@ -33,7 +33,8 @@ from isodask_stages.preparation.duplicates import Lookup, fingerprint
 from isodask_stages.preparation.scaling import Preparation
 
 _TASK_ROWS = 2**18
-_INDEX_AFTER = 1000
+#: Indexing the training rows pays for this many new ones.
+INDEX_AFTER = 1000
 
 
 def per_row(values: Array, vertices: Array, absent: Any = np.nan) -> Array:
@@ -56,6 +57,16 @@ def row_state(fit: Fit) -> dict[str, Array]:
 
 def _reads_rows(rule: str, settings: Settings) -> bool:
     return rule != "linear" and settings.metric != "precomputed"
+
+
+@dataclass(frozen=True)
+class _HeldPoints:
+    """A model's points. Their index has a store of its own, so they need no key."""
+
+    points: Points = field(compare=False)
+
+    def open(self) -> Points:
+        return self.points
 
 
 @dataclass
@@ -112,8 +123,8 @@ class Model:
     def _consider_index(self, count: int, workers: int) -> None:
         """Index the training rows once enough rows were placed for that to pay. A call counts as
         at least a few rows, since it reads all the training rows."""
-        before, self._placed = self._placed, self._placed + max(count, _INDEX_AFTER // 8)
-        if not (before < _INDEX_AFTER <= self._placed and self.settings.takes("neighbors")):
+        before, self._placed = self._placed, self._placed + max(count, INDEX_AFTER // 8)
+        if not (before < INDEX_AFTER <= self._placed and self.settings.takes("neighbors")):
             return
         sizes = Sizes(self.chunks.shape, self.placer.points.size, self.settings)
         if sizes.may_have_index:
@@ -121,8 +132,28 @@ class Model:
             files = TemporaryFiles(None if small else disk_folder())
             weakref.finalize(self, files.close)
             run = Runner(Store(files), Budget(np.inf), workers={NEIGHBORS.name: workers})
-            self.index = build_index(run, NEIGHBORS, ModelPoints(self.placer.points))
+            self.index = build_index(run, NEIGHBORS, _HeldPoints(self.placer.points))
             del self.placer  # It is made again, with the index.
+
+    def piece_rows(self, matrix: Matrix) -> int:
+        """How many new rows to read at once. Raises if they have the wrong number of features."""
+        if matrix.shape[1] != self.chunks.shape.features:
+            raise InputError(
+                f"The input has {matrix.shape[1]} features, and the model was fitted to "
+                f"{self.chunks.shape.features}. Give the same columns."
+            )
+        # Rows take the model's form, and sparse ones grow if that is dense.
+        return min(Shape.of(matrix, self.settings).step, self.chunks.shape.step)
+
+    def piece(
+        self, matrix: Matrix, span: slice, cell_names: CellNames, missing: str | None
+    ) -> tuple[Array, Rows]:
+        """The numbers of the rows in the span that are not dropped, and those rows, checked."""
+        raw, how = conform(matrix[span], self.chunks.shape.sparse), missing or self.settings.missing
+        if flaw := first_bad_cell(raw, span.start, how, self.settings.metric):
+            raise flaw.error(cell_names)
+        rows = np.flatnonzero(complete_rows(raw)) if how == "drop" else np.arange(raw.shape[0])
+        return span.start + rows, raw[rows]
 
     def transform(
         self,
@@ -133,29 +164,15 @@ class Model:
         progress: Progress = silent,
     ) -> Array:
         """Coordinates for any number of rows, a chunk at a time."""
-        count, features = matrix.shape
-        if features != self.chunks.shape.features:
-            raise InputError(
-                f"The input has {features} features, and the model was fitted to "
-                f"{self.chunks.shape.features}. Give the same columns."
-            )
+        count, step = matrix.shape[0], self.piece_rows(matrix)
         self._consider_index(count, workers)
-        # Rows take the model's form, and sparse ones grow if that is dense.
-        step = min(Shape.of(matrix, self.settings).step, self.chunks.shape.step)
         tasks = max(min(workers, count // 256), -(-count // _TASK_ROWS), 1)
         out = np.full((count, self.state["coordinates"].shape[1]), np.nan)
 
         def pieces(task: int) -> Iterator[tuple[Array, Rows]]:
             stop = (task + 1) * count // tasks
             for first in range(task * count // tasks, stop, step):
-                raw = conform(matrix[first : min(first + step, stop)], self.chunks.shape.sparse)
-                how = missing or self.settings.missing
-                if flaw := first_bad_cell(raw, first, how, self.settings.metric):
-                    raise flaw.error(cell_names)
-                rows = (
-                    np.flatnonzero(complete_rows(raw)) if how == "drop" else np.arange(raw.shape[0])
-                )
-                yield first + rows, raw[rows]
+                yield self.piece(matrix, slice(first, min(first + step, stop)), cell_names, missing)
 
         _ = self._lookup  # Built once, before the threads need it.
         if self.rule == "geodesic":
@@ -168,9 +185,13 @@ class Model:
         return out
 
     def place(
-        self, pieces: Iterable[tuple[Array, Rows]], out: Array, cell_names: CellNames
+        self,
+        pieces: Iterable[tuple[Array, Rows]],
+        out: Array,
+        cell_names: CellNames,
+        start: int = 0,
     ) -> None:
-        """Fill in out[numbers] for pieces of (numbers, raw rows).
+        """Fill in out[numbers − start] for pieces of (numbers, raw rows).
 
         A row that is identical to a training row gets that row's coordinates.
         """
@@ -183,7 +204,7 @@ class Model:
                     numbers, raw = all_numbers[first : first + tile], all_raw[first : first + tile]
                     if self._lookup:
                         same = self._lookup.find(fingerprint(preparation.filled(raw)).hashes)
-                        out[numbers[same >= 0]] = self.state["coordinates"][same[same >= 0]]
+                        out[numbers[same >= 0] - start] = self.state["coordinates"][same[same >= 0]]
                         numbers, raw = numbers[same < 0], raw[same < 0]
                     if len(numbers):
                         new.append(numbers)
@@ -194,4 +215,4 @@ class Model:
         except RowError as error:
             raise error.naming(cell_names.row(int(new[-1][error.position]))) from None
         if new:
-            out[np.concatenate(new)] = np.vstack(placed)
+            out[np.concatenate(new) - start] = np.vstack(placed)

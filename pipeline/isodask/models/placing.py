@@ -19,7 +19,7 @@ from isodask_stages.errors import RowError
 from isodask_stages.graph import Graph, places_in
 from isodask_stages.neighbors.lists import NO_NEIGHBOR, NeighborLists, Tags, empty_lists
 from isodask_stages.paths.dijkstra import nearest_along
-from isodask_stages.paths.sweep import Layout, arrange
+from isodask_stages.paths.sweep import Layout, arrange, effort_for
 from isodask_stages.weights import LLE_REGULARISATION, barycentric, combine
 
 _GRAPH = ("starts", "heads", "weights")
@@ -89,7 +89,9 @@ class Placer:
 
     @cached_property
     def layout(self) -> Layout:
-        return arrange(self._graph, len(self.state["sources"]), self.state.get("dtype", "float32"))
+        return arrange(
+            self._graph, effort_for(len(self.state["sources"])), self.state.get("dtype", "float32")
+        )
 
     @cached_property
     def _spacing(self) -> float:

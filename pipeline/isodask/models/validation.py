@@ -145,7 +145,7 @@ def _check_rows(model: Model, chunk: int) -> None:
     if model.settings.missing == "error" and values.size:
         _require(-LARGEST < float(values.min()) <= float(values.max()) < LARGEST, "training rows")
     if not shape.sparse:
-        _require(values.shape == (count, shape.features), "training rows")
+        _require(values.shape == (count, shape.features) and "starts" not in block, "training rows")
         return
     _require(block["starts"].dtype == "int64" and block["columns"].dtype == "int32", "sparse rows")
     _require(block["starts"].min() >= 0 and (np.diff(block["starts"]) >= 0).all(), "sparse rows")

@@ -1,89 +1,100 @@
-"""The centering stage: the row means that turn squared distances S into B = −½ H S H.
-
-The stages that make S summarise each block while it is in memory, so this one need not read it.
-"""
+"""The centering stage: factors F of the doubly centred matrix B = −½ H S H, from the landmarks."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from isodask.engine.runner import Runner
-from isodask.recipes.sizes import FLOAT64, INT32, Sizes
+from isodask.recipes.matrix import Distances, LandmarkColumns, bands, block_memory, landmark_columns
+from isodask.recipes.reduction import branch, reduce_by_tree
+from isodask.recipes.sizes import FLOAT32, FLOAT64, INT32, Sizes
 from isodask.recipes.stage import Cost, Stage
+from isodask.settings.groups import Settings
 from isodask.store.blocks import Block, StepResult
 from isodask_stages.arrays import Array
-from isodask_stages.centering import SAMPLED_PAIRS, BlockSummary, center, pivots, summarise_block
-from isodask_stages.triangle import Triangle
-
-#: A triangle with no more entries than this costs too little for float32 to be worth a try.
-SMALL_TRIANGLE = 2**19
-
-
-def first_dtype(triangle: Triangle) -> str:
-    """The type that shortest paths are tried in."""
-    return "float64" if triangle.entries <= SMALL_TRIANGLE else "float32"
+from isodask_stages.eigen import landmarks
+from isodask_stages.eigen.landmarks import Ranking, Scatter
 
 
 @dataclass(frozen=True)
-class SquaredDistances:
-    """S in the store, from the paths stage or the distances stage."""
+class Factors:
+    """F in the store."""
 
-    triangle: Triangle
-    #: Holds the fields of an `Ordering`.
-    ordering: StepResult
-    blocks: StepResult
-    dtype: str
+    #: Holds a `Basis`.
+    basis: StepResult
+    #: For each band: its rows of F before centering, for the whole set of landmarks.
+    rows: StepResult
+    #: Blocks that each hold a `Scatter`.
+    scatters: StepResult
 
-    def weights(self) -> Array:
-        """How many rows of the input each source stands for."""
-        return self.ordering["counts"][: self.triangle.sources].astype(float)
+    def scatter(self) -> Scatter:
+        return _pooled(self.scatters, range(self.scatters.blocks))
+
+    def times(self, mixtures: Array, mean: Array) -> Array:
+        """Centred F × mixtures."""
+        parts = (self.rows.read(band, "factors")["factors"] for band in range(self.rows.blocks))
+        return np.vstack(
+            [(part - mean[: part.shape[1]]) @ mixtures[: part.shape[1]] for part in parts]
+        )
 
 
-def ordering_block(vertices: Array, counts: Array, triangle: Triangle, seed: int) -> Block:
-    """The rows of S: these vertices in their order, but with the sources first."""
-    places = triangle.sources_first(seed, vertices)
-    return {"places": places, "order": vertices[places], "counts": counts[vertices[places]]}
+def positive_pairs(dims: int) -> int:
+    """Rounded up, so that a few more dimensions need no other factors."""
+    return -(-(dims + 2) // 16) * 16
 
 
-def triangle_block(
-    triangle: Triangle, block: int, squares: Array, ordering: StepResult, seed: int
+def decompose_landmarks(
+    distances: Distances, columns: LandmarkColumns, positive: int, halves: bool, seed: int
 ) -> Block:
-    summary = summarise_block(triangle, block, squares, ordering["counts"], seed)
-    return {"squares": squares, **summary._asdict()}
+    ranking = distances.ordering.load(Ranking)
+    counts = distances.ordering["counts"][ranking.ranked[: columns.count]]
+    weights = landmarks.landmark_weights(counts, ranking.chances(columns.count), halves)
+    return landmarks.find_basis(
+        columns.among_times, weights, positive, distances.dtype, seed
+    )._asdict()
 
 
-def gather_means(squares: SquaredDistances) -> Block:
-    summaries = (squares.blocks.load(BlockSummary, block) for block in range(squares.blocks.blocks))
-    return center(squares.triangle, summaries, squares.weights(), squares.dtype)._asdict()
+def factor_band(
+    band: int, distances: Distances, columns: LandmarkColumns, basis: StepResult
+) -> Block:
+    factors = columns.band_times(band, basis["projector"])
+    scatter = Scatter.of(factors, distances.ordering["counts"][bands(distances.size)[band]])
+    return {"factors": factors[:, : (basis["parts"] == landmarks.WHOLE).sum()], **scatter._asdict()}
 
 
-def double_centre(run: Runner, squares: SquaredDistances) -> StepResult:
-    return run(CENTERING.once(gather_means, squares))
+def _pooled(parts: StepResult, blocks: range) -> Scatter:
+    return Scatter.pooled(parts.load(Scatter, block) for block in blocks)
 
 
-def summary_bytes(triangle: Triangle, dtype: str) -> float:
-    """The distances to the pivots, and the sample of pairs."""
-    value = np.dtype(dtype).itemsize
-    sample = (2 * INT32 + value) * min(SAMPLED_PAIRS, triangle.entries)
-    return value * triangle.sources * len(pivots(triangle)) + sample
+def pool_scatters(group: int, parts: StepResult) -> Block:
+    return _pooled(parts, branch(parts, group))._asdict()
 
 
-def triangle_bytes(triangle: Triangle, dtype: str) -> float:
-    """On disk: S, its blocks' summaries and row sums, and its ordering."""
-    squares, sums = np.dtype(dtype).itemsize * triangle.entries, FLOAT64 * triangle.sources / 2
-    ordering = 3 * INT32 * triangle.size
-    return squares + summary_bytes(triangle, dtype) + sums * triangle.blocks + ordering
-
-
-def planned_dtype(sizes: Sizes) -> str:
-    geodesic = sizes.settings.algorithm.family == "geodesic"
-    return first_dtype(sizes.triangle) if geodesic else "float64"
+def factorise(run: Runner, distances: Distances, count: int, settings: Settings) -> Factors:
+    """From the first `count` landmarks. For an approximate result, also from each half of them."""
+    columns, positive = landmark_columns(run, distances, count), positive_pairs(int(settings.dims))
+    halves = settings.landmarks is not None
+    basis = run(
+        CENTERING.once(decompose_landmarks, distances, columns, positive, halves, settings.seed)
+    )
+    rows = run(CENTERING.each(len(bands(distances.size)), factor_band, distances, columns, basis))
+    return Factors(basis, rows, reduce_by_tree(run, CENTERING, pool_scatters, rows))
 
 
 def _cost(sizes: Sizes) -> Cost:
-    summaries = summary_bytes(sizes.triangle, planned_dtype(sizes))
-    means = FLOAT64 * sizes.triangle.sources
-    return Cost(alone=4 * summaries, disk=summaries + means)
+    count, positive = sizes.landmarks, positive_pairs(sizes.d)
+    whole = landmarks.basis_width(count, positive) + positive / 4
+    halves = 2 * (min(count / 2, max(positive, count / 16), 128) + positive / 4)
+    width, band = whole + halves * (not sizes.is_exact), bands(sizes.n)[0].stop
+    projector, scatter = FLOAT64 * count * width, FLOAT64 * width**2
+    task = band * FLOAT64 * 4 * width + 2 * block_memory(sizes, FLOAT64) * band / sizes.n
+    among = (FLOAT64 + FLOAT32) * count * min(count, 512)
+    value = np.dtype(sizes.dtype).itemsize
+    return Cost(
+        task + projector + INT32 * sizes.n,
+        among + 8 * projector + 4 * INT32 * sizes.n,
+        value * sizes.n * whole + projector + scatter * len(bands(sizes.n)),
+    )
 
 
-CENTERING = Stage("centering", 2, _cost)
+CENTERING = Stage("centering", 3, _cost)

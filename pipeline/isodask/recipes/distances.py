@@ -1,58 +1,73 @@
-"""The distances stage of MDS: the triangle of squared distances between the rows themselves."""
+"""The distances stage of MDS: the distances between the rows themselves."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
 
 import numpy as np
 
 from isodask.engine.runner import Runner
-from isodask.inputs.points import StoredPoints
-from isodask.recipes.centering import (
-    SquaredDistances,
+from isodask.inputs.points import Points, StoredPoints
+from isodask.recipes.matrix import (
+    Batches,
+    Distances,
+    block_memory,
+    in_batches,
     ordering_block,
-    triangle_block,
-    triangle_bytes,
+    stored_bytes,
 )
 from isodask.recipes.sizes import FLOAT64, Sizes
 from isodask.recipes.stage import Cost, Stage
-from isodask.settings.groups import Settings
-from isodask.store.blocks import Block, StepResult
+from isodask.store.blocks import Block
+from isodask_stages.arrays import Array
 from isodask_stages.paths.sweep import unit_of
-from isodask_stages.triangle import Triangle
+from isodask_stages.products import Blocking
 
 
-def order_vertices(stored_points: StoredPoints, triangle: Triangle, seed: int) -> Block:
-    vertices = np.arange(stored_points.size, dtype=np.int32)
-    unit = unit_of(stored_points.open().distances(vertices, vertices[:1]).max())
-    return {
-        **ordering_block(vertices, stored_points.vertices["counts"], triangle, seed),
-        "unit": unit,
-    }
+def _batches(points: Points, order: Array, unit: float) -> Batches:
+    def measure(sources: Array, first_row: int) -> Array:
+        found = points.distances(order[first_row:], order[sources])
+        return np.divide(found, unit, out=found)
+
+    # The groups are the triangle's blocks, so that keeping those changes no rounding.
+    return partial(in_batches, measure, Blocking(points.size, True).width)
 
 
-def measure_block(
-    block: int, stored_points: StoredPoints, ordering: StepResult, triangle: Triangle, seed: int
-) -> Block:
-    (first, last), order = triangle.span(block), ordering["order"]
-    squares = (
-        stored_points.open().distances(order[first:], order[first:last]) / ordering["unit"]
-    ) ** 2
-    return triangle_block(triangle, block, squares, ordering, seed)
+def order_vertices(stored_points: StoredPoints, seed: int) -> Block:
+    points, order = stored_points.open(), np.arange(stored_points.size, dtype=np.int32)
+    unit = unit_of(points.distances(order, order[:1]).max())
+    counts = stored_points.vertices["counts"]
+    return ordering_block(order, counts, unit, _batches(points, order, unit), seed)
 
 
-def direct_distances(
-    run: Runner, stored_points: StoredPoints, settings: Settings
-) -> SquaredDistances:
-    triangle, seed = Triangle.of(stored_points.size, settings.landmarks), settings.seed
-    ordering = run(DISTANCES.once(order_vertices, stored_points, triangle, seed))
-    blocks = run(
-        DISTANCES.each(triangle.blocks, measure_block, stored_points, ordering, triangle, seed)
-    )
-    return SquaredDistances(triangle, ordering, blocks, "float64")
+def measuring_memory(sizes: Sizes) -> float:
+    """What `DirectDistances.open` holds. A block is reduced, restored and transposed."""
+    blocks = 4 * FLOAT64 * sizes.n * Blocking(sizes.n, True).width
+    return blocks + sizes.reading + 2 * sizes.tile
 
 
 def _cost(sizes: Sizes) -> Cost:
-    # A block is held reduced, restored, transposed, scaled and squared.
-    blocks = 5 * FLOAT64 * sizes.n * sizes.triangle.width
-    task = blocks + sizes.reading + 2 * sizes.tile
-    return Cost(task, disk=triangle_bytes(sizes.triangle, "float64"))
+    return Cost(
+        block_memory(sizes, FLOAT64) + measuring_memory(sizes), disk=stored_bytes(sizes, "float64")
+    )
 
 
-DISTANCES = Stage("distances", 2, _cost)
+DISTANCES = Stage("distances", 3, _cost)
+
+
+@dataclass(frozen=True)
+class DirectDistances(Distances):
+    stage = DISTANCES
+
+    stored_points: StoredPoints
+
+    def open(self) -> Batches:
+        return _batches(self.stored_points.open(), self.ordering["order"], self.ordering["unit"])
+
+    def expense(self) -> Literal["each entry"]:
+        return "each entry"
+
+
+def direct_distances(run: Runner, stored_points: StoredPoints, seed: int) -> Distances:
+    ordering = run(DISTANCES.once(order_vertices, stored_points, seed))
+    return DirectDistances(ordering, stored_points.size, "float64", stored_points)

@@ -1,12 +1,12 @@
 """The start of the neighbors stage: sort the vertices into cells, if a sample says that it pays."""
 
-from dataclasses import dataclass, field
+from typing import Protocol
 
 import numpy as np
 
 from isodask.engine.runner import Runner
 from isodask.inputs.index import StoredIndex
-from isodask.inputs.points import Points, StoredPoints
+from isodask.inputs.points import Points
 from isodask.recipes.sizes import may_have_index
 from isodask.recipes.stage import Stage
 from isodask.store.blocks import Block, StepResult
@@ -19,14 +19,10 @@ SAMPLED_FOR_A_CELL = 12
 _ASSIGNED_ROWS = 16384
 
 
-@dataclass(frozen=True)
-class ModelPoints:
-    """A model's points. Their index has a store of its own, so they need no key."""
+class HasPoints(Protocol):
+    """A fit's `StoredPoints`, or a model."""
 
-    points: Points = field(compare=False)
-
-    def open(self) -> Points:
-        return self.points
+    def open(self) -> Points: ...
 
 
 def _sketches(points: Points, sketcher: Sketcher, vertices: Array) -> Array:
@@ -36,7 +32,7 @@ def _sketches(points: Points, sketcher: Sketcher, vertices: Array) -> Array:
     return out
 
 
-def plan_cells(source: StoredPoints | ModelPoints) -> Block:
+def plan_cells(source: HasPoints) -> Block:
     """The sketcher and the centres. The sample has its own seed, as it changes no result."""
     points = source.open()
     shuffled = np.random.default_rng(0).permutation(points.size)
@@ -48,9 +44,7 @@ def plan_cells(source: StoredPoints | ModelPoints) -> Block:
     return {**sketcher._asdict(), "centres": cells.find_centres(sketches, count), "pays": True}
 
 
-def assign_cells(
-    band: int, source: StoredPoints | ModelPoints, plan: StepResult, bands: int
-) -> Block:
+def assign_cells(band: int, source: HasPoints, plan: StepResult, bands: int) -> Block:
     points = source.open()
     first, stop = (points.chunks.shape.rows * end // bands for end in (band, band + 1))
     vertices = np.flatnonzero((first <= points.rows) & (points.rows < stop)).astype(np.int32)
@@ -70,7 +64,7 @@ def arrange_cells(plan: StepResult, assigned: StepResult, shard_size: int) -> Bl
     }
 
 
-def pack_shard(shard: int, source: StoredPoints | ModelPoints, arranged: StepResult) -> Block:
+def pack_shard(shard: int, source: HasPoints, arranged: StepResult) -> Block:
     points, found = source.open(), arranged.load(cells.Cells)
     vertices = found.vertices_of(shard)
     sketcher = arranged.load(Sketcher)
@@ -84,9 +78,7 @@ def pack_shard(shard: int, source: StoredPoints | ModelPoints, arranged: StepRes
     return cells.pack_shard(found, shard, rows, sketches, points.power)._asdict()
 
 
-def build_index(
-    run: Runner, stage: Stage, source: StoredPoints | ModelPoints
-) -> StoredIndex | None:
+def build_index(run: Runner, stage: Stage, source: HasPoints) -> StoredIndex | None:
     """None where the search of all pairs is quicker."""
     points = source.open()
     shape, size = points.chunks.shape, points.size

@@ -1,7 +1,7 @@
 """The start of the input stage: hash and check the input, and copy it into the store."""
 
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -58,16 +58,21 @@ def _crc(block: Block) -> int:
     return sum(crc32c(array.reshape(-1).view(np.uint8).data) for array in block.values())
 
 
+def _sha256(arrays: Iterable[Array]) -> str:
+    content = hashlib.sha256()
+    for array in arrays:
+        content.update(array.dtype.str.encode())
+        content.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+    return content.hexdigest()
+
+
 def _scan(shape: Shape, settings: Settings, chunk: int, piece: Any) -> _Scan:
     rows, first = conform(piece, shape.sparse), shape.span(chunk).start
-    block, content = to_block(rows), hashlib.sha256()
-    for array in block.values():
-        content.update(array.dtype.str.encode())
-        content.update(array.reshape(-1).view(np.uint8).data)
+    block = to_block(rows)
     flaw = first_bad_cell(rows, first, settings.missing, settings.metric)
     square = shape.rows == shape.features and not flaw and complete_rows(rows).all()
     evidence = Evidence.of(rows, first) if square else None
-    return _Scan(content.hexdigest(), _crc(block), flaw, evidence)
+    return _Scan(_sha256(block.values()), _crc(block), flaw, evidence)
 
 
 @dataclass(frozen=True)
@@ -133,13 +138,20 @@ def store_input(run: Runner, scanned: ScannedInput, settings: Settings) -> Chunk
     return Chunks(shape, BlocksInStrips(stored) if in_strips else stored)
 
 
-def copy_labels(codes: Array, content: str) -> Block:
-    return {"codes": codes}
+def _block_digest(block: Block) -> str:
+    arrays = {name: value for name, value in block.items() if isinstance(value, np.ndarray)}
+    described = {name: arrays[name].shape if name in arrays else block[name] for name in block}
+    return digest([described, _sha256(arrays[name] for name in sorted(arrays))])
 
 
-def store_labels(run: Runner, codes: Array) -> StepResult:
-    """`codes` has each row's class number, or -1 where it has none."""
-    step = Step(
-        INPUT.name, INPUT.version, copy_labels, {"content": hashlib.sha256(codes.data).hexdigest()}
-    )
-    return run(step, _WhereInputIs(lambda _: codes, Threads(inline=True)))
+def copy_block(number: int, block: Block, contents: list[str]) -> Block:
+    if _block_digest(block) != contents[number]:
+        raise InputError("The input changed while it was being read. Run the command again.")
+    return block
+
+
+def store_blocks(run: Runner, count: int, block: Callable[[int], Block]) -> StepResult:
+    """Copy blocks from this process into the store, under a key that follows from their content."""
+    contents = [_block_digest(block(number)) for number in range(count)]
+    step = Step(INPUT.name, INPUT.version, copy_block, {"contents": contents}, count)
+    return run(step, _WhereInputIs(block, Threads(inline=True)))

@@ -7,13 +7,15 @@ from typing import Any, NamedTuple
 from isodask.engine.runner import Runner
 from isodask.inputs.chunks import Shape
 from isodask.inputs.points import StoredPoints
-from isodask.recipes.centering import CENTERING, double_centre, first_dtype
+from isodask.recipes.centering import CENTERING
 from isodask.recipes.denoise import DENOISE, clean
 from isodask.recipes.distances import DISTANCES, direct_distances
 from isodask.recipes.eigen import classical, linear, local
+from isodask.recipes.eigen.approximate import approximate
 from isodask.recipes.eigen.projection import projection
 from isodask.recipes.generalize import GENERALIZE, restore_removed
 from isodask.recipes.graph import GRAPH, neighbor_graph
+from isodask.recipes.matrix import Distances
 from isodask.recipes.moments import MOMENTS, centre_points
 from isodask.recipes.neighbors import (
     NEIGHBORS,
@@ -24,15 +26,14 @@ from isodask.recipes.neighbors import (
     with_index,
     within_radius,
 )
-from isodask.recipes.paths import PATHS, shortest_paths
+from isodask.recipes.paths import PATHS, geodesics
 from isodask.recipes.prepare import INPUT, TrainingData, prepare
-from isodask.recipes.sizes import Sizes
+from isodask.recipes.sizes import Sizes, first_dtype, source_count
 from isodask.recipes.stage import Cost, Stage
 from isodask.recipes.weights import WEIGHTS, reconstruction_weights
 from isodask.settings.groups import Settings
 from isodask.store.blocks import StepResult
 from isodask_stages.denoise.repair import STRENGTH_K
-from isodask_stages.triangle import Triangle
 
 
 @dataclass(frozen=True)
@@ -76,20 +77,24 @@ def snn_isomap(run: Runner, stored_points: StoredPoints, settings: Settings) -> 
     return Fit(stored_points, solved, placed, graph, lists, facts)
 
 
+def _scaling(run: Runner, distances: Distances, settings: Settings) -> StepResult | None:
+    """Classical scaling. None if `auto` finds that it should be exact."""
+    is_exact = source_count(distances.size, settings) == distances.size
+    return (classical.exact if is_exact else approximate)(run, distances, settings)
+
+
 def _geodesic_scaling(run: Runner, graph: StepResult, size: int, settings: Settings) -> StepResult:
     """Only the solution shows whether float32 resolves every axis. If not, float64 follows."""
-    triangle = Triangle.of(size, settings.landmarks)
-    for dtype in dict.fromkeys([first_dtype(triangle), "float64"]):
-        squares = shortest_paths(run, graph, triangle, dtype, settings)
-        solved = classical.classical_scaling(run, squares, double_centre(run, squares), settings)
-        if solved["resolved"]:
-            break
-    return solved
+    dtype = first_dtype(size, settings)
+    solved = _scaling(run, geodesics(run, graph, size, dtype, settings), settings)
+    if solved and dtype == "float32" and not solved["resolved"]:
+        solved = _scaling(run, geodesics(run, graph, size, "float64", settings), settings)
+    return solved or _geodesic_scaling(run, graph, size, replace(settings, landmarks=None))
 
 
 def mds(run: Runner, stored_points: StoredPoints, settings: Settings) -> Fit:
-    squares = direct_distances(run, stored_points, settings)
-    solved = classical.classical_scaling(run, squares, double_centre(run, squares), settings)
+    distances = direct_distances(run, stored_points, settings.seed)
+    solved = _scaling(run, distances, settings) or classical.exact(run, distances, settings)
     return Fit(stored_points, solved, solved)
 
 

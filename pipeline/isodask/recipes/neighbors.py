@@ -15,7 +15,6 @@ from isodask.recipes.sizes import FIRST_CAPACITY, FLOAT64, INT32, INT64, Sizes
 from isodask.recipes.stage import Cost, Stage
 from isodask.settings.groups import Settings
 from isodask.store.blocks import Block, StepResult
-from isodask.store.catalog import Store
 from isodask_stages.arrays import Array
 from isodask_stages.errors import opt
 from isodask_stages.generalize import regression_width
@@ -148,24 +147,21 @@ def _search_step(stored_points: StoredPoints, query: Query) -> Step:
     return NEIGHBORS.each(bands * (bands + 1) // 2, search_band_pair, stored_points, query, bands)
 
 
-def _stored_query(store: Store, stored_points: StoredPoints, query: Query) -> Query:
+def _stored_query(run: Runner, stored_points: StoredPoints, query: Query) -> Query:
     """The query, or else the next larger one whose search the store has in full."""
-
-    def is_stored(step: Step) -> bool:
-        return len(store.sound_blocks(step.name, step.blocks)) == step.blocks
-
-    if query.radius is not None or is_stored(_search_step(stored_points, query)):
+    if query.radius is not None or run.has(_search_step(stored_points, query)):
         return query
+    store = run.store
     records = (store.record(name) for name in store.step_names() if name.startswith(NEIGHBORS.name))
     counts = {record["parameters"].get("query.neighbors", 0) for record in records if record}
     larger = (replace(query, neighbors=k) for k in sorted(counts) if k > query.neighbors)
-    return next((each for each in larger if is_stored(_search_step(stored_points, each))), query)
+    return next((each for each in larger if run.has(_search_step(stored_points, each))), query)
 
 
 def nearest(run: Runner, stored_points: StoredPoints, query: Query) -> StoredLists:
     """Every vertex's neighbours."""
     count = min(query.neighbors, stored_points.size - 1)
-    query = _stored_query(run.store, stored_points, replace(query, neighbors=count))
+    query = _stored_query(run, stored_points, replace(query, neighbors=count))
     parts = run(_search_step(stored_points, query))
     return StoredLists(run(NEIGHBORS.once(merge_bands, parts, stored_points, query)), count)
 

@@ -9,7 +9,6 @@ from isodask_stages.denoise.repair import STRENGTH_K
 from isodask_stages.metrics import METRICS
 from isodask_stages.native.lanes import LANES
 from isodask_stages.neighbors.choice import widest_sketch
-from isodask_stages.triangle import Triangle
 
 MB = 1e6
 #: Bytes of one number.
@@ -22,6 +21,28 @@ SCIPY, PANDAS, MATPLOTLIB, SCIKIT_LEARN = 40 * MB, 110 * MB, 110 * MB, 150 * MB
 FIRST_CAPACITY = 32
 #: Among fewer vertices, all pairs are searched sooner than an index is built.
 _INDEX_FROM = 3000
+#: So few distances cost too little for float32 to be worth a try.
+FEW_ENTRIES = 900_000
+#: `auto` starts with this many landmarks, and the plan assumes that it ends with four times more.
+FIRST_LANDMARKS, _USUAL_AUTO = 256, 4
+
+
+def source_count(vertices: int, settings: Settings) -> int:
+    """The vertices that distances are measured from. For `auto`, those that it starts with."""
+    if settings.landmarks != "auto":
+        return min(int(settings.landmarks or vertices), vertices)
+    count = max(FIRST_LANDMARKS, 1 << (8 * int(settings.dims)).bit_length())
+    return count if 2 * count < vertices else vertices
+
+
+def starting_landmarks(vertices: int) -> int:
+    """For the first guess of an exact solution. They cost far less than the pass they save."""
+    return min(vertices, LANES * min(max(vertices // 512, 2), 16))
+
+
+def first_dtype(vertices: int, settings: Settings) -> str:
+    """The type that shortest paths are tried in."""
+    return "float64" if vertices * source_count(vertices, settings) <= FEW_ENTRIES else "float32"
 
 
 def may_have_index(shape: Shape, vertices: int, metric: str) -> bool:
@@ -57,8 +78,27 @@ class Sizes:
         return self.n * self.k * (1.2 if self.shape.features < 5 else 1.45)
 
     @property
-    def triangle(self) -> Triangle:
-        return Triangle.of(self.n, self.settings.landmarks)
+    def sources(self) -> int:
+        """For `auto`, a guess."""
+        guess = _USUAL_AUTO * source_count(self.n, self.settings)
+        return (
+            min(self.n, guess)
+            if self.settings.landmarks == "auto"
+            else source_count(self.n, self.settings)
+        )
+
+    @property
+    def is_exact(self) -> bool:
+        return self.sources == self.n
+
+    @property
+    def landmarks(self) -> int:
+        return starting_landmarks(self.n) if self.is_exact else self.sources
+
+    @property
+    def dtype(self) -> str:
+        geodesic = self.settings.algorithm.family == "geodesic"
+        return first_dtype(self.n, self.settings) if geodesic else "float64"
 
     @property
     def may_have_index(self) -> bool:

@@ -51,7 +51,12 @@ class Settings(Options):
         2, o.count_or_share, "output dimensions; for pca, also a share of the variance", "N", "-d"
     )
     metric: str = option("euclidean", o.choice(METRICS), ", ".join(METRICS), "NAME")
-    landmarks: int | None = option(None, o.whole(2), "distances from N rows only: not exact", "N")
+    landmarks: int | str | None = option(
+        None, o.whole_or_auto(2), "distances from N rows only, or auto: not exact", "N"
+    )
+    tolerance: float = option(
+        1e-4, o.share, "for --landmarks auto: the disparity from the exact result to reach", "X"
+    )
     path_method: str = option("fast", o.choice(PATH_METHODS), ", ".join(PATH_METHODS), "NAME")
     edge_threshold: float | None = option(
         None, o.between(0, 10), "drop edges below X times the median strength, with no guard", "X"
@@ -78,6 +83,10 @@ class Settings(Options):
     def is_linear(self) -> bool:
         return self.algorithm.family == "linear"
 
+    def most_dims(self, rows: int) -> int:
+        """The most that these rows, and any given number of landmarks, allow."""
+        return min(rows, self.landmarks if isinstance(self.landmarks, int) else rows) - 1
+
     def takes(self, option: str) -> bool:
         return option in self.algorithm.options
 
@@ -96,7 +105,7 @@ class Settings(Options):
                 f"{opt.dims} is {self.dims}, but only pca takes a share of the variance. "
                 "Give a whole number."
             )
-        if self.landmarks is not None and self.landmarks <= self.dims:
+        if isinstance(self.landmarks, int) and self.landmarks <= self.dims:
             raise InputError(
                 f"{opt.landmarks} is {self.landmarks}, too few for {self.dims} dimensions. "
                 f"Give at least {self.dims + 1}."
@@ -206,6 +215,10 @@ def check_taken(options: Mapping[str, Any], methods: Iterable[str]) -> None:
         raise InputError(
             f"{getattr(opt, name)} is not an option of {', '.join(methods)}. "
             f"Leave it out, or use one of: {takers}."
+        )
+    if "tolerance" in given and str(options.get("landmarks")).strip().lower() != "auto":
+        raise InputError(
+            f"{opt.tolerance} belongs to {opt.landmarks('auto')}. Add that, or leave it out."
         )
     if {"neighbors", "radius"} <= given and len(methods) == 1:
         raise InputError(

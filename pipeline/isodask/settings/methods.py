@@ -36,7 +36,7 @@ class Method(NamedTuple):
 
 
 _GRAPH = ("neighbors", "metric", "radius")
-_PATHS = ("landmarks", "path_method")
+_PATHS = ("landmarks", "tolerance", "path_method")
 
 METHODS = {
     "isomap": Method("Isomap", "geodesic", "isomap", "geodesic", (*_GRAPH, *_PATHS)),
@@ -59,7 +59,12 @@ METHODS = {
     ),
     "pca": Method("PCA", "linear", "pca", "linear", explains_variance=True),
     "mds": Method(
-        "ClassicalMDS", "direct", "mds", "direct", ("metric", "landmarks"), euclidean_recipe="pca"
+        "ClassicalMDS",
+        "direct",
+        "mds",
+        "direct",
+        ("metric", "landmarks", "tolerance"),
+        euclidean_recipe="pca",
     ),
     "lda": Method("LDA", "linear", "lda", "linear", supervised=True, discriminates=True),
     "lle": Method("LLE", "local", "lle", "barycentric", ("neighbors",)),

@@ -38,6 +38,13 @@ class Options:
             except ValueError as error:
                 raise InputError(f"{getattr(opt, declared.name)} is {value!r}; {error}") from None
 
+    def chosen(self) -> dict[str, Any]:
+        """The options that differ from their defaults."""
+        values = {declared: getattr(self, declared.name) for declared in fields(self)}
+        return {
+            declared.name: value for declared, value in values.items() if value != declared.default
+        }
+
     @classmethod
     def pick(cls: type[T], given: Mapping[str, Any]) -> T:
         """This group, from those of the given options that belong to it."""
@@ -54,6 +61,16 @@ def whole(least: int, most: int = 2**31 - 1) -> Parser:
     return parse
 
 
+def whole_or_auto(least: int) -> Parser:
+    def parse(value: Any) -> int | str:
+        try:
+            return "auto" if str(value).strip().lower() == "auto" else int(whole(least)(value))
+        except ValueError as error:
+            raise ValueError(f"{str(error)[:-1]}, or auto.") from None
+
+    return parse
+
+
 def _real(value: Any) -> float:
     try:
         return float(str(value))
@@ -64,6 +81,12 @@ def _real(value: Any) -> float:
 def positive(value: Any) -> float:
     if not 0 < _real(value) < math.inf:
         raise ValueError("give a number above 0.")
+    return float(value)
+
+
+def share(value: Any) -> float:
+    if not 0 < _real(value) < 1:
+        raise ValueError("give a number above 0 and below 1, such as 1e-4.")
     return float(value)
 
 

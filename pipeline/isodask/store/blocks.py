@@ -9,6 +9,7 @@ shape, type and checksum, and the block's small values.
 
 import hashlib
 import json
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -33,8 +34,9 @@ def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
-def write_group(files: Files, folder: str, content: Mapping[str, Any]) -> None:
-    attributes = {"isodask": content, "seal": digest(content)}
+def write_group(files: Files, folder: str, content: Mapping[str, Any], **remarks: Any) -> None:
+    """`remarks` are for people and benchmarks. No key depends on them."""
+    attributes = {"isodask": content, "seal": digest(content), **remarks}
     group = {"zarr_format": 3, "node_type": "group", "attributes": attributes}
     files.write(f"{folder}zarr.json", json.dumps(group).encode())
 
@@ -70,8 +72,9 @@ def _array_metadata(array: Array) -> bytes:
     return json.dumps(metadata).encode()
 
 
-def write_block(files: Files, folder: str, block: Block) -> None:
-    """Write the arrays, and then the zarr.json that marks the block as complete."""
+def write_block(files: Files, folder: str, block: Block, started: float | None = None) -> None:
+    """Write the arrays, and then the zarr.json that marks the block as complete. It records the
+    task's seconds, if `started` has the `time.perf_counter` of its start."""
     arrays: dict[str, Any] = {}
     values = {}
     for name, value in block.items():
@@ -85,7 +88,8 @@ def write_block(files: Files, folder: str, block: Block) -> None:
         if array.size:
             checksum = arrays[name]["crc"].to_bytes(4, "little")
             files.write(_chunk_name(folder, name, shape), data, checksum)
-    write_group(files, folder, {"arrays": arrays, "values": values})
+    seconds = started and round(time.perf_counter() - started, 4)
+    write_group(files, folder, {"arrays": arrays, "values": values}, seconds=seconds)
 
 
 def _size(about: Mapping[str, Any]) -> int:

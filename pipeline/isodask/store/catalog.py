@@ -9,11 +9,11 @@ import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from isodask.store.blocks import check_block, read_group, write_group
+from isodask.store.blocks import check_block, digest, read_group, write_group
 from isodask.store.file_info import FileInfo
 from isodask.store.files import Files, LocalFiles, RemoteFiles
 from isodask_stages.errors import InputError, RunError, opt
@@ -29,6 +29,8 @@ class Store:
     """The steps of any number of jobs, in a folder or at a URL."""
 
     files: Files
+    #: The folder in which the steps that are used get listed as one job's.
+    job: str | None = None
 
     def exists(self) -> bool:
         """Whether a store of this format is here. Other Zarr data, of any version, is refused."""
@@ -66,6 +68,17 @@ class Store:
         if isinstance(self.files, LocalFiles):
             self.files.restrict(name)
         write_group(self.files, f"{name}/", record)
+        if self.job:
+            self.files.write(self.job + name, b"used\n")
+
+    def for_job(self, about: Mapping[str, Any]) -> "Store":
+        """Record a job for `cache list`. Returns a store that lists each used step as the job's."""
+        folder = f"jobs/{digest(about)[:16]}.job/"
+        if isinstance(self.files, LocalFiles):
+            self.files.restrict(folder)
+        self.files.write(f"{folder}.gitignore", b"*\n")
+        write_group(self.files, folder, about)
+        return replace(self, job=folder)
 
     def modified(self, name: str, entry: FileInfo) -> float:
         """A file's time, or NaN if there is no way to know it."""

@@ -91,6 +91,10 @@ class LocalFiles:
         nearest = next(filter(os.path.exists, (Path(self.root), *Path(self.root).parents)))
         return shutil.disk_usage(nearest).free
 
+    def spare(self) -> float:
+        """The room for blocks that only save time."""
+        return self.free()
+
 
 @dataclass(frozen=True)
 class RemoteFiles:
@@ -148,6 +152,10 @@ class RemoteFiles:
 
     def free(self) -> float:
         return float("inf")
+
+    def spare(self) -> float:
+        """Nothing is known of its room or its speed, and its room may be paid for."""
+        return 0
 
 
 def _has_folders(system: Any) -> bool:

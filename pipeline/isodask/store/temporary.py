@@ -20,6 +20,7 @@ from isodask_stages.errors import RunError, opt
 _PACKS = 32
 #: A file up to this size stays in memory in any case.
 _SMALL = 4096
+_SPARE_MEMORY = 100e6
 
 
 class _Pack:
@@ -85,3 +86,7 @@ class TemporaryFiles:
 
     def free(self) -> float:
         return shutil.disk_usage(self._folder).free if self._folder else float("inf")
+
+    def spare(self) -> float:
+        """In memory, a little."""
+        return self.free() if self._folder else _SPARE_MEMORY

@@ -6,6 +6,7 @@ import time
 from collections import defaultdict
 from typing import Any, NamedTuple
 
+from isodask.store.blocks import read_group
 from isodask.store.catalog import STEP_NAME, Store
 from isodask.store.file_info import FileInfo
 
@@ -13,6 +14,7 @@ from isodask.store.file_info import FileInfo
 _OURS = re.compile(
     rf"({STEP_NAME})/(?:(?:\d+/(?:\w+/)?)?zarr\.json|\d+/\w+/c(?:/0)*)(\.[0-9a-f]{{8}}\.partial)?"
 )
+_OF_A_JOB = re.compile(rf"(jobs/[0-9a-f]{{16}}\.job/)({STEP_NAME}|zarr\.json|\.gitignore)")
 
 
 class StepFiles(NamedTuple):
@@ -55,7 +57,37 @@ def _show_time(when: float) -> str:
     return "unknown" if math.isinf(when) else time.strftime("%Y-%m-%d %H:%M", time.localtime(when))
 
 
-def describe(store: Store) -> list[dict[str, Any]]:
+def _job_files(store: Store) -> dict[str, dict[str, FileInfo]]:
+    """By each job's folder: its record, and a file named for each of its steps."""
+    found: dict[str, dict[str, FileInfo]] = defaultdict(dict)
+    for name, entry in store.files.listing("jobs").items():
+        if match := _OF_A_JOB.fullmatch(name):
+            found[match[1]][match[2]] = entry
+    return found
+
+
+def describe_jobs(store: Store, steps: list[StepFiles]) -> list[dict[str, Any]]:
+    """The least recently run first. A step that jobs share counts in the size of each."""
+    jobs, sizes = [], {step.name: step.size for step in steps}
+    for folder, files in _job_files(store).items():
+        own = sorted(files.keys() & sizes)
+        if own and (about := read_group(store.files, folder)):
+            used = _last_use(store, folder[:-1], {folder + name: files[name] for name in files})
+            stored = {"bytes": sum(sizes[name] for name in own), "steps": own}
+            jobs.append((used, about | stored | {"last_used": _show_time(used)}))
+    return [job for _, job in sorted(jobs, key=lambda pair: pair[0])]
+
+
+def _forget_jobs(store: Store) -> None:
+    """Remove the records of jobs that have no step left. A running job may have none yet."""
+    if all(started is None for _, started in store.leases()):
+        left = {step.name for step in stored_steps(store)}
+        for folder, files in _job_files(store).items():
+            for name in () if left & files.keys() else files:
+                store.files.remove(folder + name)
+
+
+def describe_steps(store: Store, steps: list[StepFiles]) -> list[dict[str, Any]]:
     return [
         {
             "step": step.name,
@@ -65,7 +97,7 @@ def describe(store: Store) -> list[dict[str, Any]]:
             "bytes": step.size,
             "last_used": _show_time(step.used),
         }
-        for step in stored_steps(store)
+        for step in steps
     ]
 
 
@@ -100,6 +132,7 @@ def prune(store: Store, max_age: float | None, max_size: int | None) -> dict[str
             store.files.remove(name)
             size -= step.files[name].size
         removed += whole
+    _forget_jobs(store)
     return {"removed": removed, "in_use": in_use, "freed_bytes": before - size, "bytes": size}
 
 

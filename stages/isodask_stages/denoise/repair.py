@@ -31,7 +31,7 @@ from isodask_stages.native import kernel
 from isodask_stages.native.lanes import LANES
 from isodask_stages.neighbors.lists import NeighborLists
 from isodask_stages.paths.dijkstra import Anchors, anchors
-from isodask_stages.paths.sweep import Sweeper, arrange, unit_of
+from isodask_stages.paths.sweep import Sweeper, arrange, effort_for, unit_of
 from isodask_stages.quality import residual_variances
 
 #: Neighbours that a row's strength is measured on, and that the repaired graph is built from.
@@ -100,7 +100,7 @@ class Verdict(NamedTuple):
 
 def quick_fit(graph: Graph, seed: int, judged: Array | None = None) -> QuickFit:
     """The misfit is that among the `judged` vertices: by default, all."""
-    random, layout = np.random.default_rng(seed), arrange(graph, LANES, "float32")
+    random, layout = np.random.default_rng(seed), arrange(graph, effort_for(LANES), "float32")
     judged = np.arange(graph.size) if judged is None else judged
     sources = random.choice(judged, min(LANES, len(judged)), replace=False)
     places = layout.places()

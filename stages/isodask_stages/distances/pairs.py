@@ -11,7 +11,7 @@ from isodask_stages.native.lanes import (
     below,
     gap,
     least,
-    load_double,
+    load_as,
     minus,
     plus,
     splat,
@@ -92,7 +92,7 @@ def dense_distance(left: Array, i: int, right: Array, j: int, power: int, sums: 
         return total
     whole, lanes = features - features % LANES, splat(0.0, sums)
     for column in range(0, whole, LANES):
-        ends = load_double(left, i, column), load_double(right, j, column)
+        ends = load_as(left, i, column, sums), load_as(right, j, column, sums)
         steps = minus(ends[0], ends[1])
         lanes = plus(lanes, times(steps, steps) if power == 2 else gap(ends[0], ends[1]))
     store(sums, 0, 0, lanes)
@@ -105,7 +105,10 @@ def dense_distance(left: Array, i: int, right: Array, j: int, power: int, sums: 
 def _dense_overlap(left: Array, i: int, right: Array, j: int, sums: Array) -> bool:
     whole, zero = left.shape[1] - left.shape[1] % LANES, splat(0.0, sums)
     for column in range(0, whole, LANES):
-        sizes = gap(load_double(left, i, column), zero), gap(load_double(right, j, column), zero)
+        sizes = (
+            gap(load_as(left, i, column, sums), zero),
+            gap(load_as(right, j, column, sums), zero),
+        )
         if below(zero, least(sizes[0], sizes[1])):
             return True
     for column in range(whole, left.shape[1]):

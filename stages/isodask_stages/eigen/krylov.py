@@ -15,13 +15,13 @@ from isodask_stages.eigen.axes import without
 class Precision(NamedTuple):
     #: An eigenvalue under this share of the operator's norm is too near its rounding to be found.
     floor: float
-    #: The error allowed in an axis, as a share of the first one's length, and at most 5 times
+    #: The error allowed in an axis, as a share of the first one's length, and at most 3 times
     #: this share of its own.
     error: float
 
 
-SINGLE = Precision(floor=1e-5, error=2e-4)
 DOUBLE = Precision(floor=1e-13, error=1e-7)
+PRECISIONS = {"float32": Precision(floor=1e-5, error=6e-4), "float64": DOUBLE}
 
 
 class Krylov(NamedTuple):
@@ -37,14 +37,14 @@ class Krylov(NamedTuple):
 
 
 def block_width(dims: int) -> int:
-    """How many vectors a pass multiplies. Spare ones speed up convergence, and BLAS is quickest on
-    multiples of 16."""
+    """How many vectors a pass multiplies. Spare ones speed up convergence, and products are
+    quickest on multiples of 16."""
     return -(-(dims + 8) // 16) * 16
 
 
-def begin(guess: Array, dims: int, seed: int) -> Krylov:
-    """Start from any number of guessed vectors. Random ones fill the block."""
-    size, width = len(guess), min(block_width(dims), len(guess))
+def begin(guess: Array, width: int, seed: int) -> Krylov:
+    """Start from any number of guessed vectors. Random ones fill the first probe to `width`."""
+    size, width = len(guess), min(width, len(guess))
     nothing = np.empty((size, 0))
     probe = _orthonormal(guess[:, :width], nothing)
     if missing := width - probe.shape[1]:
@@ -59,22 +59,27 @@ def advance(
     """Take the operator's product with the probe, do a Rayleigh–Ritz step, and choose the next
     probe from the residuals.
 
-    `negative` estimates the most negative eigenvalue, as a share of the largest.
+    `negative` estimates the most negative eigenvalue that the first probe lacks, as a share of the
+    largest.
     """
     width = block_width(dims)
     basis, images = np.hstack([state.vectors, state.probe]), np.hstack([state.images, image])
-    projected = basis.T @ images
-    values, rotation = _ritz_pairs((projected + projected.T) / 2)
+    values, rotation = ritz_pairs(basis.T @ images)
     # Large negative pairs are kept too, or every restart would have to find them again.
     others = width + np.argsort(-np.abs(values[width:]), kind="stable")[: 3 * width]
     kept = np.r_[: min(width, len(values)), np.sort(others)]
     values, vectors, images = values[kept], basis @ rotation[:, kept], images @ rotation[:, kept]
-    # Within the basis, a residual is only the rounding that made `projected` unsymmetric. No pass
+    # Within the basis, a residual is only the rounding that made its matrix unsymmetric. No pass
     # would remove that, and it would hide the residuals of small eigenvalues.
     norm = np.abs(values).max() or 1.0
     residuals = without(images[:, :width] - vectors[:, :width] * values[:width], basis) / norm
-    lengths = np.sqrt(np.einsum("ij,ij->j", residuals, residuals))
-    if (lengths[:dims] > _tolerances(values / norm, dims, precision, negative)).any():
+    products = residuals.T @ residuals
+    lengths = np.sqrt(products.diagonal())
+    large = (lengths[:dims] > _tolerances(values / norm, dims, precision, negative)).any()
+    if (
+        large
+        or _mixing(values[:width] / norm, products, dims, precision.floor) > 3 * precision.error
+    ):
         return Krylov(values, vectors, images, _orthonormal(residuals, vectors))
     values, vectors, lengths = values[:dims], vectors[:, :dims], lengths[:dims]
     images = vectors * values + residuals[:, :dims] * norm
@@ -84,11 +89,13 @@ def advance(
     return Krylov(values * above, vectors, images, residuals[:, :0])
 
 
-def _ritz_pairs(matrix: Array) -> tuple[Array, Array]:
-    """Eigenpairs, the largest first. LAPACK ignores entries near the rounding of the norm, so the
-    pairs that are tiny beside it are solved again by themselves."""
+def ritz_pairs(matrix: Array) -> tuple[Array, Array]:
+    """Eigenpairs of a matrix that is symmetric but for rounding, the largest first. LAPACK ignores
+    entries near the rounding of the norm, so the pairs that are tiny beside it are solved again by
+    themselves."""
+    matrix = (matrix + matrix.T) / 2
     values, vectors = np.linalg.eigh(matrix)
-    if (tiny := np.abs(values) < 1e-7 * np.abs(values).max()).any():
+    if (tiny := np.abs(values) < 1e-7 * np.abs(values).max(initial=0)).any():
         span = vectors[:, tiny]
         values[tiny], rotation = np.linalg.eigh(span.T @ matrix @ span)
         vectors[:, tiny] = span @ rotation
@@ -102,16 +109,27 @@ def _tolerances(values: Array, dims: int, precision: Precision, negative: float)
     (r / λ) ρ / (1 − ρ) in the axis B x. So flat spectra need smaller residuals.
     """
     wanted = np.maximum(values[:dims], precision.floor)
-    unresolved = values[: block_width(dims)][-1]
+    unresolved = max(values[: block_width(dims)][-1], np.abs(values).min())
     # Negative eigenvalues count until they are large enough for the basis to have found them.
     ratio = np.clip(unresolved / wanted, np.clip(negative * values[0] / wanted, 0.02, 0.2), 0.99)
-    error = precision.error * np.minimum(5, np.sqrt(wanted[0] / wanted))
+    error = precision.error * np.minimum(3, np.sqrt(wanted[0] / wanted))
     gap = (1 - ratio) / ratio
     # The second bound holds the eigenvalue's error, (r / λ)² / gap, to 5e-5.
     relative = np.minimum(error * gap, np.minimum(7e-3 * np.sqrt(gap), 0.02))
     # A value under the floor need only be shown to stay there.
     relative = np.where(values[:dims] > precision.floor, relative, 0.1)
     return np.maximum(relative * wanted, 1e-4 * precision.floor)
+
+
+def _mixing(values: Array, products: Array, dims: int, floor: float) -> float:
+    """How far the wanted vectors may be turned towards others whose values are near theirs, to
+    second order in the residuals. Values within a thousandth of each other count as equal."""
+    own, others = np.maximum(values[:dims, None], floor), np.maximum(values, floor)
+    gaps = np.abs(own - others)
+    angles = np.abs(products[:dims]) / np.maximum(own, others) / np.maximum(gaps, 1e-3 * own)
+    return float(
+        np.where((gaps > 1e-3 * own) & (values > own / 2) & (own > floor), angles, 0).max()
+    )
 
 
 def _orthonormal(vectors: Array, against: Array) -> Array:

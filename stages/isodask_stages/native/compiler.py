@@ -78,25 +78,29 @@ def _compile(function: Callable[..., int], args: tuple[Any, ...]) -> bytes:
 
 
 class _Lanes(types.Type):
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
-        super().__init__(f"isodask_lanes({dtype})")
+    def __init__(self, dtype: Any, count: int = lanes.LANES) -> None:
+        self.dtype, self.count = dtype, count
+        super().__init__(f"isodask_lanes({dtype}, {count})")
 
 
 @register_model(_Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: _Lanes) -> None:
-        vector = ir.VectorType(manager.lookup(kind.dtype).get_value_type(), lanes.LANES)
+        vector = ir.VectorType(manager.lookup(kind.dtype).get_value_type(), kind.count)
         super().__init__(manager, kind, vector)  # type: ignore[no-untyped-call]
 
 
-def _emits(operation: Any, typing: Callable[..., Any]) -> Callable[[Any], None]:
+def _half(array: Any) -> _Lanes:
+    return _Lanes(array.dtype, lanes.HALF)
+
+
+def _emits(operation: Any, typing: Callable[..., Any]) -> Callable[[Any], Any]:
     """Register `emit(builder, *values)` as the compiled form of a lane operation.
 
     `typing` takes the types of the arguments, and gives the signature that they are cast to.
     """
 
-    def register(emit: Any) -> None:
+    def register(emit: Any) -> Any:
         def lower(context: Any, builder: Any, typed: Any, values: Any) -> Any:
             unpacked = [
                 context.make_array(kind)(context, builder, value)
@@ -113,6 +117,7 @@ def _emits(operation: Any, typing: Callable[..., Any]) -> Callable[[Any], None]:
 
         type_callable(operation)(lambda context: typer)
         lower_builtin(operation, types.VarArg(types.Any))(lower)
+        return emit
 
     return register
 
@@ -121,42 +126,78 @@ def _lane_by_lane(left: _Lanes, right: _Lanes) -> Any:
     return signature(left, left, left)
 
 
-def _address(builder: Any, array: Any, row: Any, column: Any) -> tuple[Any, Any]:
+def _address(builder: Any, array: Any, row: Any, column: Any, count: int) -> tuple[Any, Any]:
     """Where array[row, column] is, and the type of the lanes that start there."""
     offset = builder.add(builder.mul(row, builder.extract_value(array.shape, 1)), column)
-    vector = ir.VectorType(array.data.type.pointee, lanes.LANES)
+    vector = ir.VectorType(array.data.type.pointee, count)
     return builder.bitcast(builder.gep(array.data, [offset]), vector.as_pointer()), vector
 
 
 @_emits(lanes.load, lambda array, *_: signature(_Lanes(array.dtype), array, *_POSITION))
-def _load(builder: Any, array: Any, row: Any, column: Any) -> Any:
-    address, vector = _address(builder, array, row, column)
+def _load(builder: Any, array: Any, row: Any, column: Any, count: int = lanes.LANES) -> Any:
+    address, vector = _address(builder, array, row, column, count)
     return builder.load(address, align=4, typ=vector)
 
 
-@_emits(lanes.load_double, lambda array, *_: signature(_Lanes(types.float64), array, *_POSITION))
-def _load_double(builder: Any, array: Any, row: Any, column: Any) -> Any:
-    address, vector = _address(builder, array, row, column)
-    loaded = builder.load(address, align=4, typ=vector)
-    return builder.fpext(loaded, ir.VectorType(ir.DoubleType(), lanes.LANES))
+@_emits(lanes.load_half, lambda array, *_: signature(_half(array), array, *_POSITION))
+def _load_half(builder: Any, array: Any, row: Any, column: Any) -> Any:
+    return _load(builder, array, row, column, lanes.HALF)
 
 
 @_emits(
-    lanes.store, lambda array, *_: signature(types.none, array, *_POSITION, _Lanes(array.dtype))
+    lanes.load_as, lambda array, _, __, like: signature(_Lanes(like.dtype), array, *_POSITION, like)
+)
+def _load_as(builder: Any, array: Any, row: Any, column: Any, like: Any) -> Any:
+    loaded = _load(builder, array, row, column)
+    widen = builder.uitofp if _is_whole(loaded) else builder.fpext
+    return widen(loaded, ir.VectorType(like.data.type.pointee, lanes.LANES))
+
+
+@_emits(
+    lanes.store,
+    lambda array, _, __, value: signature(
+        types.none, array, *_POSITION, _Lanes(array.dtype, value.count)
+    ),
 )
 def _store(builder: Any, array: Any, row: Any, column: Any, value: Any) -> Any:
-    builder.store(value, _address(builder, array, row, column)[0], align=4)
+    builder.store(value, _address(builder, array, row, column, value.type.count)[0], align=4)
 
 
 @_emits(lanes.splat, lambda _, like: signature(_Lanes(like.dtype), like.dtype, like))
-def _splat(builder: Any, value: Any, like: Any) -> Any:
-    unset = ir.VectorType(value.type, lanes.LANES)(ir.Undefined)
+def _splat(builder: Any, value: Any, like: Any, count: int = lanes.LANES) -> Any:
+    unset = ir.VectorType(value.type, count)(ir.Undefined)
     first = builder.insert_element(unset, value, _INT32(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(_INT32, lanes.LANES)(None))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INT32, count)(None))
+
+
+@_emits(lanes.splat_half, lambda _, like: signature(_half(like), like.dtype, like))
+def _splat_half(builder: Any, value: Any, like: Any) -> Any:
+    return _splat(builder, value, like, lanes.HALF)
+
+
+@_emits(lanes.infinite, lambda like: signature(_Lanes(like.dtype), like))
+def _infinite(builder: Any, like: Any) -> Any:
+    element = like.data.type.pointee
+    whole = isinstance(element, ir.IntType)
+    return _splat(builder, element(lanes.UINT16_INFINITY if whole else np.inf), like)
+
+
+def _is_whole(vector: Any) -> bool:
+    return isinstance(vector.type.element, ir.IntType)
+
+
+def _intrinsic(builder: Any, name: str, left: Any, right: Any, *flags: str) -> Any:
+    name = f"llvm.{name}.v{left.type.count}{left.type.element.intrinsic_name}"
+    declared = builder.module.globals.get(name) or ir.Function(
+        builder.module, ir.FunctionType(left.type, [left.type, left.type]), name
+    )
+    return builder.call(declared, [left, right], fastmath=flags)
 
 
 @_emits(lanes.plus, _lane_by_lane)
 def _plus(builder: Any, left: Any, right: Any) -> Any:
+    if _is_whole(left):
+        return _intrinsic(builder, "uadd.sat", left, right)
     return builder.fadd(left, right)
 
 
@@ -184,12 +225,16 @@ def _gap(builder: Any, left: Any, right: Any) -> Any:
 
 @_emits(lanes.least, _lane_by_lane)
 def _least(builder: Any, left: Any, right: Any) -> Any:
-    return builder.select(builder.fcmp_ordered("<", left, right), left, right)
+    """LLVM would turn a comparison and a store into a masked store, ten times slower on AMD."""
+    if _is_whole(left):
+        return _intrinsic(builder, "umin", left, right)
+    return _intrinsic(builder, "minnum", left, right, "nnan", "nsz")
 
 
 @_emits(lanes.below, lambda left, _: signature(types.int64, left, left))
 def _below(builder: Any, left: Any, right: Any) -> Any:
-    return builder.zext(builder.bitcast(builder.fcmp_ordered("<", left, right), _INT32), _INT64)
+    compare = builder.icmp_unsigned if _is_whole(left) else builder.fcmp_ordered
+    return builder.zext(builder.bitcast(compare("<", left, right), _INT32), _INT64)
 
 
 @_emits(lanes.first_lane, lambda _: signature(types.int64, types.int64))

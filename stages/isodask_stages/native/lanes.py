@@ -1,4 +1,4 @@
-"""Arithmetic on 32 lanes at once, in float32 or float64 as the arrays are.
+"""Arithmetic on 32 lanes at once, in the type of the arrays: float32, float64 or uint16.
 
 These bodies define the operations. In a kernel, `isodask_stages.native.compiler` replaces each
 with LLVM vector instructions, because numba does not vectorise loops over lanes by itself.
@@ -11,18 +11,25 @@ import numpy as np
 from isodask_stages.arrays import Array
 
 LANES = 32
+HALF = LANES // 2
+UINT16_INFINITY = 2**16 - 1
 
 
 def load(array: Array, row: int, column: int) -> Array:
     return array[row, column : column + LANES].copy()
 
 
-def load_double(array: Array, row: int, column: int) -> Array:
-    return array[row, column : column + LANES].astype(np.float64)
+def load_as(array: Array, row: int, column: int, like: Array) -> Array:
+    """Widened to the type of the array `like`."""
+    return array[row, column : column + LANES].astype(like.dtype)
+
+
+def load_half(array: Array, row: int, column: int) -> Array:
+    return array[row, column : column + HALF].copy()
 
 
 def store(array: Array, row: int, column: int, value: Array) -> None:
-    array[row, column : column + LANES] = value
+    array[row, column : column + len(value)] = value
 
 
 def splat(value: Any, like: Array) -> Array:
@@ -30,8 +37,18 @@ def splat(value: Any, like: Array) -> Array:
     return np.full(LANES, value, like.dtype)
 
 
+def splat_half(value: Any, like: Array) -> Array:
+    return np.full(HALF, value, like.dtype)
+
+
+def infinite(like: Array) -> Array:
+    """Infinity in every lane, for which the largest uint16 stands."""
+    return splat(UINT16_INFINITY if like.dtype == np.uint16 else np.inf, like)
+
+
 def plus(left: Array, right: Array) -> Array:
-    return left + right
+    """In uint16, a sum stops at infinity."""
+    return left + (np.minimum(right, UINT16_INFINITY - left) if left.dtype == np.uint16 else right)
 
 
 def times(left: Array, right: Array) -> Array:
@@ -39,7 +56,7 @@ def times(left: Array, right: Array) -> Array:
 
 
 def times_plus(left: Array, right: Array, addend: Array) -> Array:
-    """Rounded once or twice, as is quicker on the processor. So it serves only for bounds."""
+    """Rounded once or twice, as is quicker on the processor."""
     return left * right + addend
 
 
@@ -52,7 +69,8 @@ def gap(left: Array, right: Array) -> Array:
 
 
 def least(left: Array, right: Array) -> Array:
-    return np.where(left < right, left, right)
+    """No lane may be NaN."""
+    return np.minimum(left, right)
 
 
 def below(left: Array, right: Array) -> int:

@@ -2,9 +2,10 @@
 
 One sweep serves every graph. On a graph of low dimension, contraction first shrinks the part
 that needs sweeping to almost nothing. Distances are exact up to the rounding of the layout's type:
-float32, or float64 at about twice the cost.
+float32, float64 at about twice the cost, or uint16 at about half.
 """
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,12 +18,12 @@ from isodask_stages.native.lanes import (
     LANES,
     below,
     empty_lanes,
+    infinite,
     least,
     load,
     plus,
     splat,
     store,
-    times,
 )
 from isodask_stages.paths.contraction import contract
 
@@ -33,7 +34,7 @@ CONTRACT_FROM, _THOROUGH_FROM = 128, 2000
 _MIN_DEPTH = 6
 #: A smaller graph is swept sooner than it is arranged.
 _SMALL = 800
-_PULL_FROM = 0.25
+_PULL_FROM = 0.4
 
 
 class Layout(NamedTuple):
@@ -60,16 +61,21 @@ def unit_of(length: float) -> float:
     return float(2.0 ** np.frexp(length)[1])
 
 
-def arrange(graph: Graph, sources: int, dtype: str) -> Layout:
-    """The layout that is quickest for this many sources, for distances of this type."""
+def effort_for(sources: int) -> int:
+    """How hard it pays to contract for this many sources: not at all, lightly, or thoroughly."""
+    return (sources >= CONTRACT_FROM) + (sources >= _THOROUGH_FROM)
+
+
+def arrange(graph: Graph, effort: int, dtype: str) -> Layout:
+    """The layout for distances of this type. `effort` is from `effort_for`."""
     unit = unit_of(graph.weights.max(initial=0))
     vertices, _, hops = traverse(graph)
     graph = subgraph(graph, vertices)
     graph = graph._replace(weights=(graph.weights / unit).astype(dtype))
     in_order = np.arange(graph.size, dtype=np.int32)
-    if sources < CONTRACT_FROM or graph.size < _SMALL:
+    if not effort or graph.size < _SMALL:
         return Layout(*graph, vertices, in_order, graph.size, unit)
-    thorough = sources >= _THOROUGH_FROM
+    thorough = effort > 1
     shallow = graph.size < _MIN_DEPTH * np.bincount(hops).max()
     graph, removed = (graph, np.zeros(graph.size, bool)) if shallow else contract(graph, thorough)
     layout = _lay_out(graph, removed, in_order, unit)
@@ -127,13 +133,31 @@ class Sweeper:
         self.layout, size = layout, len(layout.vertices)
         self.distances = empty_lanes(size, layout.weights.dtype)
         self.changed = np.zeros(size, np.uint8)
+        #: The order in which to sweep the core. It changes the time, and never the result.
+        self.order, self.outwards = np.arange(layout.core, dtype=np.uint32), False
+
+    def expect_nearby_sources(self) -> None:
+        """From now on, sweep outwards from the last sources. From others near them, most places
+        then settle in fewer rounds."""
+        core = self.layout.core
+        if core <= 8 * LANES:
+            return
+        # Places that follow each other share neighbours, which matters if they have few.
+        run = 1 if self.layout.starts[core] > 2 * LANES * core else LANES
+        runs = self.distances[: core - core % run].reshape(-1, run * LANES)
+        nearest_first = np.argsort(
+            runs[:, :: 4 if run == 1 else LANES + 1].sum(axis=1, dtype=float)
+        )
+        self.order[: core - core % run] = (run * nearest_first[:, None] + np.arange(run)).ravel()
+        self.outwards = True
 
     def from_seeds(self, places: Array, steps: Array, needed: int = 0) -> Array:
         """places × lanes. Lane l enters the graph at places[l, :], after steps[l, :].
 
         Only the places from `needed` on are sure to be filled in.
         """
-        _solve(self.layout, places, steps, needed, self.distances, self.changed)
+        order = self.order, int(self.outwards)
+        _solve(self.layout, places, steps, needed, order, self.distances, self.changed)
         return self.distances
 
     def from_places(self, sources: Array, needed: int = 0) -> Array:
@@ -141,52 +165,45 @@ class Sweeper:
         places = np.resize(sources.astype(np.int32), (LANES, 1))
         return self.from_seeds(places, np.zeros((LANES, 1), self.distances.dtype), needed)
 
-    def squared_block(self, sources: Array, targets: Array, buffer: Array | None = None) -> Array:
-        """Squared distances, targets × sources, at the start of `buffer` if that is given."""
-        size = len(targets) * len(sources)
-        buffer = np.empty(size, self.distances.dtype) if buffer is None else buffer
-        block = buffer[:size].reshape(len(targets), -1)
-        needed = int(targets.min())
+    def batches(self, sources: Array, later_only: bool = False) -> Iterator[Array]:
+        """places × 32 for each batch of the sources, which are in rising order. With `later_only`,
+        the places start at the batch's first source."""
         for first in range(0, len(sources), LANES):
-            _emit(self.from_places(sources[first : first + LANES], needed), targets, block, first)
-        return block
-
-
-@kernel
-def _emit(distances: Array, targets: Array, block: Array, first: int) -> int:
-    for row, place in enumerate(targets):
-        if first + LANES <= block.shape[1]:
-            lanes = load(distances, place, 0)
-            store(block, row, first, times(lanes, lanes))
-        else:
-            for lane in range(block.shape[1] - first):
-                block[row, first + lane] = distances[place, lane] * distances[place, lane]
-    return 0
+            needed = int(sources[first]) if later_only else 0
+            if first and sources[first] - sources[first - LANES] == LANES:
+                self.expect_nearby_sources()
+            yield self.from_places(sources[first : first + LANES], needed)[needed:]
 
 
 @kernel
 def _solve(
-    layout: Layout, places: Array, steps: Array, needed: int, distances: Array, changed: Array
+    layout: Layout,
+    places: Array,
+    steps: Array,
+    needed: int,
+    order: tuple[Array, int],
+    distances: Array,
+    changed: Array,
 ) -> int:
     """Search upwards from the sources, across the core, and then down to every other vertex.
 
     Outside the core, `changed` marks the places that hold distances so far.
     """
     for place in range(layout.core):
-        store(distances, place, 0, splat(np.inf, distances))
+        store(distances, place, 0, infinite(distances))
+    last = 0
     for lane in range(LANES):
         for seed, place in enumerate(places[lane]):
             _touch(layout, place, distances, changed)
             distances[place, lane] = min(distances[place, lane], steps[lane, seed])
-    for place in range(len(changed) - 1, layout.core - 1, -1):
+            last = max(last, place)
+    for place in range(last, layout.core - 1, -1):
         if changed[place]:
-            for head in layout.heads[layout.starts[place] : layout.starts[place + 1]]:
-                _touch(layout, head, distances, changed)
-            _push(layout, place, distances, changed)
-    _sweep(layout, distances, changed)
+            _climb(layout, place, distances, changed)
+    _sweep(layout, order[0], order[1], distances, changed)
     for place in range(layout.core, len(changed)):
         if layout.reach[place] >= needed:
-            known = load(distances, place, 0) if changed[place] else splat(np.inf, distances)
+            known = load(distances, place, 0) if changed[place] else infinite(distances)
             store(distances, place, 0, _pull(layout, place, distances, known))
         changed[place] = 0
     return 0
@@ -195,19 +212,23 @@ def _solve(
 @helper
 def _touch(layout: Layout, place: int, distances: Array, changed: Array) -> None:
     if place >= layout.core and not changed[place]:
-        store(distances, place, 0, splat(np.inf, distances))
+        store(distances, place, 0, infinite(distances))
     changed[place] = 1
 
 
 @helper
-def _sweep(layout: Layout, distances: Array, changed: Array) -> None:
-    """Bellman–Ford on the core: relax its edges forwards and backwards until nothing changes."""
-    core, active, forward = layout.core, 1, True
+def _sweep(layout: Layout, order: Array, outwards: int, distances: Array, changed: Array) -> None:
+    """Bellman–Ford on the core: relax its edges, round after round, until nothing changes.
+
+    Unless the order leads outwards from the sources, the rounds go forwards and backwards in turn.
+    """
+    core, forward = layout.core, True
+    active = core if outwards else 1
     while active:
         # Pulling needs no stores per edge, so it wins while much of the core is changing.
         pulling, active = active > _PULL_FROM * core, 0
         for step in range(core):
-            place = step if forward else core - 1 - step
+            place = order[step if forward else core - 1 - step]
             if pulling:
                 known = load(distances, place, 0)
                 best = _pull(layout, place, distances, known)
@@ -218,7 +239,7 @@ def _sweep(layout: Layout, distances: Array, changed: Array) -> None:
                 changed[place] = 0
                 _push(layout, place, distances, changed)
                 active += 1
-        forward = not forward
+        forward = bool(outwards) or not forward
 
 
 @helper
@@ -241,3 +262,14 @@ def _push(layout: Layout, place: int, distances: Array, changed: Array) -> None:
         known, offered = load(distances, head, 0), plus(own, splat(layout.weights[edge], distances))
         store(distances, head, 0, least(known, offered))
         changed[head] |= below(offered, known) != 0
+
+
+@helper
+def _climb(layout: Layout, place: int, distances: Array, changed: Array) -> None:
+    """Relax a contracted vertex's upward edges, whose heads may not hold distances yet."""
+    own = load(distances, place, 0)
+    for edge in range(np.uint64(layout.starts[place]), np.uint64(layout.starts[place + 1])):
+        head: Any = np.uint32(layout.heads[edge])
+        _touch(layout, head, distances, changed)
+        offered = plus(own, splat(layout.weights[edge], distances))
+        store(distances, head, 0, least(load(distances, head, 0), offered))

@@ -97,7 +97,9 @@ def random_guess(known: StepResult, dims: int, seed: int) -> Block:
     features, found = known["axes"].shape
     width = min(krylov.block_width(dims), features - found)
     guess = np.random.default_rng(seed).standard_normal((features, width))
-    return krylov.begin(linear.deflate(guess, known["axes"]), dims, seed)._asdict()
+    return krylov.begin(
+        linear.deflate(guess, known["axes"]), krylov.block_width(dims), seed
+    )._asdict()
 
 
 def _scatter_times(group: int, centred: CentredPoints, vectors: Array) -> Block:

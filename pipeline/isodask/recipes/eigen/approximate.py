@@ -1,0 +1,69 @@
+"""The eigen stage of the Isomaps and MDS with landmarks, and how many of those to take."""
+
+from isodask.engine.runner import Runner
+from isodask.recipes.centering import Factors, factorise
+from isodask.recipes.eigen.classical import EIGEN, sampled_pairs, solution_block
+from isodask.recipes.matrix import Distances, held_out_pairs
+from isodask.recipes.sizes import source_count
+from isodask.settings.groups import Settings
+from isodask.store.blocks import Block, StepResult
+from isodask_stages.eigen import classical, krylov, landmarks
+from isodask_stages.eigen.classical import Coordinates
+from isodask_stages.eigen.landmarks import Basis
+
+#: With more landmarks than this share of the rows, or than this number, `auto` solves exactly.
+_LARGEST_SHARE, _MOST_LANDMARKS = 0.25, 8192
+
+
+def judge_landmarks(distances: Distances, factors: Factors, dims: int) -> Block:
+    basis, scatter = factors.basis.load(Basis), factors.scatter()
+    floor = krylov.PRECISIONS[distances.dtype].floor
+    values, mixtures = landmarks.solve(basis, scatter, landmarks.WHOLE, dims, floor)
+    # Rounding averages out over the landmarks, and not over all rows.
+    scaled = values * len(basis.projector) / scatter.weight
+    return {
+        "values": values,
+        "mixtures": mixtures,
+        "mean": scatter.mean,
+        "landmarks": len(basis.projector),
+        "landmark_error": landmarks.estimate_error(basis, scatter, dims, floor),
+        "resolved": classical.is_resolved(scaled, dims, floor, basis.largest_mean, distances.dtype),
+    }
+
+
+def place_by_landmarks(
+    distances: Distances, factors: Factors, judged: StepResult, held_out: StepResult, dims: int
+) -> Block:
+    mixtures, mean, facts = judged["mixtures"], judged["mean"], judged.values()
+    found = Coordinates(
+        factors.times(mixtures, mean),
+        factors.basis["projector"] @ mixtures,
+        -mean @ mixtures,
+        judged["values"],
+    )
+    sources, (pairs, sample) = (
+        distances.ordering["ranked"][: facts["landmarks"]],
+        sampled_pairs(held_out, range(held_out.blocks)),
+    )
+    return solution_block(distances, found, sources, pairs, sample, dims) | facts
+
+
+def approximate(run: Runner, distances: Distances, settings: Settings) -> StepResult | None:
+    """The solution from landmarks. None if `auto` finds that an exact one is quicker.
+
+    If float32 does not resolve the axes, the result says only that.
+    """
+    count, dims = source_count(distances.size, settings), int(settings.dims)
+    while True:
+        factors = factorise(run, distances, count, settings)
+        judged = run(EIGEN.once(judge_landmarks, distances, factors, dims))
+        excess = judged["landmark_error"] / settings.tolerance
+        if distances.dtype == "float32" and not judged["resolved"]:
+            return judged
+        if settings.landmarks != "auto" or excess <= 1:
+            break
+        count *= 2 if excess < 3 else 4  # The error falls about as 1 / landmarks.
+        if count > min(_LARGEST_SHARE * distances.size, _MOST_LANDMARKS):
+            return None
+    held_out = held_out_pairs(run, distances, count, settings.seed)
+    return run(EIGEN.once(place_by_landmarks, distances, factors, judged, held_out, dims))

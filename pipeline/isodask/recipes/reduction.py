@@ -1,0 +1,25 @@
+"""Sums over many tasks' results. The tree's shape follows from their number alone, so a sum has
+the same bits on any cluster."""
+
+from collections.abc import Callable
+
+from isodask.engine.runner import Runner
+from isodask.recipes.stage import Stage
+from isodask.store.blocks import Block, StepResult
+
+#: The most blocks that one task adds up.
+_BRANCHES = 16
+
+
+def branch(parts: StepResult, group: int) -> range:
+    """The blocks that one task of the next level adds up."""
+    return range(group * _BRANCHES, min((group + 1) * _BRANCHES, parts.blocks))
+
+
+def reduce_by_tree(
+    run: Runner, stage: Stage, combine: Callable[[int, StepResult], Block], parts: StepResult
+) -> StepResult:
+    """Combine the blocks level by level, until one task can read all that are left."""
+    while parts.blocks > 2 * _BRANCHES:
+        parts = run(stage.each(-(-parts.blocks // _BRANCHES), combine, parts))
+    return parts

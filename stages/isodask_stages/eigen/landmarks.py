@@ -1,0 +1,175 @@
+"""Classical scaling from the squared distances C to a few landmarks: the Nyström method.
+
+Take the eigenpairs (θ, V) of largest magnitude of the landmarks' own centred matrix, and the
+*factors* F = −½ C V |θ|^(−½), centred over all rows. Then B is close to F sign(θ) Fᵀ, whose
+eigenpairs come from the small matrix FᵀF. So the axes are fitted to all rows, where landmark MDS
+(de Silva and Tenenbaum, 2004) fits them to the landmarks alone.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from isodask_stages.arrays import Array
+from isodask_stages.centering import after_product, before_product
+from isodask_stages.eigen.krylov import ritz_pairs
+
+#: One eigenpair is kept for this many landmarks. Smaller ones mostly amplify noise.
+_LANDMARKS_FOR_A_PAIR, _MOST_PAIRS = 8, 128
+_SPARE_VECTORS, _ITERATIONS = 16, 3
+#: The whole set of landmarks, and its two halves.
+WHOLE, HALVES = 0, (1, 2)
+
+
+class Ranking(NamedTuple):
+    """The vertices in the order in which they become landmarks.
+
+    Each is drawn at a rate that grows with its share of the variance. So a far row or a small
+    distant cluster, which decides an axis, is not missed.
+    """
+
+    ranked: Array
+    #: Of the ranked vertices: their rates, and the times at which they were drawn.
+    rates: Array
+    times: Array
+
+    def chances(self, count: int) -> Array:
+        """How likely each of the first `count` was to be among them."""
+        cutoff = self.times[count] if count < len(self.times) else np.inf
+        return -np.expm1(-self.rates[:count].astype(float) * cutoff)
+
+
+def rank_landmarks(to_probes: Array, counts: Array, draws: Array) -> Ranking:
+    """`to_probes` has every vertex's distances to a few others, and `draws` are exponential."""
+    spread = np.square(np.median(to_probes, axis=1), dtype=float)
+    rates = counts * np.maximum(spread / (spread.mean() or 1), 0.25)
+    ranked = np.argsort(draws / rates, kind="stable").astype(np.int32)
+    return Ranking(ranked, *(array[ranked].astype(np.float32) for array in (rates, draws / rates)))
+
+
+def landmark_weights(counts: Array, chances: Array, halves: bool) -> Array:
+    """parts × landmarks: how many rows each stands for. One that was sure to be drawn is in both
+    halves, or they would differ by it however many were drawn."""
+    turn = np.arange(len(counts)) % 2
+    members = [np.ones(len(counts), bool), *((turn == half) | (chances > 0.99) for half in (0, 1))]
+    return np.array(members if halves else members[:1]) * counts / chances
+
+
+class Basis(NamedTuple):
+    """F is C × projector, less its mean."""
+
+    #: landmarks × columns.
+    projector: Array
+    #: For each column: θ, and the part that it belongs to.
+    values: Array
+    parts: Array
+    #: The largest mean squared distance that a landmark has.
+    largest_mean: float
+
+
+def _kept(values: Array, landmarks: int, positive: int, fewest: int = 0) -> Array:
+    """Of values in falling order: the `positive` first, and those of largest magnitude."""
+    count = max(fewest, min(landmarks // _LANDMARKS_FOR_A_PAIR, _MOST_PAIRS))
+    largest = np.argsort(-np.abs(values), kind="stable")[:count]
+    return np.union1d(np.flatnonzero(values > 0)[:positive], largest)
+
+
+def basis_width(landmarks: int, positive: int) -> int:
+    """The most columns that the whole set of landmarks gives to F."""
+    return min(landmarks, max(2 * positive, min(landmarks // _LANDMARKS_FOR_A_PAIR, _MOST_PAIRS)))
+
+
+def find_basis(
+    multiply: Callable[[Array], Array], weights: Array, positive: int, dtype: str, seed: int
+) -> Basis:
+    """By subspace iteration, for each row of `weights`. `multiply` applies the landmarks' own
+    squared distances. The basis has at least the `positive` algebraically largest pairs."""
+    random, found = np.random.default_rng(seed), []
+    for part, own in enumerate(weights):
+        count = int(np.count_nonzero(own))
+        width = min(count, basis_width(count, positive) + _SPARE_VECTORS)
+        image = random.standard_normal((len(own), width)) * (own > 0)[:, None]
+        for _ in range(_ITERATIONS if width < count else 1):
+            vectors = np.linalg.qr(image)[0]
+            image = after_product(multiply(before_product(vectors, own)), own)
+        values, rotation = ritz_pairs(vectors.T @ image)
+        kept = _kept(values, count, positive, 2 * positive * (part == WHOLE))
+        kept = kept[np.abs(values[kept]) > 4 * np.finfo(dtype).eps * np.abs(values).max()]
+        axes = before_product(vectors @ rotation[:, kept], own) / np.sqrt(np.abs(values[kept]))
+        found.append((-0.5 * axes, values[kept], np.full(len(kept), part)))
+    means = multiply(weights[WHOLE, :, None] / weights[WHOLE].sum())
+    projector, values, parts = map(np.hstack, zip(*found, strict=True))
+    return Basis(projector, values, parts, float(means.max()))
+
+
+class Scatter(NamedTuple):
+    """Of some rows of F: their weight, their mean, and their scatter about it."""
+
+    weight: float
+    mean: Array
+    scatter: Array
+
+    @classmethod
+    def of(cls, factors: Array, counts: Array) -> "Scatter":
+        weight = float(counts.sum())
+        mean = counts.astype(float) @ factors / weight
+        centred = factors - mean
+        centred *= np.sqrt(counts)[:, None]
+        return cls(weight, mean, centred.T @ centred)
+
+    @classmethod
+    def pooled(cls, parts: Iterable["Scatter"]) -> "Scatter":
+        both = next(remaining := iter(parts))
+        for part in remaining:
+            weight, step = both.weight + part.weight, part.mean - both.mean
+            between = np.outer(step, step) * (both.weight * part.weight / weight)
+            mean = both.mean + step * (part.weight / weight)
+            both = cls(weight, mean, both.scatter + part.scatter + between)
+        return both
+
+
+class Spectrum(NamedTuple):
+    """The eigenvalues of F sign(θ) Fᵀ in falling order. Centred F × mixtures is √|λ| times the
+    eigenvectors, which for a positive λ are the coordinates."""
+
+    values: Array
+    mixtures: Array
+
+
+def spectrum_of(basis: Basis, scatter: Scatter, columns: Array) -> Spectrum:
+    """From these columns of F."""
+    own, signs = scatter.scatter[np.ix_(columns, columns)], np.sign(basis.values[columns])
+    # With columns of one length, the square root keeps the digits of the short ones.
+    lengths = np.sqrt(np.maximum(own.diagonal(), 1e-300))
+    squares, vectors = np.linalg.eigh(own / lengths / lengths[:, None])
+    root = lengths[:, None] * vectors * np.sqrt(np.maximum(squares, 0))
+    values, rotation = ritz_pairs(root.T * signs @ root)
+    mixtures = np.zeros((len(basis.values), len(values)))
+    mixtures[columns] = signs[:, None] * root @ rotation / np.sqrt(np.abs(values).clip(1e-300))
+    return Spectrum(values, mixtures)
+
+
+def solve(basis: Basis, scatter: Scatter, part: int, dims: int, floor: float) -> Spectrum:
+    """A part's leading `dims` axes, as far as they are above this share of the largest value."""
+    columns = np.flatnonzero(basis.parts == part)
+    landmarks = len(basis.projector) // (1 if part == WHOLE else 2)
+    values, mixtures = spectrum_of(
+        basis, scatter, columns[_kept(basis.values[columns], landmarks, dims + 2)]
+    )
+    count = min(dims, (values > floor * np.abs(values).max(initial=0)).sum())
+    return Spectrum(values[:count], mixtures[:, :count])
+
+
+def estimate_error(basis: Basis, scatter: Scatter, dims: int, floor: float) -> float:
+    """The Procrustes disparity from the exact result.
+
+    Errors fall about as 1 / landmarks. So each half has twice the whole's, and their disparity from
+    each other is four times it.
+    """
+    one, other = (solve(basis, scatter, half, dims, floor) for half in HALVES)
+    if not (len(one.values) and len(other.values)):
+        return 1.0
+    products = one.mixtures.T @ scatter.scatter @ other.mixtures
+    products /= np.sqrt(one.values.sum()) * np.sqrt(other.values.sum())
+    return max(0.0, 1 - float(np.linalg.svd(products, compute_uv=False).sum()) ** 2) / 4
