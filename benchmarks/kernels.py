@@ -62,7 +62,7 @@ def local_methods(given):
 
 
 def all_paths(graph):
-    sweeper = Sweeper(arrange(graph, effort_for(graph.size), "float32"))
+    sweeper = Sweeper(arrange(graph, effort_for(graph.size, graph.size), "float32"))
     for _ in sweeper.batches(np.arange(graph.size)):
         pass
 

@@ -72,10 +72,8 @@ def beside_baseline(given, path, *words, repeats=3, stage=None):
     ours, *theirs = (sorted(side, key=seconds)[repeats // 2] for side in zip(*runs, strict=True))
     against = [f"; baseline {seconds(r):.2f} s, {seconds(r) / seconds(ours):.2f}x" for r in theirs]
     print(path, *words, f"{stage or 'whole'}: {seconds(ours):.2f} s" + "".join(against))
-    print(
-        f"  {ours.peak / 1e6:.0f} MB, {ours.summary['store_bytes'] / 1e6:.0f} MB stored; {stage_seconds(ours)}"
-    )
-    return ours
+    stored = ours.summary["store_bytes"] / 1e6
+    print(f"  {ours.peak / 1e6:.0f} MB, {stored:.0f} MB stored; {stage_seconds(ours)}")
 
 
 def tapkee(path, **options):

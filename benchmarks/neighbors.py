@@ -42,9 +42,8 @@ def interleaved_classes(given):
     for count in (15_000, 60_000, 240_000):
         np.save("labels.npy", np.arange(count) % 3)
         options = "--method", "s-isomap", "--labels", "labels.npy", "--landmarks", 256
-        print(
-            f"{count:,}: {measure.embed(measure.make('roll', count, given), *options).seconds:.1f} s"
-        )
+        run = measure.embed(measure.make("roll", count, given), *options)
+        print(f"{count:,}: {run.seconds:.1f} s; {measure.stage_seconds(run)}")
 
 
 def sparse_ties(given):

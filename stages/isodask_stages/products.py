@@ -15,9 +15,11 @@ from isodask_stages.native.lanes import (
     HALF,
     LANES,
     empty_lanes,
+    load,
     load_as,
     load_half,
     plus,
+    splat,
     splat_half,
     store,
     times,
@@ -65,9 +67,11 @@ class Blocking:
 
 
 class _Buffers(NamedTuple):
+    #: One strip of the batch, squared.
     squares: Array
-    #: The sources' rows of the factor; a strip's product; and the sum of those, in float64.
+    #: The sources' rows of the factor, with each 16 columns below the last.
     own_factor: Array
+    #: factorᵀ × squares: for two columns of one strip, and for all in float64.
     part: Array
     total: Array
 
@@ -82,10 +86,11 @@ class Product:
         self.factor, self.first, self.mirrored = factor, int(sources[0]), mirrored
         self._count = len(factor) - self.first if mirrored else len(sources)
         self._out = np.zeros((self._count + LANES, factor.shape[1]), factor.dtype)
-        squares = empty_lanes(_STRIP_ROWS, factor.dtype)
-        squares[:] = 0
-        own, part = np.zeros((2, LANES, factor.shape[1]), factor.dtype)
-        self._buffers = _Buffers(squares, own, part, part.astype(float))
+        width, dtype = factor.shape[1], factor.dtype
+        own_factor = empty_lanes(width, dtype).reshape(-1, HALF)
+        squares, part = empty_lanes(_STRIP_ROWS, dtype), empty_lanes(2, dtype)
+        self._buffers = _Buffers(squares, own_factor, part, empty_lanes(width, float))
+        squares[:] = own_factor[:] = 0
 
     @property
     def rows(self) -> Array:
@@ -94,60 +99,57 @@ class Product:
     def add(self, first: int, distances: Array) -> None:
         """Add the batch whose first source this is."""
         factor, out = self.factor[first if self.mirrored else 0 :], self._out[first - self.first :]
-        own = self.factor[first : first + LANES]
-        self._buffers.own_factor[: len(own)], self._buffers.total[:] = own, 0
+        own_factor, total = self._buffers.own_factor, self._buffers.total
+        own = self.factor[first : first + LANES].reshape(-1, len(total) // HALF, HALF)
+        own_factor.reshape(-1, LANES, HALF)[:, : len(own)], total[:] = own.swapaxes(0, 1), 0
         _multiply(distances, factor, int(self.mirrored), self._buffers, out)
-        out[:LANES] += self._buffers.total
+        out[:LANES] += total.T
 
 
 @kernel
 def _multiply(distances: Array, factor: Array, mirrored: int, buffers: _Buffers, out: Array) -> int:
-    squares, own_factor, part, total = buffers
+    squares, own_factor = buffers.squares, buffers.own_factor
     for top in range(0, len(distances), _STRIP_ROWS):
         height = min(_STRIP_ROWS, len(distances) - top)
         for row in range(height):
             lengths = load_as(distances, top + row, 0, squares)
             store(squares, row, 0, times(lengths, lengths))
-        for column in range(0, factor.shape[1], HALF):
-            for lane in range(0, LANES, 4):
-                _for_sources(squares, height, lane, factor, top, column, part)
-            # The square on the diagonal is whole, and needs no mirror image.
-            for row in range(0 if top else LANES, height if mirrored else 0, 4):
-                _for_targets(squares, row, own_factor, column, out, top + row)
-        for lane in range(LANES):
-            for column in range(factor.shape[1]):
-                total[lane, column] += part[lane, column]
+        for column in range(0, factor.shape[1], 2):
+            _for_sources(factor[top : top + height], column, buffers)
+        # The square on the diagonal is whole, and needs no mirror image.
+        for row in range(0 if top else LANES, height if mirrored else 0, 4):
+            for column in range(0, factor.shape[1], HALF):
+                own = own_factor[column // HALF * LANES : (column // HALF + 1) * LANES]
+                _for_targets(squares[row : row + 4], own, out, top + row, column)
     return 0
 
 
 @helper
-def _for_sources(
-    squares: Array, height: int, lane: int, factor: Array, top: int, column: int, part: Array
-) -> None:
-    """4 × 16 entries of squaresᵀ × factor."""
-    a = b = c = d = splat_half(0, squares)
-    for row in range(height):
-        values = load_half(factor, top + row, column)
-        a = times_plus(values, splat_half(squares[row, lane], squares), a)
-        b = times_plus(values, splat_half(squares[row, lane + 1], squares), b)
-        c = times_plus(values, splat_half(squares[row, lane + 2], squares), c)
-        d = times_plus(values, splat_half(squares[row, lane + 3], squares), d)
-    store(part, lane, column, a)
-    store(part, lane + 1, column, b)
-    store(part, lane + 2, column, c)
-    store(part, lane + 3, column, d)
+def _for_sources(factor: Array, column: int, buffers: _Buffers) -> None:
+    """Add two rows of factorᵀ × squares to the total."""
+    squares, _, part, total = buffers
+    one, other = np.uint64(column), np.uint64(column + 1)  # Unsigned indices never wrap.
+    a = b = splat(0, squares)
+    for row in range(len(factor)):
+        values = load(squares, row, 0)
+        a = times_plus(values, splat(factor[row, one], squares), a)
+        b = times_plus(values, splat(factor[row, other], squares), b)
+    store(part, 0, 0, a)
+    store(part, 1, 0, b)
+    for i in range(2):
+        store(total, column + i, 0, plus(load(total, column + i, 0), load_as(part, i, 0, total)))
 
 
 @helper
-def _for_targets(squares: Array, row: int, own: Array, column: int, out: Array, at: int) -> None:
+def _for_targets(squares: Array, own: Array, out: Array, at: int, column: int) -> None:
     """Add 4 × 16 entries of squares × own. Rows past the last are added to `out`'s spare ones."""
     a = b = c = d = splat_half(0, squares)
     for lane in range(len(own)):
-        values = load_half(own, lane, column)
-        a = times_plus(values, splat_half(squares[row, lane], squares), a)
-        b = times_plus(values, splat_half(squares[row + 1, lane], squares), b)
-        c = times_plus(values, splat_half(squares[row + 2, lane], squares), c)
-        d = times_plus(values, splat_half(squares[row + 3, lane], squares), d)
+        values = load_half(own, lane, 0)
+        a = times_plus(values, splat_half(squares[0, lane], squares), a)
+        b = times_plus(values, splat_half(squares[1, lane], squares), b)
+        c = times_plus(values, splat_half(squares[2, lane], squares), c)
+        d = times_plus(values, splat_half(squares[3, lane], squares), d)
     store(out, at, column, plus(load_half(out, at, column), a))
     store(out, at + 1, column, plus(load_half(out, at + 1, column), b))
     store(out, at + 2, column, plus(load_half(out, at + 2, column), c))

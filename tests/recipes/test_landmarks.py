@@ -97,7 +97,7 @@ def test_residual_variance_is_not_flattered_by_few_landmarks(count):
 def test_more_landmarks_reuse_the_fewer():
     np.save("in.npy", roll(4000)[0])
     summary_of(*EMBED, "--landmarks", 256)
-    (paths,) = (s for s in summary_of(*EMBED, "--landmarks", 600)["stages"] if s["name"] == "paths")
+    (paths,) = (s for s in summary_of(*EMBED, "--landmarks", 500)["stages"] if s["name"] == "paths")
     assert paths["blocks_reused"] > 2
 
 

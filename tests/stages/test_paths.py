@@ -10,7 +10,7 @@ from sklearn.neighbors import kneighbors_graph
 from isodask_stages.graph import Edges, Graph, build_graph, subgraph, traverse
 from isodask_stages.paths import scipy_networkx, sweep
 from isodask_stages.paths.grain import in_grains
-from isodask_stages.paths.sweep import Sweeper, arrange, effort_for
+from isodask_stages.paths.sweep import Sweeper, arrange
 from support import roll
 
 
@@ -31,9 +31,9 @@ def all_from(layout, sources):
     return np.hstack([batch.astype(float) for batch in batches])[:, : len(sources)]
 
 
-def swept(graph, sources, dtype="float32"):
+def swept(graph, effort, dtype="float32"):
     with mock.patch.object(sweep, "_SMALL", 0):
-        layout = arrange(graph, effort_for(sources), dtype)
+        layout = arrange(graph, effort, dtype)
     places = layout.places()
     return all_from(layout, np.arange(graph.size))[np.ix_(places, places)] * layout.unit
 
@@ -43,12 +43,12 @@ def swept(graph, sources, dtype="float32"):
     st.integers(0, 150),
     st.integers(0, 10**6),
     st.sampled_from(["real", "ties", "tiny"]),
-    st.sampled_from([1, 200, 10**6]),
+    st.integers(0, 2),
     st.sampled_from(["float32", "float64"]),
 )
-def test_all_four_methods_agree(size, extra, seed, weights, sources, dtype):
+def test_all_four_methods_agree(size, extra, seed, weights, effort, dtype):
     graph = random_graph(size, extra, seed, weights)
-    found = swept(graph, sources, dtype)
+    found = swept(graph, effort, dtype)
     for method in ("dijkstra", "floyd", "networkx"):
         expected = scipy_networkx.distances_from(graph, np.arange(size), method)
         np.testing.assert_allclose(found, expected, rtol=16 * np.finfo(dtype).eps, atol=1e-300)
@@ -78,7 +78,7 @@ def ring_with_hub(size):
 )
 def test_each_block_of_the_triangle_matches_dijkstra(make, contracts):
     graph = make()
-    layout = arrange(graph, effort_for(10**6), "float32")
+    layout = arrange(graph, 2, "float32")
     assert (layout.core < graph.size / 2) == contracts
     sweeper = Sweeper(layout)
     for first in (0, 333, graph.size - 45):
@@ -102,9 +102,9 @@ def test_paths_in_grains_are_the_exact_paths_of_the_rounded_graph(size, seed):
 
 def test_the_compiled_sweep_equals_its_python_source(monkeypatch):
     graph = random_graph(40, 30, 1, "real")
-    compiled = swept(graph, 10**6)
+    compiled = swept(graph, 2)
     monkeypatch.setattr(sweep, "_solve", sweep._solve.__wrapped__)
-    np.testing.assert_array_equal(swept(graph, 10**6), compiled)
+    np.testing.assert_array_equal(swept(graph, 2), compiled)
 
 
 @given(st.integers(2, 60), st.integers(0, 10**6))

@@ -90,7 +90,9 @@ class Placer:
     @cached_property
     def layout(self) -> Layout:
         return arrange(
-            self._graph, effort_for(len(self.state["sources"])), self.state.get("dtype", "float32")
+            self._graph,
+            effort_for(len(self.state["sources"]), self._graph.size),
+            self.state.get("dtype", "float32"),
         )
 
     @cached_property

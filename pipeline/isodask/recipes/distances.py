@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal
 
 import numpy as np
 
@@ -63,9 +62,6 @@ class DirectDistances(Distances):
 
     def open(self) -> Batches:
         return _batches(self.stored_points.open(), self.ordering["order"], self.ordering["unit"])
-
-    def expense(self) -> Literal["each entry"]:
-        return "each entry"
 
 
 def direct_distances(run: Runner, stored_points: StoredPoints, seed: int) -> Distances:

@@ -59,10 +59,9 @@ class Distances:
     def open(self) -> Batches:
         raise NotImplementedError
 
-    def expense(self) -> Literal["slight", "sweep", "each entry", "reference"]:
-        """What making S costs: less than reading it; a sweep for each source, however few rows
-        are wanted; something for each entry; or far more than anything else."""
-        raise NotImplementedError
+    def expense(self) -> Literal["slight", "moderate", "high"]:
+        """What making S costs, beside writing it once and reading it back."""
+        return "high"
 
 
 def in_batches(
@@ -133,7 +132,8 @@ class LandmarkColumns:
         ones, and so theirs to it."""
         out = np.zeros_like(vectors)
         for block in self._blocks("ranks", "among", "first"):
-            among, ranks, first = block["among"].astype(float), block["ranks"], block["first"]
+            among, ranks, first = block["among"], block["ranks"], block["first"]
+            vectors = vectors.astype(among.dtype, copy=False)
             out[ranks] += among.T @ vectors[: len(among)]
             out[:first] += among[:first] @ vectors[ranks]
         return out

@@ -50,7 +50,7 @@ def _cost(sizes: Sizes) -> Cost:
     method = sizes.settings.path_method
     task = block_memory(sizes, FLOAT64) + sweep_memory(sizes)
     arranging = 3.75 * sizes.graph + 6 * INT64 * sizes.n  # The graph, as it is renumbered.
-    if effort_for(sizes.sources):
+    if effort_for(sizes.sources, sizes.n):
         growing_edge_lists, grouping_sources = 4.6 * sizes.graph, 3 * sizes.sweep
         arranging += growing_edge_lists + grouping_sources
     stored_layout = sizes.edges * (INT32 + FLOAT32) * 1.1 + sizes.n * (INT64 + 2 * INT32)
@@ -87,8 +87,8 @@ class Geodesics(Distances):
             return 0.0
         return choose_grain(self.ordering.load(Layout), self.ordering["longest"], spread)
 
-    def expense(self) -> Literal["slight", "sweep"]:
-        return "slight" if self.ordering["core"] < self.size / 4 else "sweep"
+    def expense(self) -> Literal["slight", "moderate"]:
+        return "slight" if self.ordering["core"] < self.size / 4 else "moderate"
 
 
 @dataclass(frozen=True)
@@ -116,14 +116,11 @@ class ReferenceGeodesics(Distances):
 
         return partial(in_batches, measure, _REFERENCE_SOURCES)
 
-    def expense(self) -> Literal["reference"]:
-        return "reference"
-
 
 def geodesics(
     run: Runner, graph: StepResult, size: int, dtype: str, settings: Settings
 ) -> Distances:
-    effort = effort_for(source_count(size, settings))
+    effort = effort_for(source_count(size, settings), size)
     ordering = run(PATHS.once(lay_out, graph, effort, dtype, settings.seed))
     if settings.path_method == "fast":
         return Geodesics(ordering, size, dtype)

@@ -37,7 +37,7 @@ def source_count(vertices: int, settings: Settings) -> int:
 
 def starting_landmarks(vertices: int) -> int:
     """For the first guess of an exact solution. They cost far less than the pass they save."""
-    return min(vertices, LANES * min(max(vertices // 512, 2), 16))
+    return min(vertices, LANES * min(max(vertices // 1024, 2), 16))
 
 
 def first_dtype(vertices: int, settings: Settings) -> str:

@@ -100,7 +100,10 @@ class Verdict(NamedTuple):
 
 def quick_fit(graph: Graph, seed: int, judged: Array | None = None) -> QuickFit:
     """The misfit is that among the `judged` vertices: by default, all."""
-    random, layout = np.random.default_rng(seed), arrange(graph, effort_for(LANES), "float32")
+    random, layout = (
+        np.random.default_rng(seed),
+        arrange(graph, effort_for(LANES, graph.size), "float32"),
+    )
     judged = np.arange(graph.size) if judged is None else judged
     sources = random.choice(judged, min(LANES, len(judged)), replace=False)
     places = layout.places()

@@ -39,7 +39,7 @@ class Krylov(NamedTuple):
 def block_width(dims: int) -> int:
     """How many vectors a pass multiplies. Spare ones speed up convergence, and products are
     quickest on multiples of 16."""
-    return -(-(dims + 8) // 16) * 16
+    return -(-(dims + max(8, dims // 2)) // 16) * 16
 
 
 def begin(guess: Array, width: int, seed: int) -> Krylov:
@@ -66,7 +66,9 @@ def advance(
     basis, images = np.hstack([state.vectors, state.probe]), np.hstack([state.images, image])
     values, rotation = ritz_pairs(basis.T @ images)
     # Large negative pairs are kept too, or every restart would have to find them again.
-    others = width + np.argsort(-np.abs(values[width:]), kind="stable")[: 3 * width]
+    # Rotating a wide basis costs more than the pass that a further block of them may save.
+    spare = (3 if width <= 32 else 2) * width
+    others = width + np.argsort(-np.abs(values[width:]), kind="stable")[:spare]
     kept = np.r_[: min(width, len(values)), np.sort(others)]
     values, vectors, images = values[kept], basis @ rotation[:, kept], images @ rotation[:, kept]
     # Within the basis, a residual is only the rounding that made its matrix unsymmetric. No pass
@@ -75,12 +77,12 @@ def advance(
     residuals = without(images[:, :width] - vectors[:, :width] * values[:width], basis) / norm
     products = residuals.T @ residuals
     lengths = np.sqrt(products.diagonal())
-    large = (lengths[:dims] > _tolerances(values / norm, dims, precision, negative)).any()
-    if (
-        large
-        or _mixing(values[:width] / norm, products, dims, precision.floor) > 3 * precision.error
-    ):
-        return Krylov(values, vectors, images, _orthonormal(residuals, vectors))
+    excess = lengths[:dims] / _tolerances(values / norm, dims, precision, negative)
+    mixing = _mixing(values[:width] / norm, products, dims, precision.floor)
+    if excess.max() > 1 or mixing > 3 * precision.error:
+        # The leading pairs converge first, and then need no place in the probe.
+        settled = int((excess > 0.5).argmax()) // 16 * 16
+        return Krylov(values, vectors, images, _orthonormal(residuals[:, settled:], vectors))
     values, vectors, lengths = values[:dims], vectors[:, :dims], lengths[:dims]
     images = vectors * values + residuals[:, :dims] * norm
     # |B x|² / θ is closer to the eigenvalue than θ is, by the ratio ρ below.

@@ -28,7 +28,8 @@ from isodask_stages.native.lanes import (
 from isodask_stages.paths.contraction import contract
 
 #: The numbers of sources from which a light and a thorough contraction pay.
-CONTRACT_FROM, _THOROUGH_FROM = 128, 2000
+_LIGHT_FROM, _THOROUGH_FROM = 128, 2000
+_LARGE = 2**16
 #: A graph with over 1 in this many of its vertices in one level of a breadth-first search has a
 #: high dimension. It would not contract, and its sweeps are short anyway.
 _MIN_DEPTH = 6
@@ -61,9 +62,13 @@ def unit_of(length: float) -> float:
     return float(2.0 ** np.frexp(length)[1])
 
 
-def effort_for(sources: int) -> int:
-    """How hard it pays to contract for this many sources: not at all, lightly, or thoroughly."""
-    return (sources >= CONTRACT_FROM) + (sources >= _THOROUGH_FROM)
+def effort_for(sources: int, size: int) -> int:
+    """How hard it pays to contract for this many sources: not at all, lightly, or thoroughly.
+
+    Without contraction, a sweep of a large graph takes more rounds.
+    """
+    light = sources >= (_LIGHT_FROM if size >= _LARGE else 4 * _LIGHT_FROM)
+    return 2 if sources >= _THOROUGH_FROM else int(light)
 
 
 def arrange(graph: Graph, effort: int, dtype: str) -> Layout:
@@ -79,7 +84,7 @@ def arrange(graph: Graph, effort: int, dtype: str) -> Layout:
     shallow = graph.size < _MIN_DEPTH * np.bincount(hops).max()
     graph, removed = (graph, np.zeros(graph.size, bool)) if shallow else contract(graph, thorough)
     layout = _lay_out(graph, removed, in_order, unit)
-    if layout.core > 8 * LANES:
+    if layout.core > 8 * LANES and (thorough or not removed.any()):
         # Sources that are close settle in the same few passes. Group them by bisection.
         spread = np.linspace(0, graph.size - 1, LANES).astype(np.int32)
         nearby = bisection_order(Sweeper(layout).from_places(spread), LANES)

@@ -66,7 +66,7 @@ def plan_passes(distances: Distances, factors: Factors, dims: int) -> Block:
     return {
         "grain": distances.grain_for(spread),
         "chosen": chosen.tolist(),
-        "passes": classical.expected_passes(values, chosen, dims),
+        "passes": classical.expected_passes(values, chosen, dims) + (distances.dtype == "float64"),
         "resolved": bool(len(values) >= leading and 10 * values[leading - 1] > floor * values[0]),
     }
 
@@ -198,8 +198,7 @@ def _pays_to_keep(distances: Distances, passes: int) -> bool:
     """Whether writing the triangle and reading it for this many passes is quicker than making it
     for each."""
     fewest = 2 if Blocking(distances.size, True).entries <= _CACHED_ENTRIES else 3
-    needed = {"slight": np.inf, "sweep": fewest, "each entry": 2, "reference": 1}
-    return passes >= needed[distances.expense()]
+    return passes >= {"slight": np.inf, "moderate": fewest, "high": 1}[distances.expense()]
 
 
 def _kept_blocks(run: Runner, distances: Distances, blocking: Blocking) -> StepResult | None:
@@ -216,7 +215,7 @@ def _product(
     """`passes` are expected in all. The arithmetic follows from that alone, and so is
     the same whether or not the disk has room."""
     keep = _pays_to_keep(distances, passes)
-    blocking = Blocking(distances.size, keep or distances.expense() == "each entry")
+    blocking = Blocking(distances.size, mirrored=keep)
     step = EIGEN.each(blocking.tasks, multiply, Pass(distances, blocking), state, seed)
     if keep and not run.has(step) and (kept := _kept_blocks(run, distances, blocking)):
         step = EIGEN.each(blocking.tasks, multiply, Pass(distances, blocking, kept), state, seed)
