@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 import shapes
-from isodask.store.scratch import disk_folder
+from isodask.store.temporary import disk_folder
 
 # A child's peak memory counts its parent's at the fork, so a small process starts each command.
 _LAUNCH = """

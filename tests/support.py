@@ -105,7 +105,7 @@ def as_if_large():
         "isodask.inputs.chunks._CHUNK_VALUES": 2**13,
         "isodask.inputs.chunks._TILE_ROWS": 64,
         "isodask.recipes.eigen.classical._FEW_SOURCES": 0,
-        "isodask.recipes.matrix._BAND_ROWS": 64,
+        "isodask.recipes.landmarks._BAND_ROWS": 64,
         "isodask.recipes.reduction._BRANCHES": 2,
         "isodask.recipes.denoise.BAND_ROWS": 64,
         "isodask.recipes.sizes.FEW_ENTRIES": 0,

@@ -27,7 +27,7 @@ from isodask_stages.native.lanes import (
 )
 
 _BLOCK_ENTRIES = 2**22
-#: A task has about this many sources, unless that makes over 128 tasks or too many entries.
+#: A task has about this many sources, and at most the entries that take under a minute.
 _TASK_SOURCES, _TASK_ENTRIES = 1024, 2**30
 _STRIP_ROWS = 128
 
@@ -56,8 +56,10 @@ class Blocking:
 
     @property
     def tasks(self) -> int:
-        shared = min(32 if self.mirrored else 128, -(-self.size // _TASK_SOURCES))
-        return min(self.blocks, max(shared, self.entries // _TASK_ENTRIES))
+        # Mirrored tasks store more, so they are fewer; but their entries can cost far more.
+        most, entries = (32, _TASK_ENTRIES // 4) if self.mirrored else (128, _TASK_ENTRIES)
+        shared = min(most, -(-self.size // _TASK_SOURCES))
+        return min(self.blocks, max(shared, self.entries // entries))
 
     def blocks_of(self, task: int) -> range:
         return range(task * self.blocks // self.tasks, (task + 1) * self.blocks // self.tasks)

@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from isodask import InputError, Isomap, load_model
 from isodask.estimators.classes import ESTIMATORS
 from isodask.models import file as model_file
-from isodask.store import scratch
+from isodask.store import temporary
 from support import ROOT, classed, cloud, noisy_roll, roll
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -101,7 +101,7 @@ def test_large_training_rows_are_read_from_the_model_file(monkeypatch):
 
 @pytest.mark.parametrize("in_memory", [True, False])
 def test_a_fit_leaves_nothing_behind_and_owns_its_rows(in_memory, monkeypatch, tmp_path):
-    monkeypatch.setattr(scratch, "IN_MEMORY", 1e9 * in_memory)
+    monkeypatch.setattr("isodask.estimators.base._IN_MEMORY", 1e9 * in_memory)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     rows, new = cloud(), cloud(5, seed=1)
     expected = Isomap().fit(rows.copy()).transform(new)
@@ -117,7 +117,7 @@ def test_a_fit_leaves_nothing_behind_and_owns_its_rows(in_memory, monkeypatch, t
 @pytest.mark.skipif(not Path("/dev/shm").is_dir(), reason="needs a tmpfs")
 def test_a_large_temporary_store_avoids_tmpfs(monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", "/dev/shm")
-    assert scratch.disk_folder() != "/dev/shm"
+    assert temporary.disk_folder() != "/dev/shm"
 
 
 def test_the_graph_has_a_node_for_each_row():

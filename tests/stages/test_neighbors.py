@@ -150,3 +150,12 @@ def test_edge_strengths_follow_their_formula():
             assert strengths[u, place] == sum(
                 (k - own.index(w)) * (k - lists[v].index(w)) for w in both
             )
+
+
+@given(st.integers(1, 12), st.integers(0, 1000))
+def test_a_query_is_answerable_if_some_row_is_allowed(count, seed):
+    tags, queries = (
+        Tags(*np.random.default_rng([seed, i]).integers(-1, 3, (2, count))) for i in (0, 1)
+    )
+    allowed = (queries.alike[:, None] == tags.alike) & (queries.apart[:, None] != tags.apart)
+    np.testing.assert_array_equal(tags.answerable(queries), allowed.any(axis=1))

@@ -5,7 +5,7 @@ import logging
 import os
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from pathlib import Path
@@ -39,9 +39,9 @@ from isodask.recipes.methods import stage_costs
 from isodask.recipes.prepare import TrainingData
 from isodask.settings.groups import Resources, Settings
 from isodask.settings.methods import METHODS
-from isodask.store import scratch
 from isodask.store.catalog import Store
 from isodask.store.files import files_at
+from isodask.store.temporary import TemporaryFiles
 from isodask_stages.arrays import Array
 from isodask_stages.errors import InputError, IsodaskError, opt, spell
 
@@ -56,6 +56,8 @@ PARAMETER_NAMES = {
 }
 #: Below about this many operations, starting threads takes longer than they save.
 _TINY = 10**6
+#: Without a store, a job that needs less disk than this needs none.
+_IN_MEMORY = 200e6
 
 
 def _as_parameter(name: str, value: str | None) -> str:
@@ -210,9 +212,10 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             if self.store is None:
                 planning.check_limits(shape, shape.rows, settings)
                 size = planning.disk_need(stage_costs(shape, shape.rows, settings))
-                in_memory = size < min(scratch.IN_MEMORY, limits.memory / 8)
-                store = stack.enter_context(scratch.temporary_store(in_memory))
-                limits = replace(limits, taken=3 * size * in_memory)
+                # A small job's files stay in memory, but for those that the plan did not foresee.
+                in_memory = 2 * size * (size < min(_IN_MEMORY, limits.memory / 8))
+                store = Store(stack.enter_context(closing(TemporaryFiles(in_memory))))
+                limits = replace(limits, taken=1.5 * in_memory)
             else:
                 location = Resources.pick({"store": self.store}).store
                 store = Store(files_at(location, privacy.mode_for_memory(location)))

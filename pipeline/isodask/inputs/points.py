@@ -180,7 +180,8 @@ class Points:
         lists, queries = empty_lists(len(vertices), k), tags.at(vertices)
         if alike is not None:
             queries.alike[:] = alike
-        for tile in self.tiles_of(vertices, self.batch):
+        asking = np.flatnonzero(tags.answerable(queries))
+        for tile in (asking[part] for part in self.tiles_of(vertices[asking], self.batch)):
             found = self.search(self.take(vertices[tile]), queries.at(tile), tags, lists.at(tile))
             lists.vertices[tile], lists.distances[tile] = found
         return lists._replace(distances=self.restore(lists.distances))

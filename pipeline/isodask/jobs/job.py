@@ -17,7 +17,7 @@ from isodask.jobs.environment import Environment
 from isodask.recipes import ingest
 from isodask.recipes.methods import stage_costs
 from isodask.recipes.prepare import TrainingData, fingerprint_chunk
-from isodask.recipes.sizes import MB, Sizes
+from isodask.recipes.sizes import ANNOUNCED_DISK, Sizes
 from isodask.recipes.stage import Cost
 from isodask.settings.groups import Settings
 from isodask_stages.arrays import Array
@@ -26,8 +26,6 @@ from isodask_stages.errors import InputError, opt
 T = TypeVar("T")
 #: What a job does with its input, such as following a method's recipe.
 Work = Callable[[Runner, TrainingData], T]
-
-_ANNOUNCE_DISK = 1000 * MB
 
 
 @dataclass
@@ -125,7 +123,7 @@ class Job:
         """The recipe should read all that it needs from the store before it returns."""
         with one_blas_thread():
             whole = self._admit(work)
-        if (disk := planning.disk_need(self.costs())) > _ANNOUNCE_DISK:
+        if (disk := planning.disk_need(self.costs())) > ANNOUNCED_DISK:
             self.environment.say(
                 f"This job keeps about {show_size(disk)} of disk in "
                 f"{self.environment.store.files.root}"

@@ -1,5 +1,6 @@
 """A fitted model: all that is needed to place new rows, with no tie to a store."""
 
+import os
 import weakref
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -24,7 +25,6 @@ from isodask.recipes.neighbors import NEIGHBORS
 from isodask.recipes.sizes import Sizes
 from isodask.settings.groups import Settings
 from isodask.store.catalog import Store
-from isodask.store.scratch import disk_folder
 from isodask.store.temporary import TemporaryFiles
 from isodask_stages.arrays import Array, Rows
 from isodask_stages.errors import InputError, RowError
@@ -84,6 +84,7 @@ class Model:
     #: The training rows in cells. A fit's own is gone with its store, so it is never saved.
     index: StoredIndex | None = None
     _placed: int = 0
+    _process: int = field(default_factory=os.getpid)
 
     @classmethod
     def of(cls, fit: Fit, settings: Settings, columns: Columns) -> "Model":
@@ -123,13 +124,15 @@ class Model:
     def _consider_index(self, count: int, workers: int) -> None:
         """Index the training rows once enough rows were placed for that to pay. A call counts as
         at least a few rows, since it reads all the training rows."""
+        if self._process != os.getpid():  # After a fork, the index's files are the parent's.
+            self._process, self._placed, self.index = os.getpid(), 0, None
+            self.__dict__.pop("placer", None)
         before, self._placed = self._placed, self._placed + max(count, INDEX_AFTER // 8)
         if not (before < INDEX_AFTER <= self._placed and self.settings.takes("neighbors")):
             return
         sizes = Sizes(self.chunks.shape, self.placer.points.size, self.settings)
         if sizes.may_have_index:
-            small = sizes.n * sizes.indexed_row < INDEX_IN_MEMORY
-            files = TemporaryFiles(None if small else disk_folder())
+            files = TemporaryFiles(INDEX_IN_MEMORY)
             weakref.finalize(self, files.close)
             run = Runner(Store(files), Budget(np.inf), workers={NEIGHBORS.name: workers})
             self.index = build_index(run, NEIGHBORS, _HeldPoints(self.placer.points))

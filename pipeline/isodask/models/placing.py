@@ -26,7 +26,7 @@ _GRAPH = ("starts", "heads", "weights")
 _TRIANGULATION = ("sources", "projector", "offset")
 #: A new row may be this many times further from the training rows than they are from each other.
 _FARTHEST = 1e11
-#: A larger index of a model's rows is kept in temporary files.
+#: Beyond this, the index of a model's rows is kept in temporary files.
 INDEX_IN_MEMORY = 30 * MB
 #: What each rule needs from a fit, beside the vertices and their coordinates.
 NEEDS = {

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from isodask.engine.runner import Runner
-from isodask.recipes.matrix import Distances, LandmarkColumns, bands, block_memory, landmark_columns
+from isodask.recipes.landmarks import LandmarkColumns, bands, block_memory, landmark_columns
+from isodask.recipes.matrix import Distances
 from isodask.recipes.reduction import branch, reduce_by_tree
 from isodask.recipes.sizes import FLOAT32, FLOAT64, INT32, Sizes
 from isodask.recipes.stage import Cost, Stage

@@ -7,14 +7,8 @@ import numpy as np
 
 from isodask.engine.runner import Runner
 from isodask.inputs.points import Points, StoredPoints
-from isodask.recipes.matrix import (
-    Batches,
-    Distances,
-    block_memory,
-    in_batches,
-    ordering_block,
-    stored_bytes,
-)
+from isodask.recipes.landmarks import block_memory, stored_bytes
+from isodask.recipes.matrix import Batches, Distances, in_batches, ordering_block
 from isodask.recipes.sizes import FLOAT64, Sizes
 from isodask.recipes.stage import Cost, Stage
 from isodask.store.blocks import Block

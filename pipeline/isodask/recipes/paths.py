@@ -7,14 +7,8 @@ from typing import Literal
 import numpy as np
 
 from isodask.engine.runner import Runner
-from isodask.recipes.matrix import (
-    Batches,
-    Distances,
-    block_memory,
-    in_batches,
-    ordering_block,
-    stored_bytes,
-)
+from isodask.recipes.landmarks import block_memory, stored_bytes
+from isodask.recipes.matrix import Batches, Distances, in_batches, ordering_block
 from isodask.recipes.sizes import FLOAT32, FLOAT64, INT32, INT64, NEIGHBOR, Sizes, source_count
 from isodask.recipes.stage import Cost, Stage
 from isodask.settings.groups import Settings

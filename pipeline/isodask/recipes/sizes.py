@@ -11,6 +11,8 @@ from isodask_stages.native.lanes import LANES
 from isodask_stages.neighbors.choice import widest_sketch
 
 MB = 1e6
+#: The user is told of a larger need for disk.
+ANNOUNCED_DISK = 1000 * MB
 #: Bytes of one number.
 FLOAT32, FLOAT64, INT32, INT64 = 4.0, 8.0, 4.0, 8.0
 #: Bytes of a neighbour in a list or of an edge in a graph: a vertex and a distance.

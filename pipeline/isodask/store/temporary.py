@@ -1,13 +1,16 @@
 """The files of a store that lasts for one fit.
 
-On disk they are packed into a few temporary files that have no name. So nobody else can open
-them, and the system frees them when the process ends, even if it is killed.
+Those that do not stay in memory are packed into a few temporary files that have no name. So nobody
+else can open them, and the system frees them when the process ends, even if it is killed.
 """
 
 import itertools
+import os
 import shutil
 import tempfile
 import threading
+from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +23,22 @@ from isodask_stages.errors import RunError, opt
 _PACKS = 32
 #: A file up to this size stays in memory in any case.
 _SMALL = 4096
-_SPARE_MEMORY = 100e6
+
+
+def disk_folder() -> str:
+    """The first usual place for temporary files that is not itself memory."""
+    import psutil
+
+    mounts = {Path(m.mountpoint): m.fstype for m in psutil.disk_partitions(all=True)}
+    for folder in map(Path, (tempfile.gettempdir(), "/var/tmp", os.path.expanduser("~"))):
+        kinds = [
+            mounts[place]
+            for place in (folder.resolve(), *folder.resolve().parents)
+            if place in mounts
+        ]
+        if os.access(folder, os.W_OK) and kinds[:1] not in (["tmpfs"], ["ramfs"]):
+            return str(folder)
+    return os.getcwd()
 
 
 class _Pack:
@@ -36,16 +54,34 @@ class _Packed(NamedTuple):
 
 
 class TemporaryFiles:
-    def __init__(self, folder: str | None) -> None:
-        """With no folder, all is kept in memory."""
-        self.root, self._folder = f"in {folder or 'memory'}", folder
+    def __init__(self, in_memory: float = 0) -> None:
+        """The first files stay in memory, up to this many bytes in all."""
+        self._memory_left, self._lock = in_memory, threading.Lock()
         self._files: dict[str, Array | _Packed] = {}
-        self._packs = [_Pack(folder) for _ in range(_PACKS)] if folder else []
-        self._turns = itertools.cycle(self._packs)
+        self._packs: list[_Pack] = []
+        self._turns = itertools.count()
+
+    @cached_property
+    def _folder(self) -> str:
+        return disk_folder()
+
+    @property
+    def root(self) -> str:
+        return f"in {self._folder}"
 
     def close(self) -> None:
         for pack in self._packs:
             pack.file.raw.close()  # Nothing is left to flush, unless the disk is full.
+
+    def _pack_for(self, size: int) -> _Pack | None:
+        """None if the file stays in memory."""
+        with self._lock:
+            if size <= max(_SMALL, self._memory_left):
+                self._memory_left -= size
+                return None
+            if len(self._packs) < _PACKS:
+                self._packs.append(_Pack(self._folder))
+            return self._packs[next(self._turns) % len(self._packs)]
 
     def read(self, name: str) -> Array | None:
         if not isinstance(found := self._files.get(name), _Packed):
@@ -58,11 +94,10 @@ class TemporaryFiles:
 
     def write(self, name: str, *parts: Any) -> None:
         size = sum(map(len, parts))
-        if not self._packs or size <= _SMALL:
-            self._files[name] = np.frombuffer(b"".join(parts), np.uint8)
-            return
-        pack = next(self._turns)
         try:
+            if (pack := self._pack_for(size)) is None:
+                self._files[name] = np.frombuffer(b"".join(parts), np.uint8)
+                return
             with pack.lock:
                 offset = pack.file.seek(0, 2)
                 pack.file.writelines(parts)
@@ -85,8 +120,7 @@ class TemporaryFiles:
         self._files.pop(name, None)
 
     def free(self) -> float:
-        return shutil.disk_usage(self._folder).free if self._folder else float("inf")
+        return max(0, self._memory_left) + self.spare()
 
     def spare(self) -> float:
-        """In memory, a little."""
-        return self.free() if self._folder else _SPARE_MEMORY
+        return shutil.disk_usage(self._folder).free if os.access(self._folder, os.W_OK) else 0

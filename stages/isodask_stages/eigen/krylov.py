@@ -15,7 +15,7 @@ from isodask_stages.eigen.axes import without
 class Precision(NamedTuple):
     #: An eigenvalue under this share of the operator's norm is too near its rounding to be found.
     floor: float
-    #: The error allowed in an axis, as a share of the first one's length, and at most 3 times
+    #: The error allowed in an axis, as a share of the first one's length, and at most 5 times
     #: this share of its own.
     error: float
 
@@ -114,7 +114,7 @@ def _tolerances(values: Array, dims: int, precision: Precision, negative: float)
     unresolved = max(values[: block_width(dims)][-1], np.abs(values).min())
     # Negative eigenvalues count until they are large enough for the basis to have found them.
     ratio = np.clip(unresolved / wanted, np.clip(negative * values[0] / wanted, 0.02, 0.2), 0.99)
-    error = precision.error * np.minimum(3, np.sqrt(wanted[0] / wanted))
+    error = precision.error * np.minimum(5, np.sqrt(wanted[0] / wanted))
     gap = (1 - ratio) / ratio
     # The second bound holds the eigenvalue's error, (r / λ)² / gap, to 5e-5.
     relative = np.minimum(error * gap, np.minimum(7e-3 * np.sqrt(gap), 0.02))

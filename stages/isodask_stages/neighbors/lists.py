@@ -38,6 +38,15 @@ class Tags(NamedTuple):
     def at(self, rows: Array | slice) -> "Tags":
         return Tags(self.alike[rows], self.apart[rows])
 
+    def answerable(self, queries: "Tags") -> Array:
+        """Whether each query has any row here that may be its neighbour. One that has none would
+        search everywhere."""
+        order = np.lexsort((self.apart, self.alike))
+        alike, apart = self.at(order)
+        first, stop = np.searchsorted(alike, (queries.alike, queries.alike + 1))
+        ends = apart[first.clip(max=len(order) - 1)], apart[stop - 1]
+        return (first < stop) & ((ends[0] != queries.apart) | (ends[1] != queries.apart))
+
 
 @helper
 def allows(queries: Tags, i: Any, tags: Tags, j: Any) -> Any:

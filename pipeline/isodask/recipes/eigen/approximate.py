@@ -2,8 +2,10 @@
 
 from isodask.engine.runner import Runner
 from isodask.recipes.centering import Factors, factorise
-from isodask.recipes.eigen.classical import EIGEN, sampled_pairs, solution_block
-from isodask.recipes.matrix import Distances, held_out_pairs
+from isodask.recipes.eigen.classical import EIGEN, solution_block
+from isodask.recipes.eigen.products import sampled_pairs
+from isodask.recipes.landmarks import held_out_pairs
+from isodask.recipes.matrix import Distances
 from isodask.recipes.sizes import source_count
 from isodask.settings.groups import Settings
 from isodask.store.blocks import Block, StepResult
