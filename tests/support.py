@@ -118,6 +118,7 @@ def as_if_large():
         "isodask_stages.paths.grain._FEWEST_VERTICES": 0,
         "isodask_stages.paths.sweep._SMALL": 0,
         "isodask_stages.paths.sweep._THOROUGH_FROM": 0,
+        "isodask_stages.products._FEWEST_ENTRIES": 0,
         "isodask_stages.products._TASK_SOURCES": 32,
     }
     with contextlib.ExitStack() as stack:

@@ -26,7 +26,8 @@ from isodask_stages.native.lanes import (
     times_plus,
 )
 
-_BLOCK_ENTRIES = 2**22
+#: In a block.
+_FEWEST_ENTRIES, _MOST_ENTRIES = 2**17, 2**22
 #: A task has about this many sources, and at most the entries that take under a minute.
 _TASK_SOURCES, _TASK_ENTRIES = 1024, 2**30
 _STRIP_ROWS = 128
@@ -44,7 +45,8 @@ class Blocking:
     @property
     def width(self) -> int:
         """Sources in a block."""
-        return LANES * max(1, min(512, _BLOCK_ENTRIES // self.size, self.size // 8) // LANES)
+        shared = max(self.size // 8, _FEWEST_ENTRIES // self.size)
+        return LANES * max(1, min(512, _MOST_ENTRIES // self.size, shared) // LANES)
 
     @property
     def blocks(self) -> int:

@@ -18,7 +18,7 @@ def sample_pairs(sources: Array, size: int, of_sources: int, seed: int) -> Array
         picks = np.sort(random.integers(len(sources) * size, size=count // of_sources + 1))
     pairs = np.stack([sources[picks // size], picks % size]).astype(np.int32)
     # Where every vertex is a source, each pair could be drawn from either end.
-    return pairs[:, pairs[0] < pairs[1] if of_sources == size else pairs[0] != pairs[1]]
+    return pairs.compress(pairs[0] < pairs[1] if of_sources == size else pairs[0] != pairs[1], 1)
 
 
 def residual_variances(

@@ -20,7 +20,7 @@ def test_batches_multiply_like_the_whole_matrix(size, count, mirrored, dtypes):
     lengths = random.integers(30_000, size=(size, size))
     lengths = np.pad(lengths + lengths.T, ((0, 0), (0, 32)), "wrap").astype(dtypes[0])
     factor, out = random.random((size, count)).astype(dtypes[1]), np.zeros((size, count))
-    with mock.patch("isodask_stages.products._TASK_SOURCES", 100):
+    with mock.patch.multiple("isodask_stages.products", _TASK_SOURCES=100, _FEWEST_ENTRIES=0):
         for task in range(blocking.tasks):
             sources = blocking.sources_of(blocking.blocks_of(task))
             product = Product(factor, sources, mirrored)

@@ -85,8 +85,9 @@ def ordering_block(
 
 def pick_pairs(pairs: Array, sources: Array, batch: Array, first_row: int) -> Array:
     """The distances of those pairs that start at one of a batch's sources."""
-    start, stop = np.searchsorted(pairs[0], (sources[0], sources[-1] + 1))
-    return batch[pairs[1, start:stop] - first_row, np.searchsorted(sources, pairs[0, start:stop])]
+    sources = sources.astype(pairs.dtype)  # Or all the pairs would be converted.
+    own = pairs[:, slice(*np.searchsorted(pairs[0], (sources[0], sources[-1] + 1)))]
+    return batch[own[1] - first_row, np.searchsorted(sources, own[0])]
 
 
 def measure_block(block: int, distances: Distances) -> Block:

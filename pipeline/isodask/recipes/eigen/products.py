@@ -36,7 +36,8 @@ class Pass:
 
 
 def multiply(task: int, over: Pass, state: StepResult, seed: int) -> Block:
-    """One task's share of the product of S with the solver's vectors, and of a sample of S."""
+    """One task's share of the product of S with the solver's vectors. The first pass also
+    takes a sample of S."""
     blocking, blocks = over.blocking, over.blocking.blocks_of(task)
     sources = blocking.sources_of(blocks)
     if over.kept:
@@ -44,7 +45,9 @@ def multiply(task: int, over: Pass, state: StepResult, seed: int) -> Block:
     else:
         batches = over.distances.open()(sources, blocking.mirrored)
     product, sample = Product(state["factor"], sources, blocking.mirrored), []
-    pairs = sample_pairs(sources, blocking.size, blocking.size, seed)
+    pairs = np.empty((2, 0), np.int32)
+    if not len(state["values"]):
+        pairs = sample_pairs(sources, blocking.size, blocking.size, seed)
     for at, batch in zip(range(0, len(sources), LANES), batches, strict=True):
         product.add(int(sources[at]), batch)
         first_row = blocking.size - len(batch)
