@@ -19,7 +19,7 @@ T = TypeVar("T")
 _MAX_REPAIRS = 3
 _PLAIN = Forecast()
 #: A step's pace is judged once it has run for this many seconds.
-_SETTLING = 10
+_SETTLING = 30
 
 
 def _execute(store: Store, step: Step, block: int, *piece: Any) -> InputError | None:
