@@ -70,8 +70,8 @@ def umap(given):
     script = (
         "import sys, numpy, umap; umap.UMAP(n_neighbors=10).fit_transform(numpy.load(sys.argv[1]))"
     )
-    run = measure.python("-c", script, measure.make("components", 10**6, given))
-    print(f"umap-learn, 1,000,000 × 50: {run.seconds:.0f} s, {run.peak / 1e6:.0f} MB")
+    run = measure.python("-c", script, measure.make("components", 250_000, given))
+    print(f"umap-learn, 250,000 × 50: {run.seconds:.0f} s, {run.peak / 1e6:.0f} MB")
 
 
 def million(given):

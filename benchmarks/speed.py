@@ -2,14 +2,12 @@
 
 import statistics
 import tempfile
-from pathlib import Path
 
 import numpy as np
 from scipy.spatial import procrustes
 
 import measure
 
-PLOT = Path(__file__).resolve().parent.parent / "docs" / "images" / "scaling.png"
 _SCIKIT_LEARN = """import sys, numpy as np
 from sklearn.manifold import Isomap
 model = Isomap(n_neighbors=10, eigen_solver="arpack", n_jobs=-1)
@@ -47,23 +45,8 @@ def tapkee(given):
 
 
 def scaling(given):
-    """Redraws the plot in the docs."""
-    from matplotlib.figure import Figure
-
-    counts = 2000, 5000, 10_000, 20_000
-    runs = [side_by_side("roll", count, given) for count in counts]
-    figure = Figure(figsize=(9, 3.4), layout="constrained")
-    measures = {"seconds": lambda run: run.seconds, "peak memory, GB": lambda run: run.peak / 1e9}
-    for axes, (label, value) in zip(figure.subplots(1, 2), measures.items(), strict=True):
-        for side, name in enumerate(("isodask", "scikit-learn")):
-            axes.loglog(counts, [value(pair[side]) for pair in runs], "o-", label=name)
-        axes.set(xlabel="rows of a Swiss roll", ylabel=label)
-        axes.set_xticks(counts, [f"{count:,}" for count in counts])
-        axes.set_xticks([], minor=True)
-        axes.yaxis.set_major_formatter("{x:g}")
-        axes.grid(alpha=0.3)
-        axes.legend()
-    figure.savefig(PLOT, dpi=110)
+    for count in (2000, 5000, 10_000, 20_000):
+        side_by_side("roll", count, given)
 
 
 def extras(given):

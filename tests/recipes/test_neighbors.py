@@ -85,6 +85,15 @@ def test_a_smaller_k_reuses_a_larger_search(method):
     np.testing.assert_array_equal(np.load("reused.npy"), np.load("fresh.npy"))
 
 
+@pytest.mark.filterwarnings("ignore:With 5 landmarks")
+def test_a_larger_search_is_not_reused_if_its_lists_would_strain_the_memory():
+    rows = roll(2000)[0]
+    Isomap(n_neighbors=1500, n_landmarks=5, store="store").fit(rows)
+    for limit, status in ("2GB", "cached"), ("150MB", "computed"):
+        model = Isomap(n_landmarks=5, store="store", memory_limit=limit, n_jobs=1).fit(rows)
+        assert statuses(model.summary_)["neighbors"] == status
+
+
 @pytest.mark.parametrize("metric", ["euclidean", "cosine", "manhattan"])
 def test_sparse_rows_with_tied_distances_are_not_measured_pair_by_pair(metric):
     columns = np.random.default_rng(0).integers(3000, size=(600, 3))

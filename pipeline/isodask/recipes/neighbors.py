@@ -11,7 +11,7 @@ from isodask.inputs.chunks import Shape
 from isodask.inputs.points import QUERY_ROWS, Points, StoredPoints
 from isodask.recipes.index import SAMPLED_FOR_A_CELL, build_index
 from isodask.recipes.prepare import INPUT, SAMPLED_ROWS, share
-from isodask.recipes.sizes import FIRST_CAPACITY, FLOAT64, INT32, INT64, Sizes
+from isodask.recipes.sizes import FIRST_CAPACITY, FLOAT64, INT32, INT64, NEIGHBOR, Sizes
 from isodask.recipes.stage import Cost, Stage
 from isodask.settings.groups import Settings
 from isodask.store.blocks import Block, StepResult
@@ -148,13 +148,15 @@ def _search_step(stored_points: StoredPoints, query: Query) -> Step:
 
 
 def _stored_query(run: Runner, stored_points: StoredPoints, query: Query) -> Query:
-    """The query, or else the next larger one whose search the store has in full."""
+    """The query, or else the next larger one whose search the store has in full. Tasks read its
+    lists whole, which the plan did not allow for, so they must be a small part of the memory."""
     if query.radius is not None or run.has(_search_step(stored_points, query)):
         return query
     store = run.store
     records = (store.record(name) for name in store.step_names() if name.startswith(NEIGHBORS.name))
     counts = {record["parameters"].get("query.neighbors", 0) for record in records if record}
-    larger = (replace(query, neighbors=k) for k in sorted(counts) if k > query.neighbors)
+    most = run.budget.size / 8 / run.workers_for(NEIGHBORS.name) / (NEIGHBOR * stored_points.size)
+    larger = (replace(query, neighbors=k) for k in sorted(counts) if query.neighbors < k <= most)
     return next((each for each in larger if run.has(_search_step(stored_points, each))), query)
 
 
