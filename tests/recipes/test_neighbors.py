@@ -85,12 +85,12 @@ def test_a_smaller_k_reuses_a_larger_search(method):
     np.testing.assert_array_equal(np.load("reused.npy"), np.load("fresh.npy"))
 
 
-@pytest.mark.filterwarnings("ignore:With 5 landmarks")
-def test_a_larger_search_is_not_reused_if_its_lists_would_strain_the_memory():
-    rows = roll(2000)[0]
-    Isomap(n_neighbors=1500, n_landmarks=5, store="store").fit(rows)
-    for limit, status in ("2GB", "cached"), ("150MB", "computed"):
-        model = Isomap(n_landmarks=5, store="store", memory_limit=limit, n_jobs=1).fit(rows)
+def test_a_larger_search_is_not_reused_if_its_lists_would_strain_the_memory(monkeypatch):
+    rows = roll(500)[0]
+    Isomap(n_neighbors=20, store="store").fit(rows)
+    monkeypatch.setattr("isodask.recipes.neighbors.NEIGHBOR", 1e4)  # The lists then take 100 MB.
+    for limit, status in ("2GB", "cached"), ("500MB", "computed"):
+        model = Isomap(store="store", memory_limit=limit, n_jobs=1).fit(rows)
         assert statuses(model.summary_)["neighbors"] == status
 
 

@@ -128,3 +128,11 @@ def test_each_axis_matches_an_independent_solution(method, shape, flaws, is_spar
             found = model.fit_transform(given_rows, labels)
             return check_bottom(found, *matrices, linked, method.startswith("s"))
         check_spectrum(model, given_rows, labels, truth)
+
+
+@pytest.mark.parametrize(
+    ("flaws", "seed"), [(["far rows"], 2836204763), (["far rows", "distant cluster"], 3995360681)]
+)
+def test_axes_near_the_rounding_of_the_longest_converge(flaws, seed):
+    check = test_each_axis_matches_an_independent_solution.hypothesis.inner_test
+    check("isomap", "wide", flaws, True, False, seed)

@@ -23,6 +23,11 @@ class Precision(NamedTuple):
 DOUBLE = Precision(floor=1e-13, error=1e-7)
 PRECISIONS = {"float32": Precision(floor=1e-5, error=6e-4), "float64": DOUBLE}
 
+#: No pass makes a residual a smaller share of the norm than this.
+_ROUNDING = 5e-16
+#: The angle by which an axis may be turned towards another.
+_MIXING = 2e-3
+
 
 class Krylov(NamedTuple):
     """The solver's state between two passes."""
@@ -79,7 +84,7 @@ def advance(
     lengths = np.sqrt(products.diagonal())
     excess = lengths[:dims] / _tolerances(values / norm, dims, precision, negative)
     mixing = _mixing(values[:width] / norm, products, dims, precision.floor)
-    if excess.max() > 1 or mixing > 3 * precision.error:
+    if excess.max() > 1 or mixing > _MIXING:
         # The leading pairs converge first, and then need no place in the probe.
         settled = int((excess > 0.5).argmax()) // 16 * 16
         return Krylov(values, vectors, images, _orthonormal(residuals[:, settled:], vectors))
@@ -120,18 +125,16 @@ def _tolerances(values: Array, dims: int, precision: Precision, negative: float)
     relative = np.minimum(error * gap, np.minimum(7e-3 * np.sqrt(gap), 0.02))
     # A value under the floor need only be shown to stay there.
     relative = np.where(values[:dims] > precision.floor, relative, 0.1)
-    return np.maximum(relative * wanted, 1e-4 * precision.floor)
+    return np.maximum(relative * wanted, max(1e-4 * precision.floor, _ROUNDING))
 
 
 def _mixing(values: Array, products: Array, dims: int, floor: float) -> float:
     """How far the wanted vectors may be turned towards others whose values are near theirs, to
     second order in the residuals. Values within a thousandth of each other count as equal."""
     own, others = np.maximum(values[:dims, None], floor), np.maximum(values, floor)
-    gaps = np.abs(own - others)
-    angles = np.abs(products[:dims]) / np.maximum(own, others) / np.maximum(gaps, 1e-3 * own)
-    return float(
-        np.where((gaps > 1e-3 * own) & (values > own / 2) & (own > floor), angles, 0).max()
-    )
+    gaps, equal = np.abs(own - others), np.maximum(1e-3 * own, 100 * _ROUNDING)
+    angles = np.abs(products[:dims]) / np.maximum(own, others) / np.maximum(gaps, equal)
+    return float(np.where((gaps > equal) & (values > own / 2) & (own > floor), angles, 0).max())
 
 
 def _orthonormal(vectors: Array, against: Array) -> Array:
