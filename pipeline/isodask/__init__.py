@@ -16,10 +16,12 @@ __all__ = ["InputError", "RunError", *_ESTIMATOR_NAMES]
 
 def __getattr__(name: str) -> Any:
     """The estimators import scikit-learn, which takes longer than most commands."""
+    if name == "manifold":
+        return import_module("isodask.manifold")
     if name not in _ESTIMATOR_NAMES:
         raise AttributeError(f"module 'isodask' has no attribute {name!r}")
     return getattr(import_module("isodask.estimators.classes"), name)
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    return [*__all__, "manifold", "__version__"]

@@ -47,6 +47,10 @@ class InputError(IsodaskError, ValueError):
     """The data or the options are wrong. The message gives the value and the remedy."""
 
 
+class DisconnectedGraph(InputError):
+    """A graph that was given has several components, and nothing to join them by."""
+
+
 class RunError(IsodaskError, RuntimeError):
     """A valid job could not finish, such as on a full disk or a lost scheduler."""
 

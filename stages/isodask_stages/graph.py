@@ -184,6 +184,37 @@ def joining_edges(
     return concatenate(*found)
 
 
+def edges_between_all(
+    components: Array, distances: Callable[[Array, Array], Array], tile: int
+) -> Edges:
+    """The shortest edge between every two components. `distances` gives a matrix for two groups of
+    up to `tile` vertices. Pairs within the largest component are never measured."""
+    sizes, order = np.bincount(components), np.arange(len(components), dtype=np.int32)
+    order = order[np.argsort(components == sizes.argmax(), kind="stable")]
+    outside, shape = order[: -sizes.max()], (len(sizes), len(sizes))
+    shortest = Edges(np.zeros(shape, np.int32), np.zeros(shape, np.int32), np.full(shape, np.inf))
+    for top in range(0, len(outside), tile):
+        tails = outside[top : top + tile]
+        for heads in (order[first : first + tile] for first in range(top, len(order), tile)):
+            found = np.ascontiguousarray(distances(tails, heads))
+            _keep_shortest(tails, heads, found, components.astype(np.int32), shortest)
+    return shortest.where(np.triu(np.ones(shape, bool), 1))
+
+
+@kernel
+def _keep_shortest(
+    tails: Array, heads: Array, distances: Array, components: Array, shortest: Edges
+) -> int:
+    for i, tail in enumerate(tails):
+        for j, head in enumerate(heads):
+            one, other = components[tail], components[head]
+            pair = min(one, other), max(one, other)
+            if distances[i, j] < shortest.weights[pair]:
+                shortest.tails[pair], shortest.heads[pair] = tail, head
+                shortest.weights[pair] = distances[i, j]
+    return 0
+
+
 @helper
 def _root(parents: Array, item: int) -> int:
     while parents[item] != item:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from isodask_stages.arrays import Array
+from isodask_stages.graph import places_in
 
 #: The pairs that a residual variance is computed from.
 SAMPLED_PAIRS = 60_000
@@ -74,9 +75,29 @@ def ranks(distances: Array) -> Array:
 
 def trustworthiness(original: Array, embedded: Array, k: int) -> float:
     """Venna and Kaski's measure, from two matrices of ranks. Swap them for continuity."""
-    size = len(original)
-    intrusion = np.maximum(original[embedded <= k] - k, 0).sum()
+    return trustworthiness_of(original[embedded <= k], len(original), k)
+
+
+def trustworthiness_of(ranked: Array, size: int, k: int) -> float:
+    """From the original ranks of every row's k nearest in the embedding."""
+    intrusion = np.maximum(ranked - k, 0).sum()
     return float(1 - 2 * intrusion / (size * k * (2 * size - 3 * k - 1)))
+
+
+def ranks_in_row(distances: Array, own: int, others: Array) -> Array:
+    """The ranks of some other rows, from 1, by one row's distances to all.
+
+    Counting the nearer rows is quicker than sorting. Only a tie needs the sort, which then orders
+    it as scikit-learn's does.
+    """
+    distances = distances.astype(float if distances.dtype.kind != "f" else distances.dtype)
+    distances[own] = np.inf
+    wanted = distances[others]
+    nearer = np.sort(distances[distances <= wanted.max()])
+    first, last = np.searchsorted(nearer, wanted), np.searchsorted(nearer, wanted, "right")
+    if (last - first == 1).all():
+        return last
+    return places_in(np.argsort(distances), len(distances))[others] + 1
 
 
 def suggest_neighbors(trials: list[tuple[int, int, list[float]]]) -> int:

@@ -54,6 +54,16 @@ def barycentric(grams: Array, regularisation: float) -> Array:
     return weights / weights.sum(axis=1, keepdims=True)
 
 
+def interpolating(grams: Array) -> Array:
+    """Like `barycentric`, but each neighbour's weight is held back by its own distance. A query at
+    a neighbour then gets that alone, and one far from all stays near them."""
+    squares = np.einsum("qkk->qk", grams)
+    unit = np.maximum(squares.max(axis=1), 1e-300)[:, None, None]
+    penalties = (squares[:, None, :] / unit + 1e-14) * np.eye(grams.shape[1])
+    weights = np.linalg.solve(grams / unit + penalties, np.ones((*squares.shape, 1)))
+    return weights[..., 0] / weights.sum(axis=1)
+
+
 def heat(distances: Array, width: float) -> Array:
     """exp(−distance² / width), where the width is a squared distance."""
     return np.exp(-np.minimum(distances**2 / (width or 1.0), _MAX_EXPONENT))
@@ -62,3 +72,12 @@ def heat(distances: Array, width: float) -> Array:
 def combine(weights: Array, coordinates: Array) -> Array:
     """queries × d, from queries × k weights and queries × k × d coordinates."""
     return np.einsum("qk,qkd->qd", weights, coordinates)
+
+
+def grams_from_distances(distances: Array) -> Array:
+    """`local_grams` by the law of cosines, from the distances among each query and, after it, its
+    neighbours. What no Euclidean space could hold is left out."""
+    squares = distances**2
+    grams = (squares[:, 1:, :1] + squares[:, :1, 1:] - squares[:, 1:, 1:]) / 2
+    values, vectors = np.linalg.eigh(grams)
+    return vectors * values.clip(0)[:, None, :] @ vectors.swapaxes(1, 2)

@@ -19,7 +19,7 @@ from isodask.recipes.methods import RECIPES
 from isodask.recipes.neighbors import DISSIMILARITIES
 from isodask.settings.methods import METHOD_OPTIONS, METHODS
 from isodask_stages.metrics import METRICS
-from isodask_stages.preparation.scaling import ROW_MAPS
+from isodask_stages.preparation.row_maps import ROW_MAPS
 from support import ROOT, cloud, refusal_of
 
 SOURCES = [
@@ -30,7 +30,7 @@ SOURCES = [
 @pytest.mark.parametrize("name", METHODS)
 def test_a_methods_record_agrees_with_its_recipe_and_its_estimator(name):
     method, parameters = METHODS[name], ESTIMATORS[name]().get_params()
-    assert {method.recipe, method.under("euclidean").recipe} <= RECIPES.keys()
+    assert {method.recipe, method.under(METRICS["euclidean"]).recipe} <= RECIPES.keys()
     assert method.placing in NEEDS and method.dissimilarity in {None, *DISSIMILARITIES}
     taken = {
         option for option in METHOD_OPTIONS if PARAMETER_NAMES.get(option, option) in parameters

@@ -67,7 +67,7 @@ COMMANDS = {
         {
             s.Output: ("json",),
             s.Tuning: None,
-            s.Settings: ("metric", "missing", "scale", "seed"),
+            s.Settings: ("metric", "p", "metric_params", "missing", "scale", "seed"),
             **dict.fromkeys([s.Reading, s.Resources]),
         },
     ),

@@ -87,7 +87,9 @@ def input_summary(given: Mapping[str, Any], table: Table) -> dict[str, Any]:
 def scale_hint(table: Table, settings: Settings) -> list[str]:
     """Judged on the first rows, which is enough to see a column in other units."""
     matrix, names = table.features, table.columns.names
-    unscaled = settings.scale == "none" and settings.metric != "precomputed"
+    metric = settings.distance
+    has_own_units = metric.is_precomputed or metric.compares or metric.is_weighted
+    unscaled = settings.scale == "none" and not has_own_units and metric.name != "hamming"
     if not unscaled or settings.algorithm.discriminates or is_sparse(matrix) or matrix.shape[1] < 2:
         return []
     rows = np.asarray(matrix[: max(2, min(4096, 2**19 // matrix.shape[1]))], float)

@@ -40,8 +40,9 @@ def run(given: Mapping[str, Any]) -> Outcome:
     )
     check_taken(given, wanted.methods)
     options = {name: value for name, value in given.items() if name not in asdict(wanted)}
-    precomputed = str(options.get("metric")).lower() == "precomputed" and "scale" not in given
-    shared = Settings.pick({**options, "dims": 1, "scale": "none" if precomputed else wanted.scale})
+    shared = Settings.pick({**options, "dims": 1})
+    if "scale" in given or not (shared.distance.is_precomputed or shared.distance.compares):
+        shared = replace(shared, scale=wanted.scale)
     files = (
         [output.output / name for name in ("report.html", "scores.csv")] if output.output else []
     )
@@ -110,9 +111,7 @@ def _candidates(
                 raise InputError("It needs features, and the input holds distances.")
             if not own:
                 raise InputError(f"It can give at most {limit} dimensions here. Lower {opt.dims}.")
-            kept = {
-                k: v for k, v in asdict(shared).items() if k in takes or k not in METHOD_OPTIONS
-            }
+            kept = {k: v for k, v in vars(shared).items() if k in takes or k not in METHOD_OPTIONS}
             settings = Settings.pick(
                 kept | {"method": method, "dims": max(*own, min(2, max(1, limit)))}
             )

@@ -9,6 +9,7 @@ from typing import Any
 
 from isodask.commands import Outcome, common, text
 from isodask.commands.config import config_text
+from isodask.engine.budget import show_size
 from isodask.engine.runner import Runner
 from isodask.evaluation.study import Candidate, Study
 from isodask.inputs.classes import Classes
@@ -17,9 +18,18 @@ from isodask.jobs.environment import command_environment
 from isodask.jobs.job import Job
 from isodask.jobs.summary import fit_summary
 from isodask.models.export import network
+from isodask.models.geodesics import RowGeodesics, writing_memory
 from isodask.models.model import Model, per_row, row_state
-from isodask.outputs.files import Writer, check_targets, write_all
-from isodask.outputs.formats import COORDINATES, PLOTS, text_writer, write_coordinates, write_graph
+from isodask.outputs.files import Writer, check_targets, free_space, write_all
+from isodask.outputs.formats import (
+    COORDINATES,
+    MATRICES,
+    PLOTS,
+    text_writer,
+    write_coordinates,
+    write_graph,
+    write_matrix,
+)
 from isodask.recipes import methods
 from isodask.recipes.methods import Fit
 from isodask.recipes.prepare import TrainingData
@@ -59,6 +69,8 @@ def run(given: Mapping[str, Any]) -> Outcome:
     _check(given, settings, products, output)
     started = time.perf_counter()
     table, cell_names = common.read_input(given)
+    if products.distances:
+        _check_room_for_distances(products.distances, table.features.shape[0])
     settings, classes = common.for_table(settings, given, table), None
     if settings.algorithm.supervised or products.evaluate:
         user = opt.evaluate if products.evaluate else settings.method
@@ -86,6 +98,11 @@ def _check(
     check_taken(given, [settings.method])
     if products.graph and not settings.takes("neighbors"):
         raise InputError(f"{settings.method} builds no graph, so there is none for {opt.graph}.")
+    if products.distances and settings.algorithm.family != "geodesic":
+        raise InputError(
+            f"{settings.method} finds no geodesic distances, so there are none for "
+            f"{opt.distances}. Use {opt.method('isomap')}."
+        )
     if not products.evaluate and (unused := sorted(given.keys() & asdict(Evaluation()))):
         raise InputError(
             f"{getattr(opt, unused[0])} belongs to the evaluation. Add {opt.evaluate}, or leave "
@@ -96,16 +113,26 @@ def _check(
         opt.plot: (products.plot, PLOTS),
         opt.report: (products.report, (".html", ".htm")),
         opt.graph: (products.graph, (".graphml",)),
+        opt.distances: (products.distances, MATRICES),
         opt.save_model: (products.save_model, ()),
     }
     check_targets(targets, common.input_paths(given))
+
+
+def _check_room_for_distances(path: Path, rows: int) -> None:
+    if (size := FLOAT64 * rows**2) > (free := free_space(path)):
+        raise InputError(
+            f"{opt.distances} needs {show_size(size)} for {rows:,} rows, and there is room for "
+            f"{show_size(free)} at {path}. Make room; or use {opt.save_model}, and ask for some of "
+            "the rows with `geodesic_distances` in Python."
+        )
 
 
 def _product_costs(sizes: Sizes, products: Products, output: Path | None) -> dict[str, Cost]:
     """What the outputs need after the fit."""
     n, edges = sizes.n, sizes.edges * sizes.settings.takes("neighbors")
     memory = 3 * sizes.coordinates + n * (2 + FLOAT64)  # With the marks and the outlier scores.
-    if products.save_model or products.graph:
+    if products.needs_model:
         row_numbers_and_hashes = n * (3 * INT64 + INT32)
         memory += (
             3 * sizes.chunk + sizes.coordinates + row_numbers_and_hashes + 1.25 * NEIGHBOR * edges
@@ -113,6 +140,8 @@ def _product_costs(sizes: Sizes, products: Products, output: Path | None) -> dic
     if products.graph:
         nodes = n * (2 + sizes.d)  # A node's own element, its class, and its coordinates.
         memory += _NETWORKX + _GRAPHML_ELEMENT * (nodes + edges)
+    if products.distances:
+        memory += writing_memory(sizes)
     if output and output.suffix.lower() != ".npy":
         memory += PANDAS + 2 * sizes.coordinates + n * 5 * INT64
     if products.plot or products.report:
@@ -181,7 +210,7 @@ class _Embedding:
     def make(self, run: Runner, data: TrainingData) -> dict[str, Any]:
         fit, found = self.compute(run, data)
         model = None
-        if self.products.save_model or self.products.graph:
+        if self.products.needs_model:
             model = replace(Model.of(fit, self.job.settings, self.table.columns), summary=found)
         notes = [
             *self.table.notes,
@@ -222,6 +251,10 @@ class _Embedding:
             writers[products.report] = text_writer(page)
         if products.graph:
             writers[products.graph] = partial(write_graph, graph=network(state, table.labels))
+        if products.distances and model:
+            environment = self.job.environment
+            strips = RowGeodesics(model).strips(environment.cores, environment.progress)
+            writers[products.distances] = partial(write_matrix, strips=strips)
         if products.save_model and model:
             from isodask.models.file import write_model
 
@@ -252,13 +285,15 @@ def _lines(summary: Mapping[str, Any]) -> list[str]:
     elif denoise:
         lines.append(f"Denoising removed nothing: {denoise['reason']}")
     for title, key in (
-        ("Residual variance", "residual_variances"),
-        ("Variance explained", "explained_variance"),
+        ("Residual variance by dimension", "residual_variances"),
+        ("Cumulative share of the variance by dimension", "explained_variance"),
     ):
         if values := summary.get(key):
             shown = [f"{value:.3g}" for value in values]
             shown = shown if len(shown) <= 12 else [*shown[:10], "...", shown[-1]]
-            lines.append(f"{title} by dimension: {', '.join(shown)}")
+            lines.append(f"{title}: {', '.join(shown)}")
+    if negative := summary.get("negative_share"):
+        lines.append(f"Negative eigenvalues hold {100 * negative:.3g}% of the spectrum")
     if evaluation := summary.get("evaluation"):
         lines.append(
             "Accuracy of the {classifier} on held-out rows, over {folds} folds:".format(

@@ -58,7 +58,7 @@ def run(given: Mapping[str, Any]) -> Outcome:
             )
     else:
         workers = _local_workers(model, table.features.shape[0], resources)
-        with progress.on_stderr() as bars:
+        with progress.shown() as bars:
             coordinates = model.transform(table.features, cell_names, workers, missing, bars)
     writers: dict[Any, Writer] = {
         output: lambda draft: write_coordinates(draft, coordinates, table.carried, {})

@@ -12,12 +12,13 @@ from isodask.jobs.job import Job
 from isodask.recipes.methods import isomap_for_each
 from isodask.recipes.prepare import TrainingData
 from isodask.recipes.quality import QUALITY, neighborhoods_kept
-from isodask.settings.groups import Resources, Settings, Tuning
+from isodask.settings.groups import Resources, Settings, Tuning, check_taken
 from isodask_stages.quality import elbow, suggest_neighbors
 
 
 def run(given: Mapping[str, Any]) -> Outcome:
     tuning = Tuning.pick(given)
+    check_taken(given, ["isomap"])
     table, cell_names = common.read_input(given)
     rows = table.features.shape[0]
     counts = [k for k in tuning.neighbors if k < rows] or [tuning.neighbors[0]]

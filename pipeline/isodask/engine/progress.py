@@ -1,5 +1,6 @@
-"""Progress on stderr: bars on a terminal, and occasional lines in a log."""
+"""Progress: bars on a terminal or in a notebook, and occasional lines in a log."""
 
+import secrets
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -14,6 +15,8 @@ Progress = Callable[[str, int, int], AbstractContextManager[Callable[[], None]]]
 
 #: A step states its expected time if that is longer, and a quicker way if it is hours.
 _LONG_SECONDS, _HOUR = 120, 3600
+_REDRAW_SECONDS = 0.1
+_BAR = '<tr><td>{0}</td><td><progress value="{1}" max="{2}"></progress></td><td>{1}/{2}</td></tr>'
 
 
 class Forecast(NamedTuple):
@@ -44,7 +47,12 @@ def say(message: str) -> None:
 
 
 @contextmanager
-def on_stderr() -> Iterator[Progress]:
+def shown() -> Iterator[Progress]:
+    ipython = sys.modules.get("IPython")
+    if ipython and hasattr(ipython.get_ipython(), "kernel"):
+        yield (notebook := _Notebook()).stage
+        notebook.draw()
+        return
     if not sys.stderr.isatty():
         yield _Log().stage
         return
@@ -91,3 +99,36 @@ class _Log:
                 say(f"{stage}: {done + count}/{total} blocks, about {left:.0f} s left")
 
         yield advance
+
+
+class _Notebook:
+    """One output with a bar for each stage. Plain HTML needs no widgets, and is saved with the
+    notebook."""
+
+    def __init__(self) -> None:
+        self.blocks: dict[str, list[int]] = {}
+        self.name, self.drawn = secrets.token_hex(8), 0.0
+
+    @contextmanager
+    def stage(self, stage: str, total: int, done: int) -> Iterator[Callable[[], None]]:
+        counts = self.blocks.setdefault(stage, [0, 0])
+        counts[:] = counts[0] + done, counts[1] + total
+
+        def advance() -> None:
+            counts[0] += 1
+            if time.monotonic() - self.drawn > _REDRAW_SECONDS:
+                self.draw()
+
+        if counts[1] == total:  # A new stage.
+            self.draw()
+        yield advance
+
+    def draw(self) -> None:
+        from IPython.display import display
+
+        rows = [(stage, *counts) for stage, counts in self.blocks.items()]
+        html = "".join(_BAR.format(*row) for row in rows)
+        text = "\n".join("{}: {}/{} blocks".format(*row) for row in rows)
+        content = {"text/html": f"<table>{html}</table>", "text/plain": text}
+        display(content, raw=True, display_id=self.name, update=bool(self.drawn))
+        self.drawn = time.monotonic()

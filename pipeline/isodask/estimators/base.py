@@ -4,10 +4,10 @@ import io
 import logging
 import os
 import warnings
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass, fields, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -16,9 +16,12 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
 from isodask.engine.budget import allowed_cores, allowed_memory
+from isodask.engine.progress import Progress, shown, silent
 from isodask.engine.runner import Runner
 from isodask.engine.schedulers import Threads, active_client, yielding_worker_thread
 from isodask.estimators import matrices
+from isodask.estimators.callables import identity_of
+from isodask.estimators.docstrings import with_shared_text
 from isodask.inputs.checks import CellNames
 from isodask.inputs.chunks import BlocksOfMatrix, Chunks, Shape
 from isodask.inputs.classes import Classes
@@ -30,6 +33,7 @@ from isodask.jobs.planning import Limits
 from isodask.jobs.summary import fit_summary, run_summary
 from isodask.models.export import network
 from isodask.models.file import read_model, write_model
+from isodask.models.inverse import inverse_of
 from isodask.models.model import Model, per_row
 from isodask.models.tasks import transform_cost, transform_in_store
 from isodask.outputs import privacy
@@ -43,7 +47,9 @@ from isodask.store.catalog import Store
 from isodask.store.files import files_at
 from isodask.store.temporary import TemporaryFiles
 from isodask_stages.arrays import Array
+from isodask_stages.eigen.axes import padded
 from isodask_stages.errors import InputError, IsodaskError, opt, spell
+from isodask_stages.metrics import UserMetric
 
 #: The options that scikit-learn has another name for.
 PARAMETER_NAMES = {
@@ -77,10 +83,6 @@ def in_python_terms() -> Iterator[None]:
         raise
 
 
-def _warn(doubt: str) -> None:
-    warnings.warn(spell(doubt, _as_parameter), stacklevel=5)
-
-
 def _log(message: str) -> None:
     logging.getLogger("isodask").warning(spell(message, _as_parameter))
 
@@ -98,6 +100,8 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """The base of the estimators. A subclass adds its method's parameters as fields."""
 
     _method: ClassVar[str]
+    #: Attributes that are computed from the model when they are first asked for.
+    _derived: ClassVar[tuple[str, ...]] = ("graph_", "_inverse")
 
     n_components: int | float = Settings.dims
     scale: str = Settings.scale
@@ -106,47 +110,166 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     memory_limit: int | str | None = None
     store: str | os.PathLike[str] | None = None
     random_state: Any = Settings.seed
+    verbose: bool | int = False
 
+    @with_shared_text
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Embed X: a NumPy, pandas, SciPy sparse, Dask or Zarr matrix of rows × features."""
+        """Embed the rows of X.
+
+        Parameters
+        ----------
+        {X}
+        {y}
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+
+        Examples
+        --------
+        {line}
+        >>> model.embedding_.ravel().round(1)
+        array([-2.5, -1.5,  0.5,  3.5])
+        """
         with in_python_terms(), yielding_worker_thread(matrices.is_dask(X)):
-            settings, matrix = self._settings(), self._matrix(X, reset=True)
-            if isinstance(getattr(self, "n_neighbors", None), UnsetCount | None):
-                settings = settings.with_whole_graph(matrix)
+            matrix = self._matrix(X, reset=True)
+            settings = self._settings_for(matrix)
             names = getattr(self, "feature_names_in_", None)
             columns = Columns(matrix.shape[1], None if names is None else tuple(names))
             supervised = settings.algorithm.supervised
             codes = self._codes(y, matrix.shape[0], settings.missing) if supervised else None
             with self._environment(Shape.of(matrix, settings), settings) as environment:
-                job = Job(matrix, CellNames(columns), settings, environment, codes, doubt=_warn)
+                job = Job(matrix, CellNames(columns), settings, environment, codes)
+                job.doubt = self._doubt
                 model = job.execute(partial(_fit_model, job, columns))
         self._adopt(model)
         self.summary_ = model.summary | run_summary(job.run)
-        for note in () if supervised else model.summary["notes"]:
+        for note in self._warnings():
             warnings.warn(note, stacklevel=2)
         return self
 
+    @with_shared_text
     def fit_transform(self, X: Any, y: Any = None) -> Array:
-        """Embed X, and return its coordinates."""
+        """Embed the rows of X, and return their coordinates.
+
+        Parameters
+        ----------
+        {X}
+        {y}
+
+        Returns
+        -------
+        coordinates : ndarray of shape (n_samples, n_components)
+            A copy of ``embedding_``.
+
+        Examples
+        --------
+        >>> from isodask import PCA
+        >>> PCA(n_components=1).fit_transform([[0, 0], [0, 1], [0, 5]]).ravel()
+        array([-2., -1.,  3.])
+        """
         return self.fit(X, y).embedding_.copy()
 
+    @with_shared_text
     def transform(self, X: Any) -> Array:
-        """Place rows without their labels. A training row gets its own coordinates."""
+        """Place rows without their labels. A training row gets its own coordinates.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_queries, n_features)
+            Of any kind that ``fit`` takes. Named columns are matched by name. With
+            ``metric="precomputed"``, the distances to the training rows.
+
+        Returns
+        -------
+        coordinates : ndarray of shape (n_queries, n_components)
+            In the map of the training rows.
+
+        Examples
+        --------
+        {line}
+        >>> model.transform([[7.5]]).round(1)
+        array([[5.]])
+        """
         check_is_fitted(self)
         with in_python_terms(), yielding_worker_thread(matrices.is_dask(X)):
-            matrix, model = self._matrix(X, reset=False), self._model
-            cell_names = CellNames(Columns(model.columns.count, model.columns.names))
-            if self.store is None or active_client() is None:
-                return model.transform(matrix, cell_names, self._cores())
-            with self._environment(model.chunks.shape, model.settings) as cluster:
-                recipe = partial(transform_in_store, model, matrix, cell_names, None)
-                return cluster.transform(
-                    recipe, transform_cost(model), model.settings, matrix.shape
-                )
+            matrix = self._matrix(X, reset=False)
+            return self._returned(self._place(matrix), matrix.dtype)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model for `load_model`. A graph method's model contains the training rows."""
+    def _place(self, matrix: Any) -> Array:
+        model = self._model
+        cell_names = CellNames(Columns(model.columns.count, model.columns.names))
+        if self.store is None or active_client() is None:
+            with self._progress() as progress:
+                return model.transform(matrix, cell_names, self._cores(), progress=progress)
+        with self._environment(model.chunks.shape, model.settings) as cluster:
+            recipe = partial(transform_in_store, model, matrix, cell_names, None)
+            return cluster.transform(recipe, transform_cost(model), model.settings, matrix.shape)
+
+    @with_shared_text
+    def inverse_transform(self, Y: Any) -> Array:
+        """Rows for points of the map, in the input's own units.
+
+        The linear methods give the least-squares estimate, which for PCA is the exact inverse. The
+        others interpolate between the training rows that are nearest in the map.
+
+        Parameters
+        ----------
+        Y : array-like of shape (n_points, n_components)
+            Coordinates. A point with a NaN, as a dropped row has, gives a row of NaN.
+
+        Returns
+        -------
+        X : ndarray of shape (n_points, n_features)
+            Dense, even if the input was sparse.
+
+        Examples
+        --------
+        {line}
+        >>> model.inverse_transform([[0.5]]).round(1)
+        array([[3.]])
+        """
         check_is_fitted(self)
+        points = check_array(Y, dtype=float, order="C", ensure_all_finite="allow-nan")
+        if points.shape[1] != self.n_components_:
+            raise InputError(
+                f"Y has {points.shape[1]} columns, and the map has {self.n_components_} "
+                "dimensions. Give one column for each."
+            )
+        points = padded(points, len(self.eigenvalues_))
+        absent = np.isnan(points.sum(axis=1))
+        with in_python_terms():
+            rows = self._inverse(np.where(absent[:, None], 0, points))
+        rows[absent] = np.nan
+        return rows
+
+    @cached_property
+    def _inverse(self) -> Callable[[Array], Array]:
+        return inverse_of(self._model)
+
+    @with_shared_text
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model for `isodask.load_model` and for ``isodask transform``.
+
+        The file holds no code. A graph method's model contains the training rows.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file, which appears whole or not at all.
+
+        Examples
+        --------
+        {line}
+        >>> model.save("line.model")
+        """
+        check_is_fitted(self)
+        if self._model.settings.distance.user:
+            raise InputError(
+                "A saved model holds no code, and this one's metric is a function. Use pickle or "
+                "joblib.dump, or give the metric by name."
+            )
         check_targets({"The path": (Path(path), ())}, [])
         write_all({Path(path): partial(write_model, self._model)})
 
@@ -157,25 +280,37 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             raise AttributeError(f"{type(self).__name__} builds no graph.")
         return network(self._model.state)
 
+    def __dir__(self) -> list[str]:
+        """A notebook shows an estimator by reading every attribute listed here, so those that take
+        long are left out until they have been computed."""
+        return [n for n in super().__dir__() if n not in self._derived or n in vars(self)]
+
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds the saved-model format, and no class of ours but the estimator's own. So
         it opens in later releases, however their modules are arranged."""
-        state = {name: value for name, value in vars(self).items() if name != "_model"}
+        state = {k: v for k, v in vars(self).items() if k not in ("_model", *self._derived)}
         if isinstance(state.get("n_neighbors"), UnsetCount):
             del state["n_neighbors"]  # The class has it.
         if self.__sklearn_is_fitted__():
             write_model(self._model, saved := io.BytesIO())
             state["_saved_model"] = saved.getvalue()
+            if user := self._model.settings.distance.user:
+                state["_saved_metric"] = user.function, user.identity
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
         if saved := self.__dict__.pop("_saved_model", None):
-            self._model = read_model(io.BytesIO(saved))
+            metric = self.__dict__.pop("_saved_metric", None)
+            self._model = read_model(io.BytesIO(saved), metric and UserMetric(*metric))
 
     def _adopt(self, model: Model) -> None:
         """Set the fitted attributes from a model, whether it was just fitted or was loaded."""
         self._model, self.summary_ = model, model.summary
+        for name in self._derived:
+            self.__dict__.pop(name, None)
+        if shares := model.summary.get("explained_variance"):
+            self.explained_variance_ratio_ = np.diff(shares, prepend=0)
         self.embedding_ = per_row(model.state["coordinates"], model.state["vertices"])
         self.eigenvalues_ = np.array(model.summary["eigenvalues"])
         self.residual_variance_ = model.summary["residual_variance"]
@@ -184,13 +319,38 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.n_features_in_ = model.columns.count
         self.n_components_ = self._n_features_out = self.embedding_.shape[1]
 
-    def _settings(self) -> Settings:
+    def _doubt(self, doubt: str) -> None:
+        warnings.warn(spell(doubt, _as_parameter), stacklevel=5)
+
+    def _warnings(self) -> list[str]:
+        """Labels part a supervised method's graph on purpose, so its notes are no warnings."""
+        return [] if self._model.settings.algorithm.supervised else self.summary_["notes"]
+
+    def _returned(self, coordinates: Array, dtype: Any) -> Array:
+        """Coordinates as the caller gets them, for rows of this type."""
+        return coordinates
+
+    def _progress(self) -> AbstractContextManager[Progress]:
+        return shown() if self.verbose else nullcontext(silent)
+
+    def _options(self, matrix: Any) -> dict[str, Any]:
+        """The parameters, under the names of the options. None stands for the default."""
         own = self.get_params(deep=False)
-        if isinstance(seed := own["random_state"], np.random.RandomState | np.random.Generator):
+        if isinstance(seed := own.get("random_state"), np.random.RandomState | np.random.Generator):
             own["random_state"] = int.from_bytes(seed.bytes(4))
-        given = {f.name: own.get(PARAMETER_NAMES.get(f.name, f.name)) for f in fields(Settings)}
-        chosen = {name: value for name, value in given.items() if value is not None}
-        return Settings.pick(chosen | {"method": self._method})
+        return {f.name: own.get(PARAMETER_NAMES.get(f.name, f.name)) for f in fields(Settings)}
+
+    def _settings_for(self, matrix: Any) -> Settings:
+        given = {name: value for name, value in self._options(matrix).items() if value is not None}
+        if callable(function := given.get("metric")):
+            if params := given.pop("metric_params", None):
+                function = partial(function, **params)
+            # Without a store, no step outlives the fit.
+            identity = "" if self.store is None else identity_of(function, matrix)
+            given["metric"] = UserMetric(function, identity)
+        settings = Settings.pick(given | {"method": self._method})
+        unset = isinstance(given.get("neighbors"), UnsetCount | None)
+        return settings.with_whole_graph(matrix) if unset else settings
 
     def _cores(self) -> int:
         """Negative values count back from all cores, as in scikit-learn."""
@@ -222,6 +382,7 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             limits = replace(limits, disk=store.files.free())
             environment = Environment(store, self._cores(), limits, Threads(tiny), say=_log)
             client = None if self.store is None else active_client()
+            environment.progress = stack.enter_context(self._progress())
             yield environment if client is None else on_cluster(environment, client, resources)
 
     def _matrix(self, X: Any, reset: bool) -> Any:
@@ -268,12 +429,10 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return hasattr(self, "_model")
 
     def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
+        tags, metric = super().__sklearn_tags__(), getattr(self, "metric", "")
         tags.input_tags.sparse = True
-        tags.input_tags.allow_nan = self.missing != "error"
-        tags.input_tags.pairwise = tags.input_tags.positive_only = (
-            getattr(self, "metric", "") == "precomputed"
-        )
+        tags.input_tags.allow_nan = self.missing != "error" or metric == "nan_euclidean"
+        tags.input_tags.pairwise = tags.input_tags.positive_only = metric == "precomputed"
         tags.target_tags.required = METHODS[self._method].supervised
         return tags
 

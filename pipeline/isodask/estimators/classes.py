@@ -1,5 +1,6 @@
-"""The ten methods as scikit-learn estimators. docs/api.md lists their parameters."""
+"""The ten methods as scikit-learn estimators."""
 
+import json
 import os
 from dataclasses import dataclass, field, fields
 from pathlib import Path
@@ -8,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from isodask.estimators.base import PARAMETER_NAMES, Reducer, UnsetCount
+from isodask.estimators.docstrings import with_shared_text
+from isodask.estimators.geodesics import GeodesicReducer
 from isodask.models.file import read_model
 from isodask.models.model import Model, per_row
 from isodask.settings.groups import Settings
@@ -24,9 +27,15 @@ class _Neighbors:
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class _Metric(_Neighbors):
+class _Metric:
+    metric: Any = Settings.metric
+    p: float = Settings.p
+    metric_params: dict[str, Any] | None = None
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class _Graph(_Metric, _Neighbors):
     radius: float | None = Settings.radius
-    metric: str = Settings.metric
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -42,20 +51,79 @@ class _Dissimilarity(_Neighbors):
     beta: float | None = Settings.beta
 
 
+@with_shared_text
 @dataclass(kw_only=True, repr=False, eq=False)
-class Isomap(_Paths, _Metric, Reducer):
-    """Classical scaling of shortest-path distances (Tenenbaum, de Silva and Langford, 2000).
+class Isomap(_Paths, _Graph, GeodesicReducer):
+    """Isomap: classical scaling of the shortest paths through a neighbour graph.
 
-    Exact, unless `n_landmarks` is given. `radius` takes the place of `n_neighbors`.
+    It is exact unless ``n_landmarks`` is given, and never holds the n × n matrix.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Attributes
+    ----------
+    {attributes}
+    {explained_variance_ratio_}
+    {landmark_error_}
+    {dist_matrix_}
+    {graph_}
+
+    References
+    ----------
+    {isomap_paper}
+
+    Examples
+    --------
+    {curve}
+    >>> from isodask import Isomap
+    >>> model = Isomap(n_neighbors=10).fit(X)
+    >>> model.embedding_.shape, model.residual_variance_ < 0.01
+    ((300, 2), True)
     """
 
+    join: str = Settings.join
 
+
+@with_shared_text
 @dataclass(kw_only=True, repr=False, eq=False)
-class SNNIsomap(_Paths, _Metric, Reducer):
+class SNNIsomap(_Paths, _Graph, GeodesicReducer):
     """Isomap after removing the rows and edges that short-circuit the manifold.
 
-    `denoised_` marks the rows that were placed afterwards, and `outlier_score_` gives each row's
-    distance from the manifold. Without thresholds, nothing is removed unless that helps.
+    Those are found by their shared nearest neighbours (SNN). Without thresholds, nothing is removed
+    unless that helps. A removed row is placed afterwards.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Attributes
+    ----------
+    {attributes}
+    {explained_variance_ratio_}
+    {landmark_error_}
+    {dist_matrix_}
+    {graph_}
+    denoised_ : ndarray of bool of shape (n_samples,)
+        Whether each row was removed.
+    outlier_score_ : ndarray of shape (n_samples,)
+        Each row's distance from the manifold.
+
+    References
+    ----------
+    {isomap_paper}
+
+    Jarvis, R. A. and Patrick, E. A. (1973). Clustering using a similarity measure based on shared
+    near neighbors. IEEE Transactions on Computers C-22, 1025–1034.
+
+    Examples
+    --------
+    {curve}
+    >>> from isodask import SNNIsomap
+    >>> model = SNNIsomap().fit(X)
+    >>> int(model.denoised_.sum())  # Clean data is left alone.
+    0
     """
 
     edge_threshold: float | None = Settings.edge_threshold
@@ -67,17 +135,72 @@ class SNNIsomap(_Paths, _Metric, Reducer):
         self.outlier_score_ = per_row(model.state["outlier_score"], model.state["vertices"])
 
 
+@with_shared_text
 @dataclass(kw_only=True, repr=False, eq=False)
-class SupervisedIsomap(_Paths, _Dissimilarity, Reducer):
-    """S-Isomap: Isomap on a dissimilarity that parts the classes (Geng, Zhan and Zhou, 2005)."""
+class SupervisedIsomap(_Paths, _Dissimilarity, GeodesicReducer):
+    """S-Isomap: Isomap on a dissimilarity that parts the classes.
+
+    The labels shape the map, so judge it only by rows that ``transform`` places. Its geodesic
+    distances are sums of dissimilarities.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Attributes
+    ----------
+    {attributes}
+    {explained_variance_ratio_}
+    {landmark_error_}
+    {dist_matrix_}
+    {graph_}
+
+    References
+    ----------
+    {s_isomap_paper}
+
+    Examples
+    --------
+    {wine}
+    >>> from isodask import SupervisedIsomap
+    >>> model = SupervisedIsomap(scale="standard").fit(X, y)
+    >>> model.transform(X[:5] + 0.01).shape
+    (5, 2)
+    """
 
 
+@with_shared_text
 @dataclass(kw_only=True, repr=False, eq=False)
-class ClassicalMDS(Reducer):
-    """Classical scaling of direct distances. With the Euclidean metric it is PCA, at PCA's cost."""
+class ClassicalMDS(_Metric, Reducer):
+    """Classical scaling of direct distances, also called principal coordinates analysis (PCoA).
+
+    With the Euclidean metric it is PCA, at PCA's cost.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Attributes
+    ----------
+    {attributes}
+    {explained_variance_ratio_}
+    {landmark_error_}
+
+    References
+    ----------
+    Gower, J. C. (1966). Some distance properties of latent root and vector methods used in
+    multivariate analysis. Biometrika 53, 325–338.
+
+    Examples
+    --------
+    {wine}
+    >>> from isodask import ClassicalMDS
+    >>> model = ClassicalMDS(metric="braycurtis").fit(X)
+    >>> model.embedding_.shape, model.summary_["negative_share"] > 0
+    ((178, 2), True)
+    """
 
     n_components: int | float = field(default=Settings.dims, kw_only=False)
-    metric: str = Settings.metric
     n_landmarks: int | str | None = Settings.landmarks
     tolerance: float = Settings.tolerance
 
@@ -98,39 +221,194 @@ class _Projection(Reducer):
         self.components_: Array = axes.T
 
 
+@with_shared_text
 class PCA(_Projection):
-    """Principal components. An `n_components` below 1 is the share of the variance to keep."""
+    """Principal component analysis: the orthogonal axes along which the rows vary most.
+
+    Parameters
+    ----------
+    n_components : int or float, default=2
+        The dimensions of the map; or, if it is below 1, the share of the variance to keep.
+    {parameters}
+
+    Attributes
+    ----------
+    {attributes}
+    {components_}
+    {mean_}
+    explained_variance_ : ndarray of shape (n_components,)
+        The variance along each axis.
+    {explained_variance_ratio_}
+
+    References
+    ----------
+    Pearson, K. (1901). On lines and planes of closest fit to systems of points in space.
+    Philosophical Magazine 2, 559–572.
+
+    Examples
+    --------
+    {wine}
+    >>> from isodask import PCA
+    >>> model = PCA(0.9, scale="standard").fit(X)
+    >>> model.n_components_
+    8
+    """
 
     def _adopt(self, model: Model) -> None:
         super()._adopt(model)
         self.explained_variance_ = self.eigenvalues_
-        self.explained_variance_ratio_ = np.diff(model.summary["explained_variance"], prepend=0)
 
 
+@with_shared_text
 class LDA(_Projection):
-    """Fisher's discriminants, with a small ridge. C classes give C − 1 axes; more are zero."""
+    """Linear discriminant analysis: Fisher's axes that part the classes, with a small ridge.
+
+    C classes give C − 1 axes. Any more are zero.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Attributes
+    ----------
+    {attributes}
+    {components_}
+    {mean_}
+
+    References
+    ----------
+    Fisher, R. A. (1936). The use of multiple measurements in taxonomic problems. Annals of
+    Eugenics 7, 179–188.
+
+    Examples
+    --------
+    {wine}
+    >>> from isodask import LDA
+    >>> model = LDA().fit(X, y)
+    >>> model.components_.shape
+    (2, 13)
+    """
 
 
+@with_shared_text
 @dataclass(kw_only=True, repr=False, eq=False)
 class LLE(_Neighbors, Reducer):
-    """Locally linear embedding (Roweis and Saul, 2000)."""
+    """Locally linear embedding: a map in which each row is rebuilt from the same neighbours.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Attributes
+    ----------
+    {attributes}
+    {graph_}
+
+    References
+    ----------
+    {lle_paper}
+
+    Examples
+    --------
+    {curve}
+    >>> from isodask import LLE
+    >>> model = LLE(n_neighbors=12).fit(X)
+    >>> model.embedding_.shape
+    (300, 2)
+    """
 
 
+@with_shared_text
 @dataclass(kw_only=True, repr=False, eq=False)
 class SupervisedLLE(_Neighbors, Reducer):
-    """LLE, with other classes further away by `alpha` times the largest distance."""
+    """LLE, with other classes further away by ``alpha`` times the largest distance.
+
+    The labels shape the map, so judge it only by rows that ``transform`` places.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Attributes
+    ----------
+    {attributes}
+    {graph_}
+
+    References
+    ----------
+    de Ridder, D., Kouropteva, O., Okun, O., Pietikäinen, M. and Duin, R. P. W. (2003). Supervised
+    locally linear embedding. ICANN/ICONIP 2003, 333–341.
+
+    Examples
+    --------
+    {wine}
+    >>> from isodask import SupervisedLLE
+    >>> model = SupervisedLLE(scale="standard").fit(X, y)
+    >>> model.transform(X[:5] + 0.01).shape
+    (5, 2)
+    """
 
     alpha: float = Settings.alpha
 
 
+@with_shared_text
 @dataclass(kw_only=True, repr=False, eq=False)
-class LaplacianEigenmaps(_Metric, Reducer):
-    """The smoothest functions on the graph, with heat-kernel weights (Belkin and Niyogi, 2003)."""
+class LaplacianEigenmaps(_Graph, Reducer):
+    """Laplacian eigenmaps: the smoothest functions on the graph, with heat-kernel weights.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Attributes
+    ----------
+    {attributes}
+    {graph_}
+
+    References
+    ----------
+    {le_paper}
+
+    Examples
+    --------
+    {curve}
+    >>> from isodask import LaplacianEigenmaps
+    >>> model = LaplacianEigenmaps().fit(X)
+    >>> model.embedding_.shape
+    (300, 2)
+    """
 
 
+@with_shared_text
 @dataclass(kw_only=True, repr=False, eq=False)
 class SupervisedLaplacianEigenmaps(_Dissimilarity, Reducer):
-    """Laplacian eigenmaps on S-Isomap's dissimilarity."""
+    """Laplacian eigenmaps on S-Isomap's dissimilarity.
+
+    The labels shape the map, so judge it only by rows that ``transform`` places.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Attributes
+    ----------
+    {attributes}
+    {graph_}
+
+    References
+    ----------
+    {le_paper}
+
+    {s_isomap_paper}
+
+    Examples
+    --------
+    {wine}
+    >>> from isodask import SupervisedLaplacianEigenmaps
+    >>> model = SupervisedLaplacianEigenmaps(scale="standard").fit(X, y)
+    >>> model.transform(X[:5] + 0.01).shape
+    (5, 2)
+    """
 
 
 ESTIMATORS: dict[str, type[Reducer]] = {
@@ -141,11 +419,32 @@ for _name, _kind in ESTIMATORS.items():
     _kind._method, _kind.__module__ = _name, "isodask"
 
 
+@with_shared_text
 def load_model(path: str | os.PathLike[str]) -> Any:
-    """The fitted estimator in a file from `save` or from `isodask embed --save-model`."""
+    """Read a fitted estimator. The file is checked, and no code in it is run.
+
+    Parameters
+    ----------
+    path : str or path-like
+        A file from an estimator's ``save``, or from ``isodask embed --save-model``.
+
+    Returns
+    -------
+    estimator : object
+        Of the method's class, with the fit's options as its parameters.
+
+    Examples
+    --------
+    {line}
+    >>> model.save("line.model")
+    >>> from isodask import load_model
+    >>> load_model("line.model").n_neighbors
+    1
+    """
     model = read_model(Path(path))
     kind = ESTIMATORS[model.settings.method]
     saved = {PARAMETER_NAMES.get(name, name): value for name, value in vars(model.settings).items()}
+    saved["metric_params"] = saved["metric_params"] and json.loads(saved["metric_params"])
     estimator = kind(**{f.name: saved[f.name] for f in fields(kind) if f.name in saved})
     if model.columns.names:
         estimator.feature_names_in_ = np.array(model.columns.names, object)

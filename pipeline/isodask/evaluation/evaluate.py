@@ -26,6 +26,7 @@ from isodask_stages import evaluate
 from isodask_stages.arrays import Array, Rows
 from isodask_stages.distances.matrix import all_distances
 from isodask_stages.errors import InputError, opt
+from isodask_stages.metrics import EUCLIDEAN
 from isodask_stages.preparation import scaling
 from isodask_stages.preparation.duplicates import Fingerprints, distinct
 
@@ -147,7 +148,7 @@ def score_features(
     preparation = prepare(
         Runner(store, budget, Threads(inline=True)), training, settings, merge=False
     ).preparation()
-    points = Points(data.chunks, np.arange(data.chunks.shape.rows), preparation, "euclidean")
+    points = Points(data.chunks, np.arange(data.chunks.shape.rows), preparation, EUCLIDEAN)
 
     def squares(rows: Array) -> Array:
         return points.distances(rows, split.sample) ** 2

@@ -9,6 +9,7 @@ from isodask.inputs.table import Columns
 from isodask.settings.groups import LARGEST
 from isodask_stages.arrays import Array, Rows, is_sparse
 from isodask_stages.errors import InputError, opt
+from isodask_stages.metrics import Metric
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ def rounding_below_zero(distances: Array) -> float:
     return float(max(1e-6 * distances.max(), 16 * epsilon * min(1, 1e6 * distances.max()), 0))
 
 
-def first_bad_cell(rows: Rows, first_row: int, missing: str, metric: str) -> BadCell | None:
+def first_bad_cell(rows: Rows, first_row: int, missing: str, metric: Metric) -> BadCell | None:
     """The first value in a chunk that is missing, too large, or a negative distance."""
     values = rows.data if is_sparse(rows) else rows
     tests: list[tuple[Any, str]] = []
@@ -60,12 +61,13 @@ def first_bad_cell(rows: Rows, first_row: int, missing: str, metric: str) -> Bad
         if not -LARGEST < low <= high < LARGEST:
             finite = np.isfinite(values)
             remedy = "it is missing or infinite. Correct it"
-            if metric != "precomputed":
+            if not metric.is_precomputed:
                 remedy += f", or use {opt.missing('drop')} or {opt.missing('median')}"
-            tests += [(~finite, f"{remedy}.")] if missing == "error" else []
+            refused = np.isinf(values) if metric.allows_nan else ~finite
+            tests += [(refused, f"{remedy}.")] if missing == "error" else []
             huge = finite & (np.abs(values, dtype=float) >= LARGEST)
             tests.append((huge, f"the limit is {LARGEST:g}. Correct it, or change its units."))
-    if metric == "precomputed" and values.size:
+    if metric.is_precomputed and values.size:
         tests.append((values < -rounding_below_zero(values), "a distance cannot be negative."))
     for bad, problem in tests:
         if bad.any():

@@ -11,7 +11,6 @@ from isodask.inputs.table import Matrix
 from isodask.settings.groups import Settings
 from isodask.store.blocks import StepResult
 from isodask_stages.arrays import Array, Rows, dense, is_sparse
-from isodask_stages.metrics import METRICS
 from isodask_stages.preparation.scaling import SPARSE_BELOW
 
 _CHUNK_VALUES = 2**22
@@ -39,8 +38,9 @@ class Shape:
             sparse = is_sparse(matrix)
         else:
             # Scaling must centre the columns for a metric that sees shifts. That fills every cell.
-            centred = not METRICS[settings.metric].ignores_shifts and settings.scale != "none"
-            sparse = is_sparse(matrix) and not centred
+            metric = settings.distance
+            centred = not metric.ignores_shifts and settings.scale != "none"
+            sparse = is_sparse(matrix) and metric.keeps_sparse and not centred
             sparse = sparse and matrix.nnz < SPARSE_BELOW * rows * features
         shape = cls(rows, features, int(matrix.nnz) if sparse else None, matrix.dtype.itemsize)
         if not (sparse and rows and hasattr(matrix, "indptr")):

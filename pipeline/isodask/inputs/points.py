@@ -7,18 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from isodask.inputs.checks import CellNames
+from isodask.inputs.checks import CellNames, rounding_below_zero
 from isodask.inputs.chunks import Chunks, stack
 from isodask.inputs.index import Index, StoredIndex
+from isodask.settings.groups import LARGEST
 from isodask.store.blocks import StepResult
 from isodask_stages.arrays import Array, Rows, is_sparse
 from isodask_stages.distances.matrix import all_distances
-from isodask_stages.errors import RowError
-from isodask_stages.metrics import METRICS
+from isodask_stages.distances.pairwise import pairwise
+from isodask_stages.errors import RowError, opt
+from isodask_stages.metrics import EUCLIDEAN, Metric
 from isodask_stages.neighbors.lists import NeighborLists, Tags, empty_lists, search_matrix
-from isodask_stages.neighbors.tiles import Side, search_tile
+from isodask_stages.neighbors.tiles import Side, offer_tile, search_tile
 from isodask_stages.preparation.scaling import Preparation
-from isodask_stages.weights import local_grams
+from isodask_stages.weights import grams_from_distances, local_grams
 
 #: The most numbers in one batch of `Points.grams`.
 GRAM_VALUES = 2**22
@@ -37,11 +39,12 @@ class StoredPoints:
     size: int
     fill: StepResult | None = None
     scaling: StepResult | None = None
-    metric: str = "euclidean"
+    metric: Metric = EUCLIDEAN
+    weighting: StepResult | None = None
     index: StoredIndex | None = None
 
     def preparation(self) -> Preparation:
-        parts = [part.read() for part in (self.fill, self.scaling) if part]
+        parts = [part.read() for part in (self.fill, self.scaling, self.weighting) if part]
         return Preparation(**{name: value for part in parts for name, value in part.items()})
 
     def open(self) -> "Points":
@@ -57,7 +60,7 @@ class Points:
     #: Each vertex's row in the input.
     rows: Array
     preparation: Preparation
-    metric: str
+    metric: Metric
     stored_index: StoredIndex | None = None
     _recent: dict[int, Any] = field(default_factory=dict)
 
@@ -67,11 +70,11 @@ class Points:
 
     @property
     def power(self) -> int:
-        return METRICS[self.metric].power
+        return self.metric.power
 
     def restore(self, reduced: Array) -> Array:
         """Distances from reduced distances."""
-        return METRICS[self.metric].restore(reduced)
+        return self.metric.restore(reduced)
 
     @cached_property
     def tiles(self) -> list[Array]:
@@ -112,7 +115,10 @@ class Points:
         try:
             return self.preparation.apply(raw, self.metric, copy=False)
         except RowError as error:
-            raise error.naming(CellNames().row(int(rows[error.position]))) from None
+            raise error.naming(self._name(vertices[error.position])) from None
+
+    def _name(self, vertex: int) -> str:
+        return CellNames().row(int(self.rows[vertex]))
 
     def strip(self, number: int) -> Iterator[tuple[slice, Rows]]:
         """All vertices in one strip of columns, filled and scaled, in parts that fit in cache.
@@ -131,17 +137,46 @@ class Points:
         """targets × sources."""
         out = np.empty((len(targets), len(sources)))
         for columns in self.tiles_of(sources):
-            out[:, columns] = self.distances_to(self.take(sources[columns]), targets).T
+            own = sources[columns]
+            out[:, columns] = self.distances_to(self.take(own), targets, own).T
         return out
 
-    def distances_to(self, rows: Rows, vertices: Array) -> Array:
-        """Prepared rows × vertices."""
-        if self.metric == "precomputed":
+    def distances_to(self, rows: Rows, vertices: Array, own: Array | None = None) -> Array:
+        """Prepared rows × vertices. `own` has the rows' vertices, unless they are new rows."""
+        if self.metric.is_precomputed:
             return rows[:, self.rows[vertices]]
         out = np.empty((rows.shape[0], len(vertices)))
         for tile in self.tiles_of(vertices):
-            out[:, tile] = all_distances(rows, self.take(vertices[tile]), self.power)
+            others = self.take(vertices[tile])
+            if self.power:
+                out[:, tile] = all_distances(rows, others, self.power)
+            else:
+                out[:, tile] = self._pairwise(rows, own, others, vertices[tile])
         return self.restore(out)
+
+    def _pairwise(self, rows: Array, own: Array | None, others: Array, vertices: Array) -> Array:
+        """Under a metric with no reduced distance. It may return anything, so it is checked."""
+        found = pairwise(rows, others, self.metric)
+        if own is not None:
+            found[np.equal.outer(own, vertices)] = 0
+        least = -rounding_below_zero(found) if np.isfinite(found.max()) else -np.inf
+        if least <= found.min() <= found.max() < LARGEST:
+            return np.maximum(found, 0, out=found)
+        i, j = np.argwhere(~((least <= found) & (found < LARGEST)))[0]
+        error = RowError(
+            i,
+            f"Under {opt.metric(self.metric.name)}, the distance between {{row}} and "
+            f"{self._name(vertices[j])}{' of the training rows' * (own is None)} is "
+            f"{found[i, j]:g}. Remove the row that it is undefined for, or use another metric.",
+        )
+        raise error if own is None else error.naming(self._name(own[i]))
+
+    def squares_among(self, vertices: Array) -> Array:
+        """Squared distances in the space where `grams` are measured."""
+        rows = self.take(vertices)
+        if self.power:
+            return all_distances(rows, rows, 2)
+        return self._pairwise(rows, vertices, rows, vertices) ** 2
 
     def grams(self, rows: Callable[[slice], Rows], neighbors: Array) -> Iterator[Array]:
         """`local_grams` for queries with these neighbours, a few queries at a time."""
@@ -151,7 +186,15 @@ class Points:
             needed, places = np.unique(neighbors[part], return_inverse=True)
             by_row = np.argsort(self.rows[needed])  # `take` is quickest in the input's order.
             places = np.argsort(by_row)[places].reshape(-1, k)
-            yield local_grams(rows(part), self.take(needed[by_row]), places)
+            queries, near = rows(part), self.take(needed[by_row])
+            if self.power:
+                yield local_grams(queries, near, places)
+            else:  # The features may mean nothing but to the metric.
+                groups = (
+                    np.vstack([one, near[at]]) for one, at in zip(queries, places, strict=True)
+                )
+                distances = np.array([pairwise(group, group, self.metric) for group in groups])
+                yield grams_from_distances(np.nan_to_num(distances))
 
     def own_tags(self, alike: Array | None = None, apart: Array | None = None) -> Tags:
         """Tags that say which vertices may be neighbours. By default, any two different ones
@@ -161,17 +204,28 @@ class Points:
             np.arange(self.size, dtype=np.int32) if apart is None else apart.astype(np.int32),
         )
 
-    def search(self, rows: Rows, queries: Tags, tags: Tags, lists: NeighborLists) -> NeighborLists:
-        """Fill `lists` with the vertices nearest to prepared rows, by reduced distance."""
-        if self.metric == "precomputed":
+    def search(
+        self, rows: Rows, queries: Tags, tags: Tags, lists: NeighborLists, own: Array | None = None
+    ) -> NeighborLists:
+        """Fill `lists` with the vertices nearest to prepared rows, by reduced distance. `own` has
+        the rows' vertices, unless they are new rows."""
+        if self.metric.is_precomputed:
             search_matrix(rows, self.rows, queries, tags, lists)
         elif self.index:
             self.index.search(rows, queries, tags, lists)
         else:
-            asking = Side(rows, np.empty(rows.shape[0], np.int32), queries, lists)
+            asking = Side(rows, np.empty(0, np.int32) if own is None else own, queries, lists)
             for tile in self.tiles:
-                search_tile(asking, Side(self.take(tile), tile, tags.at(tile), None), self.power)
+                self.search_tile(asking, Side(self.take(tile), tile, tags.at(tile), None))
         return lists
+
+    def search_tile(self, left: Side, right: Side) -> None:
+        """Update both sides' lists with each other's rows."""
+        if self.power:
+            search_tile(left, right, self.power)
+        else:
+            own = left.vertices if len(left.vertices) else None
+            offer_tile(left, right, self._pairwise(left.rows, own, right.rows, right.vertices))
 
     def neighbors_of(
         self, vertices: Array, tags: Tags, k: int, alike: int | None = None
@@ -182,6 +236,7 @@ class Points:
             queries.alike[:] = alike
         asking = np.flatnonzero(tags.answerable(queries))
         for tile in (asking[part] for part in self.tiles_of(vertices[asking], self.batch)):
-            found = self.search(self.take(vertices[tile]), queries.at(tile), tags, lists.at(tile))
+            own = vertices[tile]
+            found = self.search(self.take(own), queries.at(tile), tags, lists.at(tile), own)
             lists.vertices[tile], lists.distances[tile] = found
         return lists._replace(distances=self.restore(lists.distances))

@@ -96,7 +96,7 @@ def command_environment(
             environment = on_cluster(environment, client, resources)
         elif client:
             environment.scheduler = schedulers.Cluster(client, limited=True)
-        yield replace(environment, progress=stack.enter_context(progress.on_stderr()))
+        yield replace(environment, progress=stack.enter_context(progress.shown()))
 
 
 def on_cluster(environment: Environment, client: Any, resources: Resources) -> Environment:

@@ -129,6 +129,8 @@ class Job:
                 f"{self.environment.store.files.root}"
             )
         settings = self.settings.chosen() | self.varied
+        if "metric" in settings:  # It may be a function.
+            settings["metric"] = str(settings["metric"])
         method = settings.pop("method", self.settings.method)
         about = {"rows": self.shape.rows, "features": self.shape.features, "content": self.content}
         return self.environment.follow(

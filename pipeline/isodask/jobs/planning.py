@@ -14,6 +14,7 @@ from isodask.recipes.stage import Cost
 from isodask.settings.groups import Settings
 from isodask.store.catalog import Store
 from isodask_stages.errors import InputError, opt
+from isodask_stages.preparation.weighting import checked_params
 
 _ROUND_COUNTS = [count * 10**power for power in range(1, 6) for count in (1, 2, 5)][::-1]
 
@@ -70,6 +71,12 @@ def check_limits(shape: Shape, rows: int, settings: Settings) -> None:
         raise InputError(
             f"MDS needs every distance. Give a dense matrix, or use {opt.method('isomap')}."
         )
+    if settings.metric == "haversine" and shape.features != 2:
+        raise InputError(
+            f"{opt.metric('haversine')} needs two features, the latitude and then the longitude, "
+            f"and the input has {shape.features}."
+        )
+    checked_params(settings.distance, shape.features)
     counts = {opt.dims: settings.dims}
     if settings.takes("neighbors") and settings.radius is None:
         counts = {opt.neighbors: settings.neighbors, **counts}
@@ -138,7 +145,13 @@ def describe(
     return stages
 
 
-_SPOKEN = {"stop": "landmarks", "how": "scale", "drop": "missing", "task": "method"}
+_SPOKEN = {
+    "stop": "landmarks",
+    "how": "scale",
+    "drop": "missing",
+    "task": "method",
+    "name": "metric",
+}
 
 
 def _why_missing(store: Store, step: Step) -> tuple[str, str]:

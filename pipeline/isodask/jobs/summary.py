@@ -36,9 +36,11 @@ def fit_summary(fit: Fit, settings: Settings, cell_names: CellNames) -> dict[str
     }
     if settings.algorithm.explains_variance:
         summary["eigenvalues"] = [value / (used - 1) for value in eigenvalues]
-        summary["explained_variance"] = (
-            (np.cumsum(eigenvalues) / found["total"]).clip(max=1).tolist()
-        )
+    if "total" in found:
+        negative = 0.0 if settings.is_linear else found.get("negative_share")
+        # Negative eigenvalues lower the trace, so the shares of the others can add up to over 1.
+        shares = (np.cumsum(eigenvalues) / found["total"]).clip(max=1 if negative == 0 else np.inf)
+        summary |= {"explained_variance": shares.tolist(), "negative_share": negative}
     if settings.takes("landmarks"):
         summary |= {name: found.get(name) for name in ("landmarks", "landmark_error")}
     holder = _holder_of_first_axis(fit, cell_names)

@@ -17,6 +17,7 @@ from isodask.models.model import Model
 from isodask.models.validation import check_model, check_sizes
 from isodask.settings.groups import Settings
 from isodask_stages.errors import InputError
+from isodask_stages.metrics import UserMetric
 
 FORMAT = 1
 #: Training rows up to this size are read at once. Larger ones stay in the file.
@@ -27,7 +28,7 @@ def write_model(model: Model, path: Path | IO[bytes]) -> None:
     arrays = {name: value for name, value in model.state.items() if isinstance(value, np.ndarray)}
     about = {
         "isodask_model": FORMAT,
-        "settings": asdict(model.settings),
+        "settings": vars(model.settings) | {"metric": str(model.settings.metric)},
         "columns": asdict(model.columns),
         "shape": {k: v for k, v in asdict(model.chunks.shape).items() if k != "fullest"},
         "rule": model.rule,
@@ -92,14 +93,15 @@ class _Archived:
             return _read_arrays(archive, f"rows/{block}")
 
 
-def _settings(saved: Mapping[str, Any]) -> Settings:
+def _settings(saved: Mapping[str, Any], metric: UserMetric | None) -> Settings:
     try:
-        return Settings(**saved)
+        return Settings(**{**saved, "metric": metric or saved["metric"]})
     except InputError as error:  # No option of the user's is at fault.
         raise ValueError("its settings are not valid") from error
 
 
-def read_model(path: Path | IO[bytes]) -> Model:
+def read_model(path: Path | IO[bytes], metric: UserMetric | None = None) -> Model:
+    """A file holds no code, so a metric that is a function must be given again."""
     with _opened(path) as archive:
         about = json.loads(archive.read("model.json"))
         if about["isodask_model"] != FORMAT:
@@ -112,7 +114,7 @@ def read_model(path: Path | IO[bytes]) -> Model:
             k: tuple(v) if isinstance(v, list) else v for k, v in about["columns"].items()
         }
         shape, state = Shape(**about["shape"]), _read_arrays(archive, "state") | about["values"]
-        settings, chunks = _settings(about["settings"]), Chunks(shape, BlocksInMemory(()))
+        settings, chunks = _settings(about["settings"], metric), Chunks(shape, BlocksInMemory(()))
         model = Model(settings, Columns(**columns), about["rule"], state, chunks, about["summary"])
         check_sizes(model)
         large = sum(member.file_size for member in members) > _HELD_BYTES

@@ -95,7 +95,7 @@ class Model:
         stored_points, needs = fit.stored_points, NEEDS[rule]
         state = stored_points.preparation()._asdict()
         for step in filter(None, (fit.lists.step if fit.lists else None, fit.graph, fit.solved)):
-            state |= step.read(0, *Graph._fields, "dtype", *needs)
+            state |= step.read(0, *Graph._fields, "dtype", "loadings", *needs)
         state |= row_state(fit)
         if rule != "linear":
             state |= stored_points.vertices.read(0, "rows", "hashes")
@@ -112,9 +112,11 @@ class Model:
 
     @cached_property
     def placer(self) -> Placer:
-        preparation = Preparation(*(self.state[name] for name in Preparation._fields))
+        preparation = Preparation(
+            **{n: self.state[n] for n in self.state.keys() & Preparation._fields}
+        )
         rows = self.state.get("rows", np.empty(0, int))
-        points = Points(self.chunks, rows, preparation, self.settings.metric, self.index)
+        points = Points(self.chunks, rows, preparation, self.settings.distance, self.index)
         return Placer(self.settings, self.state, points)
 
     @cached_property
@@ -153,7 +155,7 @@ class Model:
     ) -> tuple[Array, Rows]:
         """The numbers of the rows in the span that are not dropped, and those rows, checked."""
         raw, how = conform(matrix[span], self.chunks.shape.sparse), missing or self.settings.missing
-        if flaw := first_bad_cell(raw, span.start, how, self.settings.metric):
+        if flaw := first_bad_cell(raw, span.start, how, self.settings.distance):
             raise flaw.error(cell_names)
         rows = np.flatnonzero(complete_rows(raw)) if how == "drop" else np.arange(raw.shape[0])
         return span.start + rows, raw[rows]
@@ -211,7 +213,7 @@ class Model:
                         numbers, raw = numbers[same < 0], raw[same < 0]
                     if len(numbers):
                         new.append(numbers)
-                        yield preparation.apply(raw, self.settings.metric)
+                        yield preparation.apply(raw, self.settings.distance)
 
         try:
             placed = list(self.placer.rule(self.rule)(unseen_tiles()))

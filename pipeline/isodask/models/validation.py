@@ -24,8 +24,11 @@ _ARRAYS = {
     "fill": ("float64", "filled"),
     "shift": ("float64", "scaled"),
     "scale": ("float64", "scaled"),
+    "stretch": ("float64", "stretched"),
+    "whitening": ("float64", "whitened", "whitened"),
     "mean": ("float64", "features"),
     "axes": ("float64", "features", "dims"),
+    "loadings": ("float64", "features", "dims"),
     "kept": ("int64", "joined"),
     "starts": ("int64", "starts"),
     "heads": ("int32", "edges"),
@@ -70,6 +73,7 @@ def check_model(model: Model) -> None:
     wanted |= set() if model.rule == "linear" else {"rows", "hashes"}
     wanted |= set(Graph._fields) if settings.takes("neighbors") else set()
     wanted |= {"denoised", "outlier_score"} if method.denoises else set()
+    wanted |= {"stretch", "whitening"} if settings.distance.is_weighted else set()
     if absent := wanted - set(state):
         raise ValueError(f"it lacks {', '.join(sorted(absent))}")
     lengths = _check_arrays(model)
@@ -79,7 +83,7 @@ def check_model(model: Model) -> None:
     _require(state.get("dtype", "float32") in ("float32", "float64"), "dtype")
     if "starts" in state:
         graph = Graph(*(state[name] for name in Graph._fields))
-        _check_graph(graph, connected=model.rule in ("geodesic", "along"))
+        _check_graph(graph, connected=method.family == "geodesic")
     _check_description(model, lengths["dims"])
     for chunk in range(model.chunks.shape.chunks if model.has_rows else 0):
         _check_rows(model, chunk)
@@ -92,6 +96,9 @@ def _check_arrays(model: Model) -> Mapping[str, int]:
     lengths |= {"joined": joined, "starts": joined + 1}
     lengths["filled"] = shape.features * (settings.missing == "median")
     lengths["scaled"] = shape.features * (settings.scale != "none")
+    whitened = settings.distance.name == "mahalanobis"
+    lengths["stretched"] = shape.features * (settings.distance.is_weighted and not whitened)
+    lengths["whitened"] = shape.features * whitened
     for name in state.keys() & _ARRAYS:
         array, (dtype, *axes) = state[name], _ARRAYS[name]
         _require(isinstance(array, np.ndarray) and array.dtype == dtype, name)
@@ -103,6 +110,7 @@ def _check_arrays(model: Model) -> Mapping[str, int]:
     for name in state.keys() & {"rows", "kept", "sources"}:
         _require(np.diff(np.sort(state[name])).all(), name)
     _require(settings.metric != "precomputed" or shape.rows == shape.features, "shape")
+    _require(settings.metric != "haversine" or shape.features == 2, "shape")
     _require("kept" not in state or model.rule == "along", "kept")
     return lengths
 
@@ -131,10 +139,8 @@ def _check_description(model: Model, dims: int) -> None:
         inside = all(type(at) is int and 0 <= at < (columns.width or 0) for at in positions)
         _require(inside and len(positions) == columns.count, "columns")
     _require(isinstance(summary["residual_variance"], float | None), "summary")
-    for name in (
-        "eigenvalues",
-        *["explained_variance"] * model.settings.algorithm.explains_variance,
-    ):
+    has_shares = model.settings.algorithm.explains_variance or "explained_variance" in summary
+    for name in ("eigenvalues", *["explained_variance"] * has_shares):
         _require([isinstance(x, float | int) for x in summary[name]] == [True] * dims, name)
 
 
@@ -142,6 +148,8 @@ def _check_rows(model: Model, chunk: int) -> None:
     shape, block = model.chunks.shape, model.chunks.blocks.read(chunk)
     count, values = shape.span(chunk).stop - shape.span(chunk).start, block["values"]
     _require(values.dtype.kind in "biuf", "training rows")
+    if model.settings.distance.allows_nan:
+        values = np.where(np.isnan(values), 0, values)
     if model.settings.missing == "error" and values.size:
         _require(-LARGEST < float(values.min()) <= float(values.max()) < LARGEST, "training rows")
     if not shape.sparse:

@@ -41,6 +41,15 @@ def _real(path: str | Path) -> Path:
     return Path(os.path.realpath(path))
 
 
+def _existing_parent(path: Path) -> Path:
+    return next(parent for parent in _real(path).parents if parent.exists())
+
+
+def free_space(path: Path) -> int:
+    """The bytes that a new file there may take."""
+    return shutil.disk_usage(_existing_parent(path)).free
+
+
 def _obstacle(path: Path, sources: Iterable[Path]) -> str | None:
     place = _real(path)
     for source in sources:
@@ -55,7 +64,7 @@ def _obstacle(path: Path, sources: Iterable[Path]) -> str | None:
             return "which is not a regular file"
         if not (mode & 0o222 and os.access(place, os.W_OK)):
             return "which is read-only"
-    folder = next(parent for parent in place.parents if parent.exists())
+    folder = _existing_parent(path)
     if not folder.is_dir() or not os.access(folder, os.W_OK | os.X_OK):
         return f"but {folder} is not a folder that can be written to"
     return None

@@ -1,7 +1,8 @@
 """The formats of the output files."""
 
+import itertools
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,9 @@ from isodask.outputs.files import Writer
 from isodask_stages.arrays import Array
 
 COORDINATES = (".npy", ".csv", ".parquet", ".zarr")
+MATRICES = (".npy", ".zarr")
 PLOTS = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
+_CHUNK_VALUES = 2**21
 
 
 def as_text(value: Any) -> Any:
@@ -65,6 +68,30 @@ def write_coordinates(
                 name = f"{name}_input"
             carried[name] = values
         write_table(path, carried | own)
+
+
+def write_matrix(path: Path, strips: Iterator[Array]) -> None:
+    """A square matrix, from strips of its rows. All but the last have the same height."""
+    first = next(strips)
+    (height, size), strips = first.shape, itertools.chain([first], strips)
+    if path.suffix.lower() == ".npy":
+        header = np.lib.format.header_data_from_array_1_0(first) | {"shape": (size, size)}
+        with path.open("wb") as file:
+            np.lib.format.write_array_header_1_0(file, header)
+            file.writelines(strip.data for strip in strips)
+        return
+    import zarr
+
+    array = zarr.create_array(
+        str(path),
+        shape=(size, size),
+        dtype=first.dtype,
+        chunks=(height, min(size, _CHUNK_VALUES // height)),
+        compressors=None,
+        config={"write_empty_chunks": True},
+    )
+    for top, strip in zip(range(0, size, height), strips, strict=True):
+        array[top : top + height] = strip
 
 
 def write_graph(path: Path, graph: Any) -> None:

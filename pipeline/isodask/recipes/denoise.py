@@ -13,7 +13,7 @@ from isodask.recipes.sizes import FLOAT32, INT32, INT64, MB, NEIGHBOR, Sizes
 from isodask.recipes.stage import Cost, Stage
 from isodask.settings.groups import Settings
 from isodask.store.blocks import Block, StepResult
-from isodask_stages.arrays import Array, Rows
+from isodask_stages.arrays import Array
 from isodask_stages.denoise.repair import (
     GOOD_FIT,
     STRENGTH_K,
@@ -54,8 +54,8 @@ class ListedPoints:
     def links(self, allowed: Array) -> Links:
         return links_among(self.points, allowed)
 
-    def take(self, vertices: Array) -> Rows:
-        return self.points.take(vertices)
+    def squares_among(self, vertices: Array) -> Array:
+        return self.points.squares_among(vertices)
 
 
 def strength_bands(stored_points: StoredPoints) -> int:

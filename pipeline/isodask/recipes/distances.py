@@ -50,7 +50,7 @@ DISTANCES = Stage("distances", 3, _cost)
 
 @dataclass(frozen=True)
 class DirectDistances(Distances):
-    stage = DISTANCES
+    stage, whole_spectrum = DISTANCES, 1000
 
     stored_points: StoredPoints
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from isodask.engine.budget import Budget
 from isodask.engine.runner import Runner
 from isodask.inputs.points import Points, StoredPoints
 from isodask.recipes.neighbors import StoredLists, dissimilarity
@@ -13,11 +14,12 @@ from isodask.recipes.stage import Cost, Stage
 from isodask.settings.groups import Settings
 from isodask.store.blocks import Block, StepResult
 from isodask_stages.arrays import Array
-from isodask_stages.errors import InputError, opt
+from isodask_stages.errors import DisconnectedGraph, InputError, opt
 from isodask_stages.graph import (
     Edges,
     build_graph,
     concatenate,
+    edges_between_all,
     joining_edges,
     list_edges,
     places_in,
@@ -26,6 +28,8 @@ from isodask_stages.graph import (
 from isodask_stages.neighbors.supervised import Dissimilarity
 
 Links = Callable[[Array, Array], Edges]
+#: Bytes for two components' link, in the table of the shortest and then in the graph.
+_PAIR_JOIN = 6 * NEIGHBOR
 
 
 def links_among(points: Points, allowed: Array, alike: Array | None = None) -> Links:
@@ -54,11 +58,22 @@ def _supervised_joins(
     )
 
 
+def _pair_joins(components: Array, points: Points, budget: Budget) -> Edges:
+    count = int(components.max()) + 1
+    budget.reserve(
+        _PAIR_JOIN * count**2,
+        f"Joining every two of {count:,} components",
+        f"give more {opt.neighbors} or a larger {opt.radius}",
+    )
+    return edges_between_all(components, points.distances, points.chunks.shape.tile // 2 or 1)
+
+
 def connect(
     stored_points: StoredPoints,
     lists: StoredLists,
-    join: bool,
-    measure: Dissimilarity | None = None,
+    join: str | None,
+    measure: Dissimilarity | None,
+    budget: Budget,
 ) -> Block:
     """The graph of each vertex and its listed neighbours."""
     graph = build_graph(stored_points.size, list_edges(lists.load()))
@@ -82,13 +97,16 @@ def connect(
             f"If the values are tinier than 1e-150, change their units; or raise {opt.neighbors}."
         )
     if join and components.any():
-        if stored_points.metric == "precomputed" and stored_points.chunks.shape.sparse:
-            raise InputError(
-                f"The precomputed graph has {health['components']} components, and no distances "
-                "to join them by. Give more neighbours for each row, or a dense matrix."
+        if stored_points.metric.is_precomputed and stored_points.chunks.shape.sparse:
+            raise DisconnectedGraph(
+                f"The number of connected components of the precomputed graph is "
+                f"{health['components']}, and it has no distances to join them by. Give more "
+                "neighbours for each row, or a dense matrix."
             )
         points = stored_points.open()
-        if measure:
+        if join == "pairs":
+            joins = _pair_joins(components, points, budget)
+        elif measure:
             joins = _supervised_joins(components, points, stored_points.vertices["labels"], measure)
         else:
             joins = joining_edges(components, links_among(points, np.arange(stored_points.size)))
@@ -102,7 +120,11 @@ def neighbor_graph(
     """With `join`, a disconnected graph gets the shortest edges between its components."""
     measure = dissimilarity(run, stored_points, settings) if join else None
     lists = lists if settings.radius else replace(lists, count=min(lists.count, settings.neighbors))
-    return run(GRAPH.once(connect, stored_points, lists, join, measure))
+    return run(
+        GRAPH.once(
+            connect, stored_points, lists, settings.join if join else None, measure, run.budget
+        )
+    )
 
 
 def _cost(sizes: Sizes) -> Cost:

@@ -68,7 +68,7 @@ def pack_shard(shard: int, source: HasPoints, arranged: StepResult) -> Block:
     points, found = source.open(), arranged.load(cells.Cells)
     vertices = found.vertices_of(shard)
     sketcher = arranged.load(Sketcher)
-    rows = np.zeros((len(vertices), points.chunks.shape.features), np.float32)
+    rows = np.zeros((len(vertices), len(sketcher.origin)), np.float32)
     sketches = np.empty((len(vertices), sketcher.width))
     for tile in points.tiles_of(vertices):
         part = points.take(vertices[tile])

@@ -69,7 +69,7 @@ def _sha256(arrays: Iterable[Array]) -> str:
 def _scan(shape: Shape, settings: Settings, chunk: int, piece: Any) -> _Scan:
     rows, first = conform(piece, shape.sparse), shape.span(chunk).start
     block = to_block(rows)
-    flaw = first_bad_cell(rows, first, settings.missing, settings.metric)
+    flaw = first_bad_cell(rows, first, settings.missing, settings.distance)
     square = shape.rows == shape.features and not flaw and complete_rows(rows).all()
     evidence = Evidence.of(rows, first) if square else None
     return _Scan(_sha256(block.values()), _crc(block), flaw, evidence)

@@ -31,6 +31,8 @@ class Distances(ABC):
     #: The stage that its steps belong to.
     stage: ClassVar[Stage]
 
+    #: Up to this size, finding every eigenvalue adds little to the time that S itself takes.
+    whole_spectrum: ClassVar[int] = 400
     #: Holds the fields of an `Ordering` and of a `Ranking`.
     ordering: StepResult
     size: int

@@ -30,6 +30,7 @@ from isodask.recipes.paths import PATHS, geodesics
 from isodask.recipes.prepare import INPUT, TrainingData, prepare
 from isodask.recipes.sizes import Sizes, first_dtype, source_count
 from isodask.recipes.stage import Cost, Stage
+from isodask.recipes.weighting import with_weighting
 from isodask.recipes.weights import WEIGHTS, reconstruction_weights
 from isodask.settings.groups import Settings
 from isodask.store.blocks import StepResult
@@ -148,6 +149,8 @@ RECIPES = {
 def _prepare(run: Runner, data: TrainingData, settings: Settings) -> StoredPoints:
     data = data if settings.algorithm.supervised else replace(data, labels=None)
     stored_points = prepare(run, data, settings, merge=not settings.is_linear)
+    if settings.distance.is_weighted:
+        stored_points = with_weighting(run, stored_points)
     return with_index(run, stored_points) if settings.takes("neighbors") else stored_points
 
 

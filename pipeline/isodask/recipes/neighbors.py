@@ -18,11 +18,11 @@ from isodask.store.blocks import Block, StepResult
 from isodask_stages.arrays import Array
 from isodask_stages.errors import opt
 from isodask_stages.generalize import regression_width
-from isodask_stages.metrics import METRICS
+from isodask_stages.metrics import Metric
 from isodask_stages.neighbors import cells, choice, supervised
 from isodask_stages.neighbors.lists import NO_NEIGHBOR, NeighborLists, Tags, empty_lists, merge
 from isodask_stages.neighbors.supervised import Dissimilarity, Exponential, Penalty
-from isodask_stages.neighbors.tiles import Side, search_tile
+from isodask_stages.neighbors.tiles import Side
 
 #: A task reads most of the index, which fewer queries would not be worth.
 _FEWEST_QUERIES = 4096
@@ -37,11 +37,11 @@ class Query:
     #: "same" or "other" restricts neighbours by class.
     classes: str = "any"
 
-    def bound(self, metric: str) -> float:
+    def bound(self, metric: Metric) -> float:
         """A distance that equals the radius is within it, whatever squaring it rounds off."""
-        return np.inf if self.radius is None else METRICS[metric].reduce(self.radius) * (1 + 1e-12)
+        return np.inf if self.radius is None else metric.reduce(self.radius) * (1 + 1e-12)
 
-    def empty(self, count: int, metric: str) -> NeighborLists:
+    def empty(self, count: int, metric: Metric) -> NeighborLists:
         return empty_lists(count, self.neighbors, self.bound(metric))
 
     def tags(self, stored_points: StoredPoints, points: Points) -> Tags:
@@ -102,7 +102,7 @@ def search_band_pair(pair: int, stored_points: StoredPoints, query: Query, bands
     for i in range(len(lefts)):
         left = side(i)
         for j in range(i if first == second else len(lefts), len(tiles)):
-            search_tile(left, left if i == j else side(j), points.power)
+            points.search_tile(left, left if i == j else side(j))
     return {"queries": np.concatenate(tiles), **lists._asdict()}
 
 
@@ -113,7 +113,7 @@ def merge_bands(parts: StepResult, stored_points: StoredPoints, query: Query) ->
         merge(lists, parts.read(block, "queries")["queries"], parts.load(NeighborLists, block))
     found = lists.vertices != NO_NEIGHBOR
     longest = max(1, int(found.any(axis=0).sum())) if query.radius else query.neighbors
-    distances = METRICS[stored_points.metric].restore(lists.distances[:, :longest])
+    distances = stored_points.metric.restore(lists.distances[:, :longest])
     lists = NeighborLists(lists.vertices[:, :longest], distances)
     return {**lists._asdict(), "full": bool(found[:, -1].any())}
 
@@ -142,7 +142,7 @@ def _search_step(stored_points: StoredPoints, query: Query) -> Step:
             index.shards.blocks * parts, search_cells, stored_points, query, parts
         )
     bands = band_count(stored_points.chunks.shape, size)
-    if stored_points.metric == "precomputed":
+    if stored_points.metric.is_precomputed:
         return NEIGHBORS.each(bands, search_precomputed, stored_points, query, bands)
     return NEIGHBORS.each(bands * (bands + 1) // 2, search_band_pair, stored_points, query, bands)
 
@@ -249,7 +249,7 @@ def _cost(sizes: Sizes) -> Cost:
     index = _index_cost(sizes) if sizes.may_have_index else Cost()
     surely_indexed = sizes.may_have_index and sizes.shape.features <= choice.FEW_FEATURES
     # A band's lists are stored once, or once for each band that it is paired with. Then merged.
-    once = surely_indexed or sizes.settings.metric == "precomputed"
+    once = surely_indexed or sizes.settings.distance.is_precomputed
     task = max(sizes.searching + 2 * lists / bands, index.task)
     # By class there are two searches, which are stacked, scored and sorted.
     searches, merging = (

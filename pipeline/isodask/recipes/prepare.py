@@ -16,6 +16,7 @@ from isodask.recipes.stage import Cost, Stage
 from isodask.settings.groups import Settings
 from isodask.store.blocks import Block, StepResult
 from isodask_stages.errors import InputError, opt
+from isodask_stages.metrics import Metric
 from isodask_stages.preparation import scaling
 from isodask_stages.preparation.duplicates import Fingerprints, distinct, fingerprint
 from isodask_stages.preparation.scaling import Moments, Preparation
@@ -133,7 +134,7 @@ def pooled(parts: StepResult) -> Moments:
     return scaling.pool(parts.load(Moments, block) for block in range(parts.blocks))
 
 
-def find_scaling(parts: StepResult, how: str, metric: str) -> Block:
+def find_scaling(parts: StepResult, how: str, metric: Metric) -> Block:
     shift, scale = scaling.shift_and_scale(pooled(parts), how, metric)
     return {"shift": shift, "scale": scale}
 
@@ -157,9 +158,9 @@ def prepare(
     stored_points = StoredPoints(chunks, vertices, vertices.values()["size"], fill)
     if settings.scale != "none":
         parts = run(INPUT.each(pass_tasks(stored_points), column_moments, stored_points))
-        learned = run(INPUT.once(find_scaling, parts, settings.scale, settings.metric))
+        learned = run(INPUT.once(find_scaling, parts, settings.scale, settings.distance))
         stored_points = replace(stored_points, scaling=learned)
-    return replace(stored_points, metric=settings.metric)
+    return replace(stored_points, metric=settings.distance)
 
 
 def keep_rows_apart(prints: StepResult, selected: StepResult) -> Block:
@@ -172,7 +173,9 @@ def _cost(sizes: Sizes) -> Cost:
     if shape.entries is not None:
         data = shape.entries * (shape.itemsize + INT32) + INT64 * rows
     moments = 8 * FLOAT64 * shape.features  # A tile's, and those pooled so far.
-    task = sizes.reading + sizes.tile + moments
+    covariances = FLOAT64 * shape.features**2 * (settings.distance.name == "mahalanobis")
+    task = sizes.reading + sizes.tile + moments + 6 * covariances  # With LAPACK's copies.
+    data += covariances * (1 + min(32, shape.chunks))
     column_strips = 4 * FLOAT64 * _MEDIAN_VALUES
     alone = task + column_strips * (settings.missing == "median" and data > 30 * MB)
     selection = rows * (INT64 + 2 * INT32)  # Row numbers, counts and vertices.

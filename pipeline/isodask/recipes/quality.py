@@ -19,7 +19,7 @@ def neighborhoods_kept(
     """Trustworthiness and continuity of the first `dims` coordinates, within a sample of rows."""
     sample = np.random.default_rng(seed).permutation(stored_points.size)[:_RANKED_ROWS]
     k = min(_NEIGHBORS, (len(sample) - 1) // 2)
-    if k < 1 or (stored_points.metric == "precomputed" and stored_points.chunks.shape.sparse):
+    if k < 1 or (stored_points.metric.is_precomputed and stored_points.chunks.shape.sparse):
         return {"quality": None}
     coordinates = placed["coordinates"][sample, :dims]
     original = ranks(stored_points.open().distances(sample, sample))

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from isodask.engine.runner import Runner
 from isodask.recipes.stage import Stage
 from isodask.store.blocks import Block, StepResult
+from isodask_stages.arrays import Array
 
 #: The most blocks that one task adds up.
 _BRANCHES = 16
@@ -23,3 +24,11 @@ def reduce_by_tree(
     while parts.blocks > 2 * _BRANCHES:
         parts = run(stage.each(-(-parts.blocks // _BRANCHES), combine, parts))
     return parts
+
+
+def total(parts: StepResult, name: str) -> Array:
+    """Summed in block order, so that the result does not depend on who finished first."""
+    result = parts.read(0, name)[name].astype(float)
+    for block in range(1, parts.blocks):
+        result += parts.read(block, name)[name]
+    return result

@@ -6,7 +6,7 @@ from isodask.inputs.chunks import Shape
 from isodask.inputs.points import GRAM_VALUES, QUERY_ROWS
 from isodask.settings.groups import Settings
 from isodask_stages.denoise.repair import STRENGTH_K
-from isodask_stages.metrics import METRICS
+from isodask_stages.metrics import Metric
 from isodask_stages.native.lanes import LANES
 from isodask_stages.neighbors.choice import widest_sketch
 
@@ -47,8 +47,9 @@ def first_dtype(vertices: int, settings: Settings) -> str:
     return "float64" if vertices * source_count(vertices, settings) <= FEW_ENTRIES else "float32"
 
 
-def may_have_index(shape: Shape, vertices: int, metric: str) -> bool:
-    return metric != "precomputed" and not shape.sparse and vertices >= _INDEX_FROM
+def may_have_index(shape: Shape, vertices: int, metric: Metric) -> bool:
+    bounded = bool(metric.power) and not metric.is_precomputed
+    return bounded and not shape.sparse and vertices >= _INDEX_FROM
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,7 @@ class Sizes:
     @property
     def may_have_index(self) -> bool:
         searches = self.settings.takes("neighbors")
-        return searches and may_have_index(self.shape, self.n, self.settings.metric)
+        return searches and may_have_index(self.shape, self.n, self.settings.distance)
 
     @property
     def coordinates(self) -> float:
@@ -127,7 +128,8 @@ class Sizes:
     @property
     def indexed_row(self) -> float:
         """A row in a shard, with its sketch and that's share of the empty lanes."""
-        unchanged = self.settings.scale == "none" and not METRICS[self.settings.metric].row_map
+        metric = self.settings.distance
+        unchanged = self.settings.scale == "none" and not (metric.row_map or metric.is_weighted)
         value = FLOAT32 if unchanged and self.shape.itemsize <= FLOAT32 else FLOAT64
         return value * self.shape.features + 1.15 * FLOAT32 * (
             widest_sketch(self.shape.features) + 1
@@ -156,11 +158,15 @@ class Sizes:
     @property
     def reading(self) -> float:
         """Opening the vertices, and taking a tile of them."""
-        # Sparse rows need SciPy, and for their Manhattan distances scikit-learn.
-        library = SCIKIT_LEARN if METRICS[self.settings.metric].power == 1 else SCIPY
+        metric, library = self.settings.distance, 0.0
+        if metric.allows_nan or (self.shape.sparse and metric.power == 1):
+            library = SCIKIT_LEARN
+        elif self.shape.sparse or not metric.power:
+            library = SCIPY
+        whitening = FLOAT64 * self.shape.features**2 * (metric.name == "mahalanobis")
         row_numbers = 4 * INT64 * self.n  # Each vertex's, and three arrays that sort them.
         chunks = 3 * self.chunk  # The last, the next, and the rows taken from them.
-        return library * self.shape.sparse + row_numbers + chunks + 2 * self.tile
+        return library + whitening + row_numbers + chunks + 2 * self.tile
 
     @property
     def searching(self) -> float:
@@ -169,6 +175,8 @@ class Sizes:
         sparse_product = (FLOAT64 + INT64 + 2 * FLOAT64) * self.shape.sparse
         pairs = min(self.n, self.shape.tile) ** 2
         all_pairs = 2 * self.tile + pairs * (bound + candidate + sparse_product)
+        if not (metric := self.settings.distance).power:  # A tile in float64, and its checks.
+            all_pairs = 2 * self.tile + pairs * FLOAT64 * (4 if metric.allows_nan else 2)
         if not self.may_have_index:
             return self.reading + all_pairs
         queries, features = min(self.n, self.shape.step, QUERY_ROWS), self.shape.features

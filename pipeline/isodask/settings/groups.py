@@ -1,5 +1,6 @@
 """Every option and its default, once. The CLI, configs and estimators all read them here."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,12 +10,16 @@ from isodask.settings import options as o
 from isodask.settings.methods import METHOD_OPTIONS, METHODS, Method
 from isodask.settings.options import Options, option
 from isodask_stages.errors import InputError, opt
-from isodask_stages.metrics import METRICS
+from isodask_stages.metrics import ALIASES, METRICS, Metric, UserMetric, find_metric
 
 PATH_METHODS = ("fast", "dijkstra", "floyd", "networkx")
 #: Squares of larger values, summed over many rows, would overflow float64.
 LARGEST = 1e140
 _SCALE = (o.choice(("none", "standard", "minmax")), "scale columns: none, standard or minmax")
+
+
+def _metric(value: Any) -> str | UserMetric:
+    return value if isinstance(value, UserMetric) else o.choice([*METRICS, *ALIASES])(value)
 
 
 @dataclass(frozen=True)
@@ -50,7 +55,14 @@ class Settings(Options):
     dims: int | float = option(
         2, o.count_or_share, "output dimensions; for pca, also a share of the variance", "N", "-d"
     )
-    metric: str = option("euclidean", o.choice(METRICS), ", ".join(METRICS), "NAME")
+    metric: str | UserMetric = option("euclidean", _metric, ", ".join(METRICS), "NAME")
+    p: float = option(2.0, o.exponent, "the exponent of the minkowski metric", "X")
+    metric_params: str | None = option(
+        None, o.arrays_by_name, "the metric's weights w, variances V or precision VI", "JSON"
+    )
+    join: str = option(
+        "tree", o.choice(("tree", "pairs")), "link components by a tree, or all pairs", "HOW"
+    )
     landmarks: int | str | None = option(
         None, o.whole_or_auto(2), "distances from N rows only, or auto: not exact", "N"
     )
@@ -75,9 +87,14 @@ class Settings(Options):
     seed: int = option(0, o.whole(0, 2**32 - 1), "seeds every random choice", "N")
 
     @property
+    def distance(self) -> Metric:
+        """The metric's record, with its parameters."""
+        return find_metric(self.metric, self.p, self.metric_params)
+
+    @property
     def algorithm(self) -> Method:
         """The method's record, as it is under this metric."""
-        return METHODS[self.method].under(self.metric)
+        return METHODS[self.method].under(self.distance)
 
     @property
     def is_linear(self) -> bool:
@@ -109,6 +126,19 @@ class Settings(Options):
             raise InputError(
                 f"{opt.landmarks} is {self.landmarks}, too few for {self.dims} dimensions. "
                 f"Give at least {self.dims + 1}."
+            )
+        self._check_metric()
+
+    def _check_metric(self) -> None:
+        if (self.metric, self.p) == ("minkowski", math.inf):  # JSON has no infinity.
+            object.__setattr__(self, "metric", "chebyshev")
+            object.__setattr__(self, "p", Settings.p)
+        if self.metric == "euclidean" and self.p != Settings.p:
+            raise _stray_p()
+        if (values := self.distance.compares) and self.scale != "none":
+            raise InputError(
+                f"{opt.metric(self.metric)} compares {values}, which {opt.scale(self.scale)} would "
+                "spoil. Leave one of them out."
             )
         if self.metric == "precomputed" and self.algorithm.denoises:
             raise InputError(
@@ -164,7 +194,12 @@ class Products(Options):
     report: Path | None = option(None, o.path, "an offline report: .html", "FILE")
     save_model: Path | None = option(None, o.path, "a model, for `isodask transform`", "FILE")
     graph: Path | None = option(None, o.path, "the neighbour graph: .graphml", "FILE")
+    distances: Path | None = option(None, o.path, "the geodesic distances: .npy or .zarr", "FILE")
     evaluate: bool = option(False, o.switch, "score a classifier on held-out rows")
+
+    @property
+    def needs_model(self) -> bool:
+        return bool(self.save_model or self.graph or self.distances)
 
 
 @dataclass(frozen=True)
@@ -204,6 +239,10 @@ class Pruning(Options):
     max_size: int | None = option(None, o.size, "the oldest steps, down to this size", "SIZE")
 
 
+def _stray_p() -> InputError:
+    return InputError(f"{opt.p} belongs to {opt.metric('minkowski')}. Add that, or leave it out.")
+
+
 def check_taken(options: Mapping[str, Any], methods: Iterable[str]) -> None:
     """Refuse an option that none of the methods takes."""
     given, methods = set(options), list(methods)
@@ -220,6 +259,8 @@ def check_taken(options: Mapping[str, Any], methods: Iterable[str]) -> None:
         raise InputError(
             f"{opt.tolerance} belongs to {opt.landmarks('auto')}. Add that, or leave it out."
         )
+    if "p" in given and str(options.get("metric")).strip().lower() != "minkowski":
+        raise _stray_p()
     if {"neighbors", "radius"} <= given and len(methods) == 1:
         raise InputError(
             f"{opt.neighbors} and {opt.radius} both choose the neighbours. Give only one."

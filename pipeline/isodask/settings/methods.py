@@ -2,6 +2,8 @@
 
 from typing import Literal, NamedTuple
 
+from isodask_stages.metrics import Metric
+
 #: Geodesic methods scale shortest paths, and direct ones the distances themselves. Local methods
 #: keep neighbourhoods, and linear ones project.
 Family = Literal["geodesic", "direct", "local", "linear"]
@@ -29,17 +31,18 @@ class Method(NamedTuple):
     #: The recipe of a linear method that gives the same result under the Euclidean metric.
     euclidean_recipe: str | None = None
 
-    def under(self, metric: str) -> "Method":
-        if metric == "euclidean" and self.euclidean_recipe:
+    def under(self, metric: Metric) -> "Method":
+        if metric.is_euclidean and self.euclidean_recipe:
             return self._replace(family="linear", recipe=self.euclidean_recipe, placing="linear")
         return self
 
 
-_GRAPH = ("neighbors", "metric", "radius")
+_METRIC = ("metric", "p", "metric_params")
+_GRAPH = ("neighbors", "radius", *_METRIC)
 _PATHS = ("landmarks", "tolerance", "path_method")
 
 METHODS = {
-    "isomap": Method("Isomap", "geodesic", "isomap", "geodesic", (*_GRAPH, *_PATHS)),
+    "isomap": Method("Isomap", "geodesic", "isomap", "geodesic", (*_GRAPH, *_PATHS, "join")),
     "snn-isomap": Method(
         "SNNIsomap",
         "geodesic",
@@ -63,7 +66,7 @@ METHODS = {
         "direct",
         "mds",
         "direct",
-        ("metric", "landmarks", "tolerance"),
+        (*_METRIC, "landmarks", "tolerance"),
         euclidean_recipe="pca",
     ),
     "lda": Method("LDA", "linear", "lda", "linear", supervised=True, discriminates=True),

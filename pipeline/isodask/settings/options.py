@@ -4,6 +4,7 @@ A parser takes command-line text, a TOML value or a Python value, and returns th
 It raises ValueError with what it expected.
 """
 
+import json
 import math
 import os
 import re
@@ -97,6 +98,24 @@ def between(least: float, most: float) -> Parser:
         return float(value)
 
     return parse
+
+
+def exponent(value: Any) -> float:
+    if not _real(value) > 0:
+        raise ValueError("give a number above 0, or inf.")
+    return float(value)
+
+
+def arrays_by_name(value: Any) -> str:
+    """A mapping of names to numbers or arrays, as JSON text."""
+    import numpy as np
+
+    try:
+        given = json.loads(value) if isinstance(value, str) else value
+        kept = ((name, each) for name, each in given.items() if each is not None)
+        return json.dumps({name: np.asarray(each, float).tolist() for name, each in kept})
+    except (ValueError, TypeError, AttributeError):
+        raise ValueError('give names with numbers or arrays, such as {"w": [1, 2]}.') from None
 
 
 def count_or_share(value: Any) -> int | float:

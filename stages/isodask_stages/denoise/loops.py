@@ -8,8 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from isodask_stages.arrays import Array, Rows
-from isodask_stages.distances.matrix import all_distances
+from isodask_stages.arrays import Array
 from isodask_stages.graph import Edges, Graph
 from isodask_stages.paths.dijkstra import Anchors, nearest_along
 
@@ -22,10 +21,11 @@ _TEARS = 25
 
 
 def cuts_a_loop(
-    plain: Edges, repaired: Graph, anchors: Anchors, axis: Array, take: Callable[[Array], Rows]
+    plain: Edges, repaired: Graph, anchors: Anchors, axis: Array, squares: Callable[[Array], Array]
 ) -> bool:
     """`plain` has the edges to examine. `anchors` maps their ends to the repaired graph's
-    vertices, `axis` is the first coordinate of those, and `take` gives their rows."""
+    vertices, `axis` is the first coordinate of those, and `squares` gives the squared distances
+    among some."""
     tails, heads, weights = plain
     ends = np.stack([anchors.vertices[tails], anchors.vertices[heads]])
     spans, ways = axis[ends[0]] - axis[ends[1]], anchors.distances[[tails, heads]].sum(0) + weights
@@ -37,15 +37,15 @@ def cuts_a_loop(
     torn = torn[np.unique(np.linspace(0, len(torn) - 1, _TEARS).astype(int))]
     size = min(200, max(30, repaired.size // 50), repaired.size // 4)
     patches = (nearest_along(repaired, pair, size) for pair in torn)
-    both, one = np.median([_spread_along_tear(take(patch.ravel())) for patch in patches], axis=0)
+    spreads = [_spread_along_tear(squares(patch.ravel())) for patch in patches]
+    both, one = np.median(spreads, axis=0)
     return bool(spans.max() >= _WHOLE_SPAN or both >= _BOTH_ALONG or one >= _ONE_ALONG)
 
 
-def _spread_along_tear(rows: Rows) -> list[float]:
+def _spread_along_tear(squares: Array) -> list[float]:
     """For two patches of rows: how far each spreads towards the other, as a share of its widest
     spread, the lower first. It is near 0 if the tear is sideways, and near 1 if it is along."""
-    half = rows.shape[0] // 2
-    squares = all_distances(rows, rows, 2)
+    half = len(squares) // 2
     towards = squares[:, :half].mean(axis=1) - squares[:, half:].mean(axis=1)
     # That is 2 x · (centre − centre) + a constant, so its two means differ by twice the gap².
     gap = np.sqrt(max(towards[half:].mean() - towards[:half].mean(), 1e-300) / 2)

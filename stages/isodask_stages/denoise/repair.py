@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from isodask_stages.arrays import Array, Rows
+from isodask_stages.arrays import Array
 from isodask_stages.denoise.clusters import separate_clusters
 from isodask_stages.denoise.loops import cuts_a_loop
 from isodask_stages.denoise.snn import edge_strengths, within_three_hops
@@ -55,7 +55,8 @@ class RowAccess(Protocol):
     def links(self, allowed: Array) -> Callable[[Array, Array], Edges]:
         """`links` for `graph.joining_edges`, among the allowed vertices and numbered by them."""
 
-    def take(self, vertices: Array) -> Rows: ...
+    def squares_among(self, vertices: Array) -> Array:
+        """Their squared distances from each other."""
 
 
 class Subgraph(NamedTuple):
@@ -173,7 +174,7 @@ def guarded_repair(
         whole.graph,
         Anchors(places, nearest.distances),
         axis * unit_of(whole.graph.weights.max()),
-        lambda vertices: access.take(whole.vertices[vertices]),
+        lambda vertices: access.squares_among(whole.vertices[vertices]),
     ):
         reason = "the repair might have cut open a closed loop"
     else:

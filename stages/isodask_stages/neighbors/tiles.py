@@ -24,7 +24,8 @@ _TINY = 1e-30  # Below this, float32 squares lose their relative precision.
 
 
 class Side(NamedTuple):
-    """The rows on one side of a tile. `lists` is None if nobody wants their neighbours."""
+    """The rows on one side of a tile. `vertices` is empty for new rows, and `lists` is None if
+    nobody wants their neighbours."""
 
     rows: Rows
     vertices: Array
@@ -42,7 +43,7 @@ class _Cutoffs(NamedTuple):
 
 
 def _cutoffs(side: Side, scale: float) -> _Cutoffs:
-    count = len(side.vertices)
+    count = side.rows.shape[0]
     limit = np.full((1, count + LANES), -np.inf, np.float32)
     if side.lists is None:
         return _Cutoffs(empty_lists(count, 1, -np.inf), limit, side.tags)
@@ -94,14 +95,19 @@ def _scan(
     return kept
 
 
+def offer_tile(left: Side, right: Side, distances: Array) -> None:
+    """`search_tile`, where all the distances are known."""
+    if left.lists is not None:
+        offer_matrix(left.lists, left.tags, right.vertices, right.tags, distances, 0)
+    if right.lists is not None and left is not right:
+        offer_matrix(right.lists, right.tags, left.vertices, left.tags, distances, 1)
+
+
 def search_tile(left: Side, right: Side, power: int) -> None:
     """Update both sides' lists with each other's rows. The two may be the same side."""
     mirrored = left is right
     if is_sparse(left.rows) and (exact := exact_sparse(left.rows, right.rows, power)) is not None:
-        if left.lists is not None:
-            offer_matrix(left.lists, left.tags, right.vertices, right.tags, exact, 0)
-        if right.lists is not None and not mirrored:
-            offer_matrix(right.lists, right.tags, left.vertices, left.tags, exact, 1)
+        offer_tile(left, right, exact)
         return
     bounds = tile_bounds(left.rows, right.rows, power)
     left_cutoffs = _cutoffs(left, bounds.scale)

@@ -1,4 +1,4 @@
-"""Shortest paths by SciPy and NetworkX: slow references for the sweep."""
+"""Shortest paths by SciPy and NetworkX: slow references for the sweep, and single paths."""
 
 from typing import Any
 
@@ -26,6 +26,17 @@ def to_networkx(graph: Graph, names: Array | None = None) -> Any:
         zip(names[tails].tolist(), names[heads].tolist(), weights.tolist(), strict=True)
     )
     return result
+
+
+def path_between(graph: Graph, start: int, end: int) -> list[int]:
+    """The vertices of a shortest path in a connected graph, with both ends."""
+    from scipy.sparse import csgraph
+
+    towards_end = csgraph.dijkstra(to_scipy(graph), indices=end, return_predecessors=True)[1]
+    path = [start]
+    while path[-1] != end:
+        path.append(int(towards_end[path[-1]]))
+    return path
 
 
 def distances_from(graph: Graph, sources: Array, method: str) -> Array:

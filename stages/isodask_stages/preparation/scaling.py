@@ -6,9 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from isodask_stages.arrays import Array, Rows, is_sparse
-from isodask_stages.distances.pairs import from_origin
-from isodask_stages.errors import RowError, opt
-from isodask_stages.metrics import METRICS
+from isodask_stages.metrics import EUCLIDEAN, Metric
+from isodask_stages.preparation.row_maps import ROW_MAPS
 
 NOTHING = np.empty(0)
 #: A matrix with at least this share of its cells filled gains nothing from being sparse.
@@ -69,7 +68,7 @@ def pool(parts: Iterable[Moments]) -> Moments:
     return both
 
 
-def shift_and_scale(columns: Moments, how: str, metric: str = "euclidean") -> tuple[Array, Array]:
+def shift_and_scale(columns: Moments, how: str, metric: Metric = EUCLIDEAN) -> tuple[Array, Array]:
     """A constant column is only shifted.
 
     Data that could be sparse is not shifted even if it is dense, so that both round alike,
@@ -84,7 +83,7 @@ def shift_and_scale(columns: Moments, how: str, metric: str = "euclidean") -> tu
         width = np.ldexp(np.round(fraction * 2.0**32), exponent - 32)
         grain = np.ldexp(1.0, exponent - 32)
         centre = np.where(width > 0, np.round(columns.mean / grain) * grain, columns.mean)
-    if METRICS[metric].ignores_shifts and columns.filled.mean() < SPARSE_BELOW * columns.total[0]:
+    if metric.ignores_shifts and columns.filled.mean() < SPARSE_BELOW * columns.total[0]:
         centre = np.zeros_like(centre)
     return centre, 1 / np.where(width > 0, width, 1)
 
@@ -107,6 +106,9 @@ class Preparation(NamedTuple):
     fill: Array = NOTHING
     shift: Array = NOTHING
     scale: Array = NOTHING
+    #: What turns a weighted metric into a plain one: a factor for each column, or a matrix.
+    stretch: Array = NOTHING
+    whitening: Array = np.empty((0, 0))
 
     def filled(self, raw: Rows, copy: bool = True) -> Rows:
         """A float64 copy with its missing values filled. Without `copy`, it may be `raw` itself."""
@@ -120,37 +122,17 @@ class Preparation(NamedTuple):
             values[holes] = self.fill[rows.indices[holes] if is_sparse(rows) else holes[1]]
         return rows
 
-    def apply(self, raw: Rows, metric: str, copy: bool = True) -> Rows:
+    def apply(self, raw: Rows, metric: Metric, copy: bool = True) -> Rows:
         rows = self.filled(raw, copy)
         if len(self.scale) and is_sparse(rows):  # Sparse rows are never shifted.
             rows.data *= self.scale[rows.indices]
         elif len(self.scale):
             rows -= self.shift
             rows *= self.scale
-        row_map = METRICS[metric].row_map
-        return ROW_MAPS[row_map](rows) if row_map else rows
-
-
-def _unit_rows(rows: Rows) -> Rows:
-    sizes = np.sqrt(from_origin(rows, 2))
-    if not sizes.all():
-        raise RowError(
-            int(sizes.argmin()),
-            f"All values in {{row}} are zero, so it has no direction for {opt.metric('cosine')}. "
-            "Remove that row, or use another metric.",
-        )
-    if is_sparse(rows):
-        rows.data /= np.repeat(sizes, np.diff(rows.indptr))
-        return rows
-    return rows / sizes[:, None]
-
-
-def _not_negative(rows: Rows) -> Rows:
-    """Rounding leaves precomputed distances such as −2e-16."""
-    values = rows.data if is_sparse(rows) else rows
-    np.maximum(values, 0, out=values)
-    return rows
-
-
-#: What a metric may do to rows before they are compared. Each may overwrite its argument.
-ROW_MAPS = {"unit length": _unit_rows, "not negative": _not_negative}
+        if len(self.stretch) and is_sparse(rows):
+            rows.data *= self.stretch[rows.indices]
+        elif len(self.stretch):
+            rows *= self.stretch
+        if len(self.whitening):
+            rows = rows @ self.whitening
+        return ROW_MAPS[metric.row_map](rows, metric.name) if metric.row_map else rows

@@ -47,7 +47,9 @@ def place_by_landmarks(
         distances.ordering["ranked"][: facts["landmarks"]],
         sampled_pairs(held_out, range(held_out.blocks)),
     )
-    return solution_block(distances, found, sources, pairs, sample, dims) | facts
+    ordering = distances.ordering.load(classical.Ordering)
+    trace = classical.estimate_trace(found, ordering.counts, pairs, sample) * ordering.unit**2
+    return solution_block(distances, found, sources, pairs, sample, dims) | facts | {"total": trace}
 
 
 def approximate(run: Runner, distances: Distances, settings: Settings) -> StepResult | None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from isodask.engine.runner import Runner
 from isodask.recipes.centering import Factors, factorise
-from isodask.recipes.distances import measuring_memory
+from isodask.recipes.distances import DirectDistances, measuring_memory
 from isodask.recipes.eigen.passes import converge, krylov_memory
 from isodask.recipes.eigen.products import product_with, sampled_pairs, sum_of_products
 from isodask.recipes.landmarks import block_memory
@@ -28,18 +28,18 @@ from isodask_stages.eigen.classical import Coordinates, Ordering
 from isodask_stages.eigen.krylov import Krylov
 from isodask_stages.eigen.landmarks import Basis, Scatter
 from isodask_stages.errors import InputError, opt
-from isodask_stages.native.lanes import HALF
+from isodask_stages.native.lanes import HALF, LANES
 from isodask_stages.products import Blocking
 from isodask_stages.quality import SAMPLED_PAIRS, residual_variances
 
 #: Passes over so few cost next to nothing, so their matrix is solved down to its rounding.
-_FEW_SOURCES = 1000
+_FEW_SOURCES, _FINE_ERRORS = 1000, {"float32": 1e-6, "float64": 1e-10}
 
 
 def _precision(distances: Distances) -> krylov.Precision:
     precision = krylov.PRECISIONS[distances.dtype]
     few = distances.size <= _FEW_SOURCES
-    return precision._replace(error=min(precision.error, 1e-6)) if few else precision
+    return precision._replace(error=_FINE_ERRORS[distances.dtype]) if few else precision
 
 
 def _weights(distances: Distances) -> Array:
@@ -119,6 +119,19 @@ def solution_block(
     }
 
 
+def _negative(distances: Distances) -> float | None:
+    """The whole spectrum is found only for a small matrix."""
+    if (size := distances.size) > distances.whole_spectrum:
+        return None
+    lower = np.zeros((size, size + LANES))
+    for batch in distances.open()(np.arange(size), True):
+        first = size - len(batch)
+        lower[first:, first : first + LANES] = batch
+    squares = np.square(np.tril(lower[:, :size]))
+    floor = _precision(distances).floor
+    return classical.negative_share(squares + squares.T, distances.ordering["counts"], floor)
+
+
 def place_vertices(
     distances: Distances, state: StepResult, products: StepResult, dims: int
 ) -> Block:
@@ -128,7 +141,8 @@ def place_vertices(
     resolved = classical.is_resolved(found.eigenvalues, dims, floor, means.max(), distances.dtype)
     sample = sampled_pairs(products, range(products.blocks))
     block = solution_block(distances, found, np.arange(distances.size), *sample, dims)
-    return block | {"resolved": resolved}
+    trace = float(_weights(distances) @ means) / 2 * distances.ordering["unit"] ** 2
+    return block | {"resolved": resolved, "total": trace, "negative_share": _negative(distances)}
 
 
 def exact(run: Runner, distances: Distances, settings: Settings) -> StepResult:
@@ -169,11 +183,14 @@ def _cost(sizes: Sizes) -> Cost:
     rows = 1 if geodesic else Blocking(sizes.n, True).tasks / 2 + 0.5
     sample = (2 * INT32 + value) * min(SAMPLED_PAIRS, sizes.n**2 / 2)
     products = rows * vectors * value / FLOAT64 + sample
+    whole_spectrum = (making + 6 * FLOAT64 * sizes.n**2) * (
+        sizes.n <= DirectDistances.whole_spectrum
+    )
     return Cost(
         making + block_memory(sizes, FLOAT64) + 2 * vectors,
-        krylov_memory(sizes.n, sizes.d) + placing,
+        krylov_memory(sizes.n, sizes.d) + placing + whole_spectrum,
         states + passes * products + results,
     )
 
 
-EIGEN = Stage("eigen", 3, _cost)
+EIGEN = Stage("eigen", 4, _cost)

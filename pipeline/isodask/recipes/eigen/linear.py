@@ -3,7 +3,7 @@
 import numpy as np
 
 from isodask.engine.runner import Runner
-from isodask.recipes.eigen.passes import converge, krylov_memory, total
+from isodask.recipes.eigen.passes import converge, krylov_memory
 from isodask.recipes.moments import (
     DIRECT_SIDE,
     CentredPoints,
@@ -13,6 +13,7 @@ from isodask.recipes.moments import (
     streaming_memory,
 )
 from isodask.recipes.prepare import identical_rows
+from isodask.recipes.reduction import total
 from isodask.recipes.sizes import FLOAT64, MB, Sizes
 from isodask.recipes.stage import Cost, Stage
 from isodask.settings.groups import Settings
@@ -81,16 +82,24 @@ def solve_lda(centred: CentredPoints, parts: StepResult) -> Block:
             sums[present] += rows.transposed_times(np.eye(len(present))[local]).T
         sums = sums @ vectors
     ratios, mixture = linear.discriminants(values, sums, counts)
-    return {"ratios": ratios, "axes": _directions(centred, values, vectors, mixture)}
+    with_images = np.hstack([mixture, values[:, None] * mixture])  # Under the scatter matrix.
+    return {"ratios": ratios, "axes": _directions(centred, values, vectors, with_images)}
 
 
 def finish_lda(
     centred: CentredPoints, solved: StepResult, in_features: StepResult, dims: int
 ) -> Block:
-    ratios, axes = solved["ratios"], in_features["axes"]
-    axes = linear.canonical_axes(ratios, axes, dims) * centred.centre["scale"][:, None]
-    eigenvalues = padded(ratios, dims).tolist()
-    return {"mean": centred.centre["mean"], "axes": padded(axes, dims), "eigenvalues": eigenvalues}
+    """The `loadings` are the regression of the rows on their coordinates."""
+    ratios, scale = solved["ratios"], centred.centre["scale"][:, None]
+    axes, images = np.hsplit(in_features["axes"], 2)
+    axes = linear.canonical_axes(ratios, axes, dims)
+    loadings = images @ np.linalg.pinv(axes.T @ images) / np.where(scale > 0, scale, np.inf)
+    return {
+        "mean": centred.centre["mean"],
+        "axes": padded(axes * scale, dims),
+        "loadings": padded(loadings, dims),
+        "eigenvalues": padded(ratios, dims).tolist(),
+    }
 
 
 def random_guess(known: StepResult, dims: int, seed: int) -> Block:
@@ -226,4 +235,4 @@ def _cost(sizes: Sizes) -> Cost:
     return Cost(projecting + 4 * vectors, krylov_memory(features, sizes.d), disk)
 
 
-EIGEN = Stage("eigen", 3, _cost)
+EIGEN = Stage("eigen", 4, _cost)

@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 from isodask.recipes.sizes import FLOAT64
 from isodask.store.blocks import StepResult
-from isodask_stages.arrays import Array
 from isodask_stages.eigen.krylov import block_width
 from isodask_stages.errors import RunError, opt
 
@@ -21,14 +20,6 @@ def converge(state: StepResult, one_pass: Callable[[StepResult], StepResult]) ->
         f"The eigensolver did not converge in {MAX_PASSES} passes: too many eigenvalues "
         f"are nearly equal. Try other {opt.dims}."
     )
-
-
-def total(parts: StepResult, name: str) -> Array:
-    """Summed in block order, so that the result does not depend on who finished first."""
-    result = parts.read(0, name)[name].astype(float)
-    for block in range(1, parts.blocks):
-        result += parts.read(block, name)[name]
-    return result
 
 
 def krylov_memory(size: int, dims: int) -> float:

@@ -9,9 +9,9 @@ from isodask.engine.runner import Runner
 from isodask.inputs.chunks import BlocksInStrips
 from isodask.inputs.points import StoredPoints
 from isodask.recipes.eigen.linear import EIGEN
-from isodask.recipes.eigen.passes import total
 from isodask.recipes.moments import CentredPoints
 from isodask.recipes.prepare import share
+from isodask.recipes.reduction import total
 from isodask.store.blocks import Block, StepResult
 from isodask_stages.arrays import Array
 from isodask_stages.distances.matrix import all_distances

@@ -1,0 +1,236 @@
+"""Stands in for `sklearn.manifold`: ``from isodask import manifold``.
+
+`Isomap` and `trustworthiness` are isodask's, with scikit-learn's signatures, defaults and
+attributes. Every other name is scikit-learn's own.
+"""
+
+import warnings
+from functools import cached_property
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+import sklearn.manifold
+from sklearn.base import clone
+from sklearn.decomposition import KernelPCA
+from sklearn.manifold import *  # noqa: F403
+from sklearn.metrics import pairwise_distances_chunked
+from sklearn.neighbors import NearestNeighbors
+from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted
+
+from isodask.estimators.docstrings import with_shared_text
+from isodask.estimators.geodesics import GeodesicReducer
+from isodask.inputs.chunks import stack
+from isodask.models.model import Model
+from isodask.settings.groups import LARGEST
+from isodask_stages.arrays import Array, is_sparse
+from isodask_stages.eigen.axes import padded
+from isodask_stages.errors import DisconnectedGraph, InputError
+from isodask_stages.quality import ranks_in_row, trustworthiness_of
+
+__all__ = list(sklearn.manifold.__all__)
+
+#: Megabytes of distances that `trustworthiness` holds at once.
+_STRIP_SIZE = 128
+
+
+class FittedKernelPCA(KernelPCA):
+    """The `KernelPCA` that scikit-learn would have fitted, made from a finished embedding."""
+
+    def transform(self, X: Any) -> Array:
+        """Coordinates, from −½ × the squared geodesic distances to the training rows."""
+        return np.asarray(X) @ self._projector + self._offset
+
+
+@with_shared_text
+class Isomap(GeodesicReducer, sklearn.manifold.Isomap):
+    """`isodask.Isomap` with the parameters, defaults and attributes of scikit-learn's.
+
+    Use `isodask.Isomap` itself for landmarks, a store, or a memory limit.
+
+    Parameters
+    ----------
+    n_neighbors : int or None, default=5
+        The neighbours of a row, itself not counted. It must be None if ``radius`` is given.
+    radius : float, default=None
+        A row's neighbours are all rows within this distance.
+    n_components : int, default=2
+        The dimensions of the map.
+    eigen_solver, tol, max_iter, path_method, neighbors_algorithm
+        As in scikit-learn. They only choose its algorithms, so here they change nothing.
+    {n_jobs}
+    metric : str or callable, default="minkowski"
+        Any name that `sklearn.metrics.pairwise_distances` takes, or a function of two rows.
+    {p}
+    {metric_params}
+
+    Attributes
+    ----------
+    embedding_ : ndarray of shape (n_samples, n_components)
+        The training rows' coordinates: float32 if X was, and otherwise float64.
+    kernel_pca_ : KernelPCA
+        With ``eigenvalues_``, ``eigenvectors_`` and ``transform``.
+    nbrs_ : NearestNeighbors
+        Fitted to the training rows when it is first asked for.
+    {dist_matrix_}
+    {summary_}
+    {n_features_in_}
+    {feature_names_in_}
+
+    References
+    ----------
+    {isomap_paper}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_s_curve
+    >>> from isodask import manifold
+    >>> X, _ = make_s_curve(300, random_state=0)
+    >>> model = manifold.Isomap(n_neighbors=10).fit(X)
+    >>> model.embedding_.shape, model.dist_matrix_.shape
+    ((300, 2), (300, 300))
+    """
+
+    _method = "isomap"
+    _derived = (*GeodesicReducer._derived, "nbrs_", "kernel_pca_")
+    __init__ = sklearn.manifold.Isomap.__init__
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        self._validate_params()
+        if self.n_neighbors is not None and self.radius is not None:
+            raise InputError(
+                f"Both n_neighbors and radius are provided. For the neighbours within "
+                f"{self.radius}, also give n_neighbors=None."
+            )
+        if "p" in (self.metric_params or ()):
+            message = "Parameter p is found in metric_params, and overrules the parameter p."
+            warnings.warn(message, SyntaxWarning, stacklevel=2)
+        try:
+            return super().fit(X, y)
+        except DisconnectedGraph as error:
+            raise RuntimeError(str(error)) from None
+
+    fit.__doc__ = GeodesicReducer.fit.__doc__
+
+    def _options(self, matrix: Any) -> dict[str, Any]:
+        self._dtype: Any = np.float32 if matrix.dtype == np.float32 else np.float64
+        self._width = min(int(self.n_components), int(matrix.shape[0]))
+        # A model keeps the training rows, but no precomputed distances.
+        self._precomputed = matrix if self.metric == "precomputed" else None
+        shared = "n_neighbors", "radius", "metric", "p", "metric_params", "n_jobs"
+        self._searcher = NearestNeighbors(
+            algorithm=self.neighbors_algorithm, **{name: getattr(self, name) for name in shared}
+        )
+        if self.n_neighbors is None and self.radius is None:
+            raise InputError("Neither n_neighbors nor radius is provided. Give one of them.")
+        return super()._options(matrix) | {
+            "dims": min(self.n_components, matrix.shape[0] - 1),
+            "radius": self.radius and min(self.radius, LARGEST),
+            "p": self.p if self.metric == "minkowski" else None,
+            "path_method": None,
+            "join": "pairs",
+        }
+
+    def _adopt(self, model: Model) -> None:
+        super()._adopt(model)
+        self.embedding_ = self._returned(self.embedding_, self._dtype)
+        self.n_components_ = self._n_features_out = self._width
+
+    def _returned(self, coordinates: Array, dtype: Any) -> Array:
+        narrow = dtype == self._dtype == np.float32
+        return padded(coordinates, self._width).astype(np.float32 if narrow else float, copy=False)
+
+    def _doubt(self, doubt: str) -> None:
+        """scikit-learn takes any table for features."""
+
+    def _warnings(self) -> list[str]:
+        """scikit-learn's only one. The other notes are in `summary_`."""
+        components = self.summary_["graph"]["components"]
+        return [
+            f"The number of connected components of the neighbors graph is {components} > 1. Every "
+            "two were joined by their shortest edge. More neighbors would connect them."
+        ] * (components > 1)
+
+    @cached_property
+    def nbrs_(self) -> NearestNeighbors:
+        """scikit-learn's search of the training rows. The fit itself does not use it."""
+        check_is_fitted(self)
+        rows, chunks = self._precomputed, self._model.chunks
+        if rows is None:
+            rows = stack([chunks[chunk] for chunk in range(chunks.shape.chunks)])
+        if (names := self._model.columns.names) and not is_sparse(rows):
+            import pandas as pd
+
+            rows = pd.DataFrame(rows, columns=list(names))
+        return clone(self._searcher).fit(rows)
+
+    @cached_property
+    def kernel_pca_(self) -> KernelPCA:
+        """The eigenpairs of the centred matrix of squared geodesic distances."""
+        check_is_fitted(self)
+        values = padded(self.eigenvalues_, self._width).astype(self._dtype)
+        lengths = np.sqrt(np.where(values > 0, values, np.inf))
+        fitted = FittedKernelPCA(self._width, kernel="precomputed")
+        fitted.eigenvalues_, fitted.eigenvectors_ = values, self.embedding_ / lengths
+        fitted.n_features_in_ = len(self.embedding_)
+        state = self._model.state
+        by_vertex = state["projector"][np.argsort(state["sources"])]
+        by_vertex = -2 * by_vertex / np.bincount(state["vertices"])[:, None]
+        fitted._projector = padded(by_vertex[state["vertices"]], self._width)
+        fitted._offset = padded(state["offset"], self._width)
+        return fitted
+
+
+def trustworthiness(
+    X: Any, X_embedded: Any, *, n_neighbors: int = 5, metric: Any = "euclidean"
+) -> float:
+    """How few of the neighbours in a map are far apart in the data, from 0 to 1.
+
+    It has scikit-learn's value, but holds the distances from only a few rows at a time.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n_samples, n_features)
+        The rows; with ``metric="precomputed"``, their distances.
+    X_embedded : array-like or sparse matrix of shape (n_samples, n_components)
+        Their coordinates.
+    n_neighbors : int, default=5
+        The neighbours of each row in the map. It must be under n_samples / 2.
+    metric : str or callable, default="euclidean"
+        That of X: anything that `sklearn.metrics.pairwise_distances` takes.
+
+    Returns
+    -------
+    trustworthiness : float
+        1 if every neighbour in the map is one in the data.
+
+    References
+    ----------
+    Venna, J. and Kaski, S. (2001). Neighborhood preservation in nonlinear projection methods: an
+    experimental study. ICANN 2001, 485–491.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_s_curve
+    >>> from isodask import manifold
+    >>> X, _ = make_s_curve(300, random_state=0)
+    >>> manifold.trustworthiness(X, manifold.Isomap(n_neighbors=10).fit_transform(X)) > 0.99
+    True
+    """
+    X = check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False)
+    check_consistent_length(X, X_embedded)
+    size = X.shape[0]
+    if not isinstance(n_neighbors, Integral) or not 1 <= n_neighbors < size / 2:
+        raise InputError(
+            f"n_neighbors ({n_neighbors}) should be less than n_samples / 2 ({size / 2}), and a "
+            "whole number from 1."
+        )
+    near = NearestNeighbors(n_neighbors=n_neighbors).fit(X_embedded).kneighbors(None, None, False)
+
+    def rank(strip: Array, first: int) -> Array:
+        return np.array([ranks_in_row(row, own, near[own]) for own, row in enumerate(strip, first)])
+
+    strips = pairwise_distances_chunked(
+        X, reduce_func=rank, metric=metric, working_memory=_STRIP_SIZE
+    )
+    return trustworthiness_of(np.concatenate(list(strips)), size, n_neighbors)

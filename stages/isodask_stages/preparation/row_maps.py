@@ -1,0 +1,66 @@
+"""What a metric does to each row before any are compared. A row that has no distance under the
+metric is found here."""
+
+from typing import Any
+
+import numpy as np
+
+from isodask_stages.arrays import Array, Rows, is_sparse
+from isodask_stages.distances.pairs import from_origin
+from isodask_stages.errors import RowError, opt
+
+
+def _require(sound: Any, problem: str, metric: str, remedy: str = "Remove that row") -> None:
+    if not sound.all():
+        raise RowError(
+            int(sound.argmin()),
+            f"{problem}, so {opt.metric(metric)} is undefined for it. {remedy}, or use another "
+            "metric.",
+        )
+
+
+def _unit_rows(rows: Rows, metric: str) -> Rows:
+    sizes = np.sqrt(from_origin(rows, 2))
+    _require(sizes > 0, "All values in {row} are zero", metric)
+    if is_sparse(rows):
+        rows.data /= np.repeat(sizes, np.diff(rows.indptr))
+        return rows
+    return rows / sizes[:, None]
+
+
+def _centred_unit_rows(rows: Array, metric: str) -> Array:
+    _require(np.ptp(rows, axis=1) > 0, "All values in {row} are equal", metric)
+    rows -= rows.mean(axis=1, keepdims=True)
+    return _unit_rows(rows, metric)
+
+
+def _on_the_sphere(rows: Array, metric: str) -> Array:
+    """From latitudes and longitudes to points in space, whose chords rise with their arcs."""
+    in_radians = (np.abs(rows) <= 2 * np.pi).all(axis=1)
+    _require(in_radians, "An angle in {row} is beyond 2π", metric, "Convert degrees to radians")
+    (cos_latitude, cos_longitude), (sin_latitude, sin_longitude) = np.cos(rows.T), np.sin(rows.T)
+    return np.c_[cos_latitude * cos_longitude, cos_latitude * sin_longitude, sin_latitude].copy()
+
+
+def _not_empty(rows: Array, metric: str) -> Array:
+    _require(rows.any(axis=1), "All values in {row} are zero", metric)
+    return rows
+
+
+def _not_negative(rows: Rows, metric: str) -> Rows:
+    """Rounding leaves precomputed distances such as −2e-16."""
+    values = rows.data if is_sparse(rows) else rows
+    np.maximum(values, 0, out=values)
+    return rows
+
+
+#: Each takes rows, which it may overwrite, and the metric's name.
+ROW_MAPS = {
+    "unit length": _unit_rows,
+    "centred, unit length": _centred_unit_rows,
+    "on the sphere": _on_the_sphere,
+    "not empty": _not_empty,
+    "present": lambda rows, _: rows != 0,
+    "some present": lambda rows, metric: _not_empty(rows != 0, metric),
+    "not negative": _not_negative,
+}

@@ -1,0 +1,97 @@
+"""A metric that is a Python function."""
+
+import importlib
+import pickle
+import sys
+import threading
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from isodask import InputError, Isomap
+from isodask.estimators.callables import identity_of
+from support import assert_same_axes, cloud, statuses
+
+ROWS = cloud(80)
+
+
+def power(a, b, p=1):
+    return (abs(a - b) ** p).sum() ** (1 / p)
+
+
+class Power:
+    def __init__(self, p):
+        self.p = p
+
+    def __call__(self, a, b):
+        return power(a, b, self.p)
+
+
+def closure(p):
+    return lambda a, b: power(a, b, p)
+
+
+@pytest.mark.parametrize("make", [closure, Power, lambda p: partial(power, p=p)])
+def test_a_store_serves_the_same_function_and_no_other(make):
+    for p, status in ((1, "computed"), (3, "computed"), (1, "cached")):
+        model = Isomap(metric=make(p), store="store").fit(ROWS)
+        assert statuses(model.summary_)["neighbors"] == status
+        assert_same_axes(model.embedding_, Isomap(metric="minkowski", p=p).fit_transform(ROWS))
+
+
+def defined(source):
+    """As a notebook's cell would."""
+    exec(source, names := {"__name__": "__main__"})
+    return names["metric"]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "def metric(a, b): return abs(a - b).sum() * (a[0] < {})",
+        "limit = {}\ndef metric(a, b): return sum(abs(x) * (x < limit) for x in a - b)",
+        "def near(a): return a[0] < {}\ndef metric(a, b): return abs(a - b).sum() * near(a)",
+        "def metric(a, b, limit={}): return abs(a - b).sum() * (a[0] < limit)",
+        "class Limit: top = {}\ndef metric(a, b): return abs(a - b).sum() * (a[0] < Limit.top)",
+        "def metric(a, b): return metric(a / 2, b / 2) if a[0] > {} else abs(a - b).sum()",
+    ],
+)
+def test_a_change_that_shows_on_no_probed_row_changes_the_identity(source):
+    first, again, other = (identity_of(defined(source.format(x)), ROWS) for x in (98, 98, 99))
+    assert first == again != other
+
+
+def test_a_change_in_an_imported_module_or_in_a_file_changes_the_identity(monkeypatch):
+    monkeypatch.syspath_prepend(".")
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    source = "def factor(a): return float(open('factor').read()) * (a[0] < {})"
+    metric, seen = "import own\ndef metric(a, b): return own.factor(a) * abs(a - b).sum()", set()
+    for limit, factor in ((98, "1"), (99, "1"), (99, "2"), (99, "2")):
+        Path("own.py").write_text(source.format(limit))
+        Path("factor").write_text(factor)
+        importlib.invalidate_caches()
+        seen.add(identity_of(defined(metric), ROWS))
+        del sys.modules["own"]
+    assert len(seen) == 3
+
+
+def test_a_function_with_no_identity_is_never_reused():
+    lock = threading.Lock()
+
+    def locked(a, b):
+        with lock:
+            return power(a, b)
+
+    assert identity_of(locked, ROWS) != identity_of(locked, ROWS)
+
+
+def test_it_is_pickled_with_its_parameters_and_never_saved():
+    model = Isomap(metric=power, metric_params={"p": 3}).fit(ROWS)
+    expected = Isomap(metric="minkowski", p=3).fit(ROWS).transform(ROWS + 0.1)
+    model.set_params(metric="cosine")
+    np.testing.assert_allclose(pickle.loads(pickle.dumps(model)).transform(ROWS + 0.1), expected)
+    with pytest.raises(InputError, match="pickle"):
+        model.save("m.model")
+    assert not Path("m.model").exists()
