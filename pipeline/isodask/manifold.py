@@ -108,7 +108,7 @@ class Isomap(GeodesicReducer, sklearn.manifold.Isomap):
         try:
             return super().fit(X, y)
         except DisconnectedGraph as error:
-            raise RuntimeError(str(error)) from None
+            raise RuntimeError(f"The number of connected components is over 1. {error}") from None
 
     fit.__doc__ = GeodesicReducer.fit.__doc__
 

@@ -283,7 +283,8 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def __dir__(self) -> list[str]:
         """A notebook shows an estimator by reading every attribute listed here, so those that take
         long are left out until they have been computed."""
-        return [n for n in super().__dir__() if n not in self._derived or n in vars(self)]
+        pending = set(self._derived) - vars(self).keys()
+        return [n for n in object.__dir__(self) if n not in pending and hasattr(self, n)]
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds the saved-model format, and no class of ours but the estimator's own. So

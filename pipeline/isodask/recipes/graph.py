@@ -99,9 +99,8 @@ def connect(
     if join and components.any():
         if stored_points.metric.is_precomputed and stored_points.chunks.shape.sparse:
             raise DisconnectedGraph(
-                f"The number of connected components of the precomputed graph is "
-                f"{health['components']}, and it has no distances to join them by. Give more "
-                "neighbours for each row, or a dense matrix."
+                f"The precomputed graph has {health['components']} components, and no distances "
+                "to join them by. Give more neighbours for each row, or a dense matrix."
             )
         points = stored_points.open()
         if join == "pairs":
