@@ -20,6 +20,7 @@ from sklearn.utils.validation import check_array, check_consistent_length, check
 
 from isodask.estimators.docstrings import with_shared_text
 from isodask.estimators.geodesics import GeodesicReducer
+from isodask.estimators.parameters import options_from
 from isodask.inputs.chunks import stack
 from isodask.models.model import Model
 from isodask.settings.groups import LARGEST
@@ -123,13 +124,14 @@ class Isomap(GeodesicReducer, sklearn.manifold.Isomap):
         )
         if self.n_neighbors is None and self.radius is None:
             raise InputError("Neither n_neighbors nor radius is provided. Give one of them.")
-        return super()._options(matrix) | {
-            "dims": min(self.n_components, matrix.shape[0] - 1),
+        differing = {
+            "n_components": min(self.n_components, matrix.shape[0] - 1),
             "radius": self.radius and min(self.radius, LARGEST),
             "p": self.p if self.metric == "minkowski" else None,
             "path_method": None,
             "join": "pairs",
         }
+        return options_from(self.get_params(deep=False) | differing)
 
     def _adopt(self, model: Model) -> None:
         super()._adopt(model)

@@ -37,10 +37,15 @@ def spell(message: str, spelling: Spelling = as_flag) -> str:
 
 class IsodaskError(Exception):
     def __str__(self) -> str:
-        return spell(super().__str__())
+        return spell(self.marked)
+
+    @property
+    def marked(self) -> str:
+        """The message, for `spell` to finish."""
+        return super().__str__()
 
     def respell(self, spelling: Spelling) -> None:
-        self.args = (spell(super().__str__(), spelling),)
+        self.args = (spell(self.marked, spelling),)
 
 
 class InputError(IsodaskError, ValueError):

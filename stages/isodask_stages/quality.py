@@ -65,6 +65,13 @@ def elbow(residuals: list[float]) -> int:
     return next(dims for dims, residual in enumerate(residuals, 1) if residual <= enough)
 
 
+def has_elbow(residuals: list[float]) -> bool:
+    """Whether the curve has levelled off by its end, or has next to nothing left to lose."""
+    last_steps = np.diff(residuals)[-2:]
+    falling = len(last_steps) == 0 or -last_steps.mean() > 0.04 * (residuals[0] - min(residuals))
+    return bool(residuals[-1] < 0.02 or not falling)
+
+
 def ranks(distances: Array) -> Array:
     """Each row's rank in each other's list, from 1. A row is 0 in its own."""
     order = np.argsort(np.where(np.eye(len(distances), dtype=bool), -1, distances))

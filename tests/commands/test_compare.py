@@ -9,7 +9,6 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from isodask.settings.methods import METHODS
-from isodask_stages import evaluate
 from support import ROOT, classed, cloud, refusal_of, statuses, summary_of, write_csv
 
 
@@ -35,11 +34,19 @@ def test_wine_is_told_apart_and_each_command_in_the_report_runs():
     summary = summary_of(*words, "pca,lda,s-isomap", "-k", "8,12", "--alpha", 0.4)
     assert summary["scores"][0]["accuracy"] >= 0.97
     scores = pd.read_csv("out/scores.csv")
-    assert list(scores) == ["method", "k", "dims", "accuracy", "std"]
+    assert list(scores) == [
+        "method",
+        "k",
+        "dims",
+        "accuracy",
+        "std",
+        "balanced_accuracy",
+        "macro_f1",
+    ]
     assert scores["method"].value_counts().to_dict() == {
         "s-isomap": 4,
         "pca": 2,
-        "lda": 2,
+        "lda": 1,
         "none": 1,
         "majority": 1,
     }
@@ -47,7 +54,7 @@ def test_wine_is_told_apart_and_each_command_in_the_report_runs():
         unescape(c)
         for c in re.findall(r">(isodask embed [^<]*)<", Path("out/report.html").read_text())
     }
-    assert len(commands) == 8
+    assert len({command.split()[-1] for command in commands}) == 7
     for command in commands:
         assert "--scale standard" in command and ("--alpha" in command) == ("s-isomap" in command)
         assert summary_of(*shlex.split(command)[1:])["features"] == 13
@@ -86,7 +93,7 @@ def test_scores_depend_on_neither_the_order_of_the_rows_nor_the_workers():
 
 
 def test_embed_evaluate_gives_the_score_of_compare(monkeypatch):
-    monkeypatch.setattr(evaluate, "MAX_TRAINING", 60)
+    monkeypatch.setattr("isodask_stages.evaluate.learners.MAX_TRAINING", 60)
     monkeypatch.setattr("isodask.evaluation.study.MAX_TRAINING", 60)
     rows, labels = classed(gap=3)
     rows[3, 1] = np.nan

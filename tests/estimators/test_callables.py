@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from isodask import InputError, Isomap
-from isodask.estimators.callables import identity_of
+from isodask.estimators.callables import metric_identity
 from support import assert_same_axes, cloud, statuses
 
 ROWS = cloud(80)
@@ -59,7 +59,7 @@ def defined(source):
     ],
 )
 def test_a_change_that_shows_on_no_probed_row_changes_the_identity(source):
-    first, again, other = (identity_of(defined(source.format(x)), ROWS) for x in (98, 98, 99))
+    first, again, other = (metric_identity(defined(source.format(x)), ROWS) for x in (98, 98, 99))
     assert first == again != other
 
 
@@ -72,7 +72,7 @@ def test_a_change_in_an_imported_module_or_in_a_file_changes_the_identity(monkey
         Path("own.py").write_text(source.format(limit))
         Path("factor").write_text(factor)
         importlib.invalidate_caches()
-        seen.add(identity_of(defined(metric), ROWS))
+        seen.add(metric_identity(defined(metric), ROWS))
         del sys.modules["own"]
     assert len(seen) == 3
 
@@ -84,7 +84,7 @@ def test_a_function_with_no_identity_is_never_reused():
         with lock:
             return power(a, b)
 
-    assert identity_of(locked, ROWS) != identity_of(locked, ROWS)
+    assert metric_identity(locked, ROWS) != metric_identity(locked, ROWS)
 
 
 def test_it_is_pickled_with_its_parameters_and_never_saved():

@@ -19,12 +19,12 @@ METHODS = {
     if not name.startswith("_") and member.__module__.startswith("isodask")
 }
 FUNCTIONS = [*sorted(METHODS, key=lambda f: f.__qualname__), manifold.trustworthiness]
-PUBLIC = [*CLASSES, *FUNCTIONS, isodask.load_model]
+PUBLIC = [*CLASSES, *FUNCTIONS, isodask.load_model, isodask.compare]
 
 
 def names_under(heading, documented):
     found = re.search(rf"^{heading}\n-+\n(.*?)(?=^\w+\n---|\Z)", documented.__doc__, re.S | re.M)
-    lines = re.findall(r"^\w[\w, ]*\w?(?= :|$)", found[1], re.M) if found else []
+    lines = re.findall(r"^\**(\w[\w, ]*?)(?= :|$)", found[1], re.M) if found else []
     return {name.strip() for line in lines for name in line.split(",")}
 
 

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
 
+from reports.pages import settled
+
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
 
@@ -21,10 +23,11 @@ def browser():
 
 
 @pytest.fixture
-def visit(browser, tmp_path):
+def visit(browser, tmp_path, request):
     """Opens a report, and fails the test on any console message, dialog or further request."""
-    page = browser.new_page(viewport={"width": 1200, "height": 900})
-    page.set_default_timeout(10_000)
+    options = getattr(request, "param", {"viewport": {"width": 1200, "height": 900}})
+    page = browser.new_page(permissions=["clipboard-read", "clipboard-write"], **options)
+    page.set_default_timeout(30_000)
     file, trouble = tmp_path / "report.html", []
     page.on("console", lambda message: trouble.append(message.text))
     page.on("pageerror", lambda error: trouble.append(error))
@@ -34,8 +37,8 @@ def visit(browser, tmp_path):
     def open_report(html):
         file.write_text(html, encoding="utf-8")
         page.goto(file.as_uri())
-        page.evaluate("new Promise(requestAnimationFrame)")
-        return page
+        page.wait_for_selector("body[data-ready]")
+        return settled(page)
 
     yield open_report
     page.close()

@@ -10,7 +10,7 @@ def picture(colors, name="label"):
 
 def painted(*pictures):
     pairs = zip(pictures, scales(pictures), strict=True)
-    return [[scale.palette[code] for code in scale.codes(each)] for each, scale in pairs]
+    return [[scale.palette[code] for code in scale.codes(each.colors)] for each, scale in pairs]
 
 
 def test_labels_sort_as_a_person_would_sort_them():

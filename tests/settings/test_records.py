@@ -12,8 +12,8 @@ from isodask import InputError, Isomap
 from isodask.commands import COMMANDS
 from isodask.engine.budget import Budget
 from isodask.engine.runner import Runner
-from isodask.estimators.base import PARAMETER_NAMES
 from isodask.estimators.classes import ESTIMATORS
+from isodask.estimators.parameters import PARAMETER_NAMES
 from isodask.models.placing import NEEDS
 from isodask.recipes.methods import RECIPES
 from isodask.recipes.neighbors import DISSIMILARITIES

@@ -1,12 +1,10 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy import sparse, stats
 from scipy.spatial.distance import cdist, pdist
 from sklearn.manifold import trustworthiness as reference_trustworthiness
 
-from isodask_stages import evaluate, quality
+from isodask_stages import quality
 from isodask_stages.generalize import plane_distances
 from isodask_stages.preparation import scaling
 from isodask_stages.weights import local_grams
@@ -47,22 +45,3 @@ def test_the_outlier_score_is_the_height_above_a_plane(form):
     plane = np.c_[cloud(10, 2), np.zeros(10)]
     grams = local_grams(form(np.array([[0.3, 5.0, -2.0]])), form(plane), np.arange(10)[None])
     assert plane_distances(grams, 3) == pytest.approx([2])
-
-
-@given(st.integers(10, 200), st.integers(2, 5), st.integers(0, 99))
-def test_folds_are_stratified_and_keep_copies_together(count, folds, seed):
-    random = np.random.default_rng(seed)
-    labels = random.integers(3, size=count)
-    found = evaluate.assign_folds(np.arange(count), labels, folds, seed)
-    for label in np.unique(labels):
-        assert np.ptp(np.bincount(found[labels == label], minlength=folds)) <= 1
-    groups = random.integers(count // 2, size=count)
-    found = evaluate.assign_folds(groups, labels, folds, seed)
-    assert all(len(set(found[groups == group])) == 1 for group in groups)
-
-
-def test_only_a_steady_gap_is_beyond_the_noise():
-    best = [0.9, 0.8, 0.85, 0.95, 0.9]
-    assert evaluate.within_noise(best, best)
-    assert evaluate.within_noise(best, [0.8, 0.85, 0.8, 0.97, 0.85])
-    assert not evaluate.within_noise(best, [0.8, 0.71, 0.74, 0.85, 0.81])

@@ -31,6 +31,7 @@ class Command:
 
 
 _INPUT = {"input": "a table, an array or a folder of images"}
+_ONLY_FEATURES = tuple(f.name for f in fields(s.Reading) if f.name not in ("groups", "target"))
 _ALL_BUT_METHOD = tuple(f.name for f in fields(s.Settings) if f.name != "method")
 COMMANDS = {
     "embed": Command(
@@ -45,14 +46,14 @@ COMMANDS = {
         {
             s.Output: ("output", "json"),
             s.Settings: ("missing",),
-            s.Reading: None,
+            s.Reading: _ONLY_FEATURES,
             s.Products: ("plot",),
             s.Resources: ("store", "workers", "memory", "scheduler"),
         },
         needs_output=True,
     ),
     "compare": Command(
-        "classifier accuracy against dimension, for each method",
+        "held-out scores against dimension, for each method",
         _INPUT,
         {
             **dict.fromkeys([s.Output, s.CompareOptions, s.Evaluation]),
@@ -68,7 +69,8 @@ COMMANDS = {
             s.Output: ("json",),
             s.Tuning: None,
             s.Settings: ("metric", "p", "metric_params", "missing", "scale", "seed"),
-            **dict.fromkeys([s.Reading, s.Resources]),
+            s.Reading: _ONLY_FEATURES,
+            s.Resources: None,
         },
     ),
     "sample": Command(

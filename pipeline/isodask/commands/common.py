@@ -1,6 +1,6 @@
 """What several commands do alike: read the input, and describe it and the run."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,8 @@ from isodask.jobs.job import Job, Work
 from isodask.jobs.summary import run_summary
 from isodask.readers import read_table
 from isodask.readers.formats import memory_to_read
-from isodask.reports.content import Picture, Score
+from isodask.readers.labels import colors
+from isodask.reports.content import Picture, RowDetails
 from isodask.settings import options
 from isodask.settings.groups import LARGEST, Reading, Resources, Settings
 from isodask_stages.arrays import Array, is_sparse
@@ -25,6 +26,7 @@ from isodask_stages.errors import InputError, opt
 
 #: A file that needs less is read anyway, and the plan then says what the whole job needs.
 _ALWAYS_READ = 10e6
+_REPORTED_COLUMNS = 8
 
 
 def input_paths(given: Mapping[str, Any]) -> list[Path]:
@@ -81,6 +83,7 @@ def rerun_options(settings: Settings, given: Mapping[str, Any]) -> dict[str, Any
 def input_summary(given: Mapping[str, Any], table: Table) -> dict[str, Any]:
     rows, features = map(int, table.features.shape)
     about = {"input": str(given["input"]), "rows": rows, "features": features}
+    about |= {"target": table.target_name} if table.target_name else {}
     return {**about, "label": table.label_name, "set_aside": table.set_aside}
 
 
@@ -123,9 +126,14 @@ def picture_of(
     return Picture(title, coordinates, table.color_name, table.colors, denoised)
 
 
-def score_rows(scores: Sequence[Score]) -> list[dict[str, Any]]:
-    names = ("method", "k", "dims", "accuracy", "std", "tied_with_best")
-    return [{name: getattr(score, name) for name in names} for score in scores]
+def row_details(table: Table, marks: Mapping[str, Array]) -> RowDetails:
+    """What a report tells of each row, and can colour it by. `marks` are the method's own."""
+    chosen = [table.color_name, table.label_name, table.target_name, table.groups_name]
+    names = list(dict.fromkeys(filter(None, [*chosen, *table.carried])))[:_REPORTED_COLUMNS]
+    colorings = {name: colors(table.column(name), name == table.label_name) for name in names}
+    scores = {name: values for name, values in marks.items() if values.dtype.kind == "f"}
+    hover = {name: table.carried[name] for name in names} | dict(marks)
+    return RowDetails(hover, colorings | scores, table.color_name)
 
 
 def plan_outcome(job: Job, work: Work[Any], read: dict[str, Any]) -> Outcome:

@@ -7,12 +7,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from isodask.commands import Outcome, common, text
+from isodask.commands import Outcome, common, evaluating, text
 from isodask.commands.config import config_text
 from isodask.engine.budget import show_size
 from isodask.engine.runner import Runner
-from isodask.evaluation.study import Candidate, Study
-from isodask.inputs.classes import Classes
+from isodask.evaluation.candidates import Candidate
+from isodask.evaluation.study import Study, scoring
 from isodask.inputs.table import Table
 from isodask.jobs.environment import command_environment
 from isodask.jobs.job import Job
@@ -46,13 +46,18 @@ from isodask.recipes.sizes import (
     starting_landmarks,
 )
 from isodask.recipes.stage import Cost
+from isodask.reports.content import Picture
 from isodask.settings.groups import Evaluation, Output, Products, Resources, Settings, check_taken
-from isodask_stages.errors import InputError, opt
-from isodask_stages.quality import elbow
+from isodask_stages.errors import InputError, opt, spell
+from isodask_stages.quality import elbow, has_elbow
 
 _CURVE_DIMS, _EXACT_CURVE_ROWS = 10, 5000
 #: Bytes for the library, for a node, edge or value on its way to GraphML, and for a plotted row.
 _NETWORKX, _GRAPHML_ELEMENT, _MARKER = 40 * MB, 900, 200
+_SHAPED = (
+    "The labels shaped this picture: {} parts the classes of its own rows even if their labels are "
+    "random. Only held-out rows show whether the classes differ."
+)
 _GRAPH_LINE = (
     "Graph: {vertices:,} vertices, {edges:,} edges, {components} component(s), {duplicates:,} "
     "duplicate rows; degrees {degree_min} to {degree_max}, median {degree_median:g}"
@@ -65,25 +70,28 @@ _DENOISE_LINE = (
 
 def run(given: Mapping[str, Any]) -> Outcome:
     settings, products, output = Settings.pick(given), Products.pick(given), Output.pick(given)
-    evaluation, resources = Evaluation.pick(given), Resources.pick(given)
+    resources = Resources.pick(given)
     _check(given, settings, products, output)
     started = time.perf_counter()
     table, cell_names = common.read_input(given)
     if products.distances:
         _check_room_for_distances(products.distances, table.features.shape[0])
-    settings, classes = common.for_table(settings, given, table), None
+    settings, response = common.for_table(settings, given, table), None
     if settings.algorithm.supervised or products.evaluate:
         user = opt.evaluate if products.evaluate else settings.method
-        classes = Classes.of(table.labels, user, settings.missing, cell_names)
+        response = evaluating.response_of(table, user, settings.missing, cell_names)
     with command_environment("embed", resources, common.input_paths(given)) as environment:
-        codes, doubt = classes.codes if classes else None, common.doubt_about_distances(given)
+        codes, doubt = response.codes if response else None, common.doubt_about_distances(given)
         job = Job(table.features, cell_names, settings, environment, codes, doubt=doubt)
         study = None
-        if classes and products.evaluate:
-            study = Study(
-                job.shape, classes, [Candidate(settings, ())], evaluation, environment.limits
+        if response and (products.evaluate or products.report):
+            grouping, evaluation = (
+                evaluating.grouping_of(table, given, response),
+                scoring(given, response),
             )
-            job.extra["evaluate"] = study.cost
+            candidates = [Candidate(settings, ())]
+            study = Study(job.shape, response, grouping, evaluation, settings, candidates, {})
+            job.extra["evaluate"] = study.admit(environment.limits)
         job.extra |= _product_costs(job.sizes, products, output.output)
         work = _Embedding(given, table, job, products, study, started)
         if output.dry_run:
@@ -103,7 +111,10 @@ def _check(
             f"{settings.method} finds no geodesic distances, so there are none for "
             f"{opt.distances}. Use {opt.method('isomap')}."
         )
-    if not products.evaluate and (unused := sorted(given.keys() & asdict(Evaluation()))):
+    if "target" in given and settings.algorithm.supervised:
+        raise InputError(f"{settings.method} needs classes. Give {opt.label} for {opt.target}.")
+    unused = sorted(given.keys() & {*asdict(Evaluation.pick(given)), "groups", "target"})
+    if unused and not (products.evaluate or (settings.algorithm.supervised and products.report)):
         raise InputError(
             f"{getattr(opt, unused[0])} belongs to the evaluation. Add {opt.evaluate}, or leave "
             "it out."
@@ -158,19 +169,51 @@ class _Embedding:
     products: Products
     study: Study | None
     started: float
+    #: For a supervised method's report.
+    held_out: Picture | None = None
 
     def compute(self, run: Runner, data: TrainingData) -> tuple[Fit, dict[str, Any]]:
         settings = self.job.settings
         fit = methods.fit(run, data, settings)
         found = fit_summary(fit, settings, self.job.cell_names)
         if self.products.report:
-            step = QUALITY.once(
-                neighborhoods_kept, fit.stored_points, fit.placed, found["dims"], settings.seed
+            found |= self._quality(run, fit, found["dims"]) | self._dimension_curve(
+                run, data, found
             )
-            found |= run(step).values() | self._dimension_curve(run, data, found)
-        if self.study:
+        if settings.algorithm.supervised and (self.products.plot or self.products.report):
+            found["notes"].append(_SHAPED.format(settings.method))
+            if self.study and self.products.report:
+                self._hold_out(self.study, run, data, found["notes"])
+        if self.study and self.products.evaluate:
             found |= self._evaluate(self.study, run, data, found)
         return fit, found
+
+    def _quality(self, run: Runner, fit: Fit, dims: int) -> dict[str, Any]:
+        """Of the whole embedding, and of the two dimensions that a picture shows."""
+        whole, flat = (
+            run(
+                QUALITY.once(
+                    neighborhoods_kept, fit.stored_points, fit.placed, d, self.job.settings.seed
+                )
+            )
+            for d in (dims, min(dims, 2))
+        )
+        if not (quality := whole["quality"]):
+            return {"quality": None}
+        picture = {name: flat["quality"][name] for name in ("trustworthiness", "continuity")}
+        return {"quality": quality | {"dims": dims, "picture": picture}}
+
+    def _hold_out(self, study: Study, run: Runner, data: TrainingData, notes: list[str]) -> None:
+        try:
+            for reason in study.skipped.values():
+                raise InputError(reason)
+            found = study.held_out_picture(run, data, self.job.settings)
+        except InputError as error:
+            notes.append(f"No rows could be held out for the report. {error}")
+            return
+        self.held_out = Picture("Held-out rows", found["picture"], rows=found["picture_rows"])
+        if study.grouping.found and not self.products.evaluate:
+            notes.append(f"For the held-out rows: {spell(study.grouping.reason)}")
 
     def _dimension_curve(
         self, run: Runner, data: TrainingData, found: dict[str, Any]
@@ -188,7 +231,8 @@ class _Embedding:
             curve = curve + methods.fit(run, data, more).found()["residual_variances"][len(curve) :]
         if not curve:
             return {"dimension_curve": None}
-        return {"dimension_curve": {"residual_variances": curve, "suggested_dims": elbow(curve)}}
+        suggested = elbow(curve) if has_elbow(curve) else None
+        return {"dimension_curve": {"residual_variances": curve, "suggested_dims": suggested}}
 
     def _evaluate(
         self, study: Study, run: Runner, data: TrainingData, found: dict[str, Any]
@@ -197,15 +241,8 @@ class _Embedding:
         study.candidates = [
             Candidate(replace(settings, dims=dims), (dims,)) for _ in study.candidates
         ]
-        findings = study.run(run, data, settings)
-        scores = common.score_rows([score for score, _ in findings.scores])
-        skipped = [
-            f"{name} could not be evaluated. {why}" for name, why in findings.skipped.items()
-        ]
-        return {
-            "evaluation": {**asdict(study.evaluation), "scores": scores},
-            "notes": found["notes"] + findings.notes + skipped,
-        }
+        evaluation = study.summary(study.run(run, data))
+        return {"evaluation": evaluation, "notes": found["notes"] + evaluation.pop("notes")}
 
     def make(self, run: Runner, data: TrainingData) -> dict[str, Any]:
         fit, found = self.compute(run, data)
@@ -233,6 +270,7 @@ class _Embedding:
             marks["denoised"] = per_row(state["denoised"], state["vertices"], False)
             marks["outlier_score"] = per_row(state["outlier_score"], state["vertices"])
         title = f"{summary['method']} of {Path(summary['input']).name}"
+        title += ", shaped by the labels" * self.job.settings.algorithm.supervised
         picture = common.picture_of(table, title, coordinates, marks.get("denoised"))
         output = Output.pick(self.given).output
         assert output
@@ -246,8 +284,11 @@ class _Embedding:
         if products.report:
             from isodask.reports.embedding import embedding_report
 
-            hover = dict(list(table.carried.items())[:8]) | marks
-            page = embedding_report(picture, summary, self._config(output), hover)
+            pictures, details = (
+                [picture, *filter(None, [self.held_out])],
+                common.row_details(table, marks),
+            )
+            page = embedding_report(pictures, summary, self._config(output), details)
             writers[products.report] = text_writer(page)
         if products.graph:
             writers[products.graph] = partial(write_graph, graph=network(state, table.labels))
@@ -265,8 +306,13 @@ class _Embedding:
         """Paths are as they were given, so it reruns from the folder that the command ran in."""
         job = {"input": self.given["input"], "output": output}
         job |= common.rerun_options(self.job.settings, self.given)
-        if self.study:
+        if self.study and self.products.evaluate:
             job |= {"evaluate": True, **asdict(self.study.evaluation)}
+        else:  # It writes no report, so nothing is held out.
+            job.pop("groups", None)
+            job |= (
+                {"drop": (*job.get("drop", ()), name)} if (name := self.table.groups_name) else {}
+            )
         return config_text("embed", job)
 
 
@@ -295,10 +341,5 @@ def _lines(summary: Mapping[str, Any]) -> list[str]:
     if negative := summary.get("negative_share"):
         lines.append(f"Negative eigenvalues hold {100 * negative:.3g}% of the spectrum")
     if evaluation := summary.get("evaluation"):
-        lines.append(
-            "Accuracy of the {classifier} on held-out rows, over {folds} folds:".format(
-                **evaluation
-            )
-        )
-        lines += text.score_lines(evaluation["scores"])
+        lines += evaluating.evaluation_lines(evaluation)
     return lines + text.closing_lines(summary)

@@ -91,6 +91,8 @@ def read_sample(text: str, reading: Reading, expected: Columns | None) -> Table:
         write_sample(path, *sample(name, Sampling(**given), 0))
         return read_table(
             path,
-            reading if reading.labels else replace(reading, label=reading.label or "class"),
+            reading
+            if reading.labels or reading.target
+            else replace(reading, label=reading.label or "class"),
             expected,
         )

@@ -22,6 +22,7 @@ def aligned(header: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str
 
 def input_lines(summary: Mapping[str, Any]) -> list[str]:
     label = f", label {summary['label']!r}" if summary["label"] else ""
+    label += f", target {summary['target']!r}" if summary.get("target") else ""
     lines = [
         f"Read {printable(summary['input'])}: {summary['rows']:,} rows, {summary['features']:,} "
         f"features{label}"
@@ -29,20 +30,6 @@ def input_lines(summary: Mapping[str, Any]) -> list[str]:
     aside = [f"{name!r} ({why})" for name, why in summary["set_aside"].items()]
     more = f", and {len(aside) - 20} more" if len(aside) > 20 else ""
     return lines + [f"Set aside: {', '.join(aside[:20])}{more}"] * bool(aside)
-
-
-def score_lines(scores: Sequence[Mapping[str, Any]]) -> list[str]:
-    rows = [
-        (
-            s["method"],
-            s["k"],
-            s["dims"],
-            f"{s['accuracy']:.3f} ± {s['std']:.3f}",
-            "yes" * s["tied_with_best"],
-        )
-        for s in scores
-    ]
-    return aligned(("method", "k", "dims", "accuracy", "within noise of the best"), rows)
 
 
 def closing_lines(summary: Mapping[str, Any]) -> list[str]:

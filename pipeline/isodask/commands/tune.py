@@ -13,7 +13,7 @@ from isodask.recipes.methods import isomap_for_each
 from isodask.recipes.prepare import TrainingData
 from isodask.recipes.quality import QUALITY, neighborhoods_kept
 from isodask.settings.groups import Resources, Settings, Tuning, check_taken
-from isodask_stages.quality import elbow, suggest_neighbors
+from isodask_stages.quality import elbow, has_elbow, suggest_neighbors
 
 
 def run(given: Mapping[str, Any]) -> Outcome:
@@ -42,7 +42,8 @@ def run(given: Mapping[str, Any]) -> Outcome:
         suggest_neighbors([(t["k"], t["components"], t["residual_variances"]) for t in trials])
     ]
     summary = common.input_summary(given, table) | common.store_summary(job)
-    summary |= {"trials": trials, "suggested_k": best["k"], "suggested_dims": best["dims"]}
+    suggested = best["dims"] if has_elbow(best["residual_variances"]) else None
+    summary |= {"trials": trials, "suggested_k": best["k"], "suggested_dims": suggested}
     summary["notes"] = [*table.notes, *common.scale_hint(table, settings)]
     return Outcome(summary, _lines(summary))
 
@@ -81,9 +82,12 @@ def _lines(summary: Mapping[str, Any]) -> list[str]:
         for t in summary["trials"]
     ]
     header = ("k", "components", "elbow d", "residual variance", "trustworthiness", "continuity")
+    dims = f" -d {summary['suggested_dims']}"
+    if summary["suggested_dims"] is None:
+        dims = ". Residual variance is still falling at the last dimension, so there is no elbow."
     return [
         *text.input_lines(summary),
         *text.aligned(header, rows),
-        "Suggested: -k {suggested_k} -d {suggested_dims}".format(**summary),
+        f"Suggested: -k {summary['suggested_k']}{dims}",
         *text.closing_lines(summary),
     ]

@@ -57,6 +57,8 @@ class Runner:
     progress: Progress = silent
     say: Callable[[str], None] = lambda message: None
     dry: bool = False
+    #: Whether to keep only the result of a short eigenproblem, as for an evaluation's many fits.
+    brief: bool = False
     steps: dict[str, Step] = field(default_factory=dict)
     _computed: set[Key] = field(default_factory=set)
     _seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))

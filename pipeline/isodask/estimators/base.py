@@ -1,90 +1,45 @@
 """What all the estimators share: scikit-learn's contract, over the same jobs as the commands."""
 
 import io
-import logging
 import os
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from isodask.engine.budget import allowed_cores, allowed_memory
-from isodask.engine.progress import Progress, shown, silent
 from isodask.engine.runner import Runner
-from isodask.engine.schedulers import Threads, active_client, yielding_worker_thread
+from isodask.engine.schedulers import active_client, yielding_worker_thread
 from isodask.estimators import matrices
-from isodask.estimators.callables import identity_of
+from isodask.estimators.callables import with_user_metric
 from isodask.estimators.docstrings import with_shared_text
+from isodask.estimators.labels import classes_of
+from isodask.estimators.parameters import as_parameter, in_python_terms, options_from
+from isodask.estimators.running import Running
 from isodask.inputs.checks import CellNames
 from isodask.inputs.chunks import BlocksOfMatrix, Chunks, Shape
-from isodask.inputs.classes import Classes
 from isodask.inputs.table import Columns
-from isodask.jobs import planning
-from isodask.jobs.environment import Environment, on_cluster
 from isodask.jobs.job import Job
-from isodask.jobs.planning import Limits
 from isodask.jobs.summary import fit_summary, run_summary
 from isodask.models.export import network
 from isodask.models.file import read_model, write_model
 from isodask.models.inverse import inverse_of
 from isodask.models.model import Model, per_row
 from isodask.models.tasks import transform_cost, transform_in_store
-from isodask.outputs import privacy
 from isodask.outputs.files import check_targets, write_all
 from isodask.recipes import methods
-from isodask.recipes.methods import stage_costs
 from isodask.recipes.prepare import TrainingData
-from isodask.settings.groups import Resources, Settings
+from isodask.settings.groups import Settings
 from isodask.settings.methods import METHODS
-from isodask.store.catalog import Store
-from isodask.store.files import files_at
-from isodask.store.temporary import TemporaryFiles
 from isodask_stages.arrays import Array
 from isodask_stages.eigen.axes import padded
-from isodask_stages.errors import InputError, IsodaskError, opt, spell
+from isodask_stages.errors import InputError, spell
 from isodask_stages.metrics import UserMetric
-
-#: The options that scikit-learn has another name for.
-PARAMETER_NAMES = {
-    "neighbors": "n_neighbors",
-    "dims": "n_components",
-    "landmarks": "n_landmarks",
-    "seed": "random_state",
-    "workers": "n_jobs",
-    "memory": "memory_limit",
-}
-#: Below about this many operations, starting threads takes longer than they save.
-_TINY = 10**6
-#: Without a store, a job that needs less disk than this needs none.
-_IN_MEMORY = 200e6
-
-
-def _as_parameter(name: str, value: str | None) -> str:
-    if name == "method" and value:
-        return METHODS[value].estimator
-    shown = "" if value is None else f"={value}" if value.isdecimal() else f'="{value}"'
-    return PARAMETER_NAMES.get(name, name) + shown
-
-
-@contextmanager
-def in_python_terms() -> Iterator[None]:
-    """Within this, errors name parameters in place of a command's flags."""
-    try:
-        yield
-    except IsodaskError as error:
-        error.respell(_as_parameter)
-        raise
-
-
-def _log(message: str) -> None:
-    logging.getLogger("isodask").warning(spell(message, _as_parameter))
 
 
 class UnsetCount(int):
@@ -137,9 +92,10 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             settings = self._settings_for(matrix)
             names = getattr(self, "feature_names_in_", None)
             columns = Columns(matrix.shape[1], None if names is None else tuple(names))
-            supervised = settings.algorithm.supervised
-            codes = self._codes(y, matrix.shape[0], settings.missing) if supervised else None
-            with self._environment(Shape.of(matrix, settings), settings) as environment:
+            codes = None
+            if settings.algorithm.supervised:
+                codes = classes_of(y, matrix.shape[0], type(self).__name__, settings.missing).codes
+            with self._running.environment(Shape.of(matrix, settings), settings) as environment:
                 job = Job(matrix, CellNames(columns), settings, environment, codes)
                 job.doubt = self._doubt
                 model = job.execute(partial(_fit_model, job, columns))
@@ -201,9 +157,9 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         model = self._model
         cell_names = CellNames(Columns(model.columns.count, model.columns.names))
         if self.store is None or active_client() is None:
-            with self._progress() as progress:
-                return model.transform(matrix, cell_names, self._cores(), progress=progress)
-        with self._environment(model.chunks.shape, model.settings) as cluster:
+            with self._running.progress() as progress:
+                return model.transform(matrix, cell_names, self._running.cores(), progress=progress)
+        with self._running.environment(model.chunks.shape, model.settings) as cluster:
             recipe = partial(transform_in_store, model, matrix, cell_names, None)
             return cluster.transform(recipe, transform_cost(model), model.settings, matrix.shape)
 
@@ -321,7 +277,7 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.n_components_ = self._n_features_out = self.embedding_.shape[1]
 
     def _doubt(self, doubt: str) -> None:
-        warnings.warn(spell(doubt, _as_parameter), stacklevel=5)
+        warnings.warn(spell(doubt, as_parameter), stacklevel=5)
 
     def _warnings(self) -> list[str]:
         """Labels part a supervised method's graph on purpose, so its notes are no warnings."""
@@ -331,60 +287,18 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         """Coordinates as the caller gets them, for rows of this type."""
         return coordinates
 
-    def _progress(self) -> AbstractContextManager[Progress]:
-        return shown() if self.verbose else nullcontext(silent)
+    @property
+    def _running(self) -> Running:
+        return Running(self.n_jobs, self.memory_limit, self.store, self.verbose)
 
     def _options(self, matrix: Any) -> dict[str, Any]:
-        """The parameters, under the names of the options. None stands for the default."""
-        own = self.get_params(deep=False)
-        if isinstance(seed := own.get("random_state"), np.random.RandomState | np.random.Generator):
-            own["random_state"] = int.from_bytes(seed.bytes(4))
-        return {f.name: own.get(PARAMETER_NAMES.get(f.name, f.name)) for f in fields(Settings)}
+        return options_from(self.get_params(deep=False))
 
     def _settings_for(self, matrix: Any) -> Settings:
-        given = {name: value for name, value in self._options(matrix).items() if value is not None}
-        if callable(function := given.get("metric")):
-            if params := given.pop("metric_params", None):
-                function = partial(function, **params)
-            # Without a store, no step outlives the fit.
-            identity = "" if self.store is None else identity_of(function, matrix)
-            given["metric"] = UserMetric(function, identity)
+        given = with_user_metric(self._options(matrix), matrix, self.store is not None)
         settings = Settings.pick(given | {"method": self._method})
         unset = isinstance(given.get("neighbors"), UnsetCount | None)
         return settings.with_whole_graph(matrix) if unset else settings
-
-    def _cores(self) -> int:
-        """Negative values count back from all cores, as in scikit-learn."""
-        jobs = -1 if self.n_jobs is None else self.n_jobs
-        if isinstance(jobs, int | np.integer) and jobs < 0:
-            jobs = max(1, allowed_cores() + 1 + jobs)
-        return Resources(workers=jobs).workers or 1
-
-    @contextmanager
-    def _environment(self, shape: Shape, settings: Settings) -> Iterator[Environment]:
-        """`memory_limit` covers what the fit adds to the process."""
-        cores = None if self.n_jobs in (None, -1) else self._cores()
-        resources = Resources.pick({"memory": self.memory_limit, "workers": cores})
-        limits = Limits(
-            allowed_memory() if resources.memory is None else resources.memory, 0, np.inf
-        )
-        tiny = shape.rows * (shape.rows + 10 * shape.row_values) < _TINY
-        with ExitStack() as stack:
-            if self.store is None:
-                planning.check_limits(shape, shape.rows, settings)
-                size = planning.disk_need(stage_costs(shape, shape.rows, settings))
-                # A small job's files stay in memory, but for those that the plan did not foresee.
-                in_memory = 2 * size * (size < min(_IN_MEMORY, limits.memory / 8))
-                store = Store(stack.enter_context(closing(TemporaryFiles(in_memory))))
-                limits = replace(limits, taken=1.5 * in_memory)
-            else:
-                location = Resources.pick({"store": self.store}).store
-                store = Store(files_at(location, privacy.mode_for_memory(location)))
-            limits = replace(limits, disk=store.files.free())
-            environment = Environment(store, self._cores(), limits, Threads(tiny), say=_log)
-            client = None if self.store is None else active_client()
-            environment.progress = stack.enter_context(self._progress())
-            yield environment if client is None else on_cluster(environment, client, resources)
 
     def _matrix(self, X: Any, reset: bool) -> Any:
         import pandas as pd
@@ -392,39 +306,11 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         names, fitted = matrices.column_names(X), list(getattr(self, "feature_names_in_", ()))
         if not reset and fitted and names != fitted and set(fitted) <= set(names or ()):
             X, names = matrices.select_columns(X, fitted), fitted
-        matrix = matrices.values_of(X)
-        if not matrices.is_lazy(matrix):
-            options = {"accept_sparse": "csr", "ensure_all_finite": False, "estimator": self}
-            matrix = check_array(matrix, ensure_min_samples=1 + reset, **options)
-            matrix = matrix if matrix.dtype.kind in "biuf" else matrix.astype(float)
+        matrix = matrices.checked(X, 1 + reset, self)
         # scikit-learn keeps and checks the names, which it takes only from some kinds of frame.
         header = pd.DataFrame(columns=names) if names else np.empty((0, matrix.shape[1]))
         validate_data(self, header, reset=reset, skip_check_array=True)
         return matrix
-
-    def _codes(self, y: Any, rows: int, missing: str) -> Array:
-        import pandas as pd
-
-        if y is None:
-            raise InputError(
-                f"{type(self).__name__} requires y to be passed, but the target y is None."
-            )
-        labels = column_or_1d(np.asarray(y), warn=True)
-        if len(labels) != rows:
-            raise InputError(
-                f"X has {rows} rows and y has {len(labels)}. Give one label for each row."
-            )
-        absent = pd.isna(labels) | np.ravel(y.mask if np.ma.isMaskedArray(y) else False)
-        if absent.any() and missing != "drop":
-            raise InputError(
-                f"y is NaN or missing in {CellNames().row(int(absent.argmax()))}. Give every row a "
-                f"label, or use {opt.missing('drop')}."
-            )
-        known = labels[~absent]
-        whole = known.dtype.kind == "f" and np.isfinite(known).all() and not (known % 1).any()
-        text = np.full(rows, "", object)
-        text[~absent] = (known.astype(np.int64) if whole else known).astype(str)
-        return Classes.of(text.astype(str), type(self).__name__, missing, CellNames()).codes
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from isodask.estimators.base import PARAMETER_NAMES, Reducer, UnsetCount
+from isodask.estimators.base import Reducer, UnsetCount
 from isodask.estimators.docstrings import with_shared_text
 from isodask.estimators.geodesics import GeodesicReducer
+from isodask.estimators.parameters import PARAMETER_NAMES
 from isodask.models.file import read_model
 from isodask.models.model import Model, per_row
 from isodask.settings.groups import Settings

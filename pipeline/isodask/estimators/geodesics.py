@@ -8,8 +8,9 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from isodask.engine.budget import allowed_memory, resident_memory, show_size
-from isodask.estimators.base import Reducer, in_python_terms
+from isodask.estimators.base import Reducer
 from isodask.estimators.docstrings import with_shared_text
+from isodask.estimators.parameters import in_python_terms
 from isodask.models.geodesics import RowGeodesics
 from isodask.settings.groups import Resources
 from isodask_stages.arrays import Array
@@ -57,10 +58,10 @@ class GeodesicReducer(Reducer):
         rows = self._row_numbers("rows", rows)
         targets = self._row_numbers("targets", slice(None) if targets is None else targets)
         dtype = self.embedding_.dtype
-        with in_python_terms(), self._progress() as progress:
+        with in_python_terms(), self._running.progress() as progress:
             self._check_room(rows.size, targets.size, dtype.itemsize)
             found = geodesics.between(
-                rows.ravel(), targets.ravel(), dtype.type, self._cores(), progress
+                rows.ravel(), targets.ravel(), dtype.type, self._running.cores(), progress
             )
         return found.reshape(rows.shape + targets.shape)[()]
 
@@ -108,8 +109,8 @@ class GeodesicReducer(Reducer):
         >>> model.reconstruction_error() < 1e-9
         True
         """
-        with self._progress() as progress:
-            return float(self._geodesics.reconstruction_error(self._cores(), progress))
+        with self._running.progress() as progress:
+            return float(self._geodesics.reconstruction_error(self._running.cores(), progress))
 
     def _row_numbers(self, name: str, given: Any) -> Array:
         count = len(self.embedding_)

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from sklearn.utils.validation import check_array
 
 from isodask_stages.arrays import is_sparse
 from isodask_stages.errors import InputError
@@ -55,6 +56,15 @@ def values_of(X: Any) -> Any:
     if np.ma.isMaskedArray(X._meta):
         return X.map_blocks(_unmasked, meta=_unmasked(X._meta))
     return X
+
+
+def checked(X: Any, fewest_rows: int, user: Any) -> Any:
+    """`values_of`, as a matrix of numbers. `user` is the estimator, or the function's name."""
+    if is_lazy(matrix := values_of(X)):
+        return matrix
+    options = {"accept_sparse": "csr", "ensure_all_finite": False, "estimator": user}
+    matrix = check_array(matrix, ensure_min_samples=fewest_rows, **options)
+    return matrix if matrix.dtype.kind in "biuf" else matrix.astype(float)
 
 
 def is_dask(X: Any) -> bool:

@@ -1,1 +1,1 @@
-"""Cross-validation: how well a classifier does after each reduction."""
+"""Cross-validation: how well a classifier or a regression does after each reduction."""

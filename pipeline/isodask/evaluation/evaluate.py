@@ -1,8 +1,9 @@
 """The evaluate stage. A task fits one method to one fold's training rows, through the same steps
-as any fit, places the held-out rows without their labels, and scores a classifier on them."""
+as any fit, places the held-out rows without their labels, and predicts their outcome."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -10,83 +11,103 @@ from isodask.engine.budget import Budget
 from isodask.engine.runner import Runner
 from isodask.engine.schedulers import Threads
 from isodask.engine.steps import Step
+from isodask.evaluation.candidates import Candidate
+from isodask.evaluation.transformers import Transformer
 from isodask.inputs.checks import CellNames
 from isodask.inputs.chunks import Chunks
 from isodask.inputs.points import GRAM_VALUES, Points
 from isodask.inputs.table import Columns
 from isodask.models.model import Model
-from isodask.recipes.methods import RECIPES, fit
-from isodask.recipes.prepare import INPUT, TrainingData, fingerprint_chunk, prepare, select_rows
+from isodask.recipes.methods import RECIPES, Fit, fit
+from isodask.recipes.prepare import INPUT, TrainingData, prepare
 from isodask.recipes.sizes import FLOAT64, INT64, Sizes
 from isodask.recipes.stage import Cost, Stage
-from isodask.settings.groups import Evaluation, Settings
+from isodask.settings.groups import Settings
 from isodask.store.blocks import Block, StepResult
 from isodask.store.catalog import Store
-from isodask_stages import evaluate
 from isodask_stages.arrays import Array, Rows
 from isodask_stages.distances.matrix import all_distances
-from isodask_stages.errors import InputError, opt
+from isodask_stages.evaluate import learners
+from isodask_stages.evaluate.folds import assign_folds, grouped_folds, stratified_sample
+from isodask_stages.evaluate.learners import Learner
 from isodask_stages.metrics import EUCLIDEAN
 from isodask_stages.preparation import scaling
-from isodask_stages.preparation.duplicates import Fingerprints, distinct
 
 _PICTURE_ROWS = 4000
 _TEST_ROWS = 1024
 
 
-def make_folds(prints: StepResult, selected: StepResult, folds: int, seed: int) -> Block:
-    """Each row's fold, and its group of identical rows. Both are -1 for a row that takes no
-    part."""
-    rows, labels = selected["rows"], selected["labels"]
-    groups = distinct(Fingerprints(prints["sums"][rows], prints["hashes"][rows])).vertices
-    if groups.max() + 1 < 2 * folds:
-        raise InputError(
-            f"{groups.max() + 1} distinct rows are too few for {folds} folds. Lower {opt.folds}."
-        )
-    block = {name: np.full(len(selected["vertices"]), -1, np.int32) for name in ("folds", "groups")}
-    block["folds"][rows] = evaluate.assign_folds(groups, labels, folds, seed)
-    block["groups"][rows] = groups
-    return block
-
-
-def with_folds(
-    run: Runner, data: TrainingData, settings: Settings, evaluation: Evaluation
-) -> TrainingData:
-    selected = run(INPUT.once(select_rows, data, settings.missing == "drop"))
-    prints = run(INPUT.each(data.chunks.shape.chunks, fingerprint_chunk, data.chunks, None))
-    folds = run(INPUT.once(make_folds, prints, selected, evaluation.folds, settings.seed))
-    return replace(data, folds=folds)
+def split_rows(fold: int, data: TrainingData, kind: str, seed: int) -> Block:
+    """As many of a fold's training rows as the learner takes, and their inner folds."""
+    assert data.labels and data.folds
+    labels, (folds, copies) = data.labels["codes"], (data.folds[n] for n in ("folds", "copies"))
+    rows = np.flatnonzero(data.trains_for(fold))
+    sample = rows[stratified_sample(copies[rows], labels[rows], learners.MAX_TRAINING, seed)]
+    limit = learners.MAX_TUNING if kind == "svm" else len(sample)
+    tuned = stratified_sample(copies[sample], labels[sample], limit, seed)
+    groups, inner = data.folds["groups"][sample[tuned]], np.full(len(sample), -1)
+    if (count := min(learners.INNER_FOLDS, len(np.unique(groups)))) > 1:
+        divide = grouped_folds if data.folds["grouped"] else assign_folds
+        inner[tuned] = divide(groups, labels[sample[tuned]], count, seed)
+    return {"sample": sample, "inner": inner, "test": np.flatnonzero(folds == fold)}
 
 
 @dataclass(frozen=True)
-class _Split:
-    """Row numbers. `sample` is as many of the training rows as the classifier takes."""
+class Trial:
+    """What every method of an evaluation is tried with."""
 
-    labels: Array
-    groups: Array
-    sample: Array
-    test: Array
+    data: TrainingData
+    #: Holds the `values` of a continuous outcome.
+    target: StepResult | None
+    splits: StepResult
+    learner: Learner
+    store: Store
+    budget: Budget
 
-    @classmethod
-    def of(cls, data: TrainingData, fold: int, seed: int) -> "_Split":
-        assert data.labels and data.folds
-        labels, folds, groups = data.labels["codes"], data.folds["folds"], data.folds["groups"]
-        rows = np.flatnonzero((folds != fold) & (folds >= 0))
-        sample = evaluate.stratified_sample(groups[rows], labels[rows], evaluate.MAX_TRAINING, seed)
-        return cls(labels, groups, rows[sample], np.flatnonzero(folds == fold))
+    def runner(self) -> Runner:
+        return Runner(self.store, self.budget, Threads(inline=True), brief=True)
 
-    def accuracy(
-        self, as_new: Callable[[Array], Array], among: Array | None, classifier: str, seed: int
-    ) -> float:
-        """`as_new` gives the squared distances to the sample from where some rows are placed
-        without their labels. `among` has those within the sample, if they are not the same."""
-        known, placed = (self.labels[self.sample], self.groups[self.sample]), as_new(self.sample)
-        predict = evaluate.train(
-            classifier, placed if among is None else among, placed, *known, seed
+    def outcome(self) -> Array:
+        assert self.data.labels
+        return self.target["values"] if self.target else self.data.labels["codes"]
+
+    def rows(self, fold: int, name: str) -> Array:
+        return self.splits.read(fold, name)[name]
+
+    def points(self, fold: int, settings: Settings) -> Points:
+        """All rows, filled and scaled as the fold's training rows say."""
+        training = replace(self.data, labels=None, held_out=fold)
+        preparation = prepare(self.runner(), training, settings, merge=False).preparation()
+        chunks = self.data.chunks
+        return Points(chunks, np.arange(chunks.shape.rows), preparation, EUCLIDEAN)
+
+    def predict(self, fold: int, as_new: Callable[[Array], Array], among: Array | None) -> Array:
+        """For the fold's rows. `as_new` gives the squared distances to the sample from where some
+        rows are placed without their labels. `among` has those within the sample, if they
+        differ."""
+        sample, test = self.rows(fold, "sample"), self.rows(fold, "test")
+        placed, inner = as_new(sample), self.rows(fold, "inner")
+        predict = self.learner.train(
+            placed if among is None else among, placed, self.outcome()[sample], inner
         )
-        parts = np.array_split(self.test, -(-len(self.test) // _TEST_ROWS))
-        right = sum((predict(as_new(part)) == self.labels[part]).sum() for part in parts)
-        return float(right / len(self.test))
+        parts = np.array_split(test, -(-len(test) // _TEST_ROWS))
+        return np.concatenate([predict(as_new(part)) for part in parts])
+
+    def predict_from(self, fold: int, coordinates: Array, as_new: Array | None = None) -> Array:
+        """From every row's coordinates, and if they differ, from those that it would get if new."""
+        known, scale = coordinates[self.rows(fold, "sample")], np.ones(1)
+        if self.learner.kind == "svm":
+            columns = scaling.moments(known, np.ones(len(known)))
+            scale = scaling.shift_and_scale(columns, "standard")[1]
+        known, placed = known * scale, coordinates if as_new is None else as_new
+        among = None if as_new is None else all_distances(known, known, 2)
+        return self.predict(fold, lambda rows: all_distances(placed[rows] * scale, known, 2), among)
+
+    def picture(self, fold: int, coordinates: Array, only_held_out: bool) -> dict[str, Array]:
+        names = ("test",) if only_held_out else ("test", "sample")
+        rows = np.concatenate([self.rows(fold, name) for name in names])
+        shown = np.random.default_rng(0).permutation(rows)[: _PICTURE_ROWS * (fold == 0)]
+        return {"picture": coordinates[shown, :2], "picture_rows": shown}
 
 
 def _pieces(chunks: Chunks, rows: Array) -> Iterator[tuple[Array, Rows]]:
@@ -94,97 +115,99 @@ def _pieces(chunks: Chunks, rows: Array) -> Iterator[tuple[Array, Rows]]:
         yield chunks.shape.span(number).start + within, chunks[number][within]
 
 
-def score_method(
-    fold: int,
-    data: TrainingData,
-    settings: Settings,
-    dims: tuple[int, ...],
-    classifier: str,
-    store: Store,
-    budget: Budget,
-) -> Block:
-    """Fit to all folds but one, place that fold's rows without their labels, and score the
-    classifier on them at each of `dims`."""
-    split = _Split.of(data, fold, settings.seed)
-    fitted = fit(
-        Runner(store, budget, Threads(inline=True)), replace(data, held_out=fold), settings
-    )
+def _embed(fold: int, trial: Trial, settings: Settings) -> tuple[Fit, Model, Array]:
+    """Fit to all folds but one, and place that fold's rows without their labels."""
+    fitted = fit(trial.runner(), replace(trial.data, held_out=fold), settings)
     model = replace(Model.of(fitted, settings, Columns(0)), index=fitted.stored_points.index)
-    vertices = model.state["vertices"]
-    coordinates = model.state["coordinates"][vertices]
-    model.place(_pieces(data.chunks, split.test), coordinates, CellNames())
-    known, as_new = coordinates[split.sample], coordinates.copy()
+    coordinates = model.state["coordinates"][model.state["vertices"]]
+    model.place(_pieces(trial.data.chunks, trial.rows(fold, "test")), coordinates, CellNames())
+    return fitted, model, coordinates
+
+
+def picture_held_out(trial: Trial, settings: Settings) -> Block:
+    return trial.picture(0, _embed(0, trial, settings)[2], only_held_out=True)
+
+
+def score_method(fold: int, trial: Trial, settings: Settings, dims: tuple[int, ...]) -> Block:
+    """`settings.dims` is what is embedded. Each of `dims` predicts from its first columns, as far
+    as float64 resolves them."""
+    fitted, model, coordinates = _embed(fold, trial, settings)
+    found, as_new = fitted.found(), None
     if model.rule == "supervised":
-        as_new[split.sample] = model.placer.left_out(vertices[split.sample])
-    if classifier == "svm":
-        scale = scaling.shift_and_scale(scaling.moments(known, np.ones(len(known))), "standard")[1]
-        known, as_new = known * scale, as_new * scale
-
-    def accuracy(d: int) -> float:
-        def squares(rows: Array) -> Array:
-            return all_distances(as_new[rows, :d], known[:, :d], 2)
-
-        among = all_distances(known[:, :d], known[:, :d], 2)
-        return split.accuracy(squares, among, classifier, settings.seed)
-
-    found = fitted.found()
+        assert trial.data.folds
+        as_new, sample = coordinates.copy(), trial.rows(fold, "sample")
+        groups = trial.data.folds["groups"][model.state["rows"]]
+        as_new[sample] = model.placer.left_out(model.state["vertices"][sample], groups)
     resolved = np.count_nonzero(found["eigenvalues"]) if found.get("out_of_range") else max(dims)
-    shown = split.test if settings.algorithm.supervised else np.r_[split.test, split.sample]
-    shown = np.random.default_rng(settings.seed).permutation(shown)[:_PICTURE_ROWS]
-    return {
-        "accuracies": [accuracy(d) if d <= resolved else None for d in dims],
-        "picture": coordinates[shown, :2],
-        "picture_labels": split.labels[shown],
-        "cumulative": found.get("cumulative", []),
+    predictions = {
+        f"d{d}": trial.predict_from(
+            fold, coordinates[:, :d], None if as_new is None else as_new[:, :d]
+        )
+        for d in dims
+        if d <= resolved
     }
+    picture = trial.picture(fold, coordinates, settings.algorithm.supervised)
+    return {**predictions, **picture, "cumulative": found.get("cumulative", [])}
 
 
-def score_features(
-    fold: int, data: TrainingData, settings: Settings, classifier: str, store: Store, budget: Budget
+def score_transformer(
+    fold: int, trial: Trial, settings: Settings, dims: tuple[int, ...], transformer: Transformer
 ) -> Block:
-    """The baseline: the same classifier on all the features."""
-    split = _Split.of(data, fold, settings.seed)
-    training = replace(data, labels=None, held_out=fold)
-    preparation = prepare(
-        Runner(store, budget, Threads(inline=True)), training, settings, merge=False
-    ).preparation()
-    points = Points(data.chunks, np.arange(data.chunks.shape.rows), preparation, EUCLIDEAN)
+    """The same for another library's method, which gets the rows in memory."""
+    points, test = trial.points(fold, settings), trial.rows(fold, "test")
+    training = np.flatnonzero(trial.data.trains_for(fold))
+    given = points.take(training), trial.outcome()[training], points.take(test)
 
-    def squares(rows: Array) -> Array:
-        return points.distances(rows, split.sample) ** 2
+    @lru_cache(maxsize=2)
+    def embedded(d: int) -> Array:
+        found = transformer.coordinates(*given, d, settings)
+        coordinates = np.zeros((points.size, found.shape[1]))
+        coordinates[np.r_[training, test]] = found
+        return coordinates
 
-    return {"accuracies": [split.accuracy(squares, None, classifier, settings.seed)]}
-
-
-def method_step(
-    run: Runner,
-    data: TrainingData,
-    settings: Settings,
-    dims: tuple[int, ...],
-    evaluation: Evaluation,
-) -> Step:
-    """`settings.dims` is what is embedded; each of `dims` is scored on its first columns."""
-    where = (
-        evaluation.classifier,
-        run.store,
-        Budget(run.budget.size / run.workers_for(EVALUATE.name)),
-    )
-    return EVALUATE.each(evaluation.folds, score_method, data, settings, dims, *where)
+    nested = transformer.baseline and transformer.baseline.is_nested
+    block, shown = {}, min(dims, key=lambda d: (d < 2, d))
+    for d in dims:
+        coordinates = embedded(max(dims))[:, :d] if nested else embedded(d)
+        block[f"d{d}"] = trial.predict_from(fold, coordinates)
+        if d == shown:  # An estimator of the user's may have used the labels.
+            block |= trial.picture(fold, coordinates, only_held_out=not transformer.baseline)
+    return {**block, "width": coordinates.shape[1]}
 
 
-def baseline_step(
-    run: Runner, data: TrainingData, settings: Settings, evaluation: Evaluation
-) -> Step:
+def score_features(fold: int, trial: Trial, settings: Settings) -> Block:
+    """The baseline: the same learner on all the features."""
+    points, sample = trial.points(fold, settings), trial.rows(fold, "sample")
+    return {"d0": trial.predict(fold, lambda rows: points.distances(rows, sample) ** 2, None)}
+
+
+def begin_trial(
+    run: Runner, data: TrainingData, target: StepResult | None, learner: Learner, seed: int
+) -> Trial:
+    assert data.folds
+    splits = run(INPUT.each(data.folds["count"], split_rows, data, learner.kind, seed))
+    budget = Budget(run.budget.size / run.workers_for(EVALUATE.name))
+    return Trial(data, target, splits, learner, run.store, budget)
+
+
+def candidate_step(trial: Trial, candidate: Candidate) -> Step:
+    (settings, dims, transformer), folds = candidate, trial.splits.blocks
+    if transformer:
+        return EVALUATE.each(folds, score_transformer, trial, settings, dims, transformer)
+    return EVALUATE.each(folds, score_method, trial, settings, dims)
+
+
+def baseline_step(trial: Trial, settings: Settings) -> Step:
     # An SVM always gets standardised columns, whether they are coordinates or features.
-    scale = "standard" if evaluation.classifier == "svm" else settings.scale
-    plain = Settings(method="pca", scale=scale, missing=settings.missing, seed=settings.seed)
-    where = evaluation.classifier, run.store, run.budget
-    return EVALUATE.each(evaluation.folds, score_features, data, plain, *where)
+    scale = "standard" if trial.learner.kind == "svm" else settings.scale
+    has_holes = settings.distance.allows_nan and settings.missing == "error"
+    plain = Settings(method="pca", scale=scale, missing="median" if has_holes else settings.missing)
+    return EVALUATE.each(trial.splits.blocks, score_features, trial, plain)
 
 
 def _cost(sizes: Sizes) -> Cost:
-    """Of the classifier. `Study` adds the fits."""
-    sample = min(sizes.n, evaluate.MAX_TRAINING)
+    """Of the learner. `Study` adds the fits."""
+    sample = min(sizes.n, learners.MAX_TRAINING)
     # Distances among the sample and to it, both scaled, the kernel, and libsvm's cache.
     matrices = 6.5 * FLOAT64 * sample**2
     features = 3 * FLOAT64 * min(sample * sizes.shape.row_values, GRAM_VALUES)
@@ -194,4 +217,4 @@ def _cost(sizes: Sizes) -> Cost:
 
 #: Its tasks run the other stages, so their versions are part of its own.
 _INNER_VERSIONS = [stage.version for recipe in RECIPES.values() for stage in recipe.stages]
-EVALUATE = Stage("evaluate", [2, INPUT.version, *_INNER_VERSIONS], _cost)
+EVALUATE = Stage("evaluate", [3, INPUT.version, *_INNER_VERSIONS], _cost)

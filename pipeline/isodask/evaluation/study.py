@@ -1,173 +1,240 @@
-"""An evaluation of some methods on labelled rows: what it costs, and what it found."""
+"""An evaluation of some methods: what it costs, how it runs, and its summary."""
 
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from isodask.engine.runner import Runner
-from isodask.evaluation.evaluate import EVALUATE, baseline_step, method_step, with_folds
+from isodask.evaluation import evaluate
+from isodask.evaluation.candidates import Candidate, training_rows
+from isodask.evaluation.evaluate import EVALUATE, Trial
+from isodask.evaluation.findings import MEASURES, Findings
+from isodask.evaluation.folds import Grouping, with_folds
+from isodask.inputs.checks import CellNames
 from isodask.inputs.chunks import Shape
-from isodask.inputs.classes import Classes
+from isodask.inputs.classes import Classes, Response, Target
+from isodask.inputs.table import Matrix
 from isodask.jobs import planning
+from isodask.jobs.environment import Environment
+from isodask.jobs.job import Job
 from isodask.jobs.planning import Limits
 from isodask.models.placing import placing_memory
+from isodask.recipes.centering import CENTERING
+from isodask.recipes.classical_scaling import BRIEF_VERTICES, SCALING_STAGES
+from isodask.recipes.ingest import store_blocks
 from isodask.recipes.methods import stage_costs
 from isodask.recipes.prepare import TrainingData
 from isodask.recipes.sizes import SCIKIT_LEARN, Sizes
 from isodask.recipes.stage import Cost
-from isodask.reports.content import Picture, Score
 from isodask.settings.groups import Evaluation, Settings
-from isodask.store.blocks import StepResult
-from isodask_stages.errors import InputError
-from isodask_stages.evaluate import MAX_TRAINING, within_noise
+from isodask.store.blocks import Block, StepResult
+from isodask_stages.errors import InputError, Spelling, as_flag, opt, spell
+from isodask_stages.evaluate.learners import MAX_TRAINING, Learner
+
+#: Where balanced accuracy is this far below accuracy, the small classes are being missed.
+_HIDDEN = 0.1
 
 
-def training_rows(rows: int, folds: int) -> int:
-    """The rows that are left when the largest fold is held out."""
-    return rows - -(-rows // folds)
-
-
-class Candidate(NamedTuple):
-    """A method's settings, and the dimensions to score it at."""
-
-    settings: Settings
-    dims: tuple[int, ...]
-
-    @property
-    def k(self) -> int | None:
-        takes_k = self.settings.takes("neighbors") and self.settings.radius is None
-        return self.settings.neighbors if takes_k else None
+def scoring(given: Mapping[str, Any], response: Response) -> Evaluation:
+    """A target is scored by R², and nothing else is."""
+    is_target = isinstance(response, Target)
+    evaluation = Evaluation.pick({"score": "r2", **given} if is_target else given)
+    if (evaluation.score == "r2") != is_target:
+        raise InputError(
+            f"{opt.score(evaluation.score)} is for {'classes' if is_target else 'a target'}. Leave "
+            f"it out, or give {opt.label if is_target else opt.target}."
+        )
+    return evaluation
 
 
 @dataclass
-class Findings:
-    #: Best first, each with the settings that make its embedding.
-    scores: list[tuple[Score, Settings | None]] = field(default_factory=list)
-    skipped: dict[str, str] = field(default_factory=dict)
-    pictures: dict[str, Picture] = field(default_factory=dict)
-    cumulative_variance: list[float] = field(default_factory=list)
-    class_counts: dict[str, int] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-
-
 class Study:
     """Cross-validates some candidates on the same folds, beside a baseline with no reduction."""
 
-    def __init__(
-        self,
-        shape: Shape,
-        classes: Classes,
-        candidates: list[Candidate],
-        evaluation: Evaluation,
-        limits: Limits,
-    ) -> None:
-        """A candidate that cannot run is skipped, and its reason is kept for the summary."""
-        self.classes, self.evaluation, self.skipped = classes, evaluation, dict[str, str]()
-        self.training = training_rows(shape.rows, evaluation.folds)
-        classifying = EVALUATE.cost(Sizes(shape, self.training, Settings())).task
-        self.candidates, memory, disk = list[Candidate](), classifying, 0.0
-        for candidate in candidates:
-            share = Limits(
-                limits.memory, limits.taken + SCIKIT_LEARN, (limits.disk - disk) / evaluation.folds
-            )
+    shape: Shape
+    response: Response
+    grouping: Grouping
+    evaluation: Evaluation
+    #: The options that all methods share.
+    shared: Settings
+    candidates: list[Candidate]
+    #: Why a method cannot run, by its name.
+    skipped: dict[str, str]
+
+    def job(self, matrix: Matrix, cell_names: CellNames, environment: Environment) -> Job:
+        """For a comparison, in which nothing is fitted to all rows."""
+        limits = (
+            environment.limits
+        )  # Much of the need may be stored, by a run that was interrupted.
+        extra = {
+            EVALUATE.name: self.admit(replace(limits, disk=limits.disk + environment.store.size()))
+        }
+        job = Job(matrix, cell_names, self.shared, environment, self.response.codes, extra, False)
+        lists: dict[str, list[Any]] = {
+            "method": [c.method for c in self.candidates],
+            "neighbors": sorted(c.k for c in self.candidates if c.k),
+            "dims": sorted(d for c in self.candidates for d in c.dims if d),
+        }
+        job.varied = {
+            n: ",".join(map(str, dict.fromkeys(each))) for n, each in lists.items() if each
+        }
+        return job
+
+    def admit(self, limits: Limits) -> Cost:
+        """Skip the candidates that cannot run within the limits. Returns the others' cost."""
+        folds, training = (
+            self.evaluation.folds,
+            training_rows(self.shape.rows, self.evaluation.folds),
+        )
+        learning = EVALUATE.cost(Sizes(self.shape, training, Settings())).task
+        admitted, memory, disk = [], learning, 0.0
+        for candidate in self.candidates:
+            share = Limits(limits.memory, limits.taken + SCIKIT_LEARN, (limits.disk - disk) / folds)
             try:
-                planning.check_limits(shape, self.training, candidate.settings)
-                if refusal := planning.refusal(shape, self.training, candidate.settings, share):
-                    raise refusal
+                cost = self._cost(candidate, training, learning, share)
             except InputError as error:
-                self.skipped[self._name(candidate, candidates)] = (
-                    f"In a fold's training rows: {error}"
-                )
+                self.skipped[self._name(candidate)] = f"In a fold's training rows: {error.marked}"
                 continue
-            costs = stage_costs(shape, self.training, candidate.settings)
-            placing = classifying + placing_memory(shape, candidate.settings)
-            memory = max(memory, placing, *(cost.memory for cost in costs.values()))
-            disk += evaluation.folds * (planning.disk_need(costs) - costs["input"].disk)
-            self.candidates.append(candidate)
-        self.cost = Cost(memory + SCIKIT_LEARN, 0, disk)
+            memory, disk = max(memory, cost.task), disk + folds * cost.disk
+            admitted.append(candidate)
+        self.candidates = admitted
+        return Cost(memory + SCIKIT_LEARN, 0, disk)
 
-    @staticmethod
-    def _name(candidate: Candidate, candidates: list[Candidate]) -> str:
-        method = candidate.settings.method
-        several = sum(other.settings.method == method for other in candidates) > 1
-        return f"{method} (k = {candidate.k})" if several else method
+    def _cost(self, candidate: Candidate, rows: int, learning: float, limits: Limits) -> Cost:
+        """For one fold."""
+        shape, settings = self.shape, candidate.settings
+        if candidate.transformer:
+            cost = Cost(learning + candidate.transformer.memory(Sizes(shape, rows, settings)))
+            if shortage := limits.shortage({EVALUATE.name: cost}):
+                raise InputError(f"{shortage}.")
+            return cost
+        planning.check_limits(shape, rows, settings)
+        if refusal := planning.refusal(shape, rows, settings, limits):
+            raise refusal
+        costs = stage_costs(shape, rows, settings)
+        memory = max(
+            learning + placing_memory(shape, settings), *(c.memory for c in costs.values())
+        )
+        passing = {stage.name for stage in SCALING_STAGES if CENTERING.name in costs}
+        kept = {n: c for n, c in costs.items() if rows > BRIEF_VERTICES or n not in passing}
+        results = 2 * Sizes(shape, shape.rows, settings).coordinates
+        return Cost(memory, disk=planning.disk_need(kept) - costs["input"].disk + results)
 
-    def run(self, run: Runner, data: TrainingData, shared: Settings) -> Findings:
-        data = with_folds(run, data, shared, self.evaluation)
-        steps = [
-            method_step(run, data, *candidate, self.evaluation) for candidate in self.candidates
-        ]
-        has_features = shared.metric != "precomputed"
-        baseline = [baseline_step(run, data, shared, self.evaluation)] if has_features else []
-        results = run.together(steps + baseline) if steps + baseline else []
-        found = Findings(skipped=dict(self.skipped))
+    def _name(self, candidate: Candidate) -> str:
+        several = sum(other.method == candidate.method for other in self.candidates) > 1
+        return f"{candidate.method} (k = {candidate.k})" if several else candidate.method
+
+    def _begin(self, run: Runner, data: TrainingData) -> Trial:
+        response, target, evaluation = self.response, None, self.evaluation
+        if isinstance(response, Target):
+            target = store_blocks(run, 1, lambda _: {"values": response.values})
+        data, self.grouping = with_folds(
+            run, data, target, self.grouping, evaluation.folds, self.shared
+        )
+        learner = Learner(evaluation.classifier, evaluation.score)
+        return evaluate.begin_trial(run, data, target, learner, self.shared.seed)
+
+    def held_out_picture(self, run: Runner, data: TrainingData, settings: Settings) -> Block:
+        """The first fold's rows, placed by a fit to the others."""
+        trial = self._begin(run, data)
+        return run(EVALUATE.once(evaluate.picture_held_out, trial, settings)).read()
+
+    def run(self, run: Runner, data: TrainingData) -> Findings:
+        trial = self._begin(run, data)
+        assert trial.data.folds
+        found = Findings(self.response, trial.data.folds["folds"], MEASURES[self.evaluation.score])
+        found.skipped |= self.skipped
+        steps = [evaluate.candidate_step(trial, candidate) for candidate in self.candidates]
+        if has_features := not self.shared.distance.is_precomputed:
+            steps.append(evaluate.baseline_step(trial, self.shared))
+        results = run.together(steps) if steps else []
         for candidate, result in zip(self.candidates, results, strict=False):
             if isinstance(result, InputError):
-                found.skipped[self._name(candidate, self.candidates)] = str(result)
+                found.skipped[self._name(candidate)] = result.marked
             else:
                 self._collect(candidate, result, found)
-        if not has_features or isinstance(results[-1], InputError):
-            found.skipped["none"] = (
-                str(results[-1]) if has_features else "There are only distances."
-            )
+        plain = results[-1] if has_features else InputError("There are only distances.")
+        if isinstance(plain, InputError):
+            found.skipped["none"] = plain.marked
         else:
-            found.scores.append((Score("none", None, None, _accuracies(results[-1])[0]), None))
-        self._describe_classes(data, found)
-        found.scores.sort(key=lambda pair: (-round(pair[0].accuracy, 12), pair[0].dims or np.inf))
-        best = found.scores[0][0].folds
-        found.scores = [
-            (replace(s, tied_with_best=within_noise(best, s.folds)), how) for s, how in found.scores
-        ]
+            found.add("none", None, None, plain, "d0")
+        found.rank()
         return found
 
     def _collect(self, candidate: Candidate, result: StepResult, found: Findings) -> None:
-        method, first = candidate.settings.method, result.read(0)
-        name = self._name(candidate, self.candidates)
-        for dims, folds in zip(candidate.dims, _accuracies(result), strict=True):
-            if None in folds:
-                found.skipped[f"{name} from d = {dims}"] = (
+        for dims in candidate.dims:
+            if not found.add(
+                candidate.method, candidate, dims or result.values()["width"], result, f"d{dims}"
+            ):
+                found.skipped[f"{self._name(candidate)} from d = {dims}"] = (
                     "Some distances are so much longer than the others that float64 cannot "
                     "resolve that many axes. Look for a row with wrong values."
                 )
                 break
-            found.scores.append(
-                (Score(method, candidate.k, dims, folds), replace(candidate.settings, dims=dims))
-            )
-        title = f"{name}, held-out rows" if candidate.settings.algorithm.supervised else name
-        labels = self.classes.names[first["picture_labels"]]
-        found.pictures.setdefault(method, Picture(title, first["picture"], "class", labels))
-        if candidate.settings.algorithm.explains_variance:
-            found.cumulative_variance = first["cumulative"]
 
-    def _describe_classes(self, data: TrainingData, found: Findings) -> None:
-        assert data.folds
-        folds, (names, codes) = self.evaluation.folds, self.classes
-        counts = np.bincount(codes[data.folds["folds"] >= 0], minlength=len(names))
-        found.class_counts = dict(zip(map(str, names), counts.tolist(), strict=True))
-        found.scores.append(
-            (Score("majority", None, None, (float(counts.max() / counts.sum()),) * folds), None)
-        )
-        if dropped := len(codes) - counts.sum():
-            found.notes.append(f"{dropped} row(s) with missing values took no part.")
-        if small := [
-            f"{str(name)!r} ({n})" for name, n in zip(names, counts, strict=True) if 0 < n < folds
-        ]:
-            found.notes.append(
-                f"Some classes have fewer rows than the {folds} folds: {', '.join(small[:10])}"
-                f"{', ...' * (len(small) > 10)}. Each row is still tested once, so the scores "
-                "stand, but they say little about those classes."
+    def summary(self, found: Findings, spelling: Spelling = as_flag) -> dict[str, Any]:
+        scores, confusion = found.score_rows(), found.confusion()
+        notes = self._notes(found) + self._class_notes(found, scores[0], confusion)
+        return vars(replace(self.evaluation, folds=found.fold_count)) | {
+            "groups": self.grouping.by,
+            "groups_found": self.grouping.found,
+            "groups_reason": spell(self.grouping.reason, spelling),
+            "scores": scores,
+            "confusion": confusion,
+            "skipped": {name: spell(why, spelling) for name, why in found.skipped.items()},
+            "notes": [spell(note, spelling) for note in notes],
+        }
+
+    def _notes(self, found: Findings) -> list[str]:
+        notes, sizes = [], np.bincount(found.folds[found.folds >= 0])
+        if dropped := len(found.folds) - sizes.sum():
+            notes.append(f"{dropped} row(s) with missing values took no part.")
+        if found.fold_count < self.evaluation.folds:
+            notes.append(
+                f"The groups fill only {found.fold_count} of the {self.evaluation.folds} folds."
             )
-        if self.training > MAX_TRAINING:
-            found.notes.append(
+        if sizes.sum() - sizes.min() > MAX_TRAINING:
+            notes.append(
                 "The classifier's training set is capped at a stratified sample of "
                 f"{MAX_TRAINING:,} rows in each fold. The reductions saw all training rows, and "
                 "every row is tested."
             )
+        return notes
+
+    def _class_notes(
+        self, found: Findings, best: dict[str, Any], confusion: dict[str, Any] | None
+    ) -> list[str]:
+        if not (confusion and isinstance(self.response, Classes)):
+            return []
+        notes, names, folds = [], confusion["classes"], found.fold_count
+        counts, used = np.array(confusion["rows"]), found.folds >= 0
+        if small := [
+            f"{names[at]!r} ({counts[at]})" for at in np.flatnonzero(counts) if counts[at] < folds
+        ]:
+            notes.append(
+                f"Some classes have fewer rows than the {folds} folds: {_some(small)}. Each row is "
+                "still tested once, so the scores stand, but they say little about those classes."
+            )
+        met = np.unique(self.response.codes[used] * folds + found.folds[used]) // folds
+        confined = (np.bincount(met, minlength=len(names)) == 1) & (counts >= folds)
+        if confined.any():
+            notes.append(
+                f"All rows of {_some([repr(names[at]) for at in np.flatnonzero(confined)])} are in "
+                "one fold, so no method could learn that class before it was tested."
+            )
+        missed = [repr(name) for name, r in zip(names, confusion["recall"], strict=True) if r == 0]
+        if self.evaluation.score == "accuracy" and (
+            missed or best["accuracy"] - best["balanced_accuracy"] > _HIDDEN
+        ):
+            never = f"{confusion['method']} never finds {_some(missed)}. " * bool(missed)
+            notes.append(
+                f"{never}Accuracy favours the large classes. {opt.score('balanced')} ranks and "
+                "tunes with all classes weighing the same."
+            )
+        return notes
 
 
-def _accuracies(result: StepResult) -> list[tuple[float, ...]]:
-    """For each dimension, each fold's."""
-    return list(
-        zip(*(result.values(fold)["accuracies"] for fold in range(result.blocks)), strict=True)
-    )
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:10]) + ", ..." * (len(names) > 10)

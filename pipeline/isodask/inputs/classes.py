@@ -1,10 +1,11 @@
-"""Labels as class numbers."""
+"""Labels as class numbers, and continuous outcomes."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from isodask.inputs.checks import CellNames
+from isodask.settings.groups import LARGEST
 from isodask_stages.arrays import Array
 from isodask_stages.errors import InputError, opt
 
@@ -41,7 +42,7 @@ class Classes(NamedTuple):
                 f"{user} needs classes, and the labels hold {len(names):,} different values in "
                 f"{known.sum():,} rows, such as {str(names[0])!r} and {str(names[-1])!r}. Those "
                 "are continuous values or names, not classes. Give a column of classes, or cut "
-                "the values into a few ranges."
+                "the values into a few ranges. An evaluation takes continuous values as its target."
             )
         return cls(names, codes)
 
@@ -52,3 +53,29 @@ def _are_measurements(names: Array) -> bool:
         return len(names) > _MOST_DOSES and bool((names.astype(float) % 1).any())
     except ValueError:
         return False
+
+
+class Target(NamedTuple):
+    """A continuous outcome."""
+
+    values: Array
+    #: 0 for each row, or −1 where it has no value: one class, for all that counts by class.
+    codes: Array
+
+    @classmethod
+    def of(cls, name: str, numbers: Array | None, missing: str, cell_names: CellNames) -> "Target":
+        if numbers is None:
+            raise InputError(f"The target {name!r} holds text. For classes, give {opt.label}.")
+        known = np.abs(values := numbers.astype(float)) < LARGEST
+        if not known.all() and missing != "drop":
+            raise InputError(
+                f"The target is missing or infinite in {cell_names.row(int(known.argmin()))}. "
+                f"Fill it in, or use {opt.missing('drop')}."
+            )
+        if len(np.unique(values[known])) < 2:
+            raise InputError(f"The target {name!r} never varies, so there is nothing to predict.")
+        return cls(np.where(known, values, 0), known.astype(np.int32) - 1)
+
+
+#: What an evaluation predicts.
+Response = Classes | Target

@@ -22,6 +22,19 @@ class Matrix(Protocol):
 
 
 @dataclass(frozen=True)
+class Column:
+    #: As the file has them.
+    values: NDArray[Any]
+    #: The same as numbers, with NaN where missing. None unless all are numbers.
+    numbers: NDArray[Any] | None = None
+
+    @classmethod
+    def of(cls, values: NDArray[Any]) -> "Column":
+        """From an array whose type says whether it holds numbers."""
+        return cls(values, values if values.dtype.kind in "iuf" else None)
+
+
+@dataclass(frozen=True)
 class Columns:
     """Which of a file's columns were the features. A model finds them again in new files."""
 
@@ -39,11 +52,16 @@ class Table:
     columns: Columns
     #: The columns that are not features, in the file's order, as the output should repeat them.
     carried: dict[str, NDArray[Any]] = field(default_factory=dict)
+    #: Those of them that hold numbers, as numbers.
+    numbers: dict[str, NDArray[Any]] = field(default_factory=dict)
     #: Why each carried column is not a feature, such as "text" or "numbers the rows".
     set_aside: dict[str, str] = field(default_factory=dict)
     label_name: str | None = None
     #: Each row's class as text, equal for equal classes (1 and 1.0); "" where it is missing.
     labels: NDArray[Any] | None = None
+    #: The carried columns that the evaluation's options name.
+    target_name: str | None = None
+    groups_name: str | None = None
     color_name: str | None = None
     #: Floats for a quantity, text for classes.
     colors: NDArray[Any] | None = None
@@ -51,3 +69,6 @@ class Table:
     lines: NDArray[Any] | None = None
     #: What the reader decided that the user should know, a sentence each.
     notes: tuple[str, ...] = ()
+
+    def column(self, name: str) -> Column:
+        return Column(self.carried[name], self.numbers.get(name))

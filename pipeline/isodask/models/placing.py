@@ -151,10 +151,14 @@ class Placer:
     def supervised(self, rows: Rows) -> Array:
         return self._regress(self._neighbors(rows))
 
-    def left_out(self, vertices: Array) -> Array:
-        """Where the supervised rule would put these vertices, were they new."""
-        points, k = self.points, min(self.settings.neighbors, self.points.size - 1)
-        return self._regress(points.neighbors_of(vertices, points.own_tags(), k))
+    def left_out(self, vertices: Array, groups: Array) -> Array:
+        """Where the supervised rule would put these vertices, were their whole groups new. `groups`
+        has every vertex's."""
+        points = self.points
+        if not (others := points.size - np.bincount(groups).max()):
+            return self.state["coordinates"][vertices]
+        k = min(self.settings.neighbors, others)
+        return self._regress(points.neighbors_of(vertices, points.own_tags(None, groups), k))
 
     def _regress(self, lists: NeighborLists) -> Array:
         return generalize.regress(self.state["coordinates"], lists, self.state["bandwidth"])

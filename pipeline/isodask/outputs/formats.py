@@ -62,12 +62,17 @@ def write_coordinates(
         )
     else:
         own = {f"dim{axis}": column for axis, column in enumerate(coordinates.T, 1)} | dict(after)
-        carried = {}
-        for name, values in before.items():
-            while name in own or name in carried:
-                name = f"{name}_input"
-            carried[name] = values
-        write_table(path, carried | own)
+        write_table(path, beside(before, own))
+
+
+def beside(carried: Mapping[str, Array], own: Mapping[str, Array]) -> dict[str, Array]:
+    """The input's columns, renamed where one of ours has their name, and then ours."""
+    columns = {}
+    for name, values in carried.items():
+        while name in own or name in columns:
+            name = f"{name}_input"
+        columns[name] = values
+    return columns | dict(own)
 
 
 def write_matrix(path: Path, strips: Iterator[Array]) -> None:

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from isodask.inputs.table import Matrix
+from isodask.inputs.table import Column, Matrix
 from isodask.readers.files import readable
 from isodask.readers.limits import WINDOW_BYTES, check_shape
-from isodask.readers.source import Column, Source, choose, listing
+from isodask.readers.source import Source, choose, listing
 from isodask.settings.groups import Reading
 from isodask_stages.errors import InputError, opt
 

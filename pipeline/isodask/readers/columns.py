@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from itertools import chain
 
-from isodask.inputs.table import Columns, Table
+from isodask.inputs.table import Column, Columns, Table
 from isodask.readers.features import expected_features, remaining, row_counters
 from isodask.readers.labels import class_notes, classes, colors, read_labels
-from isodask.readers.source import Column, Source, listing, match, unused_name
-from isodask.settings.groups import Reading
+from isodask.readers.source import Source, listing, match, unused_name
+from isodask.settings.groups import GROUPINGS, Reading
 from isodask_stages.errors import InputError, opt, suggestion
 
 #: A column's position, or the name of an array beside the matrix.
@@ -43,7 +43,10 @@ def _place(source: Source, flag: str, name: str | None) -> Place | None:
 def _label_place(source: Source, reading: Reading) -> Place | None:
     if reading.label and reading.labels:
         raise InputError(f"{opt.label} and {opt.labels} both give the classes. Give only one.")
-    return _place(source, opt.label, None if reading.labels else reading.label or source.label)
+    if reading.target and (reading.label or reading.labels):
+        raise InputError(f"{opt.target} takes the place of {opt.label}. Give only one.")
+    own = None if reading.labels or reading.target else source.label
+    return _place(source, opt.label, reading.label or own)
 
 
 def _features(
@@ -118,18 +121,25 @@ def _describe(source: Source, features: Sequence[int]) -> Columns:
 
 
 def build_table(source: Source, reading: Reading, expected: Columns | None) -> Table:
-    label, color = _label_place(source, reading), _place(source, opt.color, reading.color)
-    roles: dict[Place, str] = dict.fromkeys(_positions(source, opt.drop, reading.drop), "dropped")
-    for place, role in ((color, "the colour"), (label, "the label")):
-        if place is not None:
-            roles[place] = role
+    grouped_by = None if (reading.groups or "").lower() in GROUPINGS else reading.groups
+    places = {
+        "the colour": _place(source, opt.color, reading.color),
+        "the groups": _place(source, opt.groups, grouped_by),
+        "the target": _place(source, opt.target, reading.target),
+        "the label": _label_place(source, reading),
+    }
+    dropped = (_find(source, opt.drop, name, list(source.extras)) for name in reading.drop)
+    roles: dict[Place, str] = dict.fromkeys(dropped, "dropped")
+    roles |= {place: role for role, place in places.items() if place is not None}
     features, reasons = _features(source, reading, expected, roles)
     _check(source, features, reasons)
     notes = [*source.notes, *_add_unused(source, features, reasons)]
 
     carried = {_name(source, at): column for at, column in _carry(source, list(reasons)).items()}
     set_aside = {_name(source, place): why for place, why in reasons.items()}
-    label_name, color_name = (None if at is None else _name(source, at) for at in (label, color))
+    color_name, groups_name, target_name, label_name = (
+        None if at is None else _name(source, at) for at in places.values()
+    )
     if reading.labels:
         label_name = unused_name("label", carried)
         carried[label_name] = read_labels(reading.labels, source.rows, reading.encoding)
@@ -138,14 +148,17 @@ def build_table(source: Source, reading: Reading, expected: Columns | None) -> T
     if label_name:
         labels = classes(carried[label_name])
         notes += class_notes(label_name, labels)
-    color_name = color_name or label_name
+    color_name = color_name or label_name or target_name
     return Table(
         features=source.matrix(features),
         columns=_describe(source, features),
         carried={name: column.values for name, column in carried.items()},
+        numbers={name: c.numbers for name, c in carried.items() if c.numbers is not None},
         set_aside={name: set_aside[name] for name in carried},
         label_name=label_name,
         labels=labels,
+        target_name=target_name,
+        groups_name=groups_name,
         color_name=color_name,
         colors=colors(carried[color_name], color_name == label_name) if color_name else None,
         lines=source.lines,

@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from isodask.inputs.table import Columns
+from isodask.inputs.table import Column, Columns
 from isodask.readers.cells import Parsed, decimal_mark, is_number, parse, plain_numbers
 from isodask.readers.header import Row, has_header, names_its_rows, title_rows
-from isodask.readers.source import EMPTY, INDEX, TEXT, Column, Source, distinct_names
+from isodask.readers.source import EMPTY, INDEX, TEXT, Source, distinct_names
 from isodask.settings.groups import Reading
 from isodask_stages.errors import InputError, opt
 

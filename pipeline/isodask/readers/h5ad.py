@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from isodask.inputs.table import Column
 from isodask.readers.arrays import array_source
 from isodask.readers.files import File
 from isodask.readers.limits import check_bytes
-from isodask.readers.source import INDEX, Column, Source, choose, distinct_names, unused_name
+from isodask.readers.source import INDEX, Source, choose, distinct_names, unused_name
 from isodask.settings.groups import Reading
 from isodask_stages.errors import InputError
 

@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
+from isodask.inputs.table import Column
 from isodask.readers.arrays import array_source
 from isodask.readers.files import File, readable
 from isodask.readers.limits import check_bytes
-from isodask.readers.source import Column, Source, listing
+from isodask.readers.source import Source, listing
 from isodask.settings.groups import Reading
 from isodask_stages.errors import InputError, opt
 

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from isodask.inputs.table import Column
 from isodask.readers.arrays import vector
 from isodask.readers.files import File, readable
 from isodask.readers.idx import is_idx, load_idx
 from isodask.readers.npy import open_npy
-from isodask.readers.source import MISSING, Column
+from isodask.readers.source import MISSING
 from isodask_stages.errors import InputError
 
 #: Whole numbers with up to this many values colour a plot as classes.

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from isodask.inputs.table import Columns
+from isodask.inputs.table import Column, Columns
 from isodask.readers.arrays import array_source
 from isodask.readers.files import File
 from isodask.readers.limits import MAX_FEATURES
-from isodask.readers.source import Column, Source
+from isodask.readers.source import Source
 from isodask.settings.groups import Reading
 from isodask_stages.errors import InputError, opt
 

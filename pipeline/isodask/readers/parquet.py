@@ -14,10 +14,11 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from isodask.inputs.table import Column
 from isodask.readers.arrays import Streamed, matrix_source
 from isodask.readers.files import File
 from isodask.readers.limits import WINDOW_BYTES, check_shape
-from isodask.readers.source import EMPTY, INDEX, TEXT, Column, Source, distinct_names, match
+from isodask.readers.source import EMPTY, INDEX, TEXT, Source, distinct_names, match
 from isodask.settings.groups import Reading
 from isodask_stages.errors import InputError, opt
 

@@ -6,25 +6,12 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from isodask.inputs.table import Matrix
+from isodask.inputs.table import Column, Matrix
 from isodask_stages.errors import InputError, opt, suggestion
 
 TEXT, EMPTY, INDEX = "text", "empty", "an index"
 #: How a missing value is written, in lower case.
 MISSING = ("", "?", "na", "nan", "n/a", "#n/a", "<na>", "null", "none")
-
-
-@dataclass(frozen=True)
-class Column:
-    #: As the file has them.
-    values: NDArray[Any]
-    #: The same as numbers, with NaN where missing. None unless all are numbers.
-    numbers: NDArray[Any] | None = None
-
-    @classmethod
-    def of(cls, values: NDArray[Any]) -> "Column":
-        """From an array whose type says whether it holds numbers."""
-        return cls(values, values if values.dtype.kind in "iuf" else None)
 
 
 @dataclass(frozen=True)

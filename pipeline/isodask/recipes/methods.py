@@ -8,14 +8,13 @@ from isodask.engine.runner import Runner
 from isodask.inputs.chunks import Shape
 from isodask.inputs.points import StoredPoints
 from isodask.recipes.centering import CENTERING
+from isodask.recipes.classical_scaling import direct_scaling, geodesic_scaling
 from isodask.recipes.denoise import DENOISE, clean
-from isodask.recipes.distances import DISTANCES, direct_distances
+from isodask.recipes.distances import DISTANCES
 from isodask.recipes.eigen import classical, linear, local
-from isodask.recipes.eigen.approximate import approximate
 from isodask.recipes.eigen.projection import projection
 from isodask.recipes.generalize import GENERALIZE, restore_removed
 from isodask.recipes.graph import GRAPH, neighbor_graph
-from isodask.recipes.matrix import Distances
 from isodask.recipes.moments import MOMENTS, centre_points
 from isodask.recipes.neighbors import (
     NEIGHBORS,
@@ -26,9 +25,9 @@ from isodask.recipes.neighbors import (
     with_index,
     within_radius,
 )
-from isodask.recipes.paths import PATHS, geodesics
+from isodask.recipes.paths import PATHS
 from isodask.recipes.prepare import INPUT, TrainingData, prepare
-from isodask.recipes.sizes import Sizes, first_dtype, source_count
+from isodask.recipes.sizes import Sizes
 from isodask.recipes.stage import Cost, Stage
 from isodask.recipes.weighting import with_weighting
 from isodask.recipes.weights import WEIGHTS, reconstruction_weights
@@ -59,7 +58,7 @@ class Fit:
 def isomap(run: Runner, stored_points: StoredPoints, settings: Settings) -> Fit:
     lists = neighborhoods(run, stored_points, settings)
     graph = neighbor_graph(run, stored_points, lists, settings, join=True)
-    solved = _geodesic_scaling(run, graph, stored_points.size, settings)
+    solved = geodesic_scaling(run, graph, stored_points.size, settings)
     return Fit(stored_points, solved, solved, graph, lists, {"graph": graph["health"]})
 
 
@@ -73,29 +72,13 @@ def snn_isomap(run: Runner, stored_points: StoredPoints, settings: Settings) -> 
     graph, size = (
         (cleaned, cleaned["size"]) if facts["denoise"]["applied"] else (plain, stored_points.size)
     )
-    solved = _geodesic_scaling(run, graph, size, settings)
+    solved = geodesic_scaling(run, graph, size, settings)
     placed = restore_removed(run, stored_points, lists, cleaned, solved)
     return Fit(stored_points, solved, placed, graph, lists, facts)
 
 
-def _scaling(run: Runner, distances: Distances, settings: Settings) -> StepResult | None:
-    """Classical scaling. None if `auto` finds that it should be exact."""
-    is_exact = source_count(distances.size, settings) == distances.size
-    return (classical.exact if is_exact else approximate)(run, distances, settings)
-
-
-def _geodesic_scaling(run: Runner, graph: StepResult, size: int, settings: Settings) -> StepResult:
-    """Only the solution shows whether float32 resolves every axis. If not, float64 follows."""
-    dtype = first_dtype(size, settings)
-    solved = _scaling(run, geodesics(run, graph, size, dtype, settings), settings)
-    if solved and dtype == "float32" and not solved["resolved"]:
-        solved = _scaling(run, geodesics(run, graph, size, "float64", settings), settings)
-    return solved or _geodesic_scaling(run, graph, size, replace(settings, landmarks=None))
-
-
 def mds(run: Runner, stored_points: StoredPoints, settings: Settings) -> Fit:
-    distances = direct_distances(run, stored_points, settings.seed)
-    solved = _scaling(run, distances, settings) or classical.exact(run, distances, settings)
+    solved = direct_scaling(run, stored_points, settings)
     return Fit(stored_points, solved, solved)
 
 

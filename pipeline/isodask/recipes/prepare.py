@@ -15,6 +15,7 @@ from isodask.recipes.sizes import FLOAT64, INT32, INT64, MB, Sizes
 from isodask.recipes.stage import Cost, Stage
 from isodask.settings.groups import Settings
 from isodask.store.blocks import Block, StepResult
+from isodask_stages.arrays import Array
 from isodask_stages.errors import InputError, opt
 from isodask_stages.metrics import Metric
 from isodask_stages.preparation import scaling
@@ -38,6 +39,11 @@ class TrainingData:
     folds: StepResult | None = None
     held_out: int | None = None
 
+    def trains_for(self, fold: int) -> Array:
+        """Whether each row is among that fold's training rows."""
+        assert self.folds
+        return ~np.isin(self.folds["folds"], (-1, fold)) & (self.folds["beside"] != fold)
+
 
 def select_rows(data: TrainingData, drop: bool) -> Block:
     """The rows in use, each as a vertex of its own."""
@@ -48,7 +54,7 @@ def select_rows(data: TrainingData, drop: bool) -> Block:
     if data.labels:
         used &= data.labels["codes"] >= 0
     if data.folds:
-        used &= ~np.isin(data.folds["folds"], (-1, data.held_out or 0))
+        used &= data.trains_for(data.held_out or 0)
     rows = np.flatnonzero(used)
     if len(rows) < 2:
         raise InputError(
@@ -189,4 +195,4 @@ def _cost(sizes: Sizes) -> Cost:
     return Cost(task, max(alone, merging), data + stored)
 
 
-INPUT = Stage("input", 3, _cost)
+INPUT = Stage("input", 4, _cost)

@@ -33,8 +33,8 @@ class Plain:
     name: str = ""
     palette: Sequence[str] = PALETTE[:1]
 
-    def codes(self, picture: Picture) -> NDArray[Any]:
-        return np.zeros(len(picture.coordinates), dtype=int)
+    def codes(self, values: NDArray[Any]) -> NDArray[Any]:
+        return np.zeros(len(values), dtype=int)
 
 
 @dataclass(frozen=True)
@@ -45,8 +45,8 @@ class Categories:
     #: Ends with the colour of code -1, an unknown class.
     palette: Sequence[str]
 
-    def codes(self, picture: Picture) -> NDArray[Any]:
-        return pd.Index(self.labels).get_indexer(as_text(picture.colors))
+    def codes(self, values: NDArray[Any]) -> NDArray[Any]:
+        return pd.Index(self.labels).get_indexer(as_text(values))
 
 
 @dataclass(frozen=True)
@@ -57,9 +57,8 @@ class Quantity:
     #: Ends with the colour of code -1, an unknown value.
     palette: Sequence[str]
 
-    def codes(self, picture: Picture) -> NDArray[Any]:
-        values = np.ma.masked_invalid(np.asarray(picture.colors, dtype=float))
-        shades = Normalize(self.low, self.high)(values) * (SHADES - 1)
+    def codes(self, values: NDArray[Any]) -> NDArray[Any]:
+        shades = Normalize(self.low, self.high)(np.ma.masked_invalid(values)) * (SHADES - 1)
         return np.ma.filled(shades.round(), -1).astype(int)
 
 
@@ -87,6 +86,10 @@ def natural(label: str) -> tuple[float, list[Any], str]:
     return value, [float(part) if i % 2 else part for i, part in enumerate(parts)], label
 
 
+def natural_order(labels: Sequence[str]) -> list[int]:
+    return sorted(range(len(labels)), key=lambda at: natural(labels[at]))
+
+
 def _column(picture: Picture) -> tuple[str | None, bool] | None:
     if picture.colors is None:
         return None
@@ -97,7 +100,10 @@ def _scale(pictures: Sequence[Picture]) -> Scale:
     columns = [picture.colors for picture in pictures if picture.colors is not None]
     if not columns:
         return Plain()
-    name, values = pictures[0].color_name or "", np.concatenate(columns)
+    return scale_for(pictures[0].color_name or "", np.concatenate(columns))
+
+
+def scale_for(name: str, values: NDArray[Any]) -> Quantity | Categories:
     return _quantity(name, values) if values.dtype.kind == "f" else _classes(name, values)
 
 

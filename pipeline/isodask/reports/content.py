@@ -1,9 +1,19 @@
 """What the pictures and reports show."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from numpy.typing import NDArray
+
+SCORE_NAMES = {"accuracy": "accuracy", "balanced": "balanced accuracy", "r2": "R²"}
+#: By the choice of classifier, and whether the outcome is continuous.
+LEARNERS = {
+    ("svm", False): "an RBF SVM",
+    ("knn", False): "a k-NN classifier",
+    ("svm", True): "support-vector regression",
+    ("knn", True): "k-NN regression",
+}
 
 
 @dataclass(frozen=True)
@@ -18,46 +28,41 @@ class Picture:
     colors: NDArray[Any] | None = None
     #: True for the rows that were removed as noise and placed afterwards.
     denoised: NDArray[Any] | None = None
+    #: Where it shows only some of the input's rows: their numbers, from 0.
+    rows: NDArray[Any] | None = None
+    #: Each axis's share of the variance, where that is known.
+    shares: Sequence[float] = ()
+
+    def axis_name(self, axis: int) -> str:
+        share = f" ({self.shares[axis]:.1%} of the variance)" if axis < len(self.shares) else ""
+        return f"dimension {axis + 1}{share}"
 
 
 @dataclass(frozen=True)
-class Score:
-    """One line of scores.csv. `none` is the classifier on all features; `majority` guesses."""
+class RowDetails:
+    """What a report knows of every row of the input, by the names of its columns."""
 
-    method: str
-    k: int | None
-    dims: int | None
-    #: Held-out accuracy in each fold. The folds are the same for every score.
-    folds: tuple[float, ...]
-    #: Whether the gap to the best score is within the noise. True for the best itself.
-    tied_with_best: bool = False
-    #: The shell command that makes this embedding, already quoted.
-    command: str | None = None
-
-    @property
-    def accuracy(self) -> float:
-        return sum(self.folds) / len(self.folds)
-
-    @property
-    def std(self) -> float:
-        squares = sum((fold - self.accuracy) ** 2 for fold in self.folds)
-        return (squares / (len(self.folds) - 1)) ** 0.5
+    #: As they are shown under the pointer.
+    hover: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    #: What the rows can be coloured by, as in `Picture.colors`, and what they are at first.
+    colorings: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    colored_by: str | None = None
 
 
 @dataclass(frozen=True)
 class Comparison:
-    input_name: str
-    rows: int
-    features: int
-    label_name: str
-    class_counts: dict[str, int]
-    classifier: str
-    #: Best first.
-    scores: list[Score]
-    #: Why a method could not run, by its name.
-    skipped: dict[str, str] = field(default_factory=dict)
-    #: One for each method. Its title says whether it shows held-out rows.
-    pictures: list[Picture] = field(default_factory=list)
+    #: That of the command. docs/outputs.md has its keys.
+    summary: Mapping[str, Any]
+    #: For each score: the shell command that makes its embedding, already quoted.
+    commands: Sequence[str | None]
+    #: One for each method, at its best k. Its title says whether it shows held-out rows.
+    pictures: Sequence[Picture] = ()
     #: PCA's cumulative share of the variance at 1, 2, ... dimensions.
-    cumulative_variance: list[float] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    cumulative_variance: Sequence[float] = ()
+    details: RowDetails = field(default_factory=RowDetails)
+
+
+def shortened(text: str, length: int) -> str:
+    """Cut in the middle, since names often differ only at the end."""
+    tail = length // 2
+    return text if len(text) <= length else f"{text[: length - tail - 1]}…{text[-tail:]}"

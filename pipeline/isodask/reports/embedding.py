@@ -1,21 +1,23 @@
 """The report on one embedding."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from numpy.typing import NDArray
-
-from isodask.reports.content import Picture
+from isodask.reports.content import Picture, RowDetails
 from isodask.reports.page import render
 from isodask.reports.scatter import scatter_data
+from isodask.settings.methods import METHODS
 
 #: These keep the file to a size that opens at once.
 MOST_ROWS, MOST_AXES = 200_000, 10
 
 
 def embedding_report(
-    picture: Picture, summary: Mapping[str, Any], config: str, hover: Mapping[str, NDArray[Any]]
+    pictures: Sequence[Picture], summary: Mapping[str, Any], config: str, details: RowDetails
 ) -> str:
-    """One offline HTML page. `config` is TOML; `hover` holds columns to show for each row."""
-    scatter = scatter_data([picture], hover, MOST_ROWS, MOST_AXES)
-    return render("embedding.html", summary=summary, config=config, scatter=scatter)
+    """One offline HTML page. `config` is TOML. A second picture is that of held-out rows."""
+    scatter = scatter_data(pictures, details, MOST_ROWS, MOST_AXES)
+    supervised = METHODS[summary["method"]].supervised
+    return render(
+        "embedding.html", summary=summary, config=config, scatter=scatter, supervised=supervised
+    )

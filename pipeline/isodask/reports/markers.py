@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from isodask.reports.colors import Scale
 from isodask.reports.content import Picture
 
 #: Past this ratio of the axes' extents, one scale for both would flatten the picture to a line.
@@ -19,11 +18,10 @@ class Markers:
     rows: NDArray[Any]
     #: len(rows) × at least 2. A one-dimensional embedding gets a random second axis.
     places: NDArray[Any]
-    codes: NDArray[Any]
     denoised: NDArray[Any]
 
 
-def markers(picture: Picture, scale: Scale, axes: int = 2) -> Markers:
+def markers(picture: Picture, axes: int = 2) -> Markers:
     random = np.random.default_rng(0)
     coordinates = picture.coordinates[:, :axes]
     rows = random.permutation(np.flatnonzero(np.isfinite(coordinates).all(axis=1)))
@@ -31,4 +29,4 @@ def markers(picture: Picture, scale: Scale, axes: int = 2) -> Markers:
     if places.shape[1] == 1:
         places = np.column_stack([places, random.random(len(rows))])
     denoised = np.zeros(len(rows)) if picture.denoised is None else picture.denoised[rows]
-    return Markers(rows, places, scale.codes(picture)[rows], denoised.astype(bool))
+    return Markers(rows, places, denoised.astype(bool))

@@ -8,6 +8,9 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from isodask.reports import charts
+from isodask.reports.colors import natural_order
+from isodask.reports.content import LEARNERS, SCORE_NAMES, shortened
+from isodask_stages.evaluate.scores import MARGIN
 
 
 def render(template: str, **content: Any) -> str:
@@ -19,7 +22,9 @@ def render(template: str, **content: Any) -> str:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    environment.globals.update(frame=charts.frame, curve=charts.curve, asset=_asset)
+    environment.globals.update(frame=charts.frame, curve=charts.curve, asset=_asset, bokeh=_bokeh)
+    environment.globals.update(LEARNERS=LEARNERS, SCORE_NAMES=SCORE_NAMES, MARGIN=MARGIN)
+    environment.filters.update(score=show_score, shortened=shortened, natural_order=natural_order)
     environment.filters.update(
         digest=_digest, percent=percent, counted=counted, figure=_figure, whole="{:,}".format
     )
@@ -28,6 +33,10 @@ def render(template: str, **content: Any) -> str:
 
 def percent(share: float) -> str:
     return f"{share:.1%}"
+
+
+def show_score(value: float, kind: str) -> str:
+    return f"{value:.3f}" if kind == "r2" else percent(value)
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:
@@ -42,6 +51,14 @@ def _asset(name: str) -> str:
     return (files("isodask.reports") / "templates" / name).read_text(encoding="utf-8")
 
 
+def _bokeh() -> str:
+    """BokehJS and its plotting interface, from the installed package."""
+    folder = files("bokeh") / "server" / "static" / "js"
+    return "\n".join(
+        (folder / f"{name}.min.js").read_text("utf-8") for name in ("bokeh", "bokeh-api")
+    )
+
+
 def _digest(source: str) -> str:
-    """How a Content Security Policy names the one inline script or style that it allows."""
+    """How a Content Security Policy names an inline script that it allows."""
     return "sha256-" + base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()

@@ -61,7 +61,11 @@ def save_plot(pictures: Sequence[Picture], path: Path) -> None:
 
 def draw(pictures: Sequence[Picture]) -> Figure:
     colorings = scales(pictures)
-    clouds = [markers(*pair) for pair in zip(pictures, colorings, strict=True)]
+    clouds = list(map(markers, pictures))
+    codes = [
+        scale.codes(cloud.rows if picture.colors is None else picture.colors[cloud.rows])
+        for picture, cloud, scale in zip(pictures, clouds, colorings, strict=True)
+    ]
     shapes = [_shape(*pair) for pair in zip(pictures, clouds, strict=True)]
     widths = [HEIGHT_INCHES * float(np.clip(shape or 1.5, 1.15, 2.1)) for shape in shapes]
     # Keys hang outside their panel, so those that are not the last need room.
@@ -72,11 +76,11 @@ def draw(pictures: Sequence[Picture]) -> Figure:
     for i, axes in enumerate(
         figure.subplots(1, len(widths), squeeze=False, width_ratios=widths)[0]
     ):
-        _scatter(axes, clouds[i], colorings[i])
+        _scatter(axes, clouds[i], to_rgba_array(list(colorings[i].palette))[codes[i]])
         _frame(axes, pictures[i], to_scale=shapes[i] is not None)
         if i in keyed:
-            sharing = [c for c, its in zip(clouds, colorings, strict=True) if its is colorings[i]]
-            _key(axes, colorings[i], any((cloud.codes < 0).any() for cloud in sharing))
+            sharing = [c for c, its in zip(codes, colorings, strict=True) if its is colorings[i]]
+            _key(axes, colorings[i], any((each < 0).any() for each in sharing))
     return figure
 
 
@@ -88,14 +92,13 @@ def _shape(picture: Picture, cloud: Markers) -> float | None:
     return extent[0] / extent[1] if long < MOST_ELONGATED * short else None
 
 
-def _scatter(axes: Axes, cloud: Markers, scale: Scale) -> None:
+def _scatter(axes: Axes, cloud: Markers, colors: NDArray[Any]) -> None:
     count = len(cloud.rows)
     area, crowded = float(np.clip(1100 / max(count, 1) ** 0.62, 1.4, 40)), count > CROWD
     kept, strays = np.flatnonzero(~cloud.denoised), np.flatnonzero(cloud.denoised)
     kept, strays = (rows[_uppermost(cloud.places[rows])] for rows in (kept, strays))
-    colors = to_rgba_array(list(scale.palette))[cloud.codes[kept]]
     x, y = cloud.places.T
-    axes.scatter(x[kept], y[kept], area, colors, linewidths=0, rasterized=crowded)
+    axes.scatter(x[kept], y[kept], area, colors[kept], linewidths=0, rasterized=crowded)
     if len(strays):
         cross: dict[str, Any] = {"marker": "x", "linewidths": min(area**0.5 / 5, 1)}
         axes.scatter(x[strays], y[strays], max(area, 3), INK, rasterized=crowded, **cross)
@@ -128,6 +131,7 @@ def _uppermost(places: NDArray[Any]) -> NDArray[Any]:
 def _frame(axes: Axes, picture: Picture, to_scale: bool) -> None:
     axes.set_title(fitted(picture.title, 44))
     axes.set_xlabel("dimension 1")
+    axes.locator_params(axis="x", nbins=6)  # More would collide once their numbers are long.
     if picture.coordinates.shape[1] == 1:
         axes.set(yticks=[], ylabel="spread at random")
     elif to_scale:

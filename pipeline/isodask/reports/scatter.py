@@ -1,60 +1,75 @@
 """The data behind a report's scatter plots, which templates/scatter.js draws."""
 
 import base64
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from isodask.reports.colors import PALETTE, Quantity, Scale, scales
-from isodask.reports.content import Picture
-from isodask.reports.markers import MOST_ELONGATED, markers
+from isodask.reports.colors import PALETTE, Categories, Plain, natural_order, scale_for
+from isodask.reports.content import Picture, RowDetails
+from isodask.reports.markers import MOST_ELONGATED, Markers, markers
 
 LONGEST_CELL = 200
+#: With these shapes, a legend tells five times as many classes apart as there are colours.
+SHAPES = "circle", "square", "triangle", "diamond", "inverted_triangle"
+LISTED = len(SHAPES) * len(PALETTE)
 
 
 def scatter_data(
-    pictures: Sequence[Picture], hover: Mapping[str, NDArray[Any]], most_rows: int, most_axes: int
+    pictures: Sequence[Picture], details: RowDetails, most_rows: int, most_axes: int
 ) -> dict[str, Any]:
-    colorings = scales(pictures)
-    distinct = [scale for i, scale in enumerate(colorings) if scale not in colorings[:i]]
+    """The rows that any plot shows are described once. Each plot has their positions there."""
+    clouds = [markers(picture, most_axes) for picture in pictures]
+    # The rows are shuffled, so the first are a sample. Denoised rows go last, to lie on top.
+    shown = [np.argsort(cloud.denoised[:most_rows], kind="stable") for cloud in clouds]
+    numbers = [
+        cloud.rows[own] if picture.rows is None else picture.rows[cloud.rows[own]]
+        for picture, cloud, own in zip(pictures, clouds, shown, strict=True)
+    ]
+    rows = np.unique(np.concatenate([np.empty(0, int), *numbers]))
     plots = [
-        {"scale": distinct.index(scale), **_plot(picture, scale, hover, most_rows, most_axes)}
-        for picture, scale in zip(pictures, colorings, strict=True)
+        _plot(picture, cloud, own) | {"at": np.searchsorted(rows, its).tolist()}
+        for picture, cloud, own, its in zip(pictures, clouds, shown, numbers, strict=True)
     ]
     return {
-        "scales": [vars(scale) for scale in distinct],
+        "rows": (rows + 1).tolist(),
+        # Pairs, since a JSON object would lose the columns' order.
+        "columns": [[name, _cells(values[rows])] for name, values in details.hover.items()],
+        "scales": _scales(details, rows),
         "plots": plots,
-        "listed": len(PALETTE),
+        "shapes": SHAPES,
+        "colors": len(PALETTE),
         "mostElongated": MOST_ELONGATED,
     }
 
 
-def _plot(
-    picture: Picture, scale: Scale, hover: Mapping[str, NDArray[Any]], most: int, axes: int
-) -> dict[str, Any]:
-    cloud = markers(picture, scale, axes)
-    # The rows are shuffled, so the first are a sample. Denoised rows go last, to lie on top.
-    shown = np.argsort(cloud.denoised[:most], kind="stable")
-    rows = cloud.rows[shown]
-    # The tooltip reads a class from its code, but a shade is too coarse to give a quantity.
-    columns = {name: values for name, values in hover.items() if name != scale.name}
-    if isinstance(scale, Quantity):
-        columns = {scale.name or "value": np.asarray(picture.colors), **columns}
+def _plot(picture: Picture, cloud: Markers, shown: NDArray[Any]) -> dict[str, Any]:
     return {
         "title": picture.title,
         "dims": picture.coordinates.shape[1],
+        "names": [picture.axis_name(axis) for axis in range(cloud.places.shape[1])],
         "placed": len(cloud.rows),
         "dropped": len(picture.coordinates) - len(cloud.rows),
-        "rows": (rows + 1).tolist(),
         "axes": [_packed(axis) for axis in cloud.places[shown].T],
-        "codes": cloud.codes[shown].tolist(),
         "firstDenoised": int((~cloud.denoised[shown]).sum()),
-        # Pairs, since a JSON object would lose the columns' order.
-        "columns": [[name, _cells(values[rows])] for name, values in columns.items()],
     }
+
+
+def _scales(details: RowDetails, rows: NDArray[Any]) -> list[dict[str, Any]]:
+    """The menu of colours, which starts with the one that is shown. Names of rows are left out."""
+    menu: list[dict[str, Any]] = [{**vars(Plain()), "codes": None}]
+    for name, values in details.colorings.items():
+        scale = scale_for(name, values)
+        entry = {**vars(scale), "codes": scale.codes(values[rows]).tolist()}
+        if isinstance(scale, Categories):
+            if name != details.colored_by and len(scale.labels) > min(LISTED, len(values) / 2):
+                continue
+            entry["listed"] = natural_order(scale.labels[:LISTED])
+        menu.insert(0 if name == details.colored_by else len(menu), entry)
+    return menu
 
 
 def _packed(values: NDArray[Any]) -> str:

@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from isodask.settings import options as o
-from isodask.settings.methods import METHOD_OPTIONS, METHODS, Method
+from isodask.settings.methods import BASELINES, METHOD_OPTIONS, METHODS, Method, options_of
 from isodask.settings.options import Options, option
 from isodask_stages.errors import InputError, opt
 from isodask_stages.metrics import ALIASES, METRICS, Metric, UserMetric, find_metric
 
+#: What `groups` may be in place of a column: independent rows, and rows in time order.
+INDEPENDENT, BLOCKS = GROUPINGS = "none", "blocks"
 PATH_METHODS = ("fast", "dijkstra", "floyd", "networkx")
 #: Squares of larger values, summed over many rows, would overflow float64.
 LARGEST = 1e140
@@ -30,6 +32,13 @@ class Reading(Options):
         None, o.text, "the class column: a name, a position from 1, or 'last'", "COLUMN"
     )
     labels: Path | None = option(None, o.path, "the classes, from a file of their own", "FILE")
+    target: str | None = option(None, o.text, "a continuous outcome, in place of a label", "COLUMN")
+    groups: str | None = option(
+        None,
+        o.text,
+        "rows that share a value share a fold; or none, or blocks (default: found from the data)",
+        "COLUMN",
+    )
     color: str | None = option(None, o.text, "colours the plots, in place of the label", "COLUMN")
     drop: tuple[str, ...] = option((), o.repeated, "leave a column out; repeatable", "COLUMN")
     features: tuple[str, ...] | None = option(
@@ -155,6 +164,12 @@ class Evaluation(Options):
 
     folds: int = option(5, o.whole(2), "stratified folds", "N")
     classifier: str = option("svm", o.choice(("svm", "knn")), "svm or knn", "NAME")
+    score: str = option(
+        "accuracy",
+        o.choice(("accuracy", "balanced", "r2")),
+        "what ranks and tunes: accuracy or balanced; for a target, always r2",
+        "NAME",
+    )
 
 
 @dataclass(frozen=True)
@@ -162,7 +177,10 @@ class CompareOptions(Options):
     """What to compare"""
 
     methods: tuple[str, ...] = option(
-        tuple(METHODS), o.listed(o.choice(METHODS)), "the methods", "A,B,C"
+        tuple(METHODS),
+        o.listed(o.choice([*METHODS, *BASELINES])),
+        f"the methods; if named, also {', '.join(BASELINES)}",
+        "A,B,C",
     )
     neighbors: tuple[int, ...] = option(
         (Settings.neighbors,), o.counts, "neighbours, such as 5,10,20", "LIST", "-k"
@@ -246,7 +264,7 @@ def _stray_p() -> InputError:
 def check_taken(options: Mapping[str, Any], methods: Iterable[str]) -> None:
     """Refuse an option that none of the methods takes."""
     given, methods = set(options), list(methods)
-    taken = set().union(*(METHODS[method].options for method in methods))
+    taken = set().union(*map(options_of, methods))
     if str(options.get("metric")).lower() == "euclidean":  # The others know no other metric.
         taken.add("metric")
     for name in sorted(given & METHOD_OPTIONS - taken):

@@ -93,3 +93,11 @@ METHODS = {
 }
 #: The options that only some methods take.
 METHOD_OPTIONS = {option for method in METHODS.values() for option in method.options}
+
+#: The methods of other libraries that `compare` knows by name, with the options that they take.
+BASELINES = {"kernel-pca": (), "umap": ("metric",), "tsne": ("metric",)}
+
+
+def options_of(method: str) -> tuple[str, ...]:
+    """A transformer of the user's takes none."""
+    return METHODS[method].options if method in METHODS else BASELINES.get(method, ())

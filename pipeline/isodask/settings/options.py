@@ -174,7 +174,8 @@ def listed(parse_item: Parser) -> Parser:
     """Items from a list, or from text with commas between them."""
 
     def parse(value: Any) -> tuple[Any, ...]:
-        items = value if isinstance(value, list | tuple) else map(str.strip, str(value).split(","))
+        are_items = isinstance(value, Iterable) and not isinstance(value, str | Mapping)
+        items = value if are_items else map(str.strip, str(value).split(","))
         if not (parsed := tuple(dict.fromkeys(map(parse_item, items)))):
             raise ValueError("give at least one.")
         return parsed

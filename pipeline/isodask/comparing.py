@@ -1,0 +1,201 @@
+"""`isodask.compare`."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.multiclass import type_of_target
+
+from isodask.engine.schedulers import yielding_worker_thread
+from isodask.estimators import matrices
+from isodask.estimators.callables import with_user_metric
+from isodask.estimators.docstrings import with_shared_text
+from isodask.estimators.labels import as_words, classes_of, per_row_values
+from isodask.estimators.parameters import as_parameter, in_python_terms, options_from
+from isodask.estimators.running import Running
+from isodask.evaluation import folds as groupings
+from isodask.evaluation.candidates import choose_candidates, default_methods, shared_settings
+from isodask.evaluation.findings import Findings
+from isodask.evaluation.folds import Grouping
+from isodask.evaluation.study import Study, scoring
+from isodask.evaluation.transformers import Transformer
+from isodask.inputs.checks import CellNames
+from isodask.inputs.chunks import Shape
+from isodask.inputs.classes import Response, Target
+from isodask.inputs.table import Columns
+from isodask.readers.source import unused_name
+from isodask.settings.groups import GROUPINGS, CompareOptions, Evaluation, Settings
+from isodask.settings.methods import BASELINES, METHOD_OPTIONS, METHODS
+from isodask_stages.errors import InputError, opt, suggestion
+
+_RESERVED = "none", "majority", "mean", "fold", *METHODS, *BASELINES
+
+
+@with_shared_text
+def compare(
+    X: Any,
+    y: Any,
+    methods: Any = None,
+    groups: Any = None,
+    *,
+    n_components: int | Sequence[int] | None = None,
+    n_neighbors: int | Sequence[int] | None = None,
+    folds: int = Evaluation.folds,
+    classifier: str = Evaluation.classifier,
+    score: str | None = None,
+    scale: str | None = None,
+    missing: str = Settings.missing,
+    return_predictions: bool = False,
+    random_state: Any = Settings.seed,
+    n_jobs: int | None = None,
+    memory_limit: int | str | None = None,
+    store: Any = None,
+    verbose: bool = False,
+    **options: Any,
+) -> Any:
+    """Cross-validate reductions: how well is y predicted on held-out rows after each?
+
+    Filling, scaling, the reduction and the learner's tuning see only a fold's training rows.
+
+    Parameters
+    ----------
+    {X}
+    y : array-like of shape (n_samples,)
+        The classes; or a continuous outcome, if it has numbers that are not whole.
+    methods : list or dict, default=None
+        Names, such as 'isomap' or 'umap', and scikit-learn transformers. A dict gives the
+        transformers their names. None is all of isodask's own that suit y.
+    groups : array-like of shape (n_samples,) or str, default=None
+        Rows with the same value share a fold. Or the name of such a column of X; 'none', for
+        independent rows; or 'blocks', for rows in time order. None looks for signs of the last.
+    n_components : int or list of int, default=None
+        The dimensions to score. None is a spread for the data, and leaves a transformer its own.
+    n_neighbors : int or list of int, default=None
+        For isodask's graph methods. None is their default.
+    folds : int, default=5
+        The number of folds. Few groups may fill fewer.
+    classifier : {'svm', 'knn'}, default='svm'
+        The learner, which for a continuous outcome is a regression.
+    score : {'accuracy', 'balanced', 'r2'}, default=None
+        What ranks and tunes. 'r2' takes any numbers for continuous. None is 'accuracy' or 'r2'.
+    scale : {'none', 'standard', 'minmax'}, default=None
+        Scale the columns before every method. None is 'standard', unless the metric takes none.
+    return_predictions : bool, default=False
+        Whether to return those too.
+    {parameters}
+    **options
+        Other parameters of isodask's estimators, such as ``metric`` or ``n_landmarks``. Each goes
+        to the methods that take it.
+
+    Returns
+    -------
+    scores : pandas.DataFrame
+        A row for each method, k and dimension, the best first. Its ``attrs`` say which folds were
+        used and why, and hold the best method's confusion matrix and the notes.
+    predictions : pandas.DataFrame
+        If asked for: each row's fold, and what each method at its best predicted for it.
+
+    Examples
+    --------
+    {wine}
+    >>> from sklearn.decomposition import FactorAnalysis
+    >>> from isodask import compare
+    >>> scores = compare(X, y, ["lda", FactorAnalysis(2)], n_components=2)
+    >>> sorted(scores["method"])
+    ['FactorAnalysis', 'lda', 'majority', 'none']
+    """
+    with in_python_terms(), yielding_worker_thread(matrices.is_dask(X)):
+        if unknown := sorted(options_from(options).keys() - METHOD_OPTIONS):
+            raise TypeError(f"compare() got an unexpected keyword argument {unknown[0]!r}")
+        X, groups, column = _without_groups(X, groups)
+        names, matrix = matrices.column_names(X), matrices.checked(X, 2, "compare")
+        columns = Columns(matrix.shape[1], tuple(names) if names else None)
+        options |= {"n_components": n_components, "n_neighbors": n_neighbors, "folds": folds}
+        options |= {"classifier": classifier, "score": score, "scale": scale, "missing": missing}
+        given = options_from(options | {"random_state": random_state})
+        given = with_user_metric(given, matrix, store is not None)
+        shared, rows = shared_settings(given), matrix.shape[0]
+        response, shape = _response(y, rows, score, shared.missing), Shape.of(matrix, shared)
+        evaluation, wanted = scoring(given, response), CompareOptions.pick(given)
+        chosen = default_methods(response) if methods is None else _methods(methods, columns)
+        candidates = choose_candidates(chosen, wanted, shared, shape, response, evaluation.folds)
+        study = Study(
+            shape, response, _grouping(groups, column, rows), evaluation, shared, *candidates
+        )
+        with Running(n_jobs, memory_limit, store, verbose).environment(
+            shape, shared
+        ) as environment:
+            findings = study.job(matrix, CellNames(columns), environment).execute(study.run)
+    scores = _frame(study.summary(findings, as_parameter))
+    return (scores, _predictions(findings, y)) if return_predictions else scores
+
+
+def _without_groups(X: Any, groups: Any) -> tuple[Any, Any, str]:
+    """X without the column that `groups` names, the groups, and their name."""
+    if not isinstance(groups, str) or groups in GROUPINGS:
+        return X, groups, "groups"
+    if groups not in (names := matrices.column_names(X) or []):
+        raise InputError(
+            f"{opt.groups} is {groups!r}, which is no column of X.{suggestion(groups, names)} Give "
+            "a value for each row, 'none' or 'blocks'."
+        )
+    return matrices.select_columns(X, [name for name in names if name != groups]), X[groups], groups
+
+
+def _grouping(groups: Any, name: str, rows: int) -> Grouping:
+    if groups is None:
+        return Grouping(None)
+    if isinstance(groups, str):
+        return groupings.by_keyword(groups)
+    return groupings.by_column(name, as_words(*per_row_values("groups", groups, rows)))
+
+
+def _response(y: Any, rows: int, score: str | None, missing: str) -> Response:
+    values, absent = per_row_values("y", y, rows)
+    are_floats = values.dtype.kind == "f" and np.isfinite(values[~absent]).all()
+    if score == "r2" or (
+        not score and are_floats and type_of_target(values[~absent]) == "continuous"
+    ):
+        numbers = np.where(absent, np.nan, values) if values.dtype.kind in "iuf" else None
+        return Target.of("y", numbers, missing, CellNames())
+    return classes_of(y, rows, "compare", missing)
+
+
+def _methods(given: Any, columns: Columns) -> list[str | Transformer]:
+    if isinstance(given, Mapping):
+        pairs = list(given.items())
+    else:
+        pairs = [(None, each) for each in (given if isinstance(given, list | tuple) else [given])]
+    methods: dict[str, str | Transformer] = {}
+    for name, method in pairs:
+        if isinstance(method, str):
+            methods |= {known: known for known in CompareOptions(methods=(method,)).methods}
+        else:
+            name = unused_name(str(name or type(method).__name__), {*_RESERVED, *methods})
+            methods[name] = Transformer.of(name, method, columns.names)
+    return list(methods.values())
+
+
+def _frame(summary: dict[str, Any]) -> pd.DataFrame:
+    """It warns of what a user who reads only the scores would miss."""
+    scores = pd.DataFrame(summary.pop("scores")).astype({"k": "Int64", "dims": "Int64"})
+    skipped = (f"Skipped {name}: {why}" for name, why in summary["skipped"].items())
+    for warning in (*[summary["groups_reason"]] * summary["groups_found"], *skipped):
+        warnings.warn(warning, stacklevel=3)
+    scores.attrs = summary
+    return scores
+
+
+def _predictions(findings: Findings, y: Any) -> pd.DataFrame:
+    """Classes are given back as the values of y."""
+    frame = pd.DataFrame(
+        findings.prediction_columns(), index=y.index if isinstance(y, pd.Series) else None
+    )
+    if not isinstance(findings.response, Target):
+        codes, firsts = np.unique(findings.response.codes, return_index=True)
+        own = np.ravel(y)[firsts[codes >= 0]].astype(object)
+        for method, found in findings.predictions.items():
+            frame[method] = np.where(findings.folds >= 0, own[found], np.array(None))
+    return frame.infer_objects()

@@ -1,0 +1,48 @@
+"""The options as Python parameters."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from isodask.settings.methods import METHODS
+from isodask_stages.errors import IsodaskError
+
+#: The options that scikit-learn has another name for.
+PARAMETER_NAMES = {
+    "neighbors": "n_neighbors",
+    "dims": "n_components",
+    "landmarks": "n_landmarks",
+    "seed": "random_state",
+    "workers": "n_jobs",
+    "memory": "memory_limit",
+}
+
+
+def as_parameter(name: str, value: str | None) -> str:
+    if name == "method" and value:
+        return METHODS[value].estimator
+    shown = "" if value is None else f"={value}" if value.isdecimal() else f'="{value}"'
+    return PARAMETER_NAMES.get(name, name) + shown
+
+
+@contextmanager
+def in_python_terms() -> Iterator[None]:
+    """Within this, errors name parameters in place of a command's flags."""
+    try:
+        yield
+    except IsodaskError as error:
+        error.respell(as_parameter)
+        raise
+
+
+def options_from(parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """Under the options' names, and without those that are None, which stands for the default."""
+    names = {parameter: option for option, parameter in PARAMETER_NAMES.items()}
+    given = {
+        names.get(name, name): value for name, value in parameters.items() if value is not None
+    }
+    if isinstance(given.get("seed"), np.random.RandomState | np.random.Generator):
+        given["seed"] = int.from_bytes(given["seed"].bytes(4))
+    return given

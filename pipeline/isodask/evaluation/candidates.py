@@ -1,0 +1,119 @@
+"""What a comparison tries: each method with the options that it takes, at the dimensions that it
+can give."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from typing import Any, NamedTuple
+
+from isodask.evaluation.transformers import Transformer
+from isodask.inputs.chunks import Shape
+from isodask.inputs.classes import Classes, Response
+from isodask.settings.groups import CompareOptions, Settings
+from isodask.settings.methods import METHOD_OPTIONS, METHODS, options_of
+from isodask_stages.errors import InputError, opt
+
+_SPREAD = (1, 2, 3, 5, 10, 20)
+
+
+def training_rows(rows: int, folds: int) -> int:
+    """The rows that are left when the largest of equal folds is held out."""
+    return rows - -(-rows // folds)
+
+
+class Candidate(NamedTuple):
+    """A method's settings, and the dimensions to score it at. With a `transformer`, the settings
+    only prepare the rows, and 0 dimensions stand for as many as it gives."""
+
+    settings: Settings
+    dims: tuple[int, ...]
+    transformer: Transformer | None = None
+
+    @property
+    def method(self) -> str:
+        return self.transformer.name if self.transformer else self.settings.method
+
+    @property
+    def k(self) -> int | None:
+        takes_k = self.settings.takes("neighbors") and self.settings.radius is None
+        return self.settings.neighbors if takes_k and not self.transformer else None
+
+
+def shared_settings(given: Mapping[str, Any]) -> Settings:
+    """What all methods of a comparison get. Columns are standardised unless the metric minds."""
+    options = {name: value for name, value in given.items() if name not in asdict(CompareOptions())}
+    shared = Settings.pick({**options, "dims": 1})
+    if "scale" in given or not (shared.distance.is_precomputed or shared.distance.compares):
+        return replace(shared, scale=given.get("scale", CompareOptions.scale))
+    return shared
+
+
+def default_methods(response: Response) -> tuple[str, ...]:
+    has_classes = isinstance(response, Classes)
+    return tuple(name for name, method in METHODS.items() if has_classes or not method.supervised)
+
+
+def choose_candidates(
+    methods: Sequence[str | Transformer],
+    wanted: CompareOptions,
+    shared: Settings,
+    shape: Shape,
+    response: Response,
+    folds: int,
+) -> tuple[list[Candidate], dict[str, str]]:
+    """Also returns why each of the other methods cannot run."""
+    most = training_rows(shape.rows, folds) - 1
+    dims = wanted.dims or tuple(d for d in _SPREAD if d <= min(shape.features, max(2, most // 4)))
+    known = [m if not isinstance(m, str) or m in METHODS else Transformer.named(m) for m in methods]
+    candidates, skipped = [], {}
+    for method in known:
+        name = method if isinstance(method, str) else method.name
+        takes = options_of(name)
+        kept = {k: v for k, v in vars(shared).items() if k in takes or k not in METHOD_OPTIONS}
+        try:
+            if shared.distance.is_precomputed and not (name in METHODS and "metric" in takes):
+                raise InputError("It needs features, and the input holds distances.")
+            if isinstance(method, Transformer):
+                own = _transformer_dims(method, dims, bool(wanted.dims), most)
+                candidates.append(Candidate(Settings.pick(kept), own, method))
+                continue
+            settings = Settings.pick(kept | {"method": name})
+            limit, own = _own_dims(settings, dims, shape, response, most)
+        except InputError as error:
+            skipped[name] = error.marked
+            continue
+        settings = replace(settings, dims=max(*own, min(2, limit)))  # A picture needs two.
+        by_count = "neighbors" in takes and settings.radius is None
+        for k in wanted.neighbors if by_count else [settings.neighbors]:
+            candidates.append(Candidate(replace(settings, neighbors=k), own))
+    return candidates, skipped
+
+
+def _up_to(dims: Sequence[int], limit: float) -> tuple[int, ...]:
+    if not (own := tuple(d for d in dims if d <= limit)):
+        raise InputError(f"It can give at most {limit} dimensions here. Lower {opt.dims}.")
+    return own
+
+
+def _own_dims(
+    settings: Settings, dims: Sequence[int], shape: Shape, response: Response, most: int
+) -> tuple[int, tuple[int, ...]]:
+    """The most that it can give, and those to score. Past its last axis a linear method repeats
+    itself, so it is scored there once."""
+    if settings.algorithm.supervised and not isinstance(response, Classes):
+        raise InputError("It needs classes, and the outcome is continuous.")
+    limit = settings.most_dims(most + 1)
+    if settings.is_linear:
+        last = shape.features
+        if settings.algorithm.discriminates and isinstance(response, Classes):
+            last = min(last, len(response.names) - 1)
+        dims = sorted({min(d, last) for d in dims})
+    return limit, _up_to(dims, limit)
+
+
+def _transformer_dims(
+    transformer: Transformer, dims: Sequence[int], are_given: bool, most: int
+) -> tuple[int, ...]:
+    if transformer.baseline:
+        return _up_to(dims, min(most, transformer.baseline.most_dims))
+    adjustable = "n_components" in transformer.estimator.get_params(deep=False)
+    return tuple(dims) if adjustable and are_given else (0,)

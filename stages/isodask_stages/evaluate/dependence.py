@@ -1,0 +1,94 @@
+"""The two usual signs that rows are not independent: a column that names their subject, and an
+order in which each resembles the next."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from isodask_stages.arrays import Array, Rows, dense
+
+#: Within a subject, the outcome varies at most this share of how it varies among all rows.
+_WITHIN = 0.1
+#: The disagreements within its groups that chance would give, before a column is believed.
+_EXPECTED = 8
+#: Independent rows are nearer to their neighbours than to others half of the time.
+_RESEMBLING, _STANDARD_ERRORS = 0.8, 5
+#: In sorted data, the others are this share of the class away, where the trend is still straight.
+_LAG, _SHORTEST_LAG = 0.04, 4
+
+
+def names_subjects(groups: Array, outcome: Array, is_class: bool) -> bool:
+    """Whether the rows of each group agree in their outcome, beyond chance, and the groups are more
+    than another name for the classes. `groups` counts from 0."""
+    sizes = np.bincount(groups)
+    if (repeats := len(groups) - len(sizes)) < 1:
+        return False
+    if is_class:
+        pairs, counts = np.unique(groups * (outcome.max() + 1) + outcome, return_counts=True)
+        owners, classes = np.divmod(pairs, outcome.max() + 1)
+        within = len(groups) - (counts**2 / sizes[owners]).sum()
+        overall = 1 - ((np.bincount(outcome) / len(outcome)) ** 2).sum()
+        divided = (np.bincount(classes) > 1)[outcome].mean() > 0.5
+        plausible = divided and repeats * overall >= _EXPECTED
+    else:
+        within = ((outcome - (np.bincount(groups, outcome) / sizes)[groups]) ** 2).sum()
+        overall, plausible = outcome.var(), len(sizes) > 4 and repeats >= 2 * _EXPECTED
+    return bool(plausible and within / repeats <= _WITHIN * overall)
+
+
+class Probes(NamedTuple):
+    """Some rows, and for each, 2 × probes of others of its class."""
+
+    rows: Array
+    #: The one before it in the file, and the one after.
+    beside: Array
+    lagged: Array
+    random: Array
+
+
+def choose_probes(labels: Array, count: int, seed: int) -> Probes:
+    order, sizes = np.argsort(labels, kind="stable"), np.bincount(labels)
+    size, first = sizes[labels[order]], (np.cumsum(sizes) - sizes)[labels[order]]
+    place, lag = np.arange(len(order)) - first, np.maximum(_LAG * size, _SHORTEST_LAG).astype(int)
+    random = np.random.default_rng(seed)
+    at = random.permutation(np.flatnonzero((lag <= place) & (place < size - lag)))[:count]
+    sides = np.array([[-1], [1]])
+    others = first[at] + (place[at] + random.integers(1, size[at], (2, len(at)))) % size[at]
+    return Probes(order[at], order[at + sides], order[at + sides * lag[at]], order[others])
+
+
+def sorting_columns(earlier: Rows, later: Rows) -> Array:
+    """Whether each column only rises, or only falls, from some rows to later ones of their class.
+    A few may disagree, as missing values do."""
+    steps = later - earlier
+    counts = [dense((side * steps > 0).sum(axis=0)) for side in (1, -1)]
+    fewer, more = np.sort(counts, axis=0)
+    return (more > 0.1 * steps.shape[0]) & (fewer <= 0.05 * more)
+
+
+def resemblance(
+    probes: Probes, others: Array, squares: Callable[[Array, Array], Array]
+) -> float | None:
+    """The share of the probes that lie nearer to the midpoint of their two neighbours than to that
+    of the two `others`. None unless that is far more than independent rows give.
+
+    `squares` gives the squared distances of pairs of rows.
+    """
+
+    def from_midpoint(pair: Array) -> Array:
+        ends = squares(probes.rows, pair[0]) + squares(probes.rows, pair[1])
+        return ends / 2 - squares(*pair) / 4
+
+    near, far = from_midpoint(probes.beside), from_midpoint(others)
+    share = float((np.sign(far - near).mean() + 1) / 2)
+    return (
+        share if share > max(_RESEMBLING, 0.5 + _STANDARD_ERRORS / 2 / len(near) ** 0.5) else None
+    )
+
+
+def find_gaps(steps: Array, usual: float) -> Array:
+    """Whether each row starts something new, from its squared distance to the row before. `usual`
+    is that between two rows of a class. A gap is nearer to it than to a small step, by their
+    ratios."""
+    return steps > np.sqrt(np.quantile(steps, 0.25) * usual)

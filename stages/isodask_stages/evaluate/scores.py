@@ -1,0 +1,56 @@
+"""How good some predictions are, and how far that is from the best."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from isodask_stages.arrays import Array
+
+#: A method is as good as the best only if it is shown to be at most this far behind.
+MARGIN = 0.05
+BEST, AS_GOOD, UNCLEAR, WORSE = "best", "as good", "too variable to tell", "worse"
+
+
+def class_scores(truth: Array, predicted: Array) -> dict[str, float]:
+    """As in scikit-learn: recall is averaged over the classes that occur, and F1 also over those
+    that were predicted."""
+    count = max(truth.max(), predicted.max()) + 1
+    actual, called, right = (
+        np.bincount(part, minlength=count) for part in (truth, predicted, truth[truth == predicted])
+    )
+    either = actual + called > 0
+    return {
+        "accuracy": float(right.sum() / len(truth)),
+        "balanced_accuracy": float(np.mean(right[actual > 0] / actual[actual > 0])),
+        "macro_f1": float(np.mean(2 * right[either] / (actual + called)[either])),
+    }
+
+
+def regression_scores(truth: Array, predicted: Array) -> dict[str, float]:
+    """R² is 0 for a constant outcome that was missed, as in scikit-learn."""
+    missed, spread = ((truth - predicted) ** 2).sum(), ((truth - truth.mean()) ** 2).sum()
+    return {"r2": float(1 - missed / spread if np.ptp(truth) else not missed)}
+
+
+class Gap(NamedTuple):
+    """How far a score is behind the best, with the ends of its 95% interval."""
+
+    size: float
+    low: float
+    high: float
+
+    @classmethod
+    def between(cls, best: Sequence[float], other: Sequence[float]) -> "Gap":
+        """From their scores on the same folds. Those share training rows, so the variance has
+        Nadeau and Bengio's correction."""
+        from scipy.special import stdtrit
+
+        gaps, folds = np.subtract(best, other), len(best)
+        error = np.sqrt(gaps.var(ddof=1) * (1 / folds + 1 / (folds - 1)))
+        size, reach = float(gaps.mean()), float(stdtrit(folds - 1, 0.975) * error)
+        return cls(size, size - reach, size + reach)
+
+    @property
+    def verdict(self) -> str:
+        return WORSE if self.low > 1e-12 else AS_GOOD if self.high <= MARGIN else UNCLEAR

@@ -1,0 +1,55 @@
+"""Driving a report's plots in the browser."""
+
+import io
+
+import numpy as np
+from PIL import Image
+
+PHONE = {"viewport": {"width": 390, "height": 800}, "is_mobile": True, "has_touch": True}
+_VIEW = "const view = [...Bokeh.index].find((each) => frame.contains(each.el));"
+
+
+def settled(page):
+    page.evaluate("""async () => {
+        for (let round = 0; round < 3; round++) {
+            await Promise.all([...Bokeh.index].map((view) => view.ready));
+            await new Promise(requestAnimationFrame);
+        }
+    }""")
+    return page
+
+
+def pixel_of(page, x, y, plot=0):
+    """Where Bokeh draws these coordinates, in the window."""
+    frame = settled(page).locator(".frame").nth(plot)
+    frame.scroll_into_view_if_needed()
+    settled(page)
+    return frame.evaluate(
+        f"""(frame, [x, y]) => {{ {_VIEW}
+        const {{ left, top }} = view.el.getBoundingClientRect();
+        return [left + view.frame.x_scale.compute(x), top + view.frame.y_scale.compute(y)];
+        }}""",
+        [float(x), float(y)],
+    )
+
+
+def x_range(page, plot=0):
+    script = f"(frame) => {{ {_VIEW} return [view.model.x_range.start, view.model.x_range.end]; }}"
+    return np.array(settled(page).locator(".frame").nth(plot).evaluate(script))
+
+
+def tooltip(page):
+    cells = page.locator("#tooltip:visible > :is(dt, dd)").all_text_contents()
+    return dict(zip(cells[::2], cells[1::2], strict=True))
+
+
+def hovered(page, x, y, plot=0):
+    page.mouse.move(*pixel_of(page, x, y, plot))
+    return tooltip(page)
+
+
+def colors_in(png):
+    pixels = np.unique(
+        np.asarray(Image.open(io.BytesIO(png)).convert("RGB")).reshape(-1, 3), axis=0
+    )
+    return {"#{:02x}{:02x}{:02x}".format(*pixel) for pixel in pixels}

@@ -1,0 +1,92 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+from sklearn import metrics
+
+from isodask_stages.evaluate.dependence import names_subjects
+from isodask_stages.evaluate.folds import assign_folds, block_folds, grouped_folds
+from isodask_stages.evaluate.scores import Gap, class_scores, regression_scores
+from isodask_stages.quality import has_elbow
+
+SEEDS = st.integers(0, 999)
+
+
+@given(st.integers(30, 200), st.integers(2, 5), SEEDS)
+def test_folds_are_stratified_and_keep_groups_together(count, folds, seed):
+    random = np.random.default_rng(seed)
+    labels = random.integers(3, size=count)
+    found = assign_folds(np.arange(count), labels, folds, seed)
+    for label in np.unique(labels):
+        assert np.ptp(np.bincount(found[labels == label], minlength=folds)) <= 1
+    groups = random.integers(count // 2, size=count)
+    for divide in (assign_folds, grouped_folds):
+        found = divide(groups, labels, folds, seed)
+        assert set(found) == set(range(folds))
+        assert all(len(set(found[groups == group])) == 1 for group in groups)
+
+
+@given(st.integers(8, 60), st.booleans(), SEEDS)
+def test_blocks_split_no_subject(subjects, by_class, seed):
+    random = np.random.default_rng(seed)
+    owners = np.repeat(np.arange(subjects), random.integers(3, 9, subjects))
+    labels = random.permutation(subjects) % 2
+    labels = (np.sort(labels) if by_class else labels)[owners]
+    found, beside = block_folds(labels, np.diff(owners, prepend=0) > 0, 5)
+    assert len(set(zip(owners, found, strict=True))) == subjects and found.max() >= 3
+    assert (beside == -1).all()
+
+
+def test_blocks_of_one_series_keep_a_margin_from_their_training_rows():
+    found, beside = block_folds(np.arange(1000) // 50 % 2, np.zeros(1000, bool), 5)
+    assert (found == np.arange(1000) // 200).all()
+    assert np.flatnonzero(beside == 1).tolist() == [*range(150, 200), *range(400, 450)]
+
+
+def test_only_a_column_that_repeats_within_classes_names_subjects():
+    random, subjects = np.random.default_rng(0), np.arange(300) // 6
+    labels, level = random.integers(2, size=50)[subjects], random.normal(size=50)[subjects]
+    assert names_subjects(subjects, labels, True)
+    assert names_subjects(subjects, labels ^ (np.arange(300) == 7), True)  # One wrong label.
+    assert names_subjects(subjects, level + 0.1 * random.normal(size=300), False)
+    assert not names_subjects(subjects, random.normal(size=300), False)
+    for other in (labels, np.arange(300), np.arange(300) % 50, np.maximum(np.arange(300) - 2, 0)):
+        assert not names_subjects(other, labels, True)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@given(st.integers(2, 40), st.integers(2, 6), SEEDS)
+def test_scores_are_scikit_learns(count, classes, seed):
+    truth, predicted = np.random.default_rng(seed).integers(classes, size=(2, count))
+    assert class_scores(truth, predicted) == pytest.approx(
+        {
+            "accuracy": metrics.accuracy_score(truth, predicted),
+            "balanced_accuracy": metrics.balanced_accuracy_score(truth, predicted),
+            "macro_f1": metrics.f1_score(truth, predicted, average="macro"),
+        }
+    )
+    expected = metrics.r2_score(truth, predicted)
+    assert regression_scores(truth * 1.0, predicted)["r2"] == pytest.approx(expected)
+
+
+def test_an_erratic_method_is_too_variable_to_tell_and_not_as_good():
+    best, erratic = [0.98, 0.97, 0.99, 0.98, 0.98], [0.99, 0.6, 0.97, 0.62, 0.97]
+    assert Gap.between(best, erratic).verdict == "too variable to tell"
+    assert Gap.between(best, [0.97, 0.98, 0.98, 0.97, 0.98]).verdict == "as good"
+    assert Gap.between(best, [0.9, 0.88, 0.9, 0.91, 0.89]).verdict == "worse"
+    plain, gap = stats.ttest_rel(best, erratic).confidence_interval(), Gap.between(best, erratic)
+    assert gap.high - gap.low == pytest.approx((plain.high - plain.low) * (1 + 5 / 4) ** 0.5)
+
+
+@pytest.mark.parametrize(
+    ("curve", "expected"),
+    [
+        ([0.9, 0.8, 0.72, 0.66, 0.61, 0.57, 0.53, 0.5], False),
+        ([0.6, 0.4, 0.25, 0.25, 0.251, 0.25], True),
+        ([0.3, 0.1, 0.001], True),
+        ([0.5], False),
+    ],
+)
+def test_only_a_curve_that_levels_off_has_an_elbow(curve, expected):
+    assert has_elbow(curve) == expected
