@@ -1,6 +1,7 @@
 """Whole command against whole command: k = 10, d = 2, an empty store, all cores."""
 
 import statistics
+import sys
 import tempfile
 
 import numpy as np
@@ -66,6 +67,23 @@ def dimensions(given):
             measure.beside_baseline(given, measure.make(name, 20_000, given), "-d", dims, repeats=1)
 
 
+def comparison(given):
+    """The default `compare` of 10,000 rows of 16 features in five classes."""
+    from sklearn.datasets import make_classification
+
+    rows, labels = make_classification(
+        10_000, 16, n_informative=8, n_redundant=4, n_classes=5, random_state=0
+    )
+    np.save("table.npy", rows)
+    np.save("labels.npy", labels)
+    for side in filter(None, [sys.executable, given.baseline]):
+        run = measure.isodask(
+            "compare", "table.npy", "--labels", "labels.npy", "-o", "out", interpreter=side
+        )
+        stored = run.summary["store_bytes"] / 1e6
+        print(f"{side}: {run.seconds:.0f} s, {run.peak / 1e6:.0f} MB, {stored:.0f} MB stored")
+
+
 def start_up(given):
     help_ = statistics.median(measure.python("-m", "isodask", "--help").seconds for _ in range(5))
     print(f"--help: {help_:.2f} s")
@@ -82,4 +100,4 @@ def start_up(given):
 
 
 if __name__ == "__main__":
-    measure.main(__doc__, [headline, tapkee, scaling, extras, dimensions, start_up])
+    measure.main(__doc__, [headline, tapkee, scaling, extras, dimensions, comparison, start_up])

@@ -169,9 +169,11 @@ def test_any_transformer_runs_on_the_same_folds_and_is_cached_by_its_content():
     assert (table["pca"] == table["pca_2"]).all() and (table["fisher"] == labels).mean() > 0.95
     assert scores.set_index("method")["dims"]["named"] == 3
     counts = 1, 6, 1
-    found = [isodask.compare(rows, labels, FirstColumns(n), store="store") for n in counts]
-    assert [each["dims"].max() for each in found] == list(counts)
-    assert len(list(Path("store").glob("evaluate-*"))) == 3
+    steps = []
+    for count in counts:
+        assert isodask.compare(rows, labels, FirstColumns(count), store="s")["dims"].max() == count
+        steps.append(len(list(Path("s").glob("evaluate-*"))))
+    assert steps[0] < steps[1] == steps[2]
 
 
 def test_a_supervised_transformer_sees_no_held_out_label():

@@ -2,12 +2,13 @@
 as any fit, places the held-out rows without their labels, and predicts their outcome."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 import numpy as np
 
 from isodask.engine.budget import Budget
+from isodask.engine.identity import identity_of
 from isodask.engine.runner import Runner
 from isodask.engine.schedulers import Threads
 from isodask.engine.steps import Step
@@ -94,20 +95,37 @@ class Trial:
         return np.concatenate([predict(as_new(part)) for part in parts])
 
     def predict_from(self, fold: int, coordinates: Array, as_new: Array | None = None) -> Array:
-        """From every row's coordinates, and if they differ, from those that it would get if new."""
-        known, scale = coordinates[self.rows(fold, "sample")], np.ones(1)
-        if self.learner.kind == "svm":
-            columns = scaling.moments(known, np.ones(len(known)))
-            scale = scaling.shift_and_scale(columns, "standard")[1]
-        known, placed = known * scale, coordinates if as_new is None else as_new
-        among = None if as_new is None else all_distances(known, known, 2)
-        return self.predict(fold, lambda rows: all_distances(placed[rows] * scale, known, 2), among)
+        """From every row's coordinates, and if they differ, from those that it would get if new.
+        It is a step of its own, which methods that give the same coordinates share."""
+        given = _Coordinates(identity_of((coordinates, as_new)), coordinates, as_new)
+        return self.runner()(EVALUATE.once(predict_from_coordinates, fold, self, given))[
+            "predicted"
+        ]
 
     def picture(self, fold: int, coordinates: Array, only_held_out: bool) -> dict[str, Array]:
         names = ("test",) if only_held_out else ("test", "sample")
         rows = np.concatenate([self.rows(fold, name) for name in names])
         shown = np.random.default_rng(0).permutation(rows)[: _PICTURE_ROWS * (fold == 0)]
         return {"picture": coordinates[shown, :2], "picture_rows": shown}
+
+
+@dataclass(frozen=True)
+class _Coordinates:
+    identity: str
+    own: Array = field(compare=False)
+    as_new: Array | None = field(compare=False)
+
+
+def predict_from_coordinates(fold: int, trial: Trial, given: _Coordinates) -> Block:
+    known, scale = given.own[trial.rows(fold, "sample")], np.ones(1)
+    if trial.learner.kind == "svm":
+        scale = scaling.shift_and_scale(scaling.moments(known, np.ones(len(known))), "standard")[1]
+    known, placed = known * scale, given.own if given.as_new is None else given.as_new
+    among = None if given.as_new is None else all_distances(known, known, 2)
+    predicted = trial.predict(
+        fold, lambda rows: all_distances(placed[rows] * scale, known, 2), among
+    )
+    return {"predicted": predicted}
 
 
 def _pieces(chunks: Chunks, rows: Array) -> Iterator[tuple[Array, Rows]]:
@@ -217,4 +235,4 @@ def _cost(sizes: Sizes) -> Cost:
 
 #: Its tasks run the other stages, so their versions are part of its own.
 _INNER_VERSIONS = [stage.version for recipe in RECIPES.values() for stage in recipe.stages]
-EVALUATE = Stage("evaluate", [3, INPUT.version, *_INNER_VERSIONS], _cost)
+EVALUATE = Stage("evaluate", [4, INPUT.version, *_INNER_VERSIONS], _cost)

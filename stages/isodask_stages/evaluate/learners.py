@@ -35,7 +35,8 @@ class Learner:
         """
         unit, trials = squares.mean() or 1.0, []
         fit: Any = self._svm if self.kind == "svm" else self._knn
-        grid: Sequence[Any] = _SVM_GRID if self.kind == "svm" else _KNN_GRID
+        kernels = [(c, gamma / unit) for c, gamma in _SVM_GRID]
+        grid: Sequence[Any] = kernels if self.kind == "svm" else _KNN_GRID
         for fold in range(inner.max() + 1):
             known, held = (
                 np.flatnonzero((inner >= 0) & (inner != fold)),
@@ -43,7 +44,7 @@ class Learner:
             )
             if len(known) and len(held):
                 among, across = squares[np.ix_(known, known)], as_new[np.ix_(held, known)]
-                trials.append((among / unit, known, across / unit, held))
+                trials.append((among, known, across, held))
         best, least, weights = grid[0], np.inf, self._weights(outcome)
         for setting in grid:
             loss = 0.0
@@ -53,8 +54,7 @@ class Learner:
                     loss += weights[held] @ (errors**2 if self.score == "r2" else errors != 0)
             if loss < least * (1 - 1e-12):
                 best, least = setting, loss
-        predict = fit(squares / unit, outcome, best)
-        return lambda across: predict(across / unit)
+        return fit(squares, outcome, best)
 
     def _weights(self, outcome: Array) -> Array:
         """For the balanced score, every class weighs the same."""
@@ -75,9 +75,14 @@ class Learner:
         else:
             weights = "balanced" if self.score == "balanced" else None
             svm = SVC(C=c, kernel="precomputed", class_weight=weights, random_state=0)
+
+        def predict(across: Array) -> Array:
+            with config_context(assume_finite=True):
+                return svm.predict(_gaussian(across, gamma)) * scale + shift
+
         with config_context(assume_finite=True, skip_parameter_validation=True):
-            svm.fit(np.exp(-gamma * squares), outcome)
-        return lambda across: svm.predict(np.exp(-gamma * across)) * scale + shift
+            svm.fit(_gaussian(squares, gamma), outcome)
+        return predict
 
     def _knn(self, _: Array, outcome: Array, k: int) -> Predict:
         k, weights = min(k, len(outcome)), self._weights(outcome)
@@ -92,3 +97,8 @@ class Learner:
             return near[np.arange(len(near)), votes.argmax(axis=1)]  # The nearest breaks a tie.
 
         return predict
+
+
+def _gaussian(squares: Array, gamma: float) -> Array:
+    exponents = squares * -gamma
+    return np.exp(exponents, out=exponents)
