@@ -31,7 +31,9 @@ class Command:
 
 
 _INPUT = {"input": "a table, an array or a folder of images"}
-_ONLY_FEATURES = tuple(f.name for f in fields(s.Reading) if f.name not in ("groups", "target"))
+_ONLY_FEATURES = tuple(
+    f.name for f in fields(s.Reading) if f.name not in ("groups", "target", "overlay")
+)
 _ALL_BUT_METHOD = tuple(f.name for f in fields(s.Settings) if f.name != "method")
 COMMANDS = {
     "embed": Command(

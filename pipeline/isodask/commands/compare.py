@@ -88,7 +88,9 @@ def _command(entry: Entry, given: Mapping[str, Any], table: Table) -> str | None
         return None
     settings = replace(entry.candidate.settings, dims=entry.dims or 0)
     job = {"input": given["input"]} | common.rerun_options(settings, given)
-    job = {name: value for name, value in job.items() if name not in ("groups", "target")}
+    job = {
+        name: value for name, value in job.items() if name not in ("groups", "target", "overlay")
+    }
     if aside := tuple(filter(None, (table.groups_name, table.target_name))):
         job["drop"] = (*job.get("drop", ()), *aside)
     name = f"{settings.method}{f'-k{entry.k}' if entry.k else ''}-{settings.dims}d.csv"

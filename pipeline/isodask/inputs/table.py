@@ -69,6 +69,14 @@ class Table:
     lines: NDArray[Any] | None = None
     #: What the reader decided that the user should know, a sentence each.
     notes: tuple[str, ...] = ()
+    #: What else a report may colour by, in the form of `colors`.
+    overlays: dict[str, NDArray[Any]] = field(default_factory=dict)
+    #: The carried column with a name for each row, if there is one.
+    names_column: str | None = None
+    #: height × width, and perhaps × channels, if each row is an image.
+    image_shape: tuple[int, ...] | None = None
+    #: The AnnData that it was read from, for the output to repeat.
+    anndata: Any = None
 
     def column(self, name: str) -> Column:
         return Column(self.carried[name], self.numbers.get(name))

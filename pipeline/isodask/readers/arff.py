@@ -1,39 +1,67 @@
-"""Weka's ARFF: a list of attributes, then comma-separated rows."""
+"""Weka's ARFF, read by liac-arff."""
 
 import re
 from dataclasses import replace
 
-from isodask.readers.delimited import parse_cells
-from isodask.readers.grid import typed_source, without_empty_rows
+import arff
+import numpy as np
+import pyarrow as pa
+
+from isodask.readers.grid import Grid, typed_source
 from isodask.readers.source import TEXT, Source
 from isodask.settings.groups import Reading
 from isodask_stages.errors import InputError, opt
 
-_ATTRIBUTE = re.compile(
-    r"""(?im)^[ \t]*@attribute\s+('(?:\\.|[^'])*'|"[^"]*"|[^\s{]+)\s*(\{|\w+)"""
-)
-_NUMERIC = ("numeric", "real", "integer")
+#: A quoted value, a comment, a brace, or a plain value.
+_TOKEN = re.compile(r"""'(?:\\.|[^'\\])*+'|"(?:\\.|[^"\\])*+"|%.*|[{}]|[^\s,{}%]+|,(?=\s*,)""")
+#: liac-arff cuts the fractions off the first of these, and knows no dates.
+_SAME_TYPE = {"integer": "numeric", "date": "string"}
+
+
+def _plain_line(line: str) -> str:
+    """Weka also allows tabs between values, a comment after them, and a weight. liac-arff does
+    not."""
+    tokens = [token.strip(",") for token in _TOKEN.findall(line) if not token.startswith("%")]
+    keyword = tokens[0].lower() if tokens else ""
+    if keyword == "@attribute" and len(tokens) > 2:
+        kind = _SAME_TYPE.get(tokens[2].lower(), tokens[2])
+        return f"@attribute {tokens[1]} {kind}" + f"{','.join(tokens[3:-1])}}}" * (kind == "{")
+    if keyword.startswith("@"):
+        return "@relation r" if keyword == "@relation" else keyword
+    if keyword == "{":
+        raise InputError("Sparse ARFF is not read. Save the data as LIBSVM or as dense ARFF.")
+    return ",".join(tokens[:-3] if tokens[-3::2] == ["{", "}"] else tokens)
+
+
+def _text(value: str | float) -> str:
+    return value if isinstance(value, str) else repr(value).removesuffix(".0")
 
 
 def read_arff(text: str, reading: Reading) -> Source:
     if reading.transpose:
         raise InputError(f"An ARFF file has a sample on each line. Leave out {opt.transpose}.")
-    header, *rest = re.split(r"(?im)^[ \t]*@data\b.*", text, maxsplit=1)
-    attributes = _ATTRIBUTE.findall(header)
-    if not rest or not attributes:
+    written = text.split("\n")
+    lines = list(map(_plain_line, written))
+    if "@data" not in lines or not any(line.startswith("@attribute") for line in lines):
         raise InputError("The file lacks ARFF's @attribute or @data lines. Check its suffix.")
-    rows = re.sub(r"(?m)^[ \t]*%.*", "", rest[0])
-    if rows.lstrip().startswith("{"):
-        raise InputError("Sparse ARFF is not read. Save the data as LIBSVM or as dense ARFF.")
-    quote = "'" if re.search(r"(?m)(?:^|,)\s*'", rows) else '"'
-    grid = parse_cells(
-        rows, header.count("\n") + 1, len(attributes), ",", quote_char=quote, escape_char="\\"
+    try:
+        found = arff.load(["@relation r", *(line * (line != "@relation r") for line in lines)])
+    except arff.ArffException as error:
+        raise InputError(
+            f"Line {error.line - 1:,} is not valid ARFF: {written[error.line - 2][:60]!r}. Check "
+            "its values, and their number, against the @attribute lines."
+        ) from None
+    names, kinds = zip(*found["attributes"], strict=True)
+    start = lines.index("@data") + 1
+    numbers = start + 1 + np.flatnonzero(list(map(bool, lines[start:])))
+    cells = (
+        "" if v is None else _text(v) for column in zip(*found["data"], strict=True) for v in column
     )
-    names = [name.strip("'\"") for name, _ in attributes]
-    source = typed_source(without_empty_rows(grid), names, ".")
-    kinds = [kind.lower() for _, kind in attributes]
+    source = typed_source(
+        Grid.of(pa.array(cells, pa.large_string()), len(names), numbers), names, "."
+    )
     # The declared types decide: nominal codes are no quantities, and words are no numbers.
     reasons = {at: why for at, why in source.reasons.items() if why != TEXT}
-    reasons |= {at: TEXT for at, kind in enumerate(kinds) if kind not in _NUMERIC}
-    label = source.name(len(kinds) - 1) if kinds[-1] == "{" else None
+    reasons |= {at: TEXT for at, kind in enumerate(kinds) if kind not in ("NUMERIC", "REAL")}
+    label = source.name(len(kinds) - 1) if isinstance(kinds[-1], list) else None
     return replace(source, reasons=reasons, label=label)

@@ -15,6 +15,7 @@ from isodask.readers.files import readable
 from isodask.readers.limits import WINDOW_BYTES, check_shape
 from isodask.readers.source import Source, choose, listing
 from isodask.settings.groups import Reading
+from isodask_stages.arrays import is_sparse
 from isodask_stages.errors import InputError, opt
 
 
@@ -33,10 +34,6 @@ class Streamed:
             return np.empty((0, self.shape[1]), self.dtype)
         with readable(self.path):
             return np.ascontiguousarray(self.read(lo, hi), self.dtype)
-
-
-def _is_sparse(array: Any) -> bool:
-    return hasattr(array, "tocsr")
 
 
 def _feature_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
@@ -79,7 +76,7 @@ def _take(matrix: Any, positions: Sequence[int]) -> Any:
         return matrix
     index = np.asarray(positions, np.intp)
     if not isinstance(matrix, Streamed):
-        return matrix[:, index] if _is_sparse(matrix) else matrix.take(index, axis=1)
+        return matrix[:, index] if is_sparse(matrix) else matrix.take(index, axis=1)
     step = max(1, WINDOW_BYTES // (width * matrix.dtype.itemsize))
 
     def read(lo: int, hi: int) -> NDArray[Any]:
@@ -92,17 +89,28 @@ def _take(matrix: Any, positions: Sequence[int]) -> Any:
 def matrix_source(matrix: Matrix) -> Source:
     def columns(positions: Sequence[int]) -> list[Column]:
         block = _take(matrix, positions)[:]
-        return [Column.of(part) for part in (block.toarray() if _is_sparse(block) else block).T]
+        return [Column.of(part) for part in (block.toarray() if is_sparse(block) else block).T]
 
     rows, width = matrix.shape
     return Source(rows, width, partial(_take, matrix), columns, is_large=True)
 
 
+def image_shape(shape: Sequence[int]) -> tuple[int, ...] | None:
+    """A sample's shape, if it is that of a grey or a colour image."""
+    is_image = (
+        len(shape) >= 2 and min(shape[:2]) >= 4 and tuple(shape[2:]) in ((), (1,), (3,), (4,))
+    )
+    return tuple(shape) if is_image else None
+
+
 def array_source(path: Path, array: Any, transpose: bool = False) -> Source:
     """From a SciPy sparse array, or anything that slices as NumPy's arrays do."""
-    if _is_sparse(array):
+    if is_sparse(array):
         return matrix_source(_sparse_rows(array, transpose))
-    return matrix_source(_dense_rows(path, array, transpose))
+    each = array.shape[:-1] if transpose else array.shape[1:]
+    return replace(
+        matrix_source(_dense_rows(path, array, transpose)), image_shape=image_shape(each)
+    )
 
 
 def vector(name: str, array: Any, rows: int) -> Column:
@@ -113,7 +121,7 @@ def vector(name: str, array: Any, rows: int) -> Column:
             f"data has {rows:,} rows. Give one value for each row, or {opt.transpose} if the data "
             "has a sample in each column."
         )
-    values = np.asarray(array.toarray() if _is_sparse(array) else array[:]).ravel()
+    values = np.asarray(array.toarray() if is_sparse(array) else array[:]).ravel()
     if values.dtype.kind == "S":
         return Column(np.char.decode(values, "utf-8"))
     return Column.of(values if values.dtype.isnative else values.astype(values.dtype.name))

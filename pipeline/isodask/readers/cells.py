@@ -28,6 +28,9 @@ _EITHER = f"(?:{_pattern('.')}|{_pattern(',')})"
 #: A number that is not plain, such as 12%, $5, (3.5), <0.1 or 1D+00. Its column is not mere text.
 _DRESSED = f"^[-−(<>~'$€£¥\\s]*{_EITHER}(?:[dD][-+][0-9]+)?[-)%$€£¥*\\s\u00a0]*$"
 _NUMBER = re.compile(_EITHER)
+#: A number and its unit, such as 39.1 mm, 12kg or 3 m/s.
+_WITH_UNIT = f"^{_EITHER}[\\s\u00a0]*(?P<unit>[\\pL°‰][\\pL°/²³·]{{0,7}}[23]?)$"
+_TRUTHS = "false", "true"
 
 
 def is_number(cell: str) -> bool:
@@ -35,7 +38,7 @@ def is_number(cell: str) -> bool:
 
 
 def is_word(cell: str) -> bool:
-    return cell.strip().lower() not in MISSING and not is_number(cell)
+    return cell.strip().lower() not in (*MISSING, *_TRUTHS) and not is_number(cell)
 
 
 def _mask(array: Any) -> NDArray[np.bool_]:
@@ -96,6 +99,8 @@ class Parsed:
     word: int | None = None
     #: Whether words are the column's nature, not strays among numbers.
     is_text: bool = False
+    #: Whether it holds true and false, which are then 1 and 0.
+    is_truth: bool = False
 
 
 def _floats(cells: Any, decimal: str) -> NDArray[np.float64]:
@@ -105,8 +110,19 @@ def _floats(cells: Any, decimal: str) -> NDArray[np.float64]:
     return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
 
 
+def _has_units(cells: Any) -> bool:
+    """Whether all are measurements with a unit. Codes such as 1A and 2B differ in their letters,
+    and have neither a blank nor a fraction."""
+    if (found := pc.extract_regex(cells, _WITH_UNIT)).null_count:
+        return False
+    apart = _mask(pc.match_substring_regex(cells, r"[.,\s]")).mean() > 0.5
+    return bool(apart or len(found.field("unit").unique()) == 1)
+
+
 def _is_text(cells: Any, words: NDArray[np.bool_], filled: NDArray[np.bool_]) -> bool:
     """Identifiers have more different words than numbers; a marker such as n.d. repeats."""
+    if _has_units(cells.filter(filled)):
+        return False
     numeric = ~words & filled | _mask(pc.match_substring_regex(cells, _DRESSED))
     numbers, text = cells.filter(numeric), cells.filter(filled & ~numeric)
     return len(text) > len(numbers) and len(text.unique()) >= len(numbers.unique())
@@ -126,6 +142,9 @@ def parse(column: Any, decimal: str) -> Parsed:
         return Parsed(numbers)
     cells = pc.utf8_trim_whitespace(column)
     filled = ~_mask(pc.is_in(pc.ascii_lower(cells), pa.array(MISSING)))
+    truths = pc.index_in(pc.ascii_lower(cells), pa.array(_TRUTHS))
+    if filled.any() and truths.null_count == (~filled).sum():
+        return Parsed(truths.to_numpy(zero_copy_only=False).astype(float), is_truth=True)
     numeric = _matches(cells, decimal)
     plain = pc.replace_substring(
         pc.replace_substring_regex(cells.filter(numeric), _GAP[decimal], ""), "−", "-"

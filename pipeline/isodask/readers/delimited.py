@@ -14,6 +14,7 @@ from isodask.readers.dialect import (
     find_delimiter,
     first_lines,
     given_delimiter,
+    is_comment,
     ragged,
     split,
     usual_width,
@@ -32,17 +33,15 @@ def _single_blanks(text: str) -> str:
     return "\n".join(pc.binary_join(cells, pa.scalar(" ", pa.large_string())).to_pylist())
 
 
-def _check_quotes(text: str, quote: str, breaks: Any, lines: Any) -> None:
-    if breaks.any() and text.count(quote) % 2:
+def _check_closed(text: str, breaks: Any, lines: Any) -> None:
+    if text.count('"') % 2:
         raise InputError(
-            f"A quote ({quote}) in line {lines[np.flatnonzero(breaks)[-1]]:,} is never closed. "
+            f'A quote (") in line {lines[np.flatnonzero(breaks)[-1]]:,} is never closed. '
             "Close or remove it."
         )
 
 
-def _read_cells(
-    data: bytes, width: int, delimiter: str, quoting: dict[str, str]
-) -> tuple[Any, list[Any]]:
+def _read_cells(data: bytes, width: int, delimiter: str) -> tuple[Any, list[Any]]:
     """The cells as text, column after column, and the records that have another width."""
     odd: dict[int, Any] = {}
 
@@ -60,7 +59,6 @@ def _read_cells(
         newlines_in_values=True,
         ignore_empty_lines=False,
         invalid_row_handler=skip,
-        **quoting,
     )
     # Arrow takes about 10 kB for each column that it converts, so a wide table is read in parts.
     step = max(1000, len(data) // 5000)
@@ -73,24 +71,50 @@ def _read_cells(
     return parts[0] if len(parts) == 1 else pa.concat_arrays(parts), list(odd.values())
 
 
-def parse_cells(text: str, first_line: int, width: int, delimiter: str, **quoting: str) -> Grid:
+def _with_literal_quotes(text: str) -> str:
+    """Blank-separated words, such as those of word vectors, may hold quotes that enclose nothing.
+    If any does, all quotes are the words' own."""
+    if '"' not in text or '"' not in re.sub(r'(?a)(?<!\S)"(?:[^"\n]|"")*"(?!\S)', "", text):
+        return text
+    return re.sub(r'(?a)(?<!\S)"\S*', lambda word: '"' + word[0].replace('"', '""') + '"', text)
+
+
+def _check_swallowed(text: str, breaks: Any, firsts: Any, width: int, delimiter: str) -> None:
+    """Two stray quotes make one cell of all the rows between them."""
+    lines = text.split("\n")
+    for record in np.flatnonzero(breaks):
+        own = lines[(top := firsts[record] - firsts[0]) : top + breaks[record] + 1]
+        if width > 1 and all(line.count(delimiter) == width - 1 for line in own if line):
+            raise InputError(
+                f'A quote (") in line {firsts[record]:,} runs on to line '
+                f"{firsts[record] + breaks[record]:,}, over lines that look like rows. Remove it, "
+                "or "
+                'write it as "" inside a quoted cell.'
+            )
+
+
+def parse_cells(text: str, first_line: int, width: int, delimiter: str) -> Grid:
     """Every record of `width` cells. Others must be blank, comments, or padded with delimiters."""
-    quote = quoting.get("quote_char", '"')
     if delimiter == BLANKS:
         text = _single_blanks(text)
-    elif f"{delimiter} {quote}" in text:
-        text = re.sub(f"{re.escape(delimiter)} +{quote}(?!{quote})", delimiter + quote, text)
-    cells, odd = _read_cells(text.encode() + b"\n", width, delimiter, quoting)
+    elif (
+        f'{delimiter} "' in text
+    ):  # Blanks before a quoted cell. Matching it whole spares its text.
+        text = re.sub(f'(?<![^\n{re.escape(delimiter)}]) *("(?:[^"]|"")*+")', r"\1", text)
+    cells, odd = _read_cells(text.encode() + b"\n", width, delimiter)
     kept = np.ones(len(cells) // width + len(odd), bool)
     kept[[record.number - 1 for record in odd]] = False
     breaks = np.zeros(len(kept), np.int64)
-    if quote in text:
+    if '"' in text:
         breaks[kept] = pc.count_substring(cells, "\n").to_numpy().reshape(width, -1).sum(axis=0)
         breaks[~kept] = [record.text.count("\n") for record in odd]
     lines = first_line + np.arange(len(kept)) + np.cumsum(breaks) - breaks
-    _check_quotes(text, quote, breaks, lines)
+    if breaks.any():
+        _check_closed(text, breaks, lines)
+        _check_swallowed(text, breaks, lines, width, delimiter)
     for record in odd:
-        if record.text.strip(f"{delimiter} \t\x1a")[:1] not in ("", "#"):
+        written = record.text.strip(f"{delimiter} \t\x1a")
+        if written and not is_comment(written.split(delimiter)):
             raise ragged(lines[record.number - 1], record.actual_columns, width, delimiter)
     grid = Grid.of(cells, width, lines[kept])
     return grid[:-1] if text.endswith("\n") and kept[-1] else grid
@@ -107,9 +131,10 @@ def _with_header(grid: Grid, names: Row, line: int) -> Grid:
     return grid if names[0] else grid.noting(note)
 
 
-def _table_cells(text: str, delimiter: str | None, header: str | None) -> Grid:
+def table_cells(text: str, delimiter: str | None, header: str | None) -> Grid:
+    delimiter = delimiter or find_delimiter(first_lines(text))
+    text = _with_literal_quotes(text) if delimiter == BLANKS else text
     head = first_lines(text)
-    delimiter = delimiter or find_delimiter(head)
     if not (records := split(head, delimiter)):
         raise InputError("The file has no rows. Give a file with data.")
     width = usual_width([record.cells for record in records])
@@ -130,4 +155,4 @@ def read_delimited(text: str, reading: Reading, expected: Columns | None) -> Sou
     delimiter = reading.delimiter and given_delimiter(reading.delimiter)
     if declared := re.match(r'"?sep=(.)"?[,;\t]*(?=\n)', text, re.IGNORECASE):  # Excel's hint
         delimiter, text = delimiter or declared[1], text[declared.end() :]
-    return grid_source(_table_cells(text, delimiter, reading.header), reading, expected)
+    return grid_source(table_cells(text, delimiter, reading.header), reading, expected)

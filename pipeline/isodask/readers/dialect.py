@@ -7,7 +7,7 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
 
-from isodask.readers.cells import is_number
+from isodask.readers.cells import is_number, is_word
 from isodask_stages.errors import InputError, opt
 
 #: Stands for any run of spaces and tabs.
@@ -29,6 +29,15 @@ def ragged(line: int, cells: int, width: int, delimiter: str) -> InputError:
         f"Line {line:,} has {cells:,} cells separated by {mark}, but the table has {width:,} "
         f"columns. Correct or delete the line, or give the right {opt.delimiter}."
     )
+
+
+def is_comment(cells: list[str]) -> bool:
+    """A row may start with # too, as in `#2,1.5`."""
+    first, *rest = (cell.strip() for cell in cells)
+    if not first.startswith("#") or re.match(r"#(\s|$)", first):
+        return first.startswith("#")
+    numbers = sum(map(is_number, rest)) + (not rest and first[1:].isdecimal())
+    return not numbers or sum(map(is_word, rest)) > numbers
 
 
 def first_lines(text: str) -> list[str]:
@@ -56,7 +65,7 @@ def given_delimiter(value: str) -> str:
 def split(lines: list[str], delimiter: str) -> list[Record]:
     """The records that are not blank."""
     if delimiter == BLANKS:
-        lines = [" ".join(line.split()) for line in lines]
+        lines = [" ".join(re.findall(r"\S+", line, re.ASCII)) for line in lines]
     reader = csv.reader((line + "\n" for line in lines), delimiter=delimiter, skipinitialspace=True)
     records, start = [], 0
     try:
@@ -100,7 +109,7 @@ def find_delimiter(lines: list[str]) -> str:
     """The one that `csv.Sniffer` finds, among those that leave the cells numbers."""
     lines = [line for line in lines if line.strip(" \t,;|") and not re.match(r"#\s|#$", line)]
     # Quoted text is taken out: it may hold any mark, and the sniffer is slow to search it.
-    lines = [re.sub(r'"[^"]*"', _placeholder, line) for line in lines]
+    lines = [re.sub(r'"[^"]*"', _placeholder, line).replace('"', "") for line in lines]
     body = lines[len(lines) // 3 :]
     if _is_blank_separated(body):
         return BLANKS

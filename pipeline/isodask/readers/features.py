@@ -1,5 +1,6 @@
 """Which columns are the features: by default, or as a saved model expects them."""
 
+import re
 from collections.abc import Container, Sequence
 
 import numpy as np
@@ -7,6 +8,13 @@ import numpy as np
 from isodask.inputs.table import Columns
 from isodask.readers.source import INDEX, Source, listing
 from isodask_stages.errors import InputError, opt, suggestion
+
+#: In words: id, sample id, sampleid, id number, subject, patient no; but not lipid, or the gene ID2.
+_IDENTIFIER = re.compile(
+    r"(.* )?(u?id|identifier)|id (no|nr|num|number|code)|id of .*"
+    r"|(sample|subject|patient|participant|case|row|record|cell|site|user) ?id"
+    r"|(subject|patient|participant)( no| nr| num| number)?|sample (no|nr|num|number)"
+)
 
 
 def remaining(source: Source, excluded: Container[int]) -> Sequence[int]:
@@ -34,6 +42,20 @@ def row_counters(source: Source, positions: Sequence[int]) -> list[int]:
     likely = (head % 1 == 0).all(0) & np.diff(head, axis=0).all(0) & (np.ptp(head, 0) < source.rows)
     suspects = [at for at, suspect in zip(positions, likely, strict=True) if suspect]
     return [at for at in suspects if _are_consecutive(source.matrix([at])[:].ravel())]
+
+
+def identifiers(source: Source, positions: Sequence[int]) -> list[int]:
+    """The columns of whole numbers whose names say that they identify a row or its subject."""
+    if not (source.is_table and source.names):
+        return []
+    named = [at for at in positions if at not in source.faults and _is_identifier(source.name(at))]
+    heads = ((at, source.matrix([at])[:4096]) for at in named)
+    return [at for at, head in heads if not (head[np.isfinite(head)] % 1).any()]
+
+
+def _is_identifier(name: str) -> bool:
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).lower().strip()
+    return _IDENTIFIER.fullmatch(words) is not None
 
 
 def _by_name(names: Sequence[str], wanted: Sequence[str]) -> list[int]:

@@ -90,6 +90,11 @@ class File:
         member = {"filename": _only_member(zipfile.ZipFile(raw))} if is_zip else {}
         return compr[infer_compression(self.path.name)](raw, mode="rb", **member)
 
+    @contextmanager
+    def stream(self) -> Iterator[IO[bytes]]:
+        with self.path.open("rb") as raw, self._unpack(raw) if self.packed else raw as stream:
+            yield stream
+
     @cached_property
     def data(self) -> bytes:
         check_bytes(str(self.path), self.path.stat().st_size)

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from isodask.inputs.table import Column, Columns
 from isodask.readers.cells import Parsed, decimal_mark, is_number, parse, plain_numbers
 from isodask.readers.header import Row, has_header, names_its_rows, title_rows
+from isodask.readers.layouts import axis_note, count_axes, mirror_triangle
 from isodask.readers.source import EMPTY, INDEX, TEXT, Source, distinct_names
 from isodask.settings.groups import Reading
 from isodask_stages.errors import InputError, opt
@@ -123,7 +124,7 @@ def _without_total(grid: Grid) -> Grid:
     return grid
 
 
-def _transposed(grid: Grid) -> Grid:
+def transposed(grid: Grid) -> Grid:
     return replace(Grid.of(grid.by_rows(), len(grid), None), notes=grid.notes)
 
 
@@ -152,7 +153,7 @@ def _parse_columns(grid: Grid, decimal: str) -> tuple[NDArray[np.float64], dict[
         for at in range(count):
             parsed = parse(cells[at * height : (at + 1) * height], decimal)
             numbers[:, first + at] = parsed.numbers
-            if parsed.word is not None:
+            if parsed.word is not None or parsed.is_truth:
                 worded[first + at] = parsed
     return numbers, worded
 
@@ -168,6 +169,10 @@ def typed_source(grid: Grid, names: Sequence[str] | None, decimal: str | None) -
         (cells for _, cells in grid.blocks()), map(grid.column, range(grid.width))
     )
     numbers, worded = _parse_columns(grid, decimal)
+    if grid.width - len(grid) in (0, 1) and mirror_triangle(numbers[:, -len(grid) :]):
+        grid = grid.noting(
+            "The table is one triangle of a symmetric matrix, and was read as all of it."
+        )
 
     def matrix(positions: Sequence[int]) -> NDArray[np.float64]:
         return numbers.take(positions, axis=1)
@@ -190,8 +195,22 @@ def typed_source(grid: Grid, names: Sequence[str] | None, decimal: str | None) -
         lines=grid.lines,
         notes=grid.notes + ("Read commas as decimal marks.",) * (decimal == ","),
     )
-    faults = {at: _fault(grid, at, source.name(at), one) for at, one in worded.items()}
+    faults = {
+        at: _fault(grid, at, source.name(at), one) for at, one in worded.items() if not one.is_truth
+    }
     return replace(source, faults=faults)
+
+
+def _axis_rows(grid: Grid, decimal: str | None) -> int:
+    """How many first rows are no samples, if any of them is an axis such as wavelengths. A row of
+    names may stand above those."""
+    head = grid[:12]
+    cells = pc.utf8_trim_whitespace(head.by_rows())
+    either = (parse(cells, mark).numbers for mark in ([decimal] if decimal else ".,"))
+    numbers = max(either, key=lambda found: np.isfinite(found).sum()).reshape(len(head), -1)
+    named = int(np.isnan(numbers[0]).mean() > 0.5)
+    found = count_axes(numbers[named:])
+    return found and found + named
 
 
 def grid_source(grid: Grid, reading: Reading, expected: Columns | None) -> Source:
@@ -202,14 +221,19 @@ def grid_source(grid: Grid, reading: Reading, expected: Columns | None) -> Sourc
     if expected is None or expected.width != grid.width:
         grid = _without_margins(grid)
     if reading.transpose:
-        grid = without_empty_rows(_transposed(grid))
+        grid = without_empty_rows(transposed(grid))
+    axes = 0 if reading.header == "no" else _axis_rows(grid, reading.decimal)
     head = grid.head()
-    if not (reading.header == "yes" if reading.header else has_header(head, expected)):
+    if not (
+        reading.header == "yes" if reading.header else axes or has_header(head, reading, expected)
+    ):
         return typed_source(grid, None, reading.decimal)
     names = [head[0][0].removeprefix("# "), *head[0][1:]]  # As numpy.savetxt writes a header.
-    if "0" in names and not reading.header:
+    if axes:
+        grid = grid.noting(axis_note(axes, reading.transpose))
+    elif "0" in names and not reading.header:
         grid = grid.noting("Read the first row as column names; --header no reads it as data.")
-    source = typed_source(grid[1:], names, reading.decimal)
+    source = typed_source(grid[max(axes, 1) :], names, reading.decimal)
     if names[0] in ("", "Unnamed: 0") or names_its_rows(head):
         return replace(source, reasons={**source.reasons, 0: INDEX})
     return source

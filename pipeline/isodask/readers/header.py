@@ -5,6 +5,7 @@ from itertools import pairwise
 
 from isodask.inputs.table import Columns
 from isodask.readers.cells import is_number, is_word
+from isodask.settings.groups import GROUPINGS, Reading
 from isodask_stages.errors import InputError, opt
 
 Row = list[str]
@@ -79,13 +80,22 @@ def _is_index(cells: Row) -> bool:
     return counts or (all(map(is_word, cells)) and len(set(cells)) == len(cells))
 
 
-def has_header(rows: list[Row], expected: Columns | None) -> bool:
+def _named(reading: Reading) -> set[str]:
+    """The names of columns that the options give. Some options also take a keyword."""
+    single = reading.label, reading.color, reading.target, reading.groups
+    names = *single, *reading.drop, *(reading.features or ()), *(reading.overlay or ())
+    return {name.strip().casefold() for name in names if name} - {"last", *GROUPINGS}
+
+
+def has_header(rows: list[Row], reading: Reading, expected: Columns | None) -> bool:
     """Judged from the first rows, with their cells trimmed."""
     first = rows[0]
     wanted = {name.casefold() for name in (expected and expected.names) or ()}
     if len(rows) == 1:
         return not any(map(is_number, first))
     if wanted and wanted <= {cell.casefold() for cell in first}:
+        return True
+    if any(map(is_word, _named(reading).intersection(map(str.casefold, first)))):
         return True
     numeric = _numeric_columns(rows[1:])
     if names_its_rows(rows) and not is_number(first[0]):

@@ -1,5 +1,6 @@
 """A folder of images: each is a row of pixels, and its subfolder is its class."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,43 +17,66 @@ from isodask.readers.source import Source, listing
 from isodask.settings.groups import Reading
 from isodask_stages.errors import InputError, opt
 
-_SUFFIXES = ".png .jpg .jpeg .bmp .gif .tif .tiff .webp .pgm .ppm .pbm"
+_SUFFIXES = ".png .jpg .jpeg .bmp .gif .tif .tiff .webp .mpo .pgm .ppm .pbm"
 
 
-def _describe(path: Path) -> tuple[str, str]:
-    """An image's size and the mode to read it in, from its header."""
+def _mode(path: Path) -> str:
+    """The mode to read an image in."""
     with readable(path), Image.open(path) as image:
-        turned = image.format == "JPEG" and image.getexif().get(0x0112, 1) > 4  # EXIF orientation
-        size = "{} × {}".format(*(image.size[::-1] if turned else image.size))
+        frames = getattr(image, "n_frames", 1)
+        if frames > 1 and image.format != "MPO":  # A camera's second frame is a preview.
+            raise InputError(
+                f"{path} has {frames} pages or frames. Save each as a file of its own, or "
+                "all as an array of n × height × width."
+            )
         if image.mode[0] in "IF":
-            return size, image.mode
-        return size, "L" if image.mode in ("1", "L", "LA") else "RGB"
+            return image.mode
+        if any(map(_is_deep, image.tile)):
+            raise InputError(
+                f"{path} has 16-bit colour, of which Pillow reads only 8 bits. Save the images as "
+                "grey or with 8 bits, or all as an array of n × height × width × 3."
+            )
+        if image.mode in ("P", "PA"):
+            shades = np.asarray(image.convert("RGBA"))[..., :3]
+            return "RGB" if np.ptp(shades, axis=2).any() else "L"
+        return "L" if image.mode in ("1", "L", "LA") else "RGB"
+
+
+def _is_deep(tile: Any) -> bool:
+    """Only the decoder's arguments show it: a raw mode such as RGB;16B, or Netpbm's largest
+    value."""
+    decoder, _, _, arguments = tile
+    return bool(re.search(";16[BLN]", str(arguments))) or (
+        decoder.startswith("ppm") and isinstance(arguments, tuple) and arguments[-1] > 255
+    )
 
 
 def _pixels(path: Path, mode: str) -> NDArray[Any]:
     with readable(path), Image.open(path) as image:
-        return np.asarray(ImageOps.exif_transpose(image).convert(mode)).ravel()
+        upright = ImageOps.exif_transpose(image)
+        return np.asarray((upright.convert("RGBA") if image.mode == "P" else upright).convert(mode))
 
 
-def _common_mode(paths: list[Path]) -> str:
-    sizes, modes = zip(*map(_describe, paths), strict=True)
-    shared = "RGB" if set(modes) == {"L", "RGB"} else modes[0]
-    for path, size, mode in zip(paths, sizes, modes, strict=True):
-        if size != sizes[0] or (mode != shared and (mode, shared) != ("L", "RGB")):
-            raise InputError(
-                f"{path} is {size} pixels in mode {mode}, but {paths[0]} is {sizes[0]} in mode "
-                f"{modes[0]}. Convert the images to one size and depth."
-            )
-    return shared
+def _unlike(path: Path, own: str, first: Path, its: str) -> InputError:
+    return InputError(
+        f"{path} is {own}, but {first} is {its}. Convert the images to one size and depth."
+    )
 
 
 def _stack(folder: Path, paths: list[Path]) -> NDArray[Any]:
-    mode = _common_mode(paths)
-    first = _pixels(paths[0], mode)
+    modes = list(map(_mode, paths))
+    shared = "RGB" if set(modes) == {"L", "RGB"} else modes[0]
+    for path, mode in zip(paths, modes, strict=True):
+        if mode != shared and (mode, shared) != ("L", "RGB"):
+            raise _unlike(path, f"in mode {mode}", paths[0], f"in mode {modes[0]}")
+    first = _pixels(paths[0], shared)
     check_bytes(str(folder), len(paths) * first.nbytes)
-    rows = np.empty((len(paths), first.size), first.dtype)
+    rows = np.empty((len(paths), *first.shape), first.dtype)
     for row, path in enumerate(paths):
-        rows[row] = _pixels(path, mode)
+        if (pixels := _pixels(path, shared)).shape != first.shape:
+            own, its = ("{1} × {0} pixels".format(*each.shape) for each in (pixels, first))
+            raise _unlike(path, own, paths[0], its)
+        rows[row] = pixels
     return rows
 
 
@@ -72,7 +96,7 @@ def memory_for_images(folder: Path) -> float:
     """An estimate from the first image."""
     images = _find_images(folder)[0]
     first = folder / images[0]
-    return float(len(images) * _pixels(first, _describe(first)[1]).nbytes)
+    return float(len(images) * _pixels(first, _mode(first)).nbytes)
 
 
 def read_images(file: File, reading: Reading) -> Source:

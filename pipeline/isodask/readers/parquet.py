@@ -2,11 +2,13 @@
 
 import re
 import threading
+import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
@@ -15,8 +17,10 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from isodask.inputs.table import Column
-from isodask.readers.arrays import Streamed, matrix_source
+from isodask.readers.arrays import Streamed, image_shape, matrix_source
+from isodask.readers.cells import parse
 from isodask.readers.files import File
+from isodask.readers.layouts import axis_note, count_axes
 from isodask.readers.limits import WINDOW_BYTES, check_shape
 from isodask.readers.source import EMPTY, INDEX, TEXT, Source, distinct_names, match
 from isodask.settings.groups import Reading
@@ -35,6 +39,7 @@ def _is_number(kind: Any) -> bool:
 
 
 def _is_vector(kind: Any) -> bool:
+    kind = getattr(kind, "storage_type", kind)  # A tensor is stored as a list.
     return pa.types.is_nested(kind) and _is_number(getattr(kind, "value_type", pa.null()))
 
 
@@ -46,7 +51,19 @@ def _numbers(array: Any) -> NDArray[Any]:
     return array.to_numpy(zero_copy_only=False)
 
 
+def _stored(array: Any) -> Any:
+    """Without an extension's type, such as that of a tensor."""
+    array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+    return getattr(array, "storage", array)
+
+
 def _carried(array: Any) -> Column:
+    if getattr(array.type, "extension_name", "") == "arrow.uuid":
+        cells = _stored(array).to_pylist()
+        return Column(np.array([str(uuid.UUID(bytes=v)) if v else "" for v in cells], object))
+    if hasattr(array.type, "storage_type") or pa.types.is_dictionary(array.type):
+        array = _stored(array)
+        array = array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
     if pa.types.is_floating(array.type) or (
         pa.types.is_integer(array.type) and not array.null_count
     ):
@@ -61,8 +78,12 @@ class _Parts:
     """The row groups of one or more files with the same columns."""
 
     def __init__(self, path: Path) -> None:
-        parts = [part for part in path.glob("[!._]*") if part.is_file()]
-        parts.sort(key=lambda part: re.sub(r"\d+", lambda n: n[0].zfill(20), part.name))
+        found = (part.relative_to(path) for part in path.rglob("*") if part.is_file())
+        names = [
+            name for name in found if not any(p[0] in "._" and "=" not in p for p in name.parts)
+        ]
+        names.sort(key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(20), str(name)))
+        parts = [path / name for name in names]
         self.path = path
         self.paths = [part.absolute() for part in parts or [path]]
         files = [pq.read_metadata(part) for part in self.paths]
@@ -70,10 +91,21 @@ class _Parts:
         self.groups = [
             [file.row_group(group) for group in range(file.num_row_groups)] for file in files
         ]
-        self.rows = sum(file.num_rows for file in files)
+        self.sizes = [file.num_rows for file in files]
+        self.rows = sum(self.sizes)
+        #: For each part: the values that the names of its folders give, as in year=2024.
+        self.keys = [
+            dict(unquote(p).split("=", 1) for p in n.parts[:-1] if "=" in p) for n in names
+        ]
         for part, file in zip(self.paths, files, strict=True):
             if not file.schema.equals(files[0].schema):
                 raise InputError(f"{part} has other columns than {self.paths[0]}. Move it away.")
+
+    def partition(self, key: str) -> Column:
+        words = [keys.get(key, "").replace("__HIVE_DEFAULT_PARTITION__", "") for keys in self.keys]
+        parsed = parse(pa.array(words, pa.large_string()), ".")
+        numbers = np.repeat(parsed.numbers, self.sizes) if parsed.word is None else None
+        return Column(np.repeat(np.array(words, object), self.sizes), numbers)
 
     def nulls(self) -> dict[str, float]:
         """Each column's count of nulls, or NaN where the statistics do not tell."""
@@ -136,7 +168,7 @@ class _Cursor:
         return block
 
     def _values(self, batch: Any) -> NDArray[Any]:
-        first = batch.column(0)
+        first = _stored(batch.column(0))
         if not _is_vector(first.type):
             return np.array([_numbers(batch[name]) for name in self.names], self.dtype).T
         if pc.list_value_length(first).unique().to_pylist() != [self.width]:
@@ -149,7 +181,7 @@ class _Cursor:
 
 def _vector_source(parts: _Parts, name: str) -> Source:
     """A column of lists is the matrix, as embeddings are usually saved."""
-    first = next(parts.batches([name], 1))[1].column(0).flatten()
+    first = _stored(next(parts.batches([name], 1))[1].column(0)).flatten()
     check_shape((parts.rows, len(first)))
     dtype = np.result_type(_numbers(first), np.float32)
     others = {other: at for at, other in enumerate(parts.schema.names) if other != name}
@@ -159,6 +191,7 @@ def _vector_source(parts: _Parts, name: str) -> Source:
 
     return replace(
         matrix_source(parts.matrix([name], len(first), dtype)),
+        image_shape=image_shape(getattr(parts.schema.field(name).type, "shape", ())),
         extras={other: partial(column, at) for other, at in others.items()},
         attached={
             other: f"beside {name}"
@@ -173,14 +206,18 @@ def _table_source(parts: _Parts) -> Source:
     schema, nulls = parts.schema, parts.nulls()
     fields = list(schema)
     index = (schema.pandas_metadata or {}).get("index_columns", [])
-    reasons = {at: TEXT for at, field in enumerate(fields) if not _is_number(field.type)}
+    described = (schema.pandas_metadata or {}).get("columns", [])
+    categories = {each["name"] for each in described if each["pandas_type"] == "categorical"}
     faults = {
-        at: f"Column {fields[at].name!r} holds {fields[at].type}, not numbers. Leave it out."
-        for at in reasons
-        if fields[at].type not in (pa.bool_(), pa.null())
+        at: f"Column {field.name!r} holds {field.type}, not numbers. Leave it out."
+        for at, field in enumerate(fields)
+        if not _is_number(field.type) and field.type not in (pa.bool_(), pa.null())
     }
+    reasons = dict.fromkeys(faults, TEXT)
     for at, field in enumerate(fields):
-        if field.name in index or (at == 0 and field.name in ("", "Unnamed: 0")):
+        if field.name in categories and at not in faults:
+            reasons[at] = "categories"
+        elif field.name in index or (at == 0 and field.name in ("", "Unnamed: 0")):
             reasons[at] = INDEX
         elif field.type == pa.null() or nulls.get(field.name) == parts.rows:
             reasons[at] = EMPTY
@@ -219,7 +256,16 @@ def read_parquet(file: File, reading: Reading) -> Source:
         source = _vector_source(parts, _vector_name(reading.key, vectors))
     else:
         source = _table_source(parts)
-    return _transposed(file.path, source) if reading.transpose else source
+    if reading.transpose:
+        return _transposed(file.path, source, reading)
+    keys = [
+        key for key in dict.fromkeys(k for keys in parts.keys for k in keys) if key not in names
+    ]
+    return replace(
+        source,
+        extras={**source.extras, **{key: partial(parts.partition, key) for key in keys}},
+        attached={**source.attached, **dict.fromkeys(keys, "a partition")},
+    )
 
 
 def _vector_name(key: str | None, vectors: list[str]) -> str:
@@ -232,9 +278,12 @@ def _vector_name(key: str | None, vectors: list[str]) -> str:
     return name
 
 
-def _transposed(path: Path, source: Source) -> Source:
+def _transposed(path: Path, source: Source, reading: Reading) -> Source:
     """Each numeric column is a sample, so a range of rows is a range of the file's columns."""
     kept = [at for at in range(source.width) if at not in source.reasons]
+    first = source.matrix(kept[:12])[:].T.astype(float) if kept else np.empty((0, 0))
+    axes = 0 if reading.header == "no" else count_axes(first)
+    kept = kept[axes:]
     shape = (len(kept), source.rows)
     check_shape(shape)
 
@@ -246,4 +295,5 @@ def _transposed(path: Path, source: Source) -> Source:
         matrix_source(Streamed(path, shape, source.matrix(kept).dtype, read)),
         extras={"name": lambda: Column(names)},
         attached={"name": INDEX},
+        notes=(axis_note(axes, True),) * bool(axes),
     )

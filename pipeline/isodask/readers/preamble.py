@@ -3,7 +3,7 @@
 import re
 
 from isodask.readers.cells import is_number, is_word
-from isodask.readers.dialect import BLANKS, Record, ragged
+from isodask.readers.dialect import BLANKS, Record, is_comment, ragged
 from isodask.readers.header import Row
 from isodask_stages.errors import InputError, opt
 
@@ -51,5 +51,5 @@ def check_titles(above: list[Record], rows: list[Row], delimiter: str) -> None:
     for record in above:
         is_data = sum(map(is_number, record.cells)) > sum(map(is_word, record.cells))
         is_header = delimiter != BLANKS and len(record.cells) > 2 and record is above[-1]
-        if not record.cells[0].startswith("#") and (is_data or is_header):
+        if not is_comment(record.cells) and (is_data or is_header):
             raise ragged(record.index + 1, len(record.cells), len(first), delimiter)

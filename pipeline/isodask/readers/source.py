@@ -1,5 +1,6 @@
 """What every format is read into, before the options give its columns their roles."""
 
+from collections import Counter
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from isodask.inputs.table import Column, Matrix
 from isodask_stages.errors import InputError, opt, suggestion
 
-TEXT, EMPTY, INDEX = "text", "empty", "an index"
+TEXT, EMPTY, INDEX, IDENTIFIER = "text", "empty", "an index", "an identifier"
 #: How a missing value is written, in lower case.
 MISSING = ("", "?", "na", "nan", "n/a", "#n/a", "<na>", "null", "none")
 
@@ -39,6 +40,12 @@ class Source:
     label: str | None = None
     lines: NDArray[Any] | None = None
     notes: tuple[str, ...] = ()
+    #: Whether its columns are genes, which stay features when they colour a plot.
+    has_genes: bool = False
+    #: height × width, and perhaps × channels, if each row is an image.
+    image_shape: tuple[int, ...] | None = None
+    #: The AnnData that it was read from, if that has the same rows.
+    anndata: Any = None
 
     def name(self, position: int) -> str:
         return self.names[position] if self.names else f"column{position + 1}"
@@ -55,8 +62,11 @@ def unused_name(name: str, taken: Container[str]) -> str:
 def distinct_names(written: Iterable[str]) -> tuple[str, ...]:
     """A name of its own for each column: x and x_2 for duplicates, column3 for a blank."""
     names: dict[str, None] = {}
-    for position, name in enumerate(written):
-        names[unused_name(" ".join(name.split()) or f"column{position + 1}", names)] = None
+    copies: Counter[str] = Counter()
+    for position, text in enumerate(written):
+        name = " ".join(text.split()) or f"column{position + 1}"
+        copies[name] += 1
+        names[unused_name(name + f"_{copies[name]}" * (copies[name] > 1), names)] = None
     return tuple(names)
 
 

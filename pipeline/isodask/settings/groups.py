@@ -40,6 +40,9 @@ class Reading(Options):
         "COLUMN",
     )
     color: str | None = option(None, o.text, "colours the plots, in place of the label", "COLUMN")
+    overlay: tuple[str, ...] | None = option(
+        None, o.listed(o.text), "more columns or genes that the report can colour by", "A,B"
+    )
     drop: tuple[str, ...] = option((), o.repeated, "leave a column out; repeatable", "COLUMN")
     features: tuple[str, ...] | None = option(
         None, o.listed(o.text), "use exactly these columns", "A,B,C"
