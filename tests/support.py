@@ -1,6 +1,7 @@
 """Data and drivers that many tests share."""
 
 import contextlib
+import gzip
 import io
 import json
 import subprocess
@@ -125,3 +126,31 @@ def as_if_large():
         for name, value in limits.items():
             stack.enter_context(mock.patch(name, value))
         yield
+
+
+def cells(count=300, genes=120, kinds=3, seed=0):
+    """Counts whose depth varies far more than their kinds do, and the kinds."""
+    random, labels = np.random.default_rng(seed), np.arange(count) % kinds
+    programs = np.exp(random.normal(-2.5, 1, genes) + random.normal(0, 0.8, (kinds, genes)))
+    return random.poisson(programs[labels] * np.exp(random.normal(0.5, 0.8, (count, 1)))), labels
+
+
+def write_10x(name, counts, genes, kinds=None, prefix="", suffix=""):
+    from scipy import io as scipy_io
+    from scipy import sparse
+
+    scipy_io.mmwrite(matrix := io.BytesIO(), sparse.coo_array(counts.T))
+    kinds = kinds or ["Gene Expression"] * len(genes)
+    files = {
+        "matrix.mtx": matrix.getvalue(),
+        "features.tsv": "".join(
+            f"E\t{g}\t{k}\n" for g, k in zip(genes, kinds, strict=True)
+        ).encode(),
+        "barcodes.tsv": "".join(f"cell{i}\n" for i in range(len(counts))).encode(),
+    }
+    (folder := Path(name)).mkdir()
+    for file, content in files.items():
+        (folder / f"{prefix}{file}{suffix}").write_bytes(
+            gzip.compress(content) if suffix else content
+        )
+    return folder

@@ -81,12 +81,13 @@ def compare(
     score : {'accuracy', 'balanced', 'r2'}, default=None
         What ranks and tunes. 'r2' takes any numbers for continuous. None is 'accuracy' or 'r2'.
     scale : {'none', 'standard', 'minmax'}, default=None
-        Scale the columns before every method. None is 'standard', unless the metric takes none.
+        Scale the columns before every method. None is 'standard', unless the metric takes none
+        or the rows are normalised.
     return_predictions : bool, default=False
         Whether to return those too.
     {parameters}
     **options
-        Other parameters of isodask's estimators, such as ``metric`` or ``n_landmarks``. Each goes
+        Other parameters of isodask's estimators, such as ``metric`` or ``n_pca``. Each goes
         to the methods that take it.
 
     Returns
@@ -107,7 +108,7 @@ def compare(
     ['FactorAnalysis', 'lda', 'majority', 'none']
     """
     with in_python_terms(), yielding_worker_thread(matrices.is_dask(X)):
-        if unknown := sorted(options_from(options).keys() - METHOD_OPTIONS):
+        if unknown := sorted(options_from(options).keys() - {*METHOD_OPTIONS, "normalize", "pca"}):
             raise TypeError(f"compare() got an unexpected keyword argument {unknown[0]!r}")
         X, groups, column = _without_groups(X, groups)
         names, matrix = matrices.column_names(X), matrices.checked(X, 2, "compare")
@@ -119,7 +120,11 @@ def compare(
         shared, rows = shared_settings(given), matrix.shape[0]
         response, shape = _response(y, rows, score, shared.missing), Shape.of(matrix, shared)
         evaluation, wanted = scoring(given, response), CompareOptions.pick(given)
-        chosen = default_methods(response) if methods is None else _methods(methods, columns)
+        chosen = (
+            default_methods(response)
+            if methods is None
+            else _methods(methods, None if shared.pca else columns.names)
+        )
         candidates = choose_candidates(chosen, wanted, shared, shape, response, evaluation.folds)
         study = Study(
             shape, response, _grouping(groups, column, rows), evaluation, shared, *candidates
@@ -163,7 +168,7 @@ def _response(y: Any, rows: int, score: str | None, missing: str) -> Response:
     return classes_of(y, rows, "compare", missing)
 
 
-def _methods(given: Any, columns: Columns) -> list[str | Transformer]:
+def _methods(given: Any, names: tuple[str, ...] | None) -> list[str | Transformer]:
     if isinstance(given, Mapping):
         pairs = list(given.items())
     else:
@@ -174,7 +179,7 @@ def _methods(given: Any, columns: Columns) -> list[str | Transformer]:
             methods |= {known: known for known in CompareOptions(methods=(method,)).methods}
         else:
             name = unused_name(str(name or type(method).__name__), {*_RESERVED, *methods})
-            methods[name] = Transformer.of(name, method, columns.names)
+            methods[name] = Transformer.of(name, method, names)
     return list(methods.values())
 
 

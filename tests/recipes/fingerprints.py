@@ -25,6 +25,7 @@ JOBS = {
     "mds": "table.npy --method mds --metric manhattan --scale standard",
     "s-isomap": "table.npy --method s-isomap --report report.html",
     "pca": "table.npy --method pca --missing median",
+    "components": "counts.npy --normalize counts --pca 3 --method mds",
     "lda": "table.npy --method lda",
     "slle": "table.npy --method slle --alpha 0.01",
     "le": "table.npy --method le --metric cosine",
@@ -41,6 +42,8 @@ _WORKING = {
     "solve_lda",
     "first_axes",
     "scatter",
+    "add_up",
+    "find_holders",
 }
 
 
@@ -59,6 +62,7 @@ def measure(job):
     rows, labels = classed(120)
     np.save("roll.npy", noisy_roll(900)[0])
     np.save("table.npy", rows)
+    np.save("counts.npy", np.exp(rows).round())
     np.save("labels.npy", labels)
     options = JOBS[job].split() + ["--labels", "labels.npy"] * ("table" in JOBS[job])
     summary_of("embed", *options, "-o", "out.npy", "--store", job)

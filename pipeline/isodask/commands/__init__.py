@@ -70,7 +70,16 @@ COMMANDS = {
         {
             s.Output: ("json",),
             s.Tuning: None,
-            s.Settings: ("metric", "p", "metric_params", "missing", "scale", "seed"),
+            s.Settings: (
+                "metric",
+                "p",
+                "metric_params",
+                "missing",
+                "normalize",
+                "scale",
+                "pca",
+                "seed",
+            ),
             s.Reading: _ONLY_FEATURES,
             s.Resources: None,
         },

@@ -1,27 +1,34 @@
 """What several commands do alike: read the input, and describe it and the run."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from isodask.commands import Outcome, samples, text
 from isodask.commands.config import SAMPLE_PREFIX
+from isodask.commands.h5ad import write_h5ad
+from isodask.commands.hints import hints
+from isodask.engine import progress
 from isodask.engine.budget import show_size
+from isodask.engine.runner import Runner
 from isodask.inputs.checks import CellNames
 from isodask.inputs.square import not_distances
 from isodask.inputs.table import Columns, Table
 from isodask.jobs.environment import process_limits
 from isodask.jobs.job import Job, Work
-from isodask.jobs.summary import run_summary
+from isodask.jobs.summary import far_row_note, largest_column, run_summary
+from isodask.outputs.files import Writer
+from isodask.outputs.formats import write_coordinates
 from isodask.readers import read_table
 from isodask.readers.formats import memory_to_read
 from isodask.readers.labels import colors
-from isodask.reports.content import Picture, RowDetails
+from isodask.recipes.prepare import TrainingData, prepare
+from isodask.recipes.spread import survey
+from isodask.reports.content import Images, Picture, RowDetails
 from isodask.settings import options
 from isodask.settings.groups import LARGEST, Reading, Resources, Settings
-from isodask_stages.arrays import Array, is_sparse
+from isodask_stages.arrays import Array
 from isodask_stages.errors import InputError, opt
 
 #: A file that needs less is read anyway, and the plan then says what the whole job needs.
@@ -65,7 +72,20 @@ def read_input(
                 ".npy, Zarr or Parquet, which are read in chunks."
             )
         table = read_table(path, reading, expected)
+    for line in (*text.input_lines(input_summary(given, table)), *table.notes):
+        progress.say(f"input: {text.printable(line)}")  # A misread file shows before a long job.
     return table, CellNames(table.columns, table.lines)
+
+
+def survey_notes(run: Runner, data: TrainingData, job: Job, table: Table) -> list[str]:
+    """What a fit's summary would say of the table, for a command that has none."""
+    stored_points = prepare(run, replace(data, labels=None), job.settings, merge=False)
+    surveyed = survey(run, stored_points, None)
+    far = far_row_note(surveyed, stored_points.size, job.cell_names)
+    return [
+        *hints(table, job.settings, largest_column(surveyed, job.cell_names)),
+        *filter(None, [far]),
+    ]
 
 
 def rerun_options(settings: Settings, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -87,53 +107,58 @@ def input_summary(given: Mapping[str, Any], table: Table) -> dict[str, Any]:
     return {**about, "label": table.label_name, "set_aside": table.set_aside}
 
 
-def scale_hint(table: Table, settings: Settings) -> list[str]:
-    """Judged on the first rows, which is enough to see a column in other units."""
-    matrix, names = table.features, table.columns.names
-    metric = settings.distance
-    has_own_units = metric.is_precomputed or metric.compares or metric.is_weighted
-    unscaled = settings.scale == "none" and not has_own_units and metric.name != "hamming"
-    if not unscaled or settings.algorithm.discriminates or is_sparse(matrix) or matrix.shape[1] < 2:
-        return []
-    rows = np.asarray(matrix[: max(2, min(4096, 2**19 // matrix.shape[1]))], float)
-    known = np.isfinite(rows)
-    counts = np.maximum(known.sum(axis=0), 1)
-    means = np.where(known, rows, 0).sum(axis=0) / counts
-    squares = np.where(known, rows - means, 0) ** 2
-    variances = squares.sum(axis=0) / counts
-    share, top = variances.max() / (variances.sum() or 1), int(variances.argmax())
-    one_far_row = len(rows) > 4 and squares[:, top].max() > 0.5 * squares[:, top].sum()
-    if share < (0.9 if len(variances) < 4 else 0.6) or one_far_row:
-        return []
-    among = f" in the first {len(rows):,} rows" * (len(rows) < matrix.shape[0])
-    name = (
-        repr(names[top]) if names else (table.columns.positions or range(len(variances)))[top] + 1
-    )
-    return [
-        f"Column {name} holds {share:.0%} of the variance{among}, so it decides the distances. "
-        "If the columns have different units, use --scale standard."
-    ]
-
-
 def store_summary(job: Job) -> dict[str, Any]:
     store = job.environment.store
     return {**run_summary(job.run), "store": store.files.root, "store_bytes": store.size()}
 
 
-def picture_of(
-    table: Table, title: str, coordinates: Array, denoised: Array | None = None
-) -> Picture:
-    return Picture(title, coordinates, table.color_name, table.colors, denoised)
+def picture_of(table: Table, title: str, coordinates: Array, **more: Any) -> Picture:
+    names = table.carried[table.names_column] if table.names_column else None
+    return Picture(
+        title,
+        coordinates,
+        table.color_name,
+        table.colors,
+        names=names,
+        images=images_of(table),
+        **more,
+    )
+
+
+def images_of(table: Table) -> Images | None:
+    return Images(table.features, table.image_shape) if table.image_shape else None
+
+
+def coordinates_writer(
+    table: Table, method: str, coordinates: Array, marks: Mapping[str, Array]
+) -> Writer:
+    def write(path: Path) -> None:
+        if path.suffix.lower() == ".h5ad":
+            write_h5ad(path, table, method, coordinates, marks)
+        else:
+            write_coordinates(path, coordinates, table.carried, marks)
+
+    return write
 
 
 def row_details(table: Table, marks: Mapping[str, Array]) -> RowDetails:
     """What a report tells of each row, and can colour it by. `marks` are the method's own."""
-    chosen = [table.color_name, table.label_name, table.target_name, table.groups_name]
+    chosen = [
+        table.color_name,
+        table.label_name,
+        table.target_name,
+        table.groups_name,
+        table.names_column,
+    ]
     names = list(dict.fromkeys(filter(None, [*chosen, *table.carried])))[:_REPORTED_COLUMNS]
     colorings = {name: colors(table.column(name), name == table.label_name) for name in names}
+    if table.color_name and table.colors is not None:
+        colorings[table.color_name] = table.colors
     scores = {name: values for name, values in marks.items() if values.dtype.kind == "f"}
-    hover = {name: table.carried[name] for name in names} | dict(marks)
-    return RowDetails(hover, colorings | scores, table.color_name)
+    hover = {name: table.carried[name] for name in names} | table.overlays | dict(marks)
+    return RowDetails(
+        hover, colorings | table.overlays | scores, table.color_name, images_of(table)
+    )
 
 
 def plan_outcome(job: Job, work: Work[Any], read: dict[str, Any]) -> Outcome:

@@ -56,9 +56,14 @@ def run(given: Mapping[str, Any]) -> Outcome:
         job.doubt = common.doubt_about_distances(given)
         if output.dry_run:
             return common.plan_outcome(job, study.run, read)
-        findings, pictures, cumulative = job.execute(partial(_run_and_draw, study))
+        notes, (findings, pictures, cumulative) = job.execute(
+            lambda run, data: (
+                common.survey_notes(run, data, job, table),
+                _run_and_draw(study, run, data),
+            )
+        )
     summary = read | study.summary(findings) | common.store_summary(job)
-    summary["notes"] = [*table.notes, *summary["notes"]]
+    summary["notes"] = [*table.notes, *notes, *summary["notes"]]
     commands = [_command(entry, given, table) for entry in findings.entries]
     comparison = Comparison(summary, commands, pictures, cumulative, common.row_details(table, {}))
     write_all(_writers(files, comparison, table, findings), common.input_paths(given))

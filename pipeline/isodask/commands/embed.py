@@ -7,8 +7,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from isodask.commands import Outcome, common, evaluating, text
 from isodask.commands.config import config_text
+from isodask.commands.h5ad import check_h5ad, is_h5ad, memory_for_h5ad
+from isodask.commands.hints import hints
 from isodask.engine.budget import show_size
 from isodask.engine.runner import Runner
 from isodask.evaluation.candidates import Candidate
@@ -26,7 +30,6 @@ from isodask.outputs.formats import (
     MATRICES,
     PLOTS,
     text_writer,
-    write_coordinates,
     write_graph,
     write_matrix,
 )
@@ -46,11 +49,12 @@ from isodask.recipes.sizes import (
     starting_landmarks,
 )
 from isodask.recipes.stage import Cost
-from isodask.reports.content import Picture
+from isodask.reports.content import ATLAS_PIXELS, Picture
 from isodask.settings.groups import Evaluation, Output, Products, Resources, Settings, check_taken
 from isodask_stages.errors import InputError, opt, spell
 from isodask_stages.quality import elbow, has_elbow
 
+_LISTED_AXES = 3
 _CURVE_DIMS, _EXACT_CURVE_ROWS = 10, 5000
 #: Bytes for the library, for a node, edge or value on its way to GraphML, and for a plotted row.
 _NETWORKX, _GRAPHML_ELEMENT, _MARKER = 40 * MB, 900, 200
@@ -58,6 +62,7 @@ _SHAPED = (
     "The labels shaped this picture: {} parts the classes of its own rows even if their labels are "
     "random. Only held-out rows show whether the classes differ."
 )
+_PCA_LINE = "From {components} principal components, with {explained_variance:.1%} of the variance"
 _GRAPH_LINE = (
     "Graph: {vertices:,} vertices, {edges:,} edges, {components} component(s), {duplicates:,} "
     "duplicate rows; degrees {degree_min} to {degree_max}, median {degree_median:g}"
@@ -92,7 +97,7 @@ def run(given: Mapping[str, Any]) -> Outcome:
             candidates = [Candidate(settings, ())]
             study = Study(job.shape, response, grouping, evaluation, settings, candidates, {})
             job.extra["evaluate"] = study.admit(environment.limits)
-        job.extra |= _product_costs(job.sizes, products, output.output)
+        job.extra |= _product_costs(job.sizes.projected, products, output.output, table)
         work = _Embedding(given, table, job, products, study, started)
         if output.dry_run:
             return common.plan_outcome(job, work.compute, common.input_summary(given, table))
@@ -104,6 +109,7 @@ def _check(
     given: Mapping[str, Any], settings: Settings, products: Products, output: Output
 ) -> None:
     check_taken(given, [settings.method])
+    check_h5ad(output.output)
     if products.graph and not settings.takes("neighbors"):
         raise InputError(f"{settings.method} builds no graph, so there is none for {opt.graph}.")
     if products.distances and settings.algorithm.family != "geodesic":
@@ -139,7 +145,9 @@ def _check_room_for_distances(path: Path, rows: int) -> None:
         )
 
 
-def _product_costs(sizes: Sizes, products: Products, output: Path | None) -> dict[str, Cost]:
+def _product_costs(
+    sizes: Sizes, products: Products, output: Path | None, table: Table
+) -> dict[str, Cost]:
     """What the outputs need after the fit."""
     n, edges = sizes.n, sizes.edges * sizes.settings.takes("neighbors")
     memory = 3 * sizes.coordinates + n * (2 + FLOAT64)  # With the marks and the outlier scores.
@@ -155,6 +163,10 @@ def _product_costs(sizes: Sizes, products: Products, output: Path | None) -> dic
         memory += writing_memory(sizes)
     if output and output.suffix.lower() != ".npy":
         memory += PANDAS + 2 * sizes.coordinates + n * 5 * INT64
+    if is_h5ad(output):
+        memory += PANDAS + memory_for_h5ad(table)
+    if products.report and table.image_shape:
+        memory += 8 * ATLAS_PIXELS
     if products.plot or products.report:
         memory += MATPLOTLIB + n * _MARKER
     quality = {QUALITY.name: QUALITY.cost(sizes)} if products.report else {}
@@ -175,7 +187,7 @@ class _Embedding:
     def compute(self, run: Runner, data: TrainingData) -> tuple[Fit, dict[str, Any]]:
         settings = self.job.settings
         fit = methods.fit(run, data, settings)
-        found = fit_summary(fit, settings, self.job.cell_names)
+        found = fit_summary(run, fit, settings, self.job.cell_names)
         if self.products.report:
             found |= self._quality(run, fit, found["dims"]) | self._dimension_curve(
                 run, data, found
@@ -251,7 +263,7 @@ class _Embedding:
             model = replace(Model.of(fit, self.job.settings, self.table.columns), summary=found)
         notes = [
             *self.table.notes,
-            *common.scale_hint(self.table, self.job.settings),
+            *hints(self.table, self.job.settings, found["largest_column"]),
             *found["notes"],
         ]
         summary = common.input_summary(self.given, self.table) | found | {"notes": notes}
@@ -271,12 +283,13 @@ class _Embedding:
             marks["outlier_score"] = per_row(state["outlier_score"], state["vertices"])
         title = f"{summary['method']} of {Path(summary['input']).name}"
         title += ", shaped by the labels" * self.job.settings.algorithm.supervised
-        picture = common.picture_of(table, title, coordinates, marks.get("denoised"))
+        shares = np.diff(summary.get("explained_variance", []), prepend=0).tolist()
+        picture = common.picture_of(
+            table, title, coordinates, denoised=marks.get("denoised"), shares=shares
+        )
         output = Output.pick(self.given).output
         assert output
-        writers: dict[Path, Writer] = {
-            output: lambda path: write_coordinates(path, coordinates, table.carried, marks)
-        }
+        writers = {output: common.coordinates_writer(table, summary["method"], coordinates, marks)}
         if products.plot:
             from isodask.reports.plots import save_plot
 
@@ -324,6 +337,8 @@ def _lines(summary: Mapping[str, Any]) -> list[str]:
     ]
     if landmarks:
         lines.append(f"Estimated disparity from the exact result: {summary['landmark_error']:.2g}")
+    if pca := summary.get("pca"):
+        lines.append(_PCA_LINE.format(**pca))
     if graph := summary.get("graph"):
         lines.append(_GRAPH_LINE.format(**graph))
     if (denoise := summary.get("denoise")) and denoise["applied"]:
@@ -338,6 +353,11 @@ def _lines(summary: Mapping[str, Any]) -> list[str]:
             shown = [f"{value:.3g}" for value in values]
             shown = shown if len(shown) <= 12 else [*shown[:10], "...", shown[-1]]
             lines.append(f"{title}: {', '.join(shown)}")
+    for axis, features in enumerate(summary["axis_features"][:_LISTED_AXES], 1):
+        named = (
+            f"{text.feature_name(f['feature'])} ({f['correlation']:+.2f})" for f in features[:3]
+        )
+        lines += [f"Dimension {axis} goes with {', '.join(named)}"] * bool(features)
     if negative := summary.get("negative_share"):
         lines.append(f"Negative eigenvalues hold {100 * negative:.3g}% of the spectrum")
     if evaluation := summary.get("evaluation"):

@@ -5,7 +5,7 @@ from typing import Any
 
 from isodask.commands import Outcome, samples
 from isodask.outputs.files import check_targets, write_all
-from isodask.outputs.formats import COORDINATES
+from isodask.outputs.formats import TABLES
 from isodask.settings.groups import Output, Sampling, Settings
 from isodask_stages.errors import opt
 
@@ -13,7 +13,7 @@ from isodask_stages.errors import opt
 def run(given: Mapping[str, Any]) -> Outcome:
     output, name = Output.pick(given).output, given["name"].lower()
     assert output
-    check_targets({opt.output: (output, COORDINATES)}, [])
+    check_targets({opt.output: (output, TABLES)}, [])
     rows, names, classes = samples.sample(name, Sampling.pick(given), Settings.pick(given).seed)
     write_all({output: lambda path: samples.write_sample(path, rows, names, classes)})
     summary = {"name": name, "rows": len(rows), "features": len(names), "outputs": [str(output)]}

@@ -11,6 +11,10 @@ def printable(text: object) -> str:
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
 
 
+def feature_name(feature: str | int) -> str:
+    return printable(feature) if isinstance(feature, str) else f"column {feature}"
+
+
 def aligned(header: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str]:
     cells = [
         list(header),

@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 
 from isodask.commands import Outcome, common, text
+from isodask.commands.h5ad import check_h5ad
 from isodask.engine import progress
 from isodask.engine.budget import allowed_cores
 from isodask.jobs.environment import command_environment, process_limits
 from isodask.models.file import read_model
 from isodask.models.model import Model
 from isodask.models.tasks import transform_cost, transform_in_store
-from isodask.outputs.files import Writer, check_targets, write_all
-from isodask.outputs.formats import COORDINATES, PLOTS, write_coordinates
+from isodask.outputs.files import check_targets, write_all
+from isodask.outputs.formats import COORDINATES, PLOTS
 from isodask.recipes.stage import Cost
 from isodask.settings import options
 from isodask.settings.groups import Output, Products, Resources, Settings
@@ -39,6 +40,7 @@ def run(given: Mapping[str, Any]) -> Outcome:
     path = options.argument_path("model", given["model"])
     targets = {opt.output: (output, COORDINATES), opt.plot: (plot, PLOTS)}
     check_targets(targets, [path, *common.input_paths(given)])
+    check_h5ad(output)
     model = read_model(path)
     missing = Settings.pick(given).missing if "missing" in given else None
     if missing == "median" != model.settings.missing:
@@ -60,9 +62,7 @@ def run(given: Mapping[str, Any]) -> Outcome:
         workers = _local_workers(model, table.features.shape[0], resources)
         with progress.shown() as bars:
             coordinates = model.transform(table.features, cell_names, workers, missing, bars)
-    writers: dict[Any, Writer] = {
-        output: lambda draft: write_coordinates(draft, coordinates, table.carried, {})
-    }
+    writers = {output: common.coordinates_writer(table, model.settings.method, coordinates, {})}
     if plot:
         from isodask.reports.plots import save_plot
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, replace
-from functools import partial
 from typing import Any
 
 from isodask.commands import Outcome, common, text
@@ -36,15 +35,20 @@ def run(given: Mapping[str, Any]) -> Outcome:
             varied={"neighbors": ",".join(map(str, counts))},
         )
         more_paths = (len(counts) - 1) * job.costs()["paths"].disk
-        job.extra["quality"] = replace(QUALITY.cost(job.sizes), disk=more_paths)
-        trials = job.execute(partial(_try_all, settings=settings, counts=counts))
+        job.extra["quality"] = replace(QUALITY.cost(job.sizes.projected), disk=more_paths)
+        trials, notes = job.execute(
+            lambda run, data: (
+                _try_all(run, data, settings, counts),
+                common.survey_notes(run, data, job, table),
+            )
+        )
     best = trials[
         suggest_neighbors([(t["k"], t["components"], t["residual_variances"]) for t in trials])
     ]
     summary = common.input_summary(given, table) | common.store_summary(job)
     suggested = best["dims"] if has_elbow(best["residual_variances"]) else None
     summary |= {"trials": trials, "suggested_k": best["k"], "suggested_dims": suggested}
-    summary["notes"] = [*table.notes, *common.scale_hint(table, settings)]
+    summary["notes"] = [*table.notes, *notes]
     return Outcome(summary, _lines(summary))
 
 

@@ -3,7 +3,7 @@
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -59,6 +59,8 @@ class Runner:
     dry: bool = False
     #: Whether to keep only the result of a short eigenproblem, as for an evaluation's many fits.
     brief: bool = False
+    #: The stage that all its steps count as, where one stage is made of others.
+    stage_name: str | None = None
     steps: dict[str, Step] = field(default_factory=dict)
     _computed: set[Key] = field(default_factory=set)
     _seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
@@ -87,6 +89,7 @@ class Runner:
         self, steps: Sequence[Step], scheduler: Scheduler | None = None, forecast: Forecast = _PLAIN
     ) -> list[StepResult | InputError]:
         """Run independent steps of one stage at the same time."""
+        steps = [replace(s, stage=self.stage_name) for s in steps] if self.stage_name else steps
         stage, started = steps[0].stage, time.perf_counter()
         sound = {step.name: self._sound_blocks(step) for step in steps}
         tasks = {

@@ -61,6 +61,8 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     n_components: int | float = Settings.dims
     scale: str = Settings.scale
     missing: str = Settings.missing
+    normalize: str = Settings.normalize
+    n_pca: int | None = Settings.pca
     n_jobs: int | None = None
     memory_limit: int | str | None = None
     store: str | os.PathLike[str] | None = None
@@ -159,7 +161,7 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         if self.store is None or active_client() is None:
             with self._running.progress() as progress:
                 return model.transform(matrix, cell_names, self._running.cores(), progress=progress)
-        with self._running.environment(model.chunks.shape, model.settings) as cluster:
+        with self._running.environment(model.input_shape, model.settings) as cluster:
             recipe = partial(transform_in_store, model, matrix, cell_names, None)
             return cluster.transform(recipe, transform_cost(model), model.settings, matrix.shape)
 
@@ -328,10 +330,13 @@ def _fit_model(job: Job, columns: Columns, run: Runner, data: TrainingData) -> M
     """The model outlives the store. It copies the training rows unless they are too large for
     that, and then reads them from the caller's own array."""
     fit, shape = methods.fit(run, data, job.settings), job.shape
-    summary = fit_summary(fit, job.settings, job.cell_names)
+    summary = fit_summary(run, fit, job.settings, job.cell_names)
     model = replace(Model.of(fit, job.settings, columns), summary=summary)
     if model.has_rows:
-        fits = shape.rows * shape.row_values * shape.itemsize < job.environment.limits.spare / 2
+        fits = (
+            job.settings.pca
+            or shape.rows * shape.row_values * shape.itemsize < job.environment.limits.spare / 2
+        )
         model.chunks = (
             model.chunks.in_memory() if fits else Chunks(shape, BlocksOfMatrix(job.matrix, shape))
         )

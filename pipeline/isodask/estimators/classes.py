@@ -212,12 +212,10 @@ class _Projection(Reducer):
 
     def _adopt(self, model: Model) -> None:
         super()._adopt(model)
-        mean, axes, shift, scale = (model.state[n] for n in ("mean", "axes", "shift", "scale"))
-        if len(scale):  # These two are in the input's own units. Sparse rows are never shifted.
-            mean, axes = (
-                mean / scale + shift * (not model.chunks.shape.sparse),
-                axes * scale[:, None],
-            )
+        mean, axes, prepared = model.state["mean"], model.state["axes"], model.preparation
+        mean = prepared._replace(normalize="none").restore(mean, model.input_shape.sparse)
+        axes = prepared.pca_axes @ axes if len(prepared.pca_axes) else axes
+        axes = axes * prepared.scale[:, None] if len(prepared.scale) else axes
         self.mean_: Array = mean
         self.components_: Array = axes.T
 

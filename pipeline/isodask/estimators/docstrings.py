@@ -63,6 +63,12 @@ _PARAMETERS = {
         "{'error', 'drop', 'median'}",
         "What to do about a NaN or a masked cell. A dropped row has NaN for its coordinates.",
     ),
+    "normalize": (
+        "{'none', 'counts', 'hellinger', 'l2'}",
+        "Bring each row to one size, before ``scale``: to the training rows' median total and then "
+        "log1p, to the roots of its shares, or to length 1.",
+    ),
+    "n_pca": ("int", "After ``scale``, project the rows on this many principal components."),
     "n_jobs": ("int", "The cores to use. None is all, and negative values count back from all."),
     "memory_limit": (
         "int or str",
@@ -114,7 +120,8 @@ _ENTRIES = {
     "graph_": ("networkx.Graph", "The neighbour graph, with a node for each row."),
     "components_": (
         "ndarray of shape (n_components, n_features)",
-        "The coordinates are ``(X - mean_) @ components_.T``, with any ``scale`` included.",
+        "The coordinates are ``(X - mean_) @ components_.T``, with any ``scale`` and ``n_pca`` "
+        "included. With ``normalize``, X is the normalised rows.",
     ),
     "mean_": ("ndarray of shape (n_features,)", "The training rows' mean."),
 }

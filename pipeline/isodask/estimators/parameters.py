@@ -14,6 +14,7 @@ PARAMETER_NAMES = {
     "neighbors": "n_neighbors",
     "dims": "n_components",
     "landmarks": "n_landmarks",
+    "pca": "n_pca",
     "seed": "random_state",
     "workers": "n_jobs",
     "memory": "memory_limit",

@@ -39,10 +39,12 @@ class Candidate(NamedTuple):
 
 
 def shared_settings(given: Mapping[str, Any]) -> Settings:
-    """What all methods of a comparison get. Columns are standardised unless the metric minds."""
+    """What all methods of a comparison get. Columns are standardised, unless the metric minds or
+    the rows are normalised, which puts all columns in one unit."""
     options = {name: value for name, value in given.items() if name not in asdict(CompareOptions())}
     shared = Settings.pick({**options, "dims": 1})
-    if "scale" in given or not (shared.distance.is_precomputed or shared.distance.compares):
+    minds = shared.distance.is_precomputed or shared.distance.compares
+    if "scale" in given or not (minds or shared.normalize != "none"):
         return replace(shared, scale=given.get("scale", CompareOptions.scale))
     return shared
 
@@ -62,7 +64,9 @@ def choose_candidates(
 ) -> tuple[list[Candidate], dict[str, str]]:
     """Also returns why each of the other methods cannot run."""
     most = training_rows(shape.rows, folds) - 1
-    dims = wanted.dims or tuple(d for d in _SPREAD if d <= min(shape.features, max(2, most // 4)))
+    dims = wanted.dims or tuple(
+        d for d in _SPREAD if d <= min(shared.pca or shape.features, max(2, most // 4))
+    )
     known = [m if not isinstance(m, str) or m in METHODS else Transformer.named(m) for m in methods]
     candidates, skipped = [], {}
     for method in known:
@@ -103,7 +107,7 @@ def _own_dims(
         raise InputError("It needs classes, and the outcome is continuous.")
     limit = settings.most_dims(most + 1)
     if settings.is_linear:
-        last = shape.features
+        last = settings.pca or shape.features
         if settings.algorithm.discriminates and isinstance(response, Classes):
             last = min(last, len(response.names) - 1)
         dims = sorted({min(d, last) for d in dims})

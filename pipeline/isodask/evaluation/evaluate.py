@@ -15,12 +15,14 @@ from isodask.engine.steps import Step
 from isodask.evaluation.candidates import Candidate
 from isodask.evaluation.transformers import Transformer
 from isodask.inputs.checks import CellNames
-from isodask.inputs.chunks import Chunks
+from isodask.inputs.chunks import Chunks, stack
 from isodask.inputs.points import GRAM_VALUES, Points
 from isodask.inputs.table import Columns
 from isodask.models.model import Model
-from isodask.recipes.methods import RECIPES, Fit, fit
-from isodask.recipes.prepare import INPUT, TrainingData, prepare
+from isodask.recipes.methods import RECIPES, Fit, fit, points_for
+from isodask.recipes.normalize import NORMALIZE
+from isodask.recipes.pca import PCA_STAGE
+from isodask.recipes.prepare import INPUT, TrainingData
 from isodask.recipes.sizes import FLOAT64, INT64, Sizes
 from isodask.recipes.stage import Cost, Stage
 from isodask.settings.groups import Settings
@@ -76,9 +78,10 @@ class Trial:
         return self.splits.read(fold, name)[name]
 
     def points(self, fold: int, settings: Settings) -> Points:
-        """All rows, filled and scaled as the fold's training rows say."""
+        """All rows, prepared as the fold's training rows say."""
         training = replace(self.data, labels=None, held_out=fold)
-        preparation = prepare(self.runner(), training, settings, merge=False).preparation()
+        plain = replace(settings, metric=Settings.metric, p=Settings.p, metric_params=None)
+        preparation = points_for(self.runner(), training, plain, merge=False).preparation()
         chunks = self.data.chunks
         return Points(chunks, np.arange(chunks.shape.rows), preparation, EUCLIDEAN)
 
@@ -174,7 +177,10 @@ def score_transformer(
     """The same for another library's method, which gets the rows in memory."""
     points, test = trial.points(fold, settings), trial.rows(fold, "test")
     training = np.flatnonzero(trial.data.trains_for(fold))
-    given = points.take(training), trial.outcome()[training], points.take(test)
+    known, new = (
+        stack([points.take(rows[t]) for t in points.tiles_of(rows)]) for rows in (training, test)
+    )
+    given = known, trial.outcome()[training], new
 
     @lru_cache(maxsize=2)
     def embedded(d: int) -> Array:
@@ -219,7 +225,12 @@ def baseline_step(trial: Trial, settings: Settings) -> Step:
     # An SVM always gets standardised columns, whether they are coordinates or features.
     scale = "standard" if trial.learner.kind == "svm" else settings.scale
     has_holes = settings.distance.allows_nan and settings.missing == "error"
-    plain = Settings(method="pca", scale=scale, missing="median" if has_holes else settings.missing)
+    plain = Settings(
+        method="pca",
+        scale=scale,
+        normalize=settings.normalize,
+        missing="median" if has_holes else settings.missing,
+    )
     return EVALUATE.each(trial.splits.blocks, score_features, trial, plain)
 
 
@@ -235,4 +246,6 @@ def _cost(sizes: Sizes) -> Cost:
 
 #: Its tasks run the other stages, so their versions are part of its own.
 _INNER_VERSIONS = [stage.version for recipe in RECIPES.values() for stage in recipe.stages]
-EVALUATE = Stage("evaluate", [4, INPUT.version, *_INNER_VERSIONS], _cost)
+EVALUATE = Stage(
+    "evaluate", [4, INPUT.version, NORMALIZE.version, PCA_STAGE.version, *_INNER_VERSIONS], _cost
+)

@@ -190,7 +190,7 @@ def _plain_points(run: Runner, data: TrainingData, settings: Settings) -> Stored
     if not settings.distance.is_precomputed:
         missing = "median" if settings.distance.allows_nan else "error"
         missing = missing if settings.missing == "error" else settings.missing
-        plain = Settings(scale="standard", missing=missing)
+        plain = Settings(scale="standard", missing=missing, normalize=settings.normalize)
     return prepare(run, data, plain, merge=False)
 
 

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from isodask.inputs.table import Columns
-from isodask.settings.groups import LARGEST
+from isodask.settings.groups import LARGEST, Settings
 from isodask_stages.arrays import Array, Rows, is_sparse
 from isodask_stages.errors import InputError, opt
-from isodask_stages.metrics import Metric
 
 
 @dataclass(frozen=True)
@@ -23,11 +22,14 @@ class CellNames:
         where = f"index {row}" if self.lines is None else f"line {self.lines[row]}"
         return f"row {row + 1} ({where})"
 
-    def cell(self, row: int, column: int) -> str:
+    def column(self, column: int) -> str | int:
+        """Its name, or else its position in the file, from 1."""
         if self.columns.names:
-            return f"{self.row(row)}, column {self.columns.names[column]!r}"
-        position = self.columns.positions[column] if self.columns.positions else column
-        return f"{self.row(row)}, column {position + 1}"
+            return str(self.columns.names[column])
+        return (self.columns.positions[column] if self.columns.positions else column) + 1
+
+    def cell(self, row: int, column: int) -> str:
+        return f"{self.row(row)}, column {self.column(column)!r}"
 
 
 @dataclass(frozen=True)
@@ -52,10 +54,10 @@ def rounding_below_zero(distances: Array) -> float:
     return float(max(1e-6 * distances.max(), 16 * epsilon * min(1, 1e6 * distances.max()), 0))
 
 
-def first_bad_cell(rows: Rows, first_row: int, missing: str, metric: Metric) -> BadCell | None:
-    """The first value in a chunk that is missing, too large, or a negative distance."""
+def first_bad_cell(rows: Rows, first_row: int, missing: str, settings: Settings) -> BadCell | None:
+    """The first value in a chunk that is missing, too large, or a negative distance or count."""
     values = rows.data if is_sparse(rows) else rows
-    tests: list[tuple[Any, str]] = []
+    metric, tests = settings.distance, list[tuple[Any, str]]()
     if values.dtype.kind == "f" and values.size:
         low, high = float(values.min()), float(values.max())
         if not -LARGEST < low <= high < LARGEST:
@@ -69,6 +71,10 @@ def first_bad_cell(rows: Rows, first_row: int, missing: str, metric: Metric) -> 
             tests.append((huge, f"the limit is {LARGEST:g}. Correct it, or change its units."))
     if metric.is_precomputed and values.size:
         tests.append((values < -rounding_below_zero(values), "a distance cannot be negative."))
+    if settings.normalize in ("counts", "hellinger"):
+        remedy = "cannot be negative. Give the raw counts, or leave it out."
+        negative = (values < 0) & np.isfinite(values)
+        tests.append((negative, f"a count for {opt.normalize(settings.normalize)} {remedy}"))
     for bad, problem in tests:
         if bad.any():
             at = int(bad.argmax())

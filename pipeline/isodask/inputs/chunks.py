@@ -38,7 +38,7 @@ class Shape:
             sparse = is_sparse(matrix)
         else:
             # Scaling must centre the columns for a metric that sees shifts. That fills every cell.
-            metric = settings.distance
+            metric = settings.column_metric
             centred = not metric.ignores_shifts and settings.scale != "none"
             sparse = is_sparse(matrix) and metric.keeps_sparse and not centred
             sparse = sparse and matrix.nnz < SPARSE_BELOW * rows * features
@@ -47,6 +47,10 @@ class Shape:
             return shape
         starts = np.r_[matrix.indptr[:: shape.step], matrix.nnz]
         return replace(shape, fullest=int(np.diff(starts).max()))
+
+    def projected(self, components: int | None) -> "Shape":
+        """That of the same rows as principal components, if they become those."""
+        return Shape(self.rows, components, None, 8) if components else self
 
     @property
     def sparse(self) -> bool:

@@ -1,7 +1,7 @@
 """The vertices of a fit: its distinct rows, prepared, and read from the chunks on demand."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -42,14 +42,28 @@ class StoredPoints:
     metric: Metric = EUCLIDEAN
     weighting: StepResult | None = None
     index: StoredIndex | None = None
+    #: Holds what `normalize` learned, and has every row's size.
+    normalization: StepResult | None = None
+    #: If `chunks` holds principal components: their axes, and the input that they are from.
+    projection: StepResult | None = None
+    input: Chunks | None = None
 
     def preparation(self) -> Preparation:
-        parts = [part.read() for part in (self.fill, self.scaling, self.weighting) if part]
-        return Preparation(**{name: value for part in parts for name, value in part.items()})
+        """From a row of the input to a point."""
+        steps = self.fill, self.normalization, self.scaling, self.projection, self.weighting
+        parts = (step.read(0, *Preparation._fields) for step in steps if step)
+        return Preparation.of({name: value for part in parts for name, value in part.items()})
+
+    def in_features(self) -> "StoredPoints":
+        """The same vertices by their own columns: before any projection, and whatever the
+        metric."""
+        plain = replace(self, metric=EUCLIDEAN, weighting=None, index=None)
+        return replace(plain, chunks=self.input or self.chunks, projection=None, input=None)
 
     def open(self) -> "Points":
-        rows = self.vertices["rows"]
-        return Points(self.chunks, rows, self.preparation(), self.metric, self.index)
+        own = replace(self, fill=None, normalization=None, scaling=None, projection=None)
+        preparation, rows = (own if self.projection else self).preparation(), self.vertices["rows"]
+        return Points(self.chunks, rows, preparation, self.metric, self.index, self.normalization)
 
 
 @dataclass
@@ -62,6 +76,8 @@ class Points:
     preparation: Preparation
     metric: Metric
     stored_index: StoredIndex | None = None
+    #: Has the `sizes` of all rows, which a strip of normalised columns needs.
+    normalization: StepResult | None = None
     _recent: dict[int, Any] = field(default_factory=dict)
 
     @property
@@ -127,11 +143,12 @@ class Points:
         """
         raw, strip = self.chunks.strip(number), self.chunks.shape.strips[number]
         width, raw = raw.shape[1], raw if self.size == raw.shape[0] else raw[self.rows]
+        sizes = self.normalization["sizes"][self.rows] if self.normalization else None
         step = width if is_sparse(raw) else max(256, _PART_VALUES // self.size)
         for first in range(0, width, step):
             columns = slice(strip.start + first, min(strip.start + first + step, strip.stop))
-            preparation = Preparation(*(array[columns] for array in self.preparation))
-            yield columns, preparation.apply(raw[:, first : first + step], self.metric)
+            part, preparation = raw[:, first : first + step], self.preparation.of_columns(columns)
+            yield columns, preparation.apply(part, self.metric, sizes=sizes)
 
     def distances(self, targets: Array, sources: Array) -> Array:
         """targets × sources."""

@@ -16,7 +16,8 @@ from isodask.jobs import planning
 from isodask.jobs.environment import Environment
 from isodask.recipes import ingest
 from isodask.recipes.methods import stage_costs
-from isodask.recipes.prepare import TrainingData, fingerprint_chunk
+from isodask.recipes.normalize import NORMALIZE
+from isodask.recipes.prepare import INPUT, TrainingData, fingerprint_chunk
 from isodask.recipes.sizes import ANNOUNCED_DISK, Sizes
 from isodask.recipes.stage import Cost
 from isodask.settings.groups import Settings
@@ -60,7 +61,8 @@ class Job:
 
     def costs(self) -> dict[str, Cost]:
         own = stage_costs(self.shape, self.vertices, self.settings)
-        return (own if self.fits_all_rows else {"input": own["input"]}) | self.extra
+        first = {name: own[name] for name in (INPUT.name, NORMALIZE.name) if name in own}
+        return (own if self.fits_all_rows else first) | self.extra
 
     def _refusal(self, stored: float) -> InputError | None:
         limits = replace(self.environment.limits, disk=self.environment.limits.disk + stored)

@@ -76,7 +76,12 @@ def check_limits(shape: Shape, rows: int, settings: Settings) -> None:
             f"{opt.metric('haversine')} needs two features, the latitude and then the longitude, "
             f"and the input has {shape.features}."
         )
-    checked_params(settings.distance, shape.features)
+    if settings.pca and settings.pca > (most := min(rows - 1, shape.features)):
+        raise InputError(
+            f"{opt.pca} is {settings.pca}, but {rows:,} rows of {shape.features:,} features have "
+            f"at most {most:,} principal components."
+        )
+    checked_params(settings.distance, settings.pca or shape.features)
     counts = {opt.dims: settings.dims}
     if settings.takes("neighbors") and settings.radius is None:
         counts = {opt.neighbors: settings.neighbors, **counts}

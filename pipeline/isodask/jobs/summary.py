@@ -7,6 +7,7 @@ import numpy as np
 from isodask.engine.runner import Runner
 from isodask.inputs.checks import CellNames
 from isodask.recipes.methods import Fit
+from isodask.recipes.spread import survey
 from isodask.settings.groups import Settings
 from isodask_stages.eigen.krylov import DOUBLE
 from isodask_stages.errors import InputError, opt
@@ -17,9 +18,9 @@ _FEW_ROWS = 20
 _LARGE_ERROR = 1e-3
 
 
-def fit_summary(fit: Fit, settings: Settings, cell_names: CellNames) -> dict[str, Any]:
+def fit_summary(run: Runner, fit: Fit, settings: Settings, cell_names: CellNames) -> dict[str, Any]:
     """The summary's keys that describe the fit. Raises if float64 could not resolve its axes."""
-    found, shape = fit.found(), fit.stored_points.chunks.shape
+    found, shape = fit.found(), fit.stored_points.in_features().chunks.shape
     used, eigenvalues = fit.stored_points.vertices.values()["used"], found["eigenvalues"]
     residuals = found.get("residual_variances", [])
     summary: dict[str, Any] = {
@@ -46,11 +47,47 @@ def fit_summary(fit: Fit, settings: Settings, cell_names: CellNames) -> dict[str
     holder = _holder_of_first_axis(fit, cell_names)
     if found.get("out_of_range"):
         raise _out_of_range(summary, holder)
-    notes = [*_notes(summary, settings), *filter(None, [holder])]
+    surveyed = survey(run, fit.stored_points, fit.placed)
+    summary |= _features_summary(surveyed, cell_names)
+    if projection := fit.stored_points.projection:
+        summary["pca"] = {"components": settings.pca, "explained_variance": projection["share"]}
+    notes = [
+        *_notes(summary, settings),
+        *filter(None, [holder or far_row_note(surveyed, used, cell_names)]),
+    ]
     if zeros := summary["zero_dims"]:
         cause = _why_zero(fit, settings, summary["dims"] - zeros)
         notes.append(f"The last {zeros} of {summary['dims']} dimensions are zero: {cause}.")
     return summary | {"notes": notes}
+
+
+def _features_summary(surveyed: dict[str, Any], cell_names: CellNames) -> dict[str, Any]:
+    by_axis = [
+        [{"feature": cell_names.column(at), "correlation": value} for at, value in axis]
+        for axis in surveyed.get("axes", [])
+    ]
+    return {"axis_features": by_axis, "largest_column": largest_column(surveyed, cell_names)}
+
+
+def largest_column(surveyed: dict[str, Any], cell_names: CellNames) -> dict[str, Any] | None:
+    """The one with most of the variance. None where that is only through one far row."""
+    if not surveyed or (surveyed["row"][1] > 0.5 and not surveyed["copies"]):
+        return None
+    return {"feature": cell_names.column(surveyed["column"][0]), "share": surveyed["column"][1]}
+
+
+def far_row_note(surveyed: dict[str, Any], rows: int, cell_names: CellNames) -> str:
+    """A sentence that names the row with most of the features' variance, if one has. Among n rows,
+    none can have over 1 − 1/n."""
+    if not surveyed or rows < 6 or surveyed["copies"] > rows / 20:
+        return ""
+    row, share = surveyed["row"]
+    if share <= (0.5 if rows >= _FEW_ROWS else 0.95 * (1 - 1 / rows)):
+        return ""
+    return (
+        f"{cell_names.row(row).capitalize()} holds {share:.0%} of the variance of the features. "
+        "If it is no sample, or its values are wrong, correct them or leave it out."
+    )
 
 
 def _holder_of_first_axis(fit: Fit, cell_names: CellNames) -> str:

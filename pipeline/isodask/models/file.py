@@ -30,7 +30,7 @@ def write_model(model: Model, path: Path | IO[bytes]) -> None:
         "isodask_model": FORMAT,
         "settings": vars(model.settings) | {"metric": str(model.settings.metric)},
         "columns": asdict(model.columns),
-        "shape": {k: v for k, v in asdict(model.chunks.shape).items() if k != "fullest"},
+        "shape": {k: v for k, v in asdict(model.input_shape).items() if k != "fullest"},
         "rule": model.rule,
         "values": {name: value for name, value in model.state.items() if name not in arrays},
         "summary": model.summary,
@@ -114,8 +114,18 @@ def read_model(path: Path | IO[bytes], metric: UserMetric | None = None) -> Mode
             k: tuple(v) if isinstance(v, list) else v for k, v in about["columns"].items()
         }
         shape, state = Shape(**about["shape"]), _read_arrays(archive, "state") | about["values"]
-        settings, chunks = _settings(about["settings"], metric), Chunks(shape, BlocksInMemory(()))
-        model = Model(settings, Columns(**columns), about["rule"], state, chunks, about["summary"])
+        settings = _settings(about["settings"], metric)
+        shape, unprojected = shape.projected(settings.pca), shape if settings.pca else None
+        chunks = Chunks(shape, BlocksInMemory(()))
+        model = Model(
+            settings,
+            Columns(**columns),
+            about["rule"],
+            state,
+            chunks,
+            about["summary"],
+            unprojected,
+        )
         check_sizes(model)
         large = sum(member.file_size for member in members) > _HELD_BYTES
         if model.has_rows and large and isinstance(path, Path):

@@ -32,10 +32,7 @@ def _linear(model: Model, coordinates: Array) -> Array:
     """LDA's axes are not orthogonal, so it keeps the rows' regression on their coordinates."""
     state = model.state
     back = state["loadings"].T if "loadings" in state else np.linalg.pinv(state["axes"])
-    rows = state["mean"] + coordinates @ back
-    if len(state["scale"]):  # Sparse rows are never shifted.
-        rows = rows / state["scale"] + state["shift"] * (not model.chunks.shape.sparse)
-    return rows
+    return model.preparation.restore(state["mean"] + coordinates @ back, model.input_shape.sparse)
 
 
 class _Interpolation:
@@ -50,13 +47,15 @@ class _Interpolation:
 
         state, self.has_nan = model.state, model.settings.distance.allows_nan
         vertices = state.get("kept", slice(None))
-        rows, filled = state["rows"][vertices], Preparation(state["fill"])
+        # The rows are blended as they are stored: as they were read, or as principal components.
+        stored, self.model = model.preparation.after_projection(), model
+        rows, filled = state["rows"][vertices], Preparation(stored.fill)
         self.points = Points(model.chunks, rows, filled, EUCLIDEAN)
         self.coordinates = np.ascontiguousarray(state["coordinates"][vertices])
         self.tree = KDTree(self.coordinates)
         count = min(_TRIED_ROWS, model.chunks.shape.tile)
         tried = np.random.default_rng(0).permutation(len(rows))[:count]
-        truth, units = dense(self.points.take(tried)), state["scale"] if len(state["scale"]) else 1
+        truth, units = dense(self.points.take(tried)), stored.scale if len(stored.scale) else 1
 
         def error(k: int) -> float:
             return np.nansum(((self._rows(self.coordinates[tried], k, 1) - truth) * units) ** 2)
@@ -64,7 +63,12 @@ class _Interpolation:
         self.k = min(sorted({min(k, len(rows) - 1) for k in _COUNTS}), key=error)
 
     def __call__(self, coordinates: Array) -> Array:
-        return self._rows(coordinates, self.k, 0)
+        rows, model = self._rows(coordinates, self.k, 0), self.model
+        return (
+            model.preparation.restore(rows, model.input_shape.sparse)
+            if model.settings.pca
+            else rows
+        )
 
     def _rows(self, coordinates: Array, k: int, skipped: int) -> Array:
         """From k neighbours, after skipping the very nearest."""

@@ -81,6 +81,8 @@ class Model:
     #: The training rows. Only their shape, where the rule does not read them.
     chunks: Chunks
     summary: dict[str, Any] = field(default_factory=dict)
+    #: If `chunks` holds principal components, the shape of the input.
+    unprojected: Shape | None = None
     #: The training rows in cells. A fit's own is gone with its store, so it is never saved.
     index: StoredIndex | None = None
     _placed: int = 0
@@ -104,7 +106,16 @@ class Model:
             if _reads_rows(rule, settings)
             else Chunks(stored_points.chunks.shape, BlocksInMemory(()))
         )
-        return cls(settings, columns, rule, state, chunks)
+        unprojected = stored_points.input.shape if stored_points.input else None
+        return cls(settings, columns, rule, state, chunks, unprojected=unprojected)
+
+    @property
+    def input_shape(self) -> Shape:
+        return self.unprojected or self.chunks.shape
+
+    @cached_property
+    def preparation(self) -> Preparation:
+        return Preparation.of(self.state)
 
     @property
     def has_rows(self) -> bool:
@@ -112,10 +123,10 @@ class Model:
 
     @cached_property
     def placer(self) -> Placer:
-        preparation = Preparation(
-            **{n: self.state[n] for n in self.state.keys() & Preparation._fields}
+        rows, preparation = (
+            self.state.get("rows", np.empty(0, int)),
+            self.preparation.after_projection(),
         )
-        rows = self.state.get("rows", np.empty(0, int))
         points = Points(self.chunks, rows, preparation, self.settings.distance, self.index)
         return Placer(self.settings, self.state, points)
 
@@ -132,7 +143,7 @@ class Model:
         before, self._placed = self._placed, self._placed + max(count, INDEX_AFTER // 8)
         if not (before < INDEX_AFTER <= self._placed and self.settings.takes("neighbors")):
             return
-        sizes = Sizes(self.chunks.shape, self.placer.points.size, self.settings)
+        sizes = Sizes(self.input_shape, self.placer.points.size, self.settings).projected
         if sizes.may_have_index:
             files = TemporaryFiles(INDEX_IN_MEMORY)
             weakref.finalize(self, files.close)
@@ -142,20 +153,20 @@ class Model:
 
     def piece_rows(self, matrix: Matrix) -> int:
         """How many new rows to read at once. Raises if they have the wrong number of features."""
-        if matrix.shape[1] != self.chunks.shape.features:
+        if matrix.shape[1] != self.input_shape.features:
             raise InputError(
                 f"The input has {matrix.shape[1]} features, and the model was fitted to "
-                f"{self.chunks.shape.features}. Give the same columns."
+                f"{self.input_shape.features}. Give the same columns."
             )
         # Rows take the model's form, and sparse ones grow if that is dense.
-        return min(Shape.of(matrix, self.settings).step, self.chunks.shape.step)
+        return min(Shape.of(matrix, self.settings).step, self.input_shape.step)
 
     def piece(
         self, matrix: Matrix, span: slice, cell_names: CellNames, missing: str | None
     ) -> tuple[Array, Rows]:
         """The numbers of the rows in the span that are not dropped, and those rows, checked."""
-        raw, how = conform(matrix[span], self.chunks.shape.sparse), missing or self.settings.missing
-        if flaw := first_bad_cell(raw, span.start, how, self.settings.distance):
+        raw, how = conform(matrix[span], self.input_shape.sparse), missing or self.settings.missing
+        if flaw := first_bad_cell(raw, span.start, how, self.settings):
             raise flaw.error(cell_names)
         rows = np.flatnonzero(complete_rows(raw)) if how == "drop" else np.arange(raw.shape[0])
         return span.start + rows, raw[rows]
@@ -200,7 +211,7 @@ class Model:
 
         A row that is identical to a training row gets that row's coordinates.
         """
-        preparation, tile = self.placer.points.preparation, self.placer.points.batch
+        preparation, tile = self.preparation, self.placer.points.batch
         new: list[Array] = []
 
         def unseen_tiles() -> Iterator[Rows]:

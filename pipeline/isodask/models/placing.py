@@ -14,12 +14,12 @@ from isodask.recipes.sizes import FIRST_CAPACITY, FLOAT64, INT32, MB, Sizes
 from isodask.settings.groups import Settings
 from isodask_stages import generalize
 from isodask_stages.arrays import Array, Rows
-from isodask_stages.eigen.linear import Centred
 from isodask_stages.errors import RowError
 from isodask_stages.graph import Graph, places_in
 from isodask_stages.neighbors.lists import NO_NEIGHBOR, NeighborLists, Tags, empty_lists
 from isodask_stages.paths.dijkstra import nearest_along
 from isodask_stages.paths.sweep import Layout, arrange, effort_for
+from isodask_stages.preparation.centred import Centred
 from isodask_stages.weights import LLE_REGULARISATION, barycentric, combine
 
 _GRAPH = ("starts", "heads", "weights")
@@ -184,6 +184,9 @@ def _joined(known: list[NeighborLists]) -> NeighborLists:
 def placing_memory(shape: Shape, settings: Settings) -> float:
     """A model's own arrays, and one task that places new rows with it."""
     sizes = Sizes(shape, shape.rows, settings)
+    if settings.pca:
+        projecting = sizes.reading + FLOAT64 * settings.pca * shape.features
+        return projecting + placing_memory(sizes.projected.shape, sizes.projected.settings)
     if settings.is_linear:
         axes = FLOAT64 * sizes.d * shape.features
         return sizes.reading + INT32 * sizes.n + sizes.coordinates + axes

@@ -35,13 +35,16 @@ class StoredModel:
     rule: str
     state: StepResult
     chunks: Chunks
+    features: int
     index: StoredIndex | None = None
     layout: StepResult | None = None
 
     def load(self, *names: str) -> Model:
         """With these parts of its state, or all."""
         state = self.state.read(0, *names)
-        model = Model(self.settings, Columns(0), self.rule, state, self.chunks, index=self.index)
+        model = Model(
+            self.settings, Columns(self.features), self.rule, state, self.chunks, index=self.index
+        )
         if self.layout:
             model.placer.layout = self.layout.load(Layout)
         return model
@@ -57,7 +60,7 @@ def lay_out_graph(model: StoredModel) -> Block:
 def place_piece(piece: int, model: StoredModel, pieces: StepResult) -> Block:
     block, loaded = pieces.read(piece), model.load()
     out = np.full((block["stop"] - block["start"], loaded.state["coordinates"].shape[1]), np.nan)
-    rows = from_block(block, model.chunks.shape.features)
+    rows = from_block(block, loaded.columns.count)
     loaded.place([(block["numbers"], rows)], out, CellNames(), block["start"])
     return {"coordinates": out}
 
@@ -67,7 +70,11 @@ def _store_model(run: Runner, model: Model, new_rows: int) -> StoredModel:
     if model.has_rows:
         chunks = Chunks(chunks.shape, store_blocks(run, chunks.shape.chunks, chunks.blocks.read))
     stored = StoredModel(
-        model.settings, model.rule, store_blocks(run, 1, lambda _: model.state), chunks
+        model.settings,
+        model.rule,
+        store_blocks(run, 1, lambda _: model.state),
+        chunks,
+        model.input_shape.features,
     )
     if model.settings.takes("neighbors") and new_rows >= INDEX_AFTER:
         stored = replace(stored, index=build_index(run, TRANSFORM, stored))
@@ -97,7 +104,7 @@ def _cost(sizes: Sizes) -> Cost:
 
 
 def transform_cost(model: Model) -> Cost:
-    return _cost(Sizes(model.chunks.shape, model.chunks.shape.rows, model.settings))
+    return _cost(Sizes(model.input_shape, model.input_shape.rows, model.settings))
 
 
 #: It builds an index and a layout as those stages do.

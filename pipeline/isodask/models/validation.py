@@ -24,6 +24,8 @@ _ARRAYS = {
     "fill": ("float64", "filled"),
     "shift": ("float64", "scaled"),
     "scale": ("float64", "scaled"),
+    "pca_mean": ("float64", "projected"),
+    "pca_axes": ("float64", "projected", "principal"),
     "stretch": ("float64", "stretched"),
     "whitening": ("float64", "whitened", "whitened"),
     "mean": ("float64", "features"),
@@ -58,7 +60,7 @@ def _require(sound: Any, what: str) -> None:
 
 def check_sizes(model: Model) -> None:
     """What must hold before any training rows are read."""
-    shape = model.chunks.shape
+    shape = model.input_shape
     numbers = shape.rows, shape.features, shape.itemsize, shape.entries or 0
     _require(all(type(number) is int and number >= 0 for number in numbers), "shape")
     _require(shape.rows == len(model.state["vertices"]), "rows")
@@ -74,12 +76,17 @@ def check_model(model: Model) -> None:
     wanted |= set(Graph._fields) if settings.takes("neighbors") else set()
     wanted |= {"denoised", "outlier_score"} if method.denoises else set()
     wanted |= {"stretch", "whitening"} if settings.distance.is_weighted else set()
+    wanted |= {"pca_mean", "pca_axes"} if settings.pca else set()
     if absent := wanted - set(state):
         raise ValueError(f"it lacks {', '.join(sorted(absent))}")
     lengths = _check_arrays(model)
     _require(-1 <= state["vertices"].min() <= state["vertices"].max() < lengths["vertices"], "rows")
-    for name in state.keys() & {"bandwidth", "width"}:
+    for name in state.keys() & {"bandwidth", "width", "row_total"}:
         _require(isinstance(state[name], float) and 0 <= state[name] < np.inf, name)
+    _require(
+        model.preparation.normalize == settings.normalize and model.preparation.row_total,
+        "normalize",
+    )
     _require(state.get("dtype", "float32") in ("float32", "float64"), "dtype")
     if "starts" in state:
         graph = Graph(*(state[name] for name in Graph._fields))
@@ -94,8 +101,10 @@ def _check_arrays(model: Model) -> Mapping[str, int]:
     joined = len(state.get("kept", state["coordinates"]))
     lengths = {"rows": shape.rows, "features": shape.features, "two": 2}
     lengths |= {"joined": joined, "starts": joined + 1}
-    lengths["filled"] = shape.features * (settings.missing == "median")
-    lengths["scaled"] = shape.features * (settings.scale != "none")
+    columns = model.input_shape.features
+    lengths["filled"] = columns * (settings.missing == "median")
+    lengths["scaled"] = columns * (settings.scale != "none")
+    lengths |= {"projected": columns * bool(settings.pca), "principal": settings.pca or 0}
     whitened = settings.distance.name == "mahalanobis"
     lengths["stretched"] = shape.features * (settings.distance.is_weighted and not whitened)
     lengths["whitened"] = shape.features * whitened

@@ -11,7 +11,8 @@ import numpy as np
 from isodask.outputs.files import Writer
 from isodask_stages.arrays import Array
 
-COORDINATES = (".npy", ".csv", ".parquet", ".zarr")
+TABLES = (".npy", ".csv", ".parquet", ".zarr")
+COORDINATES = (*TABLES, ".h5ad")
 MATRICES = (".npy", ".zarr")
 PLOTS = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 _CHUNK_VALUES = 2**21

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -77,7 +78,13 @@ def _distances(lines: list[str], count: int) -> Source | None:
     """Square, or either triangle with or without its diagonal."""
     records = _records(lines)
     lengths, rows = [len(values) for _, values in records], np.arange(len(records))
-    spans = [(0, len(rows)), (0, rows), (0, rows + 1), (rows + 1, len(rows)), (rows, len(rows))]
+    spans: list[tuple[Any, Any]] = [
+        (0, len(rows)),
+        (0, rows),
+        (0, rows + 1),
+        (rows + 1, len(rows)),
+        (rows, len(rows)),
+    ]
     fitting = [span for span in spans if np.array_equal(span[1] - span[0] + 0 * rows, lengths)]
     if len(records) < 3 or not fitting:
         return None

@@ -9,7 +9,7 @@ from isodask.inputs.table import Columns
 from isodask.readers.source import INDEX, Source, listing
 from isodask_stages.errors import InputError, opt, suggestion
 
-#: In words: id, sample id, sampleid, id number, subject, patient no; but not lipid, or the gene ID2.
+#: In words: id, sample id, sampleid, subject, patient no; but not lipid, or the gene ID2.
 _IDENTIFIER = re.compile(
     r"(.* )?(u?id|identifier)|id (no|nr|num|number|code)|id of .*"
     r"|(sample|subject|patient|participant|case|row|record|cell|site|user) ?id"

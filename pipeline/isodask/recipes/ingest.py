@@ -69,7 +69,7 @@ def _sha256(arrays: Iterable[Array]) -> str:
 def _scan(shape: Shape, settings: Settings, chunk: int, piece: Any) -> _Scan:
     rows, first = conform(piece, shape.sparse), shape.span(chunk).start
     block = to_block(rows)
-    flaw = first_bad_cell(rows, first, settings.missing, settings.distance)
+    flaw = first_bad_cell(rows, first, settings.missing, settings)
     square = shape.rows == shape.features and not flaw and complete_rows(rows).all()
     evidence = Evidence.of(rows, first) if square else None
     return _Scan(_sha256(block.values()), _crc(block), flaw, evidence)
@@ -126,7 +126,11 @@ def copy_chunk(
 def store_input(run: Runner, scanned: ScannedInput, settings: Settings) -> Chunks:
     """PCA and LDA read a wide input by strips of columns, so for them it is stored that way."""
     shape = scanned.shape
-    in_strips = settings.is_linear and shape.rows < shape.features and not shape.sparse
+    in_strips = (
+        bool(settings.is_linear or settings.pca)
+        and shape.rows < shape.features
+        and not shape.sparse
+    )
     arguments = {
         "shape": shape,
         "content": scanned.content,

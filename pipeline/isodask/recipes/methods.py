@@ -25,7 +25,9 @@ from isodask.recipes.neighbors import (
     with_index,
     within_radius,
 )
+from isodask.recipes.normalize import NORMALIZE
 from isodask.recipes.paths import PATHS
+from isodask.recipes.pca import PCA_STAGE, projected
 from isodask.recipes.prepare import INPUT, TrainingData, prepare
 from isodask.recipes.sizes import Sizes
 from isodask.recipes.stage import Cost, Stage
@@ -129,11 +131,19 @@ RECIPES = {
 }
 
 
+def points_for(run: Runner, data: TrainingData, settings: Settings, merge: bool) -> StoredPoints:
+    """The rows as the metric sees them."""
+    stored_points = prepare(
+        run, data, replace(settings, scale="none") if settings.pca else settings, merge
+    )
+    if settings.pca:
+        stored_points = projected(run, data, stored_points, settings)
+    return with_weighting(run, stored_points) if settings.distance.is_weighted else stored_points
+
+
 def _prepare(run: Runner, data: TrainingData, settings: Settings) -> StoredPoints:
     data = data if settings.algorithm.supervised else replace(data, labels=None)
-    stored_points = prepare(run, data, settings, merge=not settings.is_linear)
-    if settings.distance.is_weighted:
-        stored_points = with_weighting(run, stored_points)
+    stored_points = points_for(run, data, settings, merge=not settings.is_linear)
     return with_index(run, stored_points) if settings.takes("neighbors") else stored_points
 
 
@@ -150,10 +160,8 @@ def isomap_for_each(
     return (isomap(run, stored_points, replace(settings, neighbors=k)) for k in counts)
 
 
-def stages_of(settings: Settings) -> tuple[Stage, ...]:
-    return INPUT, *RECIPES[settings.algorithm.recipe].stages
-
-
 def stage_costs(shape: Shape, vertices: int, settings: Settings) -> dict[str, Cost]:
     sizes = Sizes(shape, vertices, settings)
-    return {stage.name: stage.cost(sizes) for stage in stages_of(settings)}
+    before = INPUT, *[NORMALIZE] * (settings.normalize != "none"), *[PCA_STAGE] * bool(settings.pca)
+    own = RECIPES[settings.algorithm.recipe].stages
+    return {s.name: s.cost(sizes) for s in before} | {s.name: s.cost(sizes.projected) for s in own}

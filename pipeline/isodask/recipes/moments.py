@@ -14,7 +14,7 @@ from isodask.recipes.stage import Cost, Stage
 from isodask.store.blocks import Block, StepResult
 from isodask_stages.arrays import Array
 from isodask_stages.eigen import linear
-from isodask_stages.eigen.linear import Centred
+from isodask_stages.preparation.centred import Centred
 from isodask_stages.preparation.scaling import Moments, moments
 
 #: If both sides of the input are longer, PCA iterates rather than form a scatter matrix.

@@ -1,6 +1,7 @@
 """The input stage, from the stored input to the vertices of a fit.
 
-It selects the rows, fills their missing values, merges identical ones, and scales the columns.
+It selects the rows, fills their missing values, merges identical ones, and learns how to
+normalise the rows and to scale the columns.
 """
 
 from dataclasses import dataclass, replace
@@ -11,6 +12,7 @@ from isodask.engine.runner import Runner
 from isodask.inputs.checks import complete_rows
 from isodask.inputs.chunks import Chunks, stack
 from isodask.inputs.points import StoredPoints
+from isodask.recipes.normalize import normalization
 from isodask.recipes.sizes import FLOAT64, INT32, INT64, MB, Sizes
 from isodask.recipes.stage import Cost, Stage
 from isodask.settings.groups import Settings
@@ -150,7 +152,7 @@ def prepare(
 ) -> StoredPoints:
     """With `merge`, identical rows become one vertex and the vertices get their order."""
     chunks = data.chunks
-    vertices = run(INPUT.once(select_rows, data, settings.missing == "drop"))
+    selected = vertices = run(INPUT.once(select_rows, data, settings.missing == "drop"))
     fill = None
     if settings.missing == "median":
         fill = run(INPUT.once(find_medians, chunks, vertices))
@@ -162,9 +164,12 @@ def prepare(
         else:
             vertices = run(INPUT.once(merge_rows, prints, vertices, data.labels is not None))
     stored_points = StoredPoints(chunks, vertices, vertices.values()["size"], fill)
+    if settings.normalize != "none":
+        learned = normalization(run, chunks, selected, fill, settings.normalize)
+        stored_points = replace(stored_points, normalization=learned)
     if settings.scale != "none":
         parts = run(INPUT.each(pass_tasks(stored_points), column_moments, stored_points))
-        learned = run(INPUT.once(find_scaling, parts, settings.scale, settings.distance))
+        learned = run(INPUT.once(find_scaling, parts, settings.scale, settings.column_metric))
         stored_points = replace(stored_points, scaling=learned)
     return replace(stored_points, metric=settings.distance)
 
@@ -179,7 +184,11 @@ def _cost(sizes: Sizes) -> Cost:
     if shape.entries is not None:
         data = shape.entries * (shape.itemsize + INT32) + INT64 * rows
     moments = 8 * FLOAT64 * shape.features  # A tile's, and those pooled so far.
-    covariances = FLOAT64 * shape.features**2 * (settings.distance.name == "mahalanobis")
+    moments += (
+        3 * FLOAT64 * shape.features * min(sizes.d, 10) + 2 * sizes.coordinates
+    )  # The survey's.
+    is_whitened = settings.distance.name == "mahalanobis"
+    covariances = FLOAT64 * (settings.pca or shape.features) ** 2 * is_whitened
     task = sizes.reading + sizes.tile + moments + 6 * covariances  # With LAPACK's copies.
     data += covariances * (1 + min(32, shape.chunks))
     column_strips = 4 * FLOAT64 * _MEDIAN_VALUES
@@ -195,4 +204,4 @@ def _cost(sizes: Sizes) -> Cost:
     return Cost(task, max(alone, merging), data + stored)
 
 
-INPUT = Stage("input", 4, _cost)
+INPUT = Stage("input", 5, _cost)

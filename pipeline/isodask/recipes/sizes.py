@@ -1,6 +1,6 @@
 """The sizes of the arrays that several stages hold, projected from the input's shape alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from isodask.inputs.chunks import Shape
 from isodask.inputs.points import GRAM_VALUES, QUERY_ROWS
@@ -60,6 +60,14 @@ class Sizes:
     #: The vertices: the distinct rows that are fitted to.
     n: int
     settings: Settings
+
+    @property
+    def projected(self) -> "Sizes":
+        """As the method itself sees them, after any `pca`."""
+        if not self.settings.pca:
+            return self
+        rest = replace(self.settings, pca=None, scale="none", normalize="none", missing="error")
+        return Sizes(self.shape.projected(self.settings.pca), self.n, rest)
 
     @property
     def d(self) -> int:
@@ -129,7 +137,8 @@ class Sizes:
     def indexed_row(self) -> float:
         """A row in a shard, with its sketch and that's share of the empty lanes."""
         metric = self.settings.distance
-        unchanged = self.settings.scale == "none" and not (metric.row_map or metric.is_weighted)
+        unchanged = (self.settings.scale, self.settings.normalize) == ("none", "none")
+        unchanged &= not (metric.row_map or metric.is_weighted)
         value = FLOAT32 if unchanged and self.shape.itemsize <= FLOAT32 else FLOAT64
         return value * self.shape.features + 1.15 * FLOAT32 * (
             widest_sketch(self.shape.features) + 1
@@ -158,7 +167,7 @@ class Sizes:
     @property
     def reading(self) -> float:
         """Opening the vertices, and taking a tile of them."""
-        metric, library = self.settings.distance, 0.0
+        metric, library = self.settings.column_metric, 0.0
         if metric.allows_nan or (self.shape.sparse and metric.power == 1):
             library = SCIKIT_LEARN
         elif self.shape.sparse or not metric.power:

@@ -16,6 +16,22 @@ LEARNERS = {
 }
 
 
+#: The most pixels in all of a report's thumbnails.
+ATLAS_PIXELS = 25_000_000
+#: Up to this many rows are named on a picture.
+NAMED_ROWS = 50
+
+
+@dataclass(frozen=True)
+class Images:
+    """Rows that are pictures."""
+
+    #: rows × pixels, which is read by slices of rows.
+    pixels: Any
+    #: height × width, and perhaps × channels.
+    shape: tuple[int, ...]
+
+
 @dataclass(frozen=True)
 class Picture:
     """One embedding to draw."""
@@ -32,6 +48,15 @@ class Picture:
     rows: NDArray[Any] | None = None
     #: Each axis's share of the variance, where that is known.
     shares: Sequence[float] = ()
+    #: For each row: its name, and what it looks like.
+    names: NDArray[Any] | None = None
+    images: Images | None = None
+
+    @property
+    def shown_names(self) -> list[str] | None:
+        if self.names is None or len(self.names) > NAMED_ROWS:
+            return None
+        return [shortened(str(name), 20) for name in self.names.tolist()]
 
     def axis_name(self, axis: int) -> str:
         share = f" ({self.shares[axis]:.1%} of the variance)" if axis < len(self.shares) else ""
@@ -47,6 +72,7 @@ class RowDetails:
     #: What the rows can be coloured by, as in `Picture.colors`, and what they are at first.
     colorings: Mapping[str, NDArray[Any]] = field(default_factory=dict)
     colored_by: str | None = None
+    images: Images | None = None
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize, to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.offsetbox import AnnotationBbox, OffsetImage
 from matplotlib.transforms import ScaledTranslation
 from numpy.typing import NDArray
 
@@ -19,12 +20,13 @@ from isodask.reports.colors import PALETTE, UNKNOWN, Categories, Quantity, Scale
 from isodask.reports.content import Picture
 from isodask.reports.lettering import choose_fonts, fitted
 from isodask.reports.markers import MOST_ELONGATED, Markers, markers
+from isodask.reports.thumbnails import spread_out, thumbnails
 
 #: Past this many rows, hidden points are left out and vector formats hold the rest as an image.
 CROWD = 20_000
 #: Cells along each axis, each smaller than the smallest marker.
 CELLS = 400
-HEIGHT_INCHES = 3.6
+HEIGHT_INCHES, THUMBNAIL_POINTS = 3.6, 20
 INK, MUTED, RULE = "#1c2430", "#5b6675", "#c9ced6"
 STYLE = {
     "text.parse_math": False,
@@ -78,6 +80,8 @@ def draw(pictures: Sequence[Picture]) -> Figure:
     ):
         _scatter(axes, clouds[i], to_rgba_array(list(colorings[i].palette))[codes[i]])
         _frame(axes, pictures[i], to_scale=shapes[i] is not None)
+        _name_rows(axes, pictures[i], clouds[i])
+        _show_images(axes, pictures[i], clouds[i], np.array(colorings[i].palette)[codes[i]])
         if i in keyed:
             sharing = [c for c, its in zip(codes, colorings, strict=True) if its is colorings[i]]
             _key(axes, colorings[i], any((each < 0).any() for each in sharing))
@@ -105,6 +109,32 @@ def _scatter(axes: Axes, cloud: Markers, colors: NDArray[Any]) -> None:
         _denoised_legend(axes, int(cloud.denoised.sum()))
 
 
+def _name_rows(axes: Axes, picture: Picture, cloud: Markers) -> None:
+    if (names := picture.shown_names) and not picture.images:
+        for row, place in zip(cloud.rows, cloud.places, strict=True):
+            name = fitted(names[row], 20)
+            axes.annotate(
+                name, tuple(place), (0, 4), textcoords="offset points", ha="center", size=6
+            )
+        axes.margins(0.08)
+
+
+def _show_images(axes: Axes, picture: Picture, cloud: Markers, colors: NDArray[Any]) -> None:
+    """Of as many rows as leave the points between them in sight, each framed in its colour."""
+    if not (picture.images and len(cloud.rows)):
+        return
+    axes.margins(0.07)
+    axes.autoscale_view()
+    axes.apply_aspect()
+    points = axes.transData.transform(cloud.places) * 72 / axes.figure.dpi
+    shown = spread_out(points, 1.6 * THUMBNAIL_POINTS)
+    shown = shown[np.argsort(cloud.rows[shown])]
+    for at, image in zip(shown, thumbnails(picture.images, cloud.rows[shown]), strict=True):
+        box = OffsetImage(np.asarray(image.convert("RGB")), zoom=THUMBNAIL_POINTS / max(image.size))
+        frame = {"edgecolor": colors[at], "facecolor": colors[at]}
+        axes.add_artist(AnnotationBbox(box, tuple(cloud.places[at]), pad=0.06, bboxprops=frame))
+
+
 def _denoised_legend(axes: Axes, count: int) -> None:
     """Level with the axis label. The figure holds it, since the classes need the panel's."""
     cross = Line2D([], [], color=INK, marker="x", markersize=5, linestyle="")
@@ -130,14 +160,14 @@ def _uppermost(places: NDArray[Any]) -> NDArray[Any]:
 
 def _frame(axes: Axes, picture: Picture, to_scale: bool) -> None:
     axes.set_title(fitted(picture.title, 44))
-    axes.set_xlabel("dimension 1")
+    axes.set_xlabel(picture.axis_name(0))
     axes.locator_params(axis="x", nbins=6)  # More would collide once their numbers are long.
     if picture.coordinates.shape[1] == 1:
         axes.set(yticks=[], ylabel="spread at random")
     elif to_scale:
-        axes.set(aspect="equal", adjustable="datalim", ylabel="dimension 2")
+        axes.set(aspect="equal", adjustable="datalim", ylabel=picture.axis_name(1))
     else:
-        axes.set_ylabel("dimension 2 (not to scale)")
+        axes.set_ylabel(f"{picture.axis_name(1)}, not to scale")
 
 
 def _key(axes: Axes, scale: Scale, unknown: bool) -> None:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from isodask.reports.colors import PALETTE, Categories, Plain, natural_order, scale_for
 from isodask.reports.content import Picture, RowDetails
 from isodask.reports.markers import MOST_ELONGATED, Markers, markers
+from isodask.reports.thumbnails import atlas
 
 LONGEST_CELL = 200
 #: With these shapes, a legend tells five times as many classes apart as there are colours.
@@ -40,6 +41,7 @@ def scatter_data(
         "columns": [[name, _cells(values[rows])] for name, values in details.hover.items()],
         "scales": _scales(details, rows),
         "plots": plots,
+        "atlas": atlas(details.images, rows) if details.images and len(rows) else None,
         "shapes": SHAPES,
         "colors": len(PALETTE),
         "mostElongated": MOST_ELONGATED,
@@ -47,7 +49,9 @@ def scatter_data(
 
 
 def _plot(picture: Picture, cloud: Markers, shown: NDArray[Any]) -> dict[str, Any]:
+    names = None if picture.images else picture.shown_names
     return {
+        "rowNames": names and [names[row] for row in cloud.rows[shown]],
         "title": picture.title,
         "dims": picture.coordinates.shape[1],
         "names": [picture.axis_name(axis) for axis in range(cloud.places.shape[1])],

@@ -10,7 +10,7 @@ from isodask.settings import options as o
 from isodask.settings.methods import BASELINES, METHOD_OPTIONS, METHODS, Method, options_of
 from isodask.settings.options import Options, option
 from isodask_stages.errors import InputError, opt
-from isodask_stages.metrics import ALIASES, METRICS, Metric, UserMetric, find_metric
+from isodask_stages.metrics import ALIASES, EUCLIDEAN, METRICS, Metric, UserMetric, find_metric
 
 #: What `groups` may be in place of a column: independent rows, and rows in time order.
 INDEPENDENT, BLOCKS = GROUPINGS = "none", "blocks"
@@ -95,7 +95,14 @@ class Settings(Options):
     missing: str = option(
         "error", o.choice(("error", "drop", "median")), "empty cells: error, drop or median", "HOW"
     )
+    normalize: str = option(
+        "none",
+        o.choice(("none", "counts", "hellinger", "l2")),
+        "each row first: none, counts (to the median total, then log1p), hellinger or l2",
+        "HOW",
+    )
     scale: str = option("none", *_SCALE, "HOW")
+    pca: int | None = option(None, o.whole(1), "then project to N principal components", "N")
     seed: int = option(0, o.whole(0, 2**32 - 1), "seeds every random choice", "N")
 
     @property
@@ -107,6 +114,11 @@ class Settings(Options):
     def algorithm(self) -> Method:
         """The method's record, as it is under this metric."""
         return METHODS[self.method].under(self.distance)
+
+    @property
+    def column_metric(self) -> Metric:
+        """The metric that sees the columns themselves. With `pca`, only its projection does."""
+        return EUCLIDEAN if self.pca else self.distance
 
     @property
     def is_linear(self) -> bool:
@@ -147,18 +159,23 @@ class Settings(Options):
             object.__setattr__(self, "p", Settings.p)
         if self.metric == "euclidean" and self.p != Settings.p:
             raise _stray_p()
-        if (values := self.distance.compares) and self.scale != "none":
+        metric = self.distance
+        used = {opt.scale: self.scale != "none", opt.pca: self.pca is not None}
+        if metric.name in ("precomputed", "haversine", "nan_euclidean"):
+            used[opt.normalize] = self.normalize != "none"
+        values = "distances that were given" if metric.is_precomputed else metric.compares
+        for name in (name for name in used if used[name] and values):
             raise InputError(
-                f"{opt.metric(self.metric)} compares {values}, which {opt.scale(self.scale)} would "
-                "spoil. Leave one of them out."
+                f"{opt.metric(self.metric)} compares {values}, which {name} would spoil. Leave one "
+                "of them out."
             )
         if self.metric == "precomputed" and self.algorithm.denoises:
             raise InputError(
                 f"{self.method} places rows by their features, so it cannot take "
                 f"{opt.metric('precomputed')}. Give the features, or use {opt.method('isomap')}."
             )
-        if self.metric == "precomputed" and (self.scale, self.missing) != ("none", "error"):
-            raise InputError(f"Precomputed distances take neither {opt.scale} nor {opt.missing}.")
+        if self.metric == "precomputed" and self.missing != "error":
+            raise InputError(f"Precomputed distances take no {opt.missing}. Fill in the matrix.")
 
 
 @dataclass(frozen=True)

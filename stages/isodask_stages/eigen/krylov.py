@@ -146,3 +146,17 @@ def _orthonormal(vectors: Array, against: Array) -> Array:
         values, rotation = np.linalg.eigh(vectors.T @ vectors)
         vectors = vectors @ (rotation[:, values > floor] / np.sqrt(values[values > floor]))
     return vectors
+
+
+def has_levelled(before: Krylov, after: Krylov, dims: int, share: float) -> bool:
+    """Whether a pass raised none of the leading values by more than this share."""
+    if min(len(before.values), len(after.values)) < dims:
+        return False
+    return bool((after.values[:dims] - before.values[:dims] <= share * after.values[:dims]).all())
+
+
+def stop(state: Krylov, dims: int) -> Krylov:
+    """The leading pairs as they are now, with no probe left."""
+    return Krylov(
+        state.values[:dims], state.vectors[:, :dims], state.images[:, :dims], state.probe[:, :0]
+    )

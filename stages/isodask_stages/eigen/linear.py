@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from isodask_stages.arrays import Array, Rows, is_sparse, mostly_filled, subtract_sparse
+from isodask_stages.arrays import Array
 from isodask_stages.eigen.axes import signs, without
 from isodask_stages.errors import InputError
 from isodask_stages.preparation.scaling import Moments
@@ -14,46 +14,6 @@ RIDGE = 1e-4
 SCATTER_RANGE = 1e-8
 _TIE = 1e-9
 _EPSILON = float(np.finfo(float).eps)
-
-
-class Centred:
-    """(rows − mean) × scale, as a factor in products.
-
-    Sparse rows stay sparse. Their mostly filled columns are centred at once, as a large offset
-    would cancel in a product. The other columns' means are kept as `offset`.
-    """
-
-    def __init__(self, rows: Rows, mean: Array, scale: Array | float = 1.0) -> None:
-        if is_sparse(rows):
-            full = mostly_filled(rows)
-            self.rows = (subtract_sparse(rows, full, mean[full]) * scale).tocsr()
-            self.offset = mean * scale
-            self.offset[full] = 0
-        else:
-            self.rows, self.offset = rows - mean, np.zeros_like(mean)
-            if np.any(scale != 1):
-                self.rows *= scale
-
-    def times(self, axes: Array) -> Array:
-        return self.rows @ axes - self.offset @ axes
-
-    def transposed_times(self, scores: Array) -> Array:
-        return self.rows.T @ scores - np.outer(self.offset, scores.sum(axis=0))
-
-    def scatter(self) -> Array:
-        """features × features."""
-        if not is_sparse(self.rows):
-            return self.rows.T @ self.rows
-        cross = np.outer(self.rows.sum(axis=0) - self.rows.shape[0] * self.offset / 2, self.offset)
-        return (self.rows.T @ self.rows).toarray() - cross - cross.T
-
-    def gram(self) -> Array:
-        """rows × rows."""
-        if not is_sparse(self.rows):
-            return self.rows @ self.rows.T
-        products = (self.rows @ self.rows.T).toarray() + self.offset @ self.offset
-        along = self.rows @ self.offset
-        return products - along[:, None] - along
 
 
 def spectrum(scatter: Array, floor: float) -> tuple[Array, Array]:

@@ -1,12 +1,14 @@
 """Column statistics, and the filling and scaling that a fit learns from them."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from isodask_stages.arrays import Array, Rows, is_sparse
 from isodask_stages.metrics import EUCLIDEAN, Metric
+from isodask_stages.preparation.centred import Centred
+from isodask_stages.preparation.normalization import denormalized, normalized, row_sizes
 from isodask_stages.preparation.row_maps import ROW_MAPS
 
 NOTHING = np.empty(0)
@@ -101,14 +103,38 @@ def medians(columns: Rows) -> Array:
 
 
 class Preparation(NamedTuple):
-    """What is done to every row, in fitting and afterwards. An empty array skips its part."""
+    """What is done to every row, in fitting and afterwards, in this order. An empty array skips its
+    part."""
 
     fill: Array = NOTHING
+    normalize: str = "none"
+    #: The total that `counts` brings each row to.
+    row_total: float = 1.0
     shift: Array = NOTHING
     scale: Array = NOTHING
+    #: The mean and the principal axes, features × components, that the rows are projected on.
+    pca_mean: Array = NOTHING
+    pca_axes: Array = np.empty((0, 0))
     #: What turns a weighted metric into a plain one: a factor for each column, or a matrix.
     stretch: Array = NOTHING
     whitening: Array = np.empty((0, 0))
+
+    @classmethod
+    def of(cls, parts: Mapping[str, Any]) -> "Preparation":
+        return cls(**{name: parts[name] for name in parts.keys() & cls._fields})
+
+    def after_projection(self) -> "Preparation":
+        """What is left to do to rows that are stored as principal components, if they are."""
+        return (
+            Preparation(stretch=self.stretch, whitening=self.whitening)
+            if len(self.pca_axes)
+            else self
+        )
+
+    def of_columns(self, columns: slice) -> "Preparation":
+        return self._replace(
+            fill=self.fill[columns], shift=self.shift[columns], scale=self.scale[columns]
+        )
 
     def filled(self, raw: Rows, copy: bool = True) -> Rows:
         """A float64 copy with its missing values filled. Without `copy`, it may be `raw` itself."""
@@ -122,13 +148,21 @@ class Preparation(NamedTuple):
             values[holes] = self.fill[rows.indices[holes] if is_sparse(rows) else holes[1]]
         return rows
 
-    def apply(self, raw: Rows, metric: Metric, copy: bool = True) -> Rows:
+    def apply(
+        self, raw: Rows, metric: Metric, copy: bool = True, sizes: Array | None = None
+    ) -> Rows:
+        """`sizes` are the rows' own, where `raw` has only some of their columns."""
         rows = self.filled(raw, copy)
+        if self.normalize != "none":
+            sizes = row_sizes(rows, self.normalize) if sizes is None else sizes
+            rows = normalized(rows, sizes, self.normalize, self.row_total)
         if len(self.scale) and is_sparse(rows):  # Sparse rows are never shifted.
             rows.data *= self.scale[rows.indices]
         elif len(self.scale):
             rows -= self.shift
             rows *= self.scale
+        if len(self.pca_axes):
+            rows = Centred(rows, self.pca_mean).times(self.pca_axes)
         if len(self.stretch) and is_sparse(rows):
             rows.data *= self.stretch[rows.indices]
         elif len(self.stretch):
@@ -136,3 +170,11 @@ class Preparation(NamedTuple):
         if len(self.whitening):
             rows = rows @ self.whitening
         return ROW_MAPS[metric.row_map](rows, metric.name) if metric.row_map else rows
+
+    def restore(self, rows: Array, were_sparse: bool) -> Array:
+        """Back from principal components or scaled rows, as far as the input's units."""
+        if len(self.pca_axes):
+            rows = self.pca_mean + rows @ self.pca_axes.T
+        if len(self.scale):
+            rows = rows / self.scale + self.shift * (not were_sparse)
+        return denormalized(rows, self.normalize)

@@ -1,5 +1,7 @@
 """The eigen stage of PCA and LDA: their axes, and the rows' coordinates on them."""
 
+import itertools
+
 import numpy as np
 
 from isodask.engine.runner import Runner
@@ -24,6 +26,10 @@ from isodask_stages.eigen.axes import padded
 from isodask_stages.eigen.krylov import Krylov
 from isodask_stages.eigen.linear import SCATTER_RANGE
 from isodask_stages.errors import opt
+
+#: Axes among many of nearly equal variance are noise, and would take hundreds of passes to tell
+#: apart. So after some passes, a rough search asks for less.
+_LEVEL, _LEVEL_IN_NOISE, _PATIENCE = 1e-6, 2e-3, 8
 
 
 def _directions(centred: CentredPoints, values: Array, vectors: Array, mixture: Array) -> Array:
@@ -134,15 +140,23 @@ def polish_axes(known: StepResult, images: StepResult) -> Block:
 
 
 def improve_axes(
-    centred: CentredPoints, known: StepResult, state: StepResult, images: StepResult, dims: int
+    centred: CentredPoints,
+    known: StepResult,
+    state: StepResult,
+    images: StepResult,
+    dims: int,
+    level: float,
 ) -> Block:
-    """One step of the eigensolver, on the scatter matrix with the known axes taken out."""
+    """One step of the eigensolver, on the scatter matrix with the known axes taken out. It also
+    stops once no variance has risen by more than the share `level`, unless that is 0."""
     before, floor = state.load(Krylov), SCATTER_RANGE
     if len(before.values):  # Rounding alone would never converge.
         rounding = (centred.centre["rounding"] @ before.vectors[:, :dims] ** 2).min()
         floor = max(floor, rounding / max(np.abs(before.values).max(), rounding, 1e-300))
     image = linear.deflate(total(images, "image"), known["axes"])
     better = krylov.advance(before, image, dims, krylov.DOUBLE._replace(floor=floor))
+    if level and better.probe.size and krylov.has_levelled(before, better, dims, level):
+        better = krylov.stop(better, dims)
     return {**better._asdict(), "converged": not better.probe.size}
 
 
@@ -166,13 +180,16 @@ def _missing_axes(centred: CentredPoints, known: StepResult, dims: float) -> int
 
 
 def _more_axes(
-    run: Runner, centred: CentredPoints, known: StepResult, dims: int, seed: int
+    run: Runner, centred: CentredPoints, known: StepResult, dims: int, seed: int, rough: bool
 ) -> StepResult:
     """Up to `dims` more, by iterating on the rows with the known axes taken out."""
 
+    passes = itertools.count(1)
+
     def one_pass(state: StepResult) -> StepResult:
+        level = rough * (_LEVEL if next(passes) < _PATIENCE else _LEVEL_IN_NOISE)
         images = run(EIGEN.each(centred.groups, apply_scatter, centred, known, state))
-        return run(EIGEN.once(improve_axes, centred, known, state, images, dims))
+        return run(EIGEN.once(improve_axes, centred, known, state, images, dims, level))
 
     need = krylov_memory(centred.stored_points.chunks.shape.features, dims)
     run.budget.reserve(need, f"Finding {dims} principal axes", f"ask for fewer with {opt.dims}")
@@ -195,9 +212,12 @@ def finish_pca(centred: CentredPoints, known: StepResult, dims: float) -> Block:
     }
 
 
-def principal_axes(run: Runner, centred: CentredPoints, settings: Settings) -> StepResult:
+def principal_axes(
+    run: Runner, centred: CentredPoints, settings: Settings, rough: bool = False
+) -> StepResult:
     """From the scatter matrix if that is small. Any axes that it cannot give, and all of them for a
-    large one, are found by passes over the rows."""
+    large one, are found by passes over the rows. If `rough`, only their span matters, and those end
+    when it holds no more variance."""
     features = centred.stored_points.chunks.shape.features
     if min(centred.stored_points.size, features) > DIRECT_SIDE:
         known = run(EIGEN.once(no_axes, features))
@@ -209,7 +229,7 @@ def principal_axes(run: Runner, centred: CentredPoints, settings: Settings) -> S
         if len(known["values"]):
             images = run(EIGEN.each(centred.groups, apply_scatter_to_axes, centred, known))
             known = run(EIGEN.once(polish_axes, known, images))
-        known = _more_axes(run, centred, known, missing, settings.seed)
+        known = _more_axes(run, centred, known, missing, settings.seed, rough)
     return run(EIGEN.once(finish_pca, centred, known, settings.dims))
 
 

@@ -15,7 +15,7 @@ from isodask.recipes.reduction import total
 from isodask.store.blocks import Block, StepResult
 from isodask_stages.arrays import Array
 from isodask_stages.distances.matrix import all_distances
-from isodask_stages.eigen.linear import Centred
+from isodask_stages.preparation.centred import Centred
 from isodask_stages.quality import hides_structure, residual_variances
 
 _SAMPLED_ROWS = 500

@@ -7,6 +7,7 @@ function describe(point) {
   if (tooltip.hidden) return;
   const cells = [["row", String(data.rows[point.at])], ...data.columns.map(([name, all]) => [name, all[point.at]])];
   tooltip.replaceChildren(
+    ...(sheet ? [thumbnail(point.at, 112)] : []),
     ...cells.flatMap(([name, value]) => [element("dt", { textContent: name }), element("dd", { textContent: value || "–" })]),
   );
   // Measured at the corner, where the window's edge does not squeeze it.
@@ -90,6 +91,9 @@ menu?.addEventListener("change", () => {
   Object.assign(look, { scale: data.scales[menu.selectedIndex], singled: undefined });
   fillLegend(legend, look, scatters);
   for (const scatter of scatters) scatter.paint();
+});
+document.getElementById("images")?.addEventListener("change", ({ target }) => {
+  for (const { thumbnails } of scatters) thumbnails.renderer.visible = target.checked;
 });
 for (const scatter of scatters) {
   await scatter.show();

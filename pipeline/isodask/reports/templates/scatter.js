@@ -27,6 +27,7 @@ class Scatter {
     this.small = root.closest(".panels") !== null;
     this.source = new Bokeh.ColumnDataSource();
     this.figure = this.makeFigure();
+    if (data.atlas && !this.small) this.thumbnails = new Thumbnails(this);
     this.showAxes();
   }
 
@@ -49,16 +50,24 @@ class Scatter {
       axis.setv({ axis_label_text_color: MUTED, axis_label_text_font_style: "normal" });
     }
     const field = (name) => ({ field: name });
-    this.glyph = figure.scatter({
+    const points = figure.scatter({
       source: this.source,
       ...{ x: field("x"), y: field("y"), marker: field("marker") },
       ...{ fill_color: field("color"), line_color: field("color") },
-    }).glyph;
+    });
+    this.glyph = points.glyph;
+    for (const range of [figure.x_range, figure.y_range]) range.renderers = [points];
+    if (this.plot.rowNames) {
+      const look = { text_font_size: "11px", text_align: "center", text_color: INK, y_offset: -5 };
+      figure.text({ source: this.source, x: field("x"), y: field("y"), text: field("name"), ...look });
+      for (const range of [figure.x_range, figure.y_range]) range.range_padding = 0.2;
+    }
     return figure;
   }
 
   async show() {
     this.view = await Bokeh.Plotting.show(this.figure, this.root.querySelector(".frame"));
+    this.thumbnails?.update();
   }
 
   showAxes() {
@@ -67,7 +76,7 @@ class Scatter {
     const [across, up] = this.shown.map((axis) => this.plot.names[axis]);
     const [[xAxis], [yAxis]] = [[...this.figure.xaxis], [...this.figure.yaxis]];
     xAxis.axis_label = across;
-    yAxis.axis_label = flat ? "spread at random" : toScale ? up : `${up} (not to scale)`;
+    yAxis.axis_label = flat ? "spread at random" : toScale ? up : `${up}, not to scale`;
     if (flat) yAxis.setv({ major_label_text_font_size: "0px", major_tick_line_color: null });
     this.figure.match_aspect = toScale;
     this.paint();
@@ -76,6 +85,10 @@ class Scatter {
 
   codeOf(index) {
     return this.look.scale.codes?.[this.plot.at[index]] ?? 0;
+  }
+
+  colorOf(index) {
+    return index < this.plot.firstDenoised ? this.look.scale.palette.at(this.codeOf(index)) : INK;
   }
 
   isFaded(index) {
@@ -89,15 +102,16 @@ class Scatter {
     const order = [...all.filter((i) => this.isFaded(i)), ...all.filter((i) => !this.isFaded(i))];
     const [x, y] = this.shown.map((axis) => Float32Array.from(order, (i) => this.axes[axis].values[i]));
     const kept = (i) => i < this.plot.firstDenoised;
-    const own = (i) => (kept(i) ? scale.palette.at(this.codeOf(i)) : INK);
     const { clientWidth, clientHeight } = this.root;
     this.glyph.size = clamp(0.7 * ((clientWidth * clientHeight) / (all.length + 1)) ** 0.38, 1.2, 8);
     this.source.data = {
       x,
       y,
-      color: order.map((i) => (this.isFaded(i) ? FADED : own(i))),
+      color: order.map((i) => (this.isFaded(i) ? FADED : this.colorOf(i))),
+      name: order.map((i) => this.plot.rowNames?.[i] ?? ""),
       marker: order.map((i) => (kept(i) ? shapeOf(scale, this.codeOf(i)) : "x")),
     };
+    if (this.view) this.thumbnails?.update();
   }
 
   // Zooms about the middle, and moves by shares of the frame.
@@ -115,18 +129,23 @@ class Scatter {
     return [left + hcenter, top + vcenter];
   }
 
-  // The point that is nearest to a place in the window, within a number of pixels, and its place.
-  nearest(clientX, clientY, reach) {
+  // Calls visit(index, x, y) for each point in the frame that is not faded, in the window's pixels.
+  eachVisible(visit) {
     const { left, top } = this.view.el.getBoundingClientRect(), { frame } = this.view;
     const xs = frame.x_scale.v_compute(this.axes[this.shown[0]].values);
     const ys = frame.y_scale.v_compute(this.axes[this.shown[1]].values);
-    let found, least = reach ** 2;
     for (let i = 0; i < xs.length; i++) {
-      const distance = (left + xs[i] - clientX) ** 2 + (top + ys[i] - clientY) ** 2;
-      if (distance <= least && frame.bbox.contains(xs[i], ys[i]) && !this.isFaded(i)) {
-        [found, least] = [{ at: this.plot.at[i], x: left + xs[i], y: top + ys[i] }, distance];
-      }
+      if (frame.bbox.contains(xs[i], ys[i]) && !this.isFaded(i)) visit(i, left + xs[i], top + ys[i]);
     }
+  }
+
+  // The point that is nearest to a place in the window, within a number of pixels, and its place.
+  nearest(clientX, clientY, reach) {
+    let found, least = reach ** 2;
+    this.eachVisible((i, x, y) => {
+      const distance = (x - clientX) ** 2 + (y - clientY) ** 2;
+      if (distance <= least) [found, least] = [{ at: this.plot.at[i], x, y }, distance];
+    });
     return found;
   }
 

@@ -1,0 +1,46 @@
+// Rows that are images: under the pointer, and spread over the map.
+const THUMBNAIL_PIXELS = 36;
+const sheet = data.atlas && Object.assign(new Image(), { src: data.atlas.url });
+await sheet?.decode();
+
+// That of the row at this position in `data.rows`, with its longer side this long.
+function thumbnail(at, side, frame) {
+  const { across, width, height } = data.atlas, zoom = side / Math.max(width, height);
+  const canvas = Object.assign(document.createElement("canvas"), { width: zoom * width, height: zoom * height });
+  const context = Object.assign(canvas.getContext("2d"), { strokeStyle: frame, lineWidth: side / 9 });
+  const [left, top] = [(at % across) * width, Math.floor(at / across) * height];
+  context.imageSmoothingEnabled = false;
+  context.drawImage(sheet, left, top, width, height, 0, 0, canvas.width, canvas.height);
+  if (frame) context.strokeRect(0, 0, canvas.width, canvas.height);
+  return canvas;
+}
+
+// Draws some of the rows in view as images, and others whenever the view changes.
+class Thumbnails {
+  constructor(scatter) {
+    const { figure } = scatter, { width, height } = data.atlas, zoom = THUMBNAIL_PIXELS / Math.max(width, height);
+    this.scatter = scatter;
+    this.source = new Bokeh.ColumnDataSource({ data: { url: [], x: [], y: [] } });
+    const [w, h] = [width, height].map((side) => ({ value: zoom * side, units: "screen" }));
+    const places = { url: { field: "url" }, x: { field: "x" }, y: { field: "y" } };
+    this.renderer = figure.image_url({ source: this.source, ...places, w, h, anchor: "center" });
+    for (const range of [figure.x_range, figure.y_range]) range.change.connect(() => this.update());
+  }
+
+  update() {
+    clearTimeout(this.pending);
+    this.pending = setTimeout(() => this.draw(), 150);
+  }
+
+  draw() {
+    const { scatter } = this, chosen = [], gap = 1.5 * THUMBNAIL_PIXELS;
+    scatter.eachVisible((i, x, y) => {
+      if (chosen.every((other) => Math.abs(other.x - x) >= gap || Math.abs(other.y - y) >= gap)) chosen.push({ i, x, y });
+    });
+    const [x, y] = scatter.shown.map((axis) => chosen.map(({ i }) => scatter.axes[axis].values[i]));
+    const framed = ({ i }) => thumbnail(scatter.plot.at[i], 2 * THUMBNAIL_PIXELS, scatter.colorOf(i));
+    const url = chosen.map((each) => framed(each).toDataURL());
+    if (String([url, x, y]) !== this.drawn) this.source.data = { url, x, y };
+    this.drawn = String([url, x, y]);
+  }
+}

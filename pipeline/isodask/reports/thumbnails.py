@@ -1,0 +1,70 @@
+"""Small copies of rows that are images, and where on a map there is room for them."""
+
+import base64
+import io
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from isodask.reports.content import ATLAS_PIXELS, Images
+
+_LONGEST_SIDE, _READ_VALUES = 64, 2**22
+#: A larger sheet of them is a JPEG.
+_LOSSLESS_PIXELS = 2_000_000
+
+
+def _images(images: Images, rows: NDArray[Any]) -> Iterator[NDArray[Any]]:
+    """Those of rows in rising order, with their channels last and without transparency."""
+    step = max(1, _READ_VALUES // math.prod(images.shape))
+    for group in np.split(rows, np.flatnonzero(np.diff(rows // step)) + 1):
+        block = images.pixels[int(group[0]) : int(group[-1]) + 1][group - group[0]]
+        yield from block.reshape(len(group), *images.shape[:2], -1)[..., :3]
+
+
+def thumbnails(
+    images: Images, rows: NDArray[Any], side: int = _LONGEST_SIDE
+) -> Iterator[Image.Image]:
+    """For rows in rising order. All share one range of brightness, which a sample of them sets."""
+    sample = np.array(list(_images(images, rows[:: -(-len(rows) // 32)])), float)
+    known = sample[np.isfinite(sample)]
+    low, high = (
+        (0, 255)
+        if images.pixels.dtype == np.uint8 and known.max() > 31
+        else (known.min(), known.max())
+    )
+    for pixels in _images(images, rows):
+        shades = np.nan_to_num((pixels.astype(float) - low) * (255 / ((high - low) or 1))).clip(
+            0, 255
+        )
+        image = Image.fromarray(np.squeeze(shades.round().astype(np.uint8)))
+        image.thumbnail((side, side))
+        yield image
+
+
+def atlas(images: Images, rows: NDArray[Any]) -> dict[str, Any]:
+    """All of them on one sheet, row after row. More rows get smaller ones."""
+    side, across = (
+        min(_LONGEST_SIDE, math.isqrt(ATLAS_PIXELS // len(rows))),
+        math.isqrt(len(rows)) + 1,
+    )
+    for at, image in enumerate(thumbnails(images, rows, side)):
+        if not at:
+            sheet = Image.new(image.mode, (across * image.width, across * image.height))
+        sheet.paste(image, (at % across * image.width, at // across * image.height))
+    kind = "png" if sheet.width * sheet.height <= _LOSSLESS_PIXELS else "jpeg"
+    sheet.save(saved := io.BytesIO(), kind, quality=80)
+    url = f"data:image/{kind};base64,{base64.b64encode(saved.getvalue()).decode()}"
+    return {"url": url, "across": across, "width": image.width, "height": image.height}
+
+
+def spread_out(places: NDArray[Any], gap: float) -> NDArray[Any]:
+    """The positions of some places that are at least `gap` apart along one axis or the other."""
+    free, chosen = np.ones(len(places), bool), []
+    while free.any():
+        chosen.append(int(free.argmax()))
+        free &= (np.abs(places - places[chosen[-1]]) >= gap).any(axis=1)
+    return np.array(chosen, int)

@@ -1,0 +1,32 @@
+"""Making rows of different totals comparable. A row of zeros stays as it is."""
+
+import numpy as np
+
+from isodask_stages.arrays import Array, Rows, is_sparse
+
+
+def row_sizes(rows: Rows, how: str) -> Array:
+    """What each row is divided by."""
+    return np.sqrt((rows * rows).sum(axis=1)) if how == "l2" else rows.sum(axis=1)
+
+
+def usual_total(sizes: Array) -> float:
+    """The median, among the rows that are not empty."""
+    return float(np.median(sizes[sizes > 0])) if sizes.any() else 1.0
+
+
+def normalized(rows: Rows, sizes: Array, how: str, total: float) -> Rows:
+    """It overwrites the rows, which may be only some columns of those that have these sizes."""
+    divisors = np.where(sizes > 0, sizes, 1) / (total if how == "counts" else 1)
+    values = rows.data if is_sparse(rows) else rows
+    values /= np.repeat(divisors, np.diff(rows.indptr)) if is_sparse(rows) else divisors[:, None]
+    if how != "l2":
+        (np.log1p if how == "counts" else np.sqrt)(values, out=values)
+    return rows
+
+
+def denormalized(rows: Array, how: str) -> Array:
+    """Counts at the usual total, shares, or rows of length 1. A row's own size is lost."""
+    if how == "counts":
+        return np.expm1(rows.clip(0))
+    return rows.clip(0) ** 2 if how == "hellinger" else rows
