@@ -43,6 +43,19 @@ def test_matrix_market_is_the_matrix(read, points, name, form):
     assert_allclose(values(read(content, name, transpose=True)), dense(matrix).T)
 
 
+@pytest.mark.parametrize(
+    ("end", "value"),
+    [("7 ", 7), ("7\r", 7), ("1e5\n", 1e5), ("2.5\n% end", 2.5), ("7,5\n", None), ("7\0\n", None)],
+)
+def test_a_matrix_market_value_is_never_cut_short(read, end, value):
+    text = f"%%MatrixMarket matrix coordinate integer general\n% é, x\n3 2 2\n1 1 4\n3 2 {end}"
+    if value:
+        assert values(read(text, "m.mtx")).tolist() == [[4, 0], [0, 0], [0, value]]
+    else:
+        with pytest.raises(InputError, match="among its numbers"):
+            read(text, "m.mtx")
+
+
 @pytest.mark.parametrize(("prefix", "suffix"), [("", ""), ("GSM1_a_", ".gz")])
 def test_a_10x_folder_gives_cells_by_genes(read, prefix, suffix):
     counts = np.random.default_rng(0).poisson(1, (9, 6))
@@ -96,7 +109,8 @@ def test_a_ragged_row_is_no_comment_and_a_quoted_cell_keeps_its_text(read):
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("kind\na\n\nb\na\n", ["a", "", "b", "a"]),
+        ("kind\na\n\na\na\n", ["a", "", "a", "a"]),
+        ("kind\na\n\nb\na\n", None),
         ("kind\na\nb\n\nb\na\n\n", ["a", "b", "b", "a"]),
         ("type 1\r\ntype 2\r\n\r\ntype 1\r\ntype 2\r\n", ["type 1", "type 2"] * 2),
         ('"";"x"\n"1";"a"\n"2";"b"\n"3";"a"\n"4";"b"\n', list("abab")),
@@ -110,7 +124,7 @@ def test_a_label_file_never_shifts_its_labels(read, text, expected):
     if expected:
         assert read(table, labels="y.txt").labels.tolist() == expected
     else:
-        with pytest.raises(InputError, match=r"below its header.*has 3 values"):
+        with pytest.raises(InputError, match=r"below its header.*has 3 values|one line more"):
             read(table, labels="y.txt")
 
 

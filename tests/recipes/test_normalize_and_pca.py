@@ -40,7 +40,8 @@ def by_hand(how, training):
 )
 def test_a_fit_and_its_saved_model_do_what_the_steps_would(method, how, scale, pca, form, genes):
     counts, labels = cells(110, genes)
-    counts = counts * np.random.default_rng(0).uniform(1, 2, counts.shape)  # No ties.
+    counts[:, :3] += 1  # No two rows are in proportion, and no distances tie.
+    counts = counts * np.random.default_rng(0).uniform(1, 2, counts.shape)
     known, new, labels = (
         np.r_[counts[:100], counts[:3]],
         counts[100:],

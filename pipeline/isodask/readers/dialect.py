@@ -93,6 +93,15 @@ def _is_blank_separated(lines: list[str]) -> bool:
     return not tabbed and 2 * len(whole) > len(lines) and _numbers(lines, BLANKS) > 0
 
 
+def _has_comma_header(lines: list[str]) -> bool:
+    """Below `age,weight`, the line `34,70 kg` holds two cells, and not a decimal comma."""
+    commas = Counter(line.count(",") for line in lines).most_common(1)[0][0]
+    return any(
+        line.count(",") == commas and re.search(r"[^\W\d],\S", line)
+        for line in lines[: len(lines) // 3 + 1]
+    )
+
+
 def _joins_numbers(cell: str) -> bool:
     """Whether another delimiter cuts a number off either end, as in `York,12` or `1.5,`."""
     first, *rest = re.split("[,;|]", cell)
@@ -111,7 +120,7 @@ def find_delimiter(lines: list[str]) -> str:
     # Quoted text is taken out: it may hold any mark, and the sniffer is slow to search it.
     lines = [re.sub(r'"[^"]*"', _placeholder, line).replace('"', "") for line in lines]
     body = lines[len(lines) // 3 :]
-    if _is_blank_separated(body):
+    if _is_blank_separated(body) and not _has_comma_header(lines):
         return BLANKS
     numbers, sniffer = {mark: _numbers(body, mark) for mark in "\t;|,"}, csv.Sniffer()
     sniffer.preferred = sorted(filter(numbers.get, numbers), key=lambda mark: -numbers[mark])

@@ -30,6 +30,11 @@ def _text_labels(file: File, rows: int, encoding: str | None) -> Column:
     words = [word.strip() for word in grid.column(grid.width - 1).to_pylist()]
     header = int(grid.width > 1 or _names_labels(words, rows))
     last = max(at for at, word in enumerate(words) if word or not at)
+    if not header and last == rows and is_word(words[0]) and words.count(words[0]) == 1:
+        raise InputError(
+            f"{file.path} has one line more than the {rows:,} rows. Either {words[0]!r} is a "
+            "header or an empty line is too many. Remove that line."
+        )
     kept = np.arange(header, max(last + 1, min(len(words), header + rows)))
     if len(kept) != rows:  # Its empty lines are then no missing labels.
         kept = kept[[bool(words[at]) for at in kept]]

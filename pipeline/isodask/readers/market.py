@@ -4,7 +4,7 @@ import io
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from isodask_stages.errors import InputError, opt, spell
 
 BANNER = b"%%matrixmarket"
 _EXPRESSION = "Gene Expression"
+_IN_NUMBERS = b"0123456789+-.eE \t\r\n" + b"nan NAN infinity INFINITY"
 
 
 def matrices_in(folder: Path) -> list[Path]:
@@ -55,18 +56,43 @@ def memory_for_market(file: File) -> float:
     return 28.0 * entries + 8 * (rows + columns)
 
 
+class _CheckedText(io.RawIOBase):
+    """The file as SciPy can safely read it. It crashes on a NUL and on a last line with no end, and
+    silently cuts a value short where it meets another character: `7,5`, or the integer `1e5`."""
+
+    def __init__(self, path: Path, stream: IO[bytes]) -> None:
+        self.path, self.stream = path, stream
+        self.pending = re.sub(rb"(?i)(unsigned-)?integer", b"real", stream.readline())
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if not self.pending and (lines := self.stream.read(2**16) + self.stream.readline()):
+            self.pending = re.sub(rb"%.*", b"", lines) if b"%" in lines else lines
+            self.pending += b"\n" * (not self.pending.endswith(b"\n"))
+            if stray := self.pending.translate(None, _IN_NUMBERS):
+                raise InputError(
+                    f"{self.path} has {chr(stray[0])!r} among its numbers. Matrix Market takes "
+                    "plain numbers with a decimal point, between blanks. Save it again."
+                )
+        count = min(len(buffer), len(self.pending))
+        buffer[:count], self.pending = self.pending[:count], self.pending[count:]
+        return count
+
+
 def _load(file: File) -> Any:
+    """Counts take half the memory as int32."""
     from scipy.io import mmread
 
     _claimed(file)
     with file.stream() as stream:
-        matrix = mmread(stream, spmatrix=False)
-    if (
-        is_sparse(matrix)
-        and matrix.dtype.kind == "i"
-        and np.abs(matrix.data).max(initial=0) < 2**31
-    ):
-        matrix.data = matrix.data.astype(np.int32)
+        matrix = mmread(io.BufferedReader(_CheckedText(file.path, stream), 2**17), spmatrix=False)
+    if is_sparse(matrix) and matrix.dtype.kind == "f":
+        with np.errstate(invalid="ignore"):
+            whole = matrix.data.astype(np.int32)
+        if (whole == matrix.data).all():
+            matrix.data = whole
     return matrix
 
 
