@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
-from isodask import PCA, InputError, Isomap, LaplacianEigenmaps, SNNIsomap, load_model
+from isodask import LLE, PCA, InputError, Isomap, LaplacianEigenmaps, SNNIsomap, load_model
 from support import cloud
 
 ROWS = sparse.csr_array(np.pad(cloud(60, 3), ((0, 0), (0, 20))))
@@ -43,6 +43,7 @@ def load_changed(members, name, change):
         ("rows/0/columns.npy", lambda columns: columns + 10**9),
         ("rows/0/starts.npy", lambda starts: starts[::-1]),
         ("model.json", lambda about: about["shape"].update(rows=10**12)),
+        ("model.json", lambda about: about["shape"].update(entries={})),
         ("model.json", lambda about: about.update(rule="nystrom")),
         ("model.json", lambda about: about["settings"].update(neighbors=-1)),
         ("model.json", lambda about: about["summary"].clear()),
@@ -55,6 +56,11 @@ def load_changed(members, name, change):
 def test_a_model_that_disagrees_with_itself_is_refused(name, change):
     with pytest.raises(InputError, match="damaged"):
         load_changed(members_of(Isomap()), name, change)
+
+
+def test_an_option_that_the_method_lacks_is_refused():
+    with pytest.raises(InputError, match="damaged"):
+        load_changed(members_of(LLE()), "model.json", lambda a: a["settings"].update(radius=1))
 
 
 CHANGES = (

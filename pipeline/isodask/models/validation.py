@@ -61,7 +61,8 @@ def _require(sound: Any, what: str) -> None:
 def check_sizes(model: Model) -> None:
     """What must hold before any training rows are read."""
     shape = model.input_shape
-    numbers = shape.rows, shape.features, shape.itemsize, shape.entries or 0
+    numbers = [shape.rows, shape.features, shape.itemsize, shape.fullest]
+    numbers += [shape.entries] * shape.sparse
     _require(all(type(number) is int and number >= 0 for number in numbers), "shape")
     _require(shape.rows == len(model.state["vertices"]), "rows")
     _require(0 < shape.features == model.columns.count < 2**31, "features")
@@ -71,6 +72,7 @@ def check_model(model: Model) -> None:
     state, settings = model.state, model.settings
     method = settings.algorithm
     _require(model.rule == method.placing or (model.rule == "along" and method.denoises), "rule")
+    _require(settings.radius is None or settings.takes("radius"), "radius")
     wanted = {"fill", "shift", "scale", "vertices", "coordinates", *NEEDS[model.rule]}
     wanted |= set() if model.rule == "linear" else {"rows", "hashes"}
     wanted |= set(Graph._fields) if settings.takes("neighbors") else set()
