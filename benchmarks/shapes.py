@@ -37,3 +37,30 @@ def residual_variance(coordinates, truth, sample=1000):
 
     rows = np.random.default_rng(0).permutation(len(truth))[:sample]
     return 1 - np.corrcoef(pdist(coordinates[rows]), pdist(truth[rows]))[0, 1] ** 2
+
+
+def rendered(count, parameters, random, side=32):
+    """Images of a figure of three blobs that is turned, shifted sideways and, with three parameters,
+    shifted upwards."""
+    truth = random.random((count, parameters))
+    angle, right = 2.6 * truth[:, 0], 0.7 * (truth[:, 1] - 0.5)
+    up = 0.7 * (truth[:, 2] - 0.5) if parameters > 2 else 0
+    grid, images = np.linspace(-1, 1, side), 0
+    for reach, phase, width in (0.45, 0, 0.13), (0.3, 2.4, 0.17), (0.15, 4.4, 0.1):
+        x, y = right + reach * np.cos(angle + phase), up + reach * np.sin(angle + phase)
+        across, down = (np.exp(-((grid - at[:, None]) ** 2) / (2 * width**2)) for at in (x, y))
+        images += down[:, :, None] * across[:, None, :]
+    return images.reshape(count, -1), truth
+
+
+def with_blends(rows, share, random):
+    """Means of two rows, after the clean ones."""
+    pairs = random.integers(len(rows), size=(2, round(share * len(rows))))
+    return np.vstack([rows, rows[pairs].mean(axis=0)])
+
+
+def with_speckles(images, share, random):
+    """Copies in which a tenth of the pixels are black or white, after the clean images."""
+    frames = images[random.integers(len(images), size=round(share * len(images)))]
+    speckles = random.choice([images.min(), images.max()], frames.shape)
+    return np.vstack([images, np.where(random.random(frames.shape) < 0.1, speckles, frames)])
