@@ -18,6 +18,7 @@ import numpy as np
 import shapes
 from isodask.store.temporary import disk_folder
 
+FASHION = "/usr/share/datasets/fashion-mnist"
 # A child's peak memory counts its parent's at the fork, so a small process starts each command.
 _LAUNCH = """
 import os, subprocess, sys, time
@@ -155,7 +156,7 @@ def main(about, parts, if_named=()):
     parser.add_argument(
         "--fashion",
         type=lambda text: Path(text).resolve(),
-        default="/usr/share/datasets/fashion-mnist",
+        default=FASHION,
         help="the folder of Fashion-MNIST's IDX files (default: Debian's dataset-fashion-mnist)",
     )
     parser.add_argument(

@@ -15,6 +15,43 @@ def roll(count, random, hole=False):
     return rows, np.c_[_spiral_length(angle), height]
 
 
+def hard_roll(kind, random):
+    """Rows with strays, and the number of clean ones, which come first."""
+    if kind.endswith("% of all rows outliers"):
+        count = 2000 - 20 * int(kind[:2])
+        return with_outliers(roll(count, random)[0], 2000 / count - 1, random), count
+    if kind == "a bridge of 30 rows":
+        angle, height = random.uniform(1.7, 2.3) * np.pi, np.full(30, random.uniform(4, 17))
+        radius = random.uniform(angle, angle + 2 * np.pi, 30)
+        bridge = np.c_[radius * np.cos(angle), height, radius * np.sin(angle)]
+        return np.r_[roll(1500, random)[0], bridge + random.normal(0, 0.3, (30, 3))], 1500
+    if kind == "one turn":
+        angle = np.pi * (1.5 + 2 * random.random(2000))
+    else:  # The density falls tenfold along it.
+        angle = 1.5 * np.pi * (1 + 2 * random.random(60_000))
+        length = _spiral_length(angle)
+        chance = angle * 10 ** (-length / np.ptp(length))
+        angle = random.choice(angle, 2500, replace=False, p=chance / chance.sum())
+    rows = np.c_[angle * np.cos(angle), 21 * random.random(len(angle)), angle * np.sin(angle)]
+    return with_outliers(rows, 0.05, random), len(rows)
+
+
+def tree(random):
+    """Six straight branches in ten dimensions, with noise."""
+    tips, branches = [np.zeros(10)], []
+    for _ in range(6):
+        start, direction = tips[random.integers(len(tips))], random.normal(size=10)
+        tips.append(start + direction)
+        branches.append(start + random.random((200, 1)) * direction)
+    return np.vstack(branches) + random.normal(0, random.uniform(0.02, 0.2), (1200, 10))
+
+
+def sheet_and_cluster(random):
+    sheet = np.c_[random.random((1500, 2)) * [35, 25], np.zeros(1500)]
+    centre = np.r_[random.random(2) * [35, 25], random.uniform(6, 15)]
+    return np.r_[sheet, centre + random.normal(0, 0.6, (random.integers(50, 400), 3))]
+
+
 def s_curve(count, random):
     angle, height = 3 * np.pi * (random.random(count) - 0.5), 2 * random.random(count)
     return np.c_[np.sin(angle), height, np.sign(angle) * (np.cos(angle) - 1)], np.c_[angle, height]
@@ -40,8 +77,8 @@ def residual_variance(coordinates, truth, sample=1000):
 
 
 def rendered(count, parameters, random, side=32):
-    """Images of a figure of three blobs that is turned, shifted sideways and, with three parameters,
-    shifted upwards."""
+    """Images of a figure of three blobs that is turned, shifted sideways and, with three
+    parameters, shifted upwards."""
     truth = random.random((count, parameters))
     angle, right = 2.6 * truth[:, 0], 0.7 * (truth[:, 1] - 0.5)
     up = 0.7 * (truth[:, 2] - 0.5) if parameters > 2 else 0

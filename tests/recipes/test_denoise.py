@@ -1,9 +1,14 @@
+import networkx as nx
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from sklearn.datasets import load_digits
 from sklearn.metrics import roc_auc_score
 
 from isodask import LLE, InputError, Isomap, SNNIsomap
+from isodask_stages.denoise.snn import clustering
+from isodask_stages.graph import Edges, build_graph
 from support import as_if_large, assert_same_axes, cloud, misfit, noisy_roll, roll
 
 
@@ -31,6 +36,54 @@ def test_a_helix_is_repaired():
     assert misfit(SNNIsomap().fit_transform(rows), angle[:, None]) < 0.01
 
 
+def blobs(count, seed):
+    """Images of a blob of some size at some place, and those three parameters."""
+    truth, grid = np.random.default_rng(seed).random((count, 3)), np.linspace(-0.4, 1.4, 20)
+    widths = 0.08 * 2.5 ** truth[:, 2:]
+    across, down = (np.exp(-(((grid - truth[:, [at]]) / widths) ** 2) / 2) for at in (0, 1))
+    return (across[:, :, None] * down[:, None]).reshape(count, -1) / widths, truth
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_blends_of_images_are_found_and_removed(seed):
+    clean = blobs(1500, seed)[0]
+    rows = np.r_[clean, clean[np.random.default_rng(seed).integers(1500, size=(2, 120))].mean(0)]
+    model, plain = SNNIsomap(n_components=3), Isomap(n_components=3)
+    truth = plain.fit_transform(clean)
+    np.testing.assert_array_equal(model.fit_transform(clean), truth)
+    assert (
+        misfit(model.fit_transform(rows), truth) < 0.05 < misfit(plain.fit_transform(rows), truth)
+    )
+    assert roc_auc_score(np.arange(len(rows)) >= 1500, model.outlier_score_) > 0.85
+
+
+@given(st.integers(0, 99), st.floats(0.05, 0.6))
+def test_clustering_coefficients_are_those_of_networkx(seed, density):
+    theirs = nx.gnp_random_graph(25, density, seed)
+    tails, heads = np.array(theirs.edges, np.int32).T.copy()
+    ours = clustering(build_graph(25, Edges(tails, heads, np.ones(len(tails)))))
+    np.testing.assert_allclose(ours, list(nx.clustering(theirs).values()))
+
+
+def test_a_bridge_between_folds_is_mostly_cut():
+    """Now and then its two stumps are taken for the ends of a loop."""
+    repaired = 0
+    for seed in range(4):
+        rows, truth = roll(1500, seed)
+        bridge = np.linspace([2 * np.pi, 10, 0], [4 * np.pi, 10, 0], 30)
+        rows = np.r_[rows, np.random.default_rng(seed).normal(bridge, 0.3)]
+        assert misfit(Isomap().fit_transform(rows), truth) > 0.3
+        repaired += misfit(SNNIsomap().fit_transform(rows), truth) < 0.01
+    assert repaired >= 3
+
+
+def thinning_cylinder(seed):
+    """One stretch of it has an eighth as many rows."""
+    angle, height, chance = np.random.default_rng(seed).random((3, 1500))
+    rows = np.c_[np.cos(2 * np.pi * angle), np.sin(2 * np.pi * angle), 3 * height]
+    return rows[(angle > 0.06) | (chance < 0.12)]
+
+
 def circle(seed, tail):
     random = np.random.default_rng(seed)
     angle = 2 * np.pi * random.random(500)
@@ -47,6 +100,8 @@ def circle(seed, tail):
         roll(1500)[0],
         roll(18)[0],
         load_digits().data[:700],
+        *(load_digits(n_class=classes).data for classes in (4, 6)),
+        *map(thinning_cylinder, range(2)),
         *(circle(s, t) for s in range(4) for t in (0, 240)),
     ],
 )

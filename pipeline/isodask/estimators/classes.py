@@ -109,7 +109,7 @@ class SNNIsomap(_Paths, _Graph, GeodesicReducer):
     denoised_ : ndarray of bool of shape (n_samples,)
         Whether each row was removed.
     outlier_score_ : ndarray of shape (n_samples,)
-        Each row's distance from the manifold.
+        Higher for rows that lie off the manifold, or between its parts.
 
     References
     ----------

@@ -62,7 +62,7 @@ def check_sizes(model: Model) -> None:
     """What must hold before any training rows are read."""
     shape = model.input_shape
     numbers = [shape.rows, shape.features, shape.itemsize, shape.fullest]
-    numbers += [shape.entries] * shape.sparse
+    numbers += [] if shape.entries is None else [shape.entries]
     _require(all(type(number) is int and number >= 0 for number in numbers), "shape")
     _require(shape.rows == len(model.state["vertices"]), "rows")
     _require(0 < shape.features == model.columns.count < 2**31, "features")

@@ -14,14 +14,13 @@ from isodask.recipes.stage import Cost, Stage
 from isodask.settings.groups import Settings
 from isodask.store.blocks import Block, StepResult
 from isodask_stages.arrays import Array
+from isodask_stages.denoise.fit import GOOD_FIT, plain_misfits, quick_fit
 from isodask_stages.denoise.repair import (
-    GOOD_FIT,
+    FEWEST_ROWS,
     STRENGTH_K,
     Verdict,
     by_thresholds,
     guarded_repair,
-    plain_misfit,
-    quick_fit,
 )
 from isodask_stages.denoise.snn import edge_strengths
 from isodask_stages.errors import InputError, opt
@@ -63,7 +62,7 @@ def strength_bands(stored_points: StoredPoints) -> int:
 
 
 def measure_misfit(graph: StepResult, seed: int) -> Block:
-    return {"misfit": plain_misfit(graph.load(Graph), seed)}
+    return {"misfits": plain_misfits(graph.load(Graph), seed).tolist()}
 
 
 def measure_strengths(band: int, stored_points: StoredPoints, lists: StoredLists) -> Block:
@@ -104,13 +103,14 @@ def repair_graph(
     lists: StoredLists,
     graph: StepResult,
     strengths: StepResult,
-    before: float,
+    misfits: list[float],
     seed: int,
 ) -> Block:
     """The default: repair the graph, and keep the repair only if the guard accepts it."""
     plain, access = graph.load(Graph), ListedPoints(stored_points.open(), lists.load())
     points = strengths["strengths"].sum(axis=1)
-    return _outcome(graph, plain, guarded_repair(plain, before, access.lists, points, access, seed))
+    verdict = guarded_repair(plain, np.array(misfits), access.lists, points, access, seed)
+    return _outcome(graph, plain, verdict)
 
 
 def apply_thresholds(
@@ -133,7 +133,7 @@ def apply_thresholds(
             "leave no graph to embed. They are shares of the median strength: give lower ones, "
             "such as 0.5."
         )
-    after = quick_fit(kept.graph, seed).misfit
+    after = float(quick_fit(kept.graph, seed).misfits[1])
     return _outcome(graph, plain, Verdict(kept, before, after, "they are below the thresholds"))
 
 
@@ -151,7 +151,8 @@ def clean(
     """Denoise the graph. The result has a `report`, and the smaller graph if that says
     `applied`."""
     seed, given = settings.seed, (settings.edge_threshold, settings.point_threshold)
-    before = run(DENOISE.once(measure_misfit, graph, seed)).values()["misfit"]
+    misfits = run(DENOISE.once(measure_misfit, graph, seed)).values()["misfits"]
+    before = misfits[1]  # In two dimensions.
     if given != (None, None):
         thresholds = given[0] or 0.0, given[1] or 0.0
         strengths = run(
@@ -159,7 +160,7 @@ def clean(
         )
         arguments = stored_points, lists, graph, strengths, before, thresholds, seed
         return run(DENOISE.once(apply_thresholds, *arguments))
-    if stored_points.size <= STRENGTH_K:
+    if stored_points.size < FEWEST_ROWS:
         return run(DENOISE.once(keep_plain_graph, before, "there are too few rows to judge"))
     if before < GOOD_FIT:
         return run(DENOISE.once(keep_plain_graph, before, "the plain graph already fits well"))
@@ -167,19 +168,19 @@ def clean(
     strengths = run(
         DENOISE.each(strength_bands(stored_points), measure_strengths, stored_points, first)
     )
-    return run(DENOISE.once(repair_graph, stored_points, lists, graph, strengths, before, seed))
+    return run(DENOISE.once(repair_graph, stored_points, lists, graph, strengths, misfits, seed))
 
 
 def _cost(sizes: Sizes) -> Cost:
     listed = sizes.n * STRENGTH_K
     strengths, survivors_lists = listed * FLOAT32, listed * (NEIGHBOR / 2 + 3)
     # The plain graph, the supported one, two trial subgraphs, a layout, and their edge lists.
-    graphs = 7.5 * sizes.graph
+    graphs = 8.5 * sizes.graph
     graphs += sizes.edges * (NEIGHBOR + INT32 + 2 * INT64)  # The edges that the guard examines.
-    quick_fits = 5 * sizes.sweep
+    quick_fits = 7 * sizes.sweep
     alone = listed * NEIGHBOR + strengths + survivors_lists + graphs + quick_fits + sizes.searching
     band_strengths = 30 * MB
     return Cost(2 * listed * INT32 + band_strengths, alone)
 
 
-DENOISE = Stage("denoise", 2, _cost)
+DENOISE = Stage("denoise", 3, _cost)

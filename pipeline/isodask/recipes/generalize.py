@@ -11,9 +11,14 @@ from isodask.recipes.stage import Cost, Stage
 from isodask.store.blocks import Block, StepResult
 from isodask_stages import generalize
 from isodask_stages.denoise.repair import STRENGTH_K
+from isodask_stages.denoise.snn import looseness
 from isodask_stages.graph import Graph, places_in
 from isodask_stages.paths.dijkstra import nearest_along
 from isodask_stages.weights import barycentric, combine
+
+
+def weigh_rows(lists: StoredLists) -> Block:
+    return {"looseness": looseness(lists.load().nearest(STRENGTH_K))}
 
 
 def score_and_place(
@@ -22,6 +27,7 @@ def score_and_place(
     lists: StoredLists,
     cleaned: StepResult,
     axes: StepResult,
+    weighed: StepResult,
 ) -> Block:
     """Coordinates and outlier scores for a band of vertices."""
     points, coordinates = stored_points.open(), axes["coordinates"]
@@ -43,7 +49,8 @@ def score_and_place(
         grams = points.grams(lambda part: points.take(removed[part]), kept[support])
         weights = [barycentric(part, generalize.SUPPORT_REGULARISATION) for part in grams]
         placed[places < 0] = combine(np.concatenate(weights), coordinates[support])
-    return {"coordinates": placed, "denoised": places < 0, "outlier_score": np.concatenate(scores)}
+    score = np.concatenate(scores) * weighed["looseness"][vertices]
+    return {"coordinates": placed, "denoised": places < 0, "outlier_score": score}
 
 
 def restore_removed(
@@ -53,19 +60,17 @@ def restore_removed(
     cleaned: StepResult,
     axes: StepResult,
 ) -> StepResult:
-    return run(
-        GENERALIZE.each(
-            strength_bands(stored_points), score_and_place, stored_points, lists, cleaned, axes
-        )
-    )
+    arguments = stored_points, lists, cleaned, axes, run(GENERALIZE.once(weigh_rows, lists))
+    return run(GENERALIZE.each(strength_bands(stored_points), score_and_place, *arguments))
 
 
 def _cost(sizes: Sizes) -> Cost:
     lists = sizes.n * STRENGTH_K * (NEIGHBOR + INT32)
     graph_and_heap = 2 * sizes.graph
     task = lists + 2 * sizes.coordinates + graph_and_heap + sizes.grams + sizes.searching
-    marks_and_scores = sizes.n * (1 + FLOAT64)
-    return Cost(task, disk=sizes.coordinates + marks_and_scores)
+    marks_and_scores = sizes.n * (1 + 2 * FLOAT64)
+    weighing = 5 * lists  # Its graph has both directions of each pair, and is built from edges.
+    return Cost(task, weighing, disk=sizes.coordinates + marks_and_scores)
 
 
-GENERALIZE = Stage("generalize", 2, _cost)
+GENERALIZE = Stage("generalize", 3, _cost)

@@ -12,47 +12,59 @@ from isodask_stages.arrays import Array
 from isodask_stages.graph import Edges, Graph
 from isodask_stages.paths.dijkstra import Anchors, nearest_along
 
-_WHOLE_SPAN = 0.9
+#: An edge was torn if its ends now lie this share of the first axis apart.
 _TORN = 0.25
-#: A loop was torn if both sides run along the tear this much, or one side that much, as where the
-#: loop meets a branch. On synthetic draws, 1 in 100 torn shortcuts passed either, and all loops.
-_BOTH_ALONG, _ONE_ALONG = 0.525, 0.9
+#: A loop was torn if the cosine between the tear and the manifold is over the first on both sides.
+#: On synthetic sheets, it is mostly over 0.7 for loops and under 0.55 for shortcuts.
+_ALONG, _NEARLY_ALL = 0.62, 0.9
 _TEARS = 25
 
 
 def cuts_a_loop(
-    plain: Edges, repaired: Graph, anchors: Anchors, axis: Array, squares: Callable[[Array], Array]
+    plain: Edges,
+    repaired: Graph,
+    anchors: Anchors,
+    coordinates: Array,
+    squares: Callable[[Array], Array],
+    is_strip: bool,
 ) -> bool:
     """`plain` has the edges to examine. `anchors` maps their ends to the repaired graph's
-    vertices, `axis` is the first coordinate of those, and `squares` gives the squared distances
-    among some."""
+    vertices, `coordinates` embeds those, and `squares` gives the squared distances among some.
+
+    A noisy curve or strip shows its direction poorly, and may meet its own side. So it was a loop
+    also if a tear spans nearly all of it, or leaves it straight on at one end.
+    """
     tails, heads, weights = plain
     ends = np.stack([anchors.vertices[tails], anchors.vertices[heads]])
-    spans, ways = axis[ends[0]] - axis[ends[1]], anchors.distances[[tails, heads]].sum(0) + weights
+    spans = np.sqrt(sum((axis[ends[0]] - axis[ends[1]]) ** 2 for axis in coordinates.T))
+    ways = anchors.distances[[tails, heads]].sum(0) + weights
     # A way through a stray that is half as long as the manifold's own was no tear.
-    spans = np.where(spans > 2 * ways, spans, 0) / np.ptp(axis)
-    torn = np.unique(ends[:, spans > _TORN], axis=1).T
+    spans = np.where(spans > 2 * ways, spans, 0) / np.ptp(coordinates[:, 0])
+    torn = np.unique(np.sort(ends[:, spans > _TORN], axis=0), axis=1).T
     if not len(torn):
         return False
+    widest = np.ptp(coordinates[torn, 0], axis=1).max() / np.ptp(coordinates[:, 0])
     torn = torn[np.unique(np.linspace(0, len(torn) - 1, _TEARS).astype(int))]
     size = min(200, max(30, repaired.size // 50), repaired.size // 4)
     patches = (nearest_along(repaired, pair, size) for pair in torn)
-    spreads = [_spread_along_tear(squares(patch.ravel())) for patch in patches]
-    both, one = np.median(spreads, axis=0)
-    return bool(spans.max() >= _WHOLE_SPAN or both >= _BOTH_ALONG or one >= _ONE_ALONG)
+    cosines = [_cosines(squares(patch.ravel()), coordinates.shape[1]) for patch in patches]
+    both, one = np.median(cosines, axis=0)
+    return bool(both >= _ALONG or (is_strip and max(one, widest) >= _NEARLY_ALL))
 
 
-def _spread_along_tear(squares: Array) -> list[float]:
-    """For two patches of rows: how far each spreads towards the other, as a share of its widest
-    spread, the lower first. It is near 0 if the tear is sideways, and near 1 if it is along."""
+def _cosines(squares: Array, dims: int) -> list[float]:
+    """For two patches of rows: the cosine between each one's tangent space and the line that joins
+    their centres, the lower first. It is near 0 if the tear is sideways, and near 1 if along."""
     half = len(squares) // 2
     towards = squares[:, :half].mean(axis=1) - squares[:, half:].mean(axis=1)
     # That is 2 x · (centre − centre) + a constant, so its two means differ by twice the gap².
     gap = np.sqrt(max(towards[half:].mean() - towards[:half].mean(), 1e-300) / 2)
-    shares = []
+    cosines = []
     for own in (slice(half), slice(half, None)):
         among = squares[own, own]
         centred = among - among.mean(axis=0) - among.mean(axis=1)[:, None] + among.mean()
-        widest = np.sqrt(np.linalg.eigvalsh(-0.5 * centred)[-1] / half)
-        shares.append(towards[own].std() / (2 * gap * widest))
-    return sorted(shares)
+        values, vectors = np.linalg.eigh(-0.5 * centred)
+        tangent = np.flatnonzero(values > 1e-9 * values[-1])[-dims:]
+        along = towards[own] @ vectors[:, tangent] / np.sqrt(values[tangent])
+        cosines.append(float(np.linalg.norm(along) / (2 * gap)))
+    return sorted(cosines)

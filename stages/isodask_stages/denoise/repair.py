@@ -1,6 +1,6 @@
 """Removing the rows and edges that short-circuit a manifold, but only where that helps.
 
-A graph's *misfit* is the residual variance of a quick landmark embedding in one or two dimensions.
+A graph's *misfit* is the residual variance of a quick landmark embedding in up to five dimensions.
 Shortcuts raise it. docs/denoising.md gives the recipe.
 """
 
@@ -11,9 +11,9 @@ import numpy as np
 
 from isodask_stages.arrays import Array
 from isodask_stages.denoise.clusters import separate_clusters
+from isodask_stages.denoise.fit import GOOD_FIT, QuickFit, betweenness, quick_fit
 from isodask_stages.denoise.loops import cuts_a_loop
-from isodask_stages.denoise.snn import edge_strengths, within_three_hops
-from isodask_stages.eigen.classical import pivot_axes
+from isodask_stages.denoise.snn import clustering, edge_strengths, within_three_hops
 from isodask_stages.graph import (
     Edges,
     Graph,
@@ -27,23 +27,20 @@ from isodask_stages.graph import (
     subgraph,
     traverse,
 )
-from isodask_stages.native import kernel
-from isodask_stages.native.lanes import LANES
 from isodask_stages.neighbors.lists import NeighborLists
 from isodask_stages.paths.dijkstra import Anchors, anchors
-from isodask_stages.paths.sweep import Sweeper, arrange, effort_for, unit_of
-from isodask_stages.quality import residual_variances
+from isodask_stages.paths.sweep import unit_of
 
 #: Neighbours that a row's strength is measured on, and that the repaired graph is built from.
 STRENGTH_K, REPAIR_K = 20, 10
-#: A graph whose misfit is lower needs no repair.
-GOOD_FIT = 0.01
-_WEAK_POINT = 0.6
-_MIN_PIECE = 20
-_GAIN = 4
-#: An edge this many times the median length leads to a far row or cluster.
-_FAR_EDGE = 100
-_TARGETS = 2000
+#: Among fewer rows, a neighbourhood is too large a part of them to say anything.
+FEWEST_ROWS = 5 * STRENGTH_K
+#: A stray has under this share of the median point strength, or of the median clustering.
+_WEAK, _LOOSE = 0.6, 0.7
+_MIN_PIECE, _ROUNDS, _MUST_REMAIN = 20, 6, 0.75
+#: Only on a curve, whose misfit in one dimension is under the first, does one vertex rightly
+#: carry the second share of all paths. On a sheet or a solid, the busiest carries 0.05 to 0.3.
+_CURVE, _NECK = GOOD_FIT / 25, 0.4
 
 
 class RowAccess(Protocol):
@@ -78,16 +75,6 @@ class Subgraph(NamedTuple):
         )
 
 
-class QuickFit(NamedTuple):
-    """A quick embedding of a graph from 32 sources."""
-
-    #: The lower of its residual variances in one and in two dimensions.
-    misfit: float
-    coordinates: Array
-    #: vertices × sources.
-    distances: Array
-
-
 class Verdict(NamedTuple):
     """The outcome of denoising."""
 
@@ -99,87 +86,104 @@ class Verdict(NamedTuple):
     reason: str
 
 
-def quick_fit(graph: Graph, seed: int, judged: Array | None = None) -> QuickFit:
-    """The misfit is that among the `judged` vertices: by default, all."""
-    random, layout = (
-        np.random.default_rng(seed),
-        arrange(graph, effort_for(LANES, graph.size), "float32"),
-    )
-    judged = np.arange(graph.size) if judged is None else judged
-    sources = random.choice(judged, min(LANES, len(judged)), replace=False)
-    places = layout.places()
-    distances = Sweeper(layout).from_places(places[sources])[places, : len(sources)]
-    values, axes = pivot_axes(distances[sources] ** 2, distances**2, 2)
-    coordinates = axes / np.sqrt(np.where(values > 1e-6 * values[0], values, np.inf)[:2])
-    targets = random.choice(judged, min(_TARGETS, len(judged)), replace=False)
-    pairs = np.stack([np.repeat(targets, len(sources)), np.tile(sources, len(targets))])
-    misfit = min(residual_variances(distances[targets].ravel(), pairs, coordinates))
-    return QuickFit(misfit, coordinates, np.ascontiguousarray(distances))
-
-
-def plain_misfit(graph: Graph, seed: int) -> float:
-    """The misfit of the graph's main part. A far row or cluster would hold nearly all the variance
-    of the distances, and make any graph seem to fit."""
-    edges = graph.edges()
-    usual = edges.weights <= _FAR_EDGE * np.median(edges.weights)
-    main = None if usual.all() else largest_component(build_graph(graph.size, edges.where(usual)))
-    return quick_fit(graph, seed, main).misfit
-
-
 def guarded_repair(
     plain: Graph,
-    before: float,
+    before: Array,
     lists: NeighborLists,
     strengths: Array,
     access: RowAccess,
     seed: int,
 ) -> Verdict:
-    """Remove the weak rows and edges, and keep the result only if it clearly helps.
+    """Remove the stray rows and edges, and keep the result only if it clearly helps.
 
-    `strengths` are the rows' shared-neighbour strengths. `before` is the plain graph's misfit.
+    `strengths` are the rows' shared-neighbour strengths. `before` has the plain graph's misfits.
     """
-    survivors = np.flatnonzero(strengths >= _WEAK_POINT * np.median(strengths))
-    supported = _supported_graph(survivors, access)
-    options = [_without_bottlenecks(supported.only(largest_component(supported.graph)), seed)]
-    if len(options[0][0].vertices) < 0.9 * len(survivors):
-        # Sampling leaves gaps along a curve, so its pieces must be joined again.
-        joined = _without_bottlenecks(_joined(supported, access), seed)
-        options += [joined] if joined[1].misfit < 2 * GOOD_FIT else []
-    kept, fit = options[-1]
+    kept, fit = _best_repair(lists, strengths, before, access, seed)
     clusters = Subgraph(*separate_clusters(lists.nearest(REPAIR_K), kept.vertices, _MIN_PIECE))
     whole = _joined(kept.beside(clusters), access) if len(clusters.vertices) else kept
     nearest = anchors(plain, whole.vertices)
     strays = nearest.distances > 2 * lists.distances[nearest.vertices, REPAIR_K - 1]
     # Leaving a cluster out lowers the misfit too, and repairs nothing. So only the rest is judged.
     judged = np.isin(nearest.vertices, kept.vertices)
-    bridged, axis = False, fit.coordinates[:, 0]
+    bridged, coordinates = False, fit.coordinates
     if len(clusters.vertices):
-        before = quick_fit(plain, seed, np.flatnonzero(judged)).misfit
+        before = quick_fit(plain, seed, np.flatnonzero(judged)).misfits
         # Strays tie a cluster to the manifold in many places, even where they do not fold it.
-        bridged = fit.misfit < GOOD_FIT and strays[judged].sum() >= REPAIR_K
-        axis = quick_fit(whole.graph, seed).coordinates[:, 0]
+        bridged = fit.misfits[1] < GOOD_FIT and strays[judged].sum() >= REPAIR_K
+        coordinates = quick_fit(whole.graph, seed).coordinates
     # A cluster that the manifold touches at two ends, with no strays between, is part of a loop.
     edges = plain.edges()
     ends = [edges.tails, edges.heads]
     examined = edges.where(judged[ends].all(axis=0) | ~strays[ends].any(axis=0))
     places = places_in(whole.vertices, plain.size)[nearest.vertices]
-    if before < GOOD_FIT and not bridged:
-        reason = "apart from its separate clusters, the plain graph already fits well"
-    elif fit.misfit >= before / _GAIN and not bridged:
+    misfits = float(before[fit.dims - 1]), fit.misfit
+    if misfits[0] < GOOD_FIT and not bridged:
+        reason = "apart from any separate clusters, the plain graph already fits well"
+    elif not (fit.clearly_beats(before) or bridged):
         reason = "removing weak rows and edges did not lower the residual variance fourfold"
-    elif len(whole.vertices) < 0.75 * plain.size:
+    elif len(whole.vertices) < _MUST_REMAIN * plain.size:
         reason = "the repair would have removed more than a quarter of the rows"
+    elif len(clusters.vertices) >= len(kept.vertices) or _has_a_neck(kept.graph, fit, seed):
+        reason = "the repair would only have pulled clusters or branches apart"
     elif cuts_a_loop(
         examined,
         whole.graph,
         Anchors(places, nearest.distances),
-        axis * unit_of(whole.graph.weights.max()),
+        coordinates[:, : fit.dims] * unit_of(whole.graph.weights.max()),
         lambda vertices: access.squares_among(whole.vertices[vertices]),
+        is_strip=fit.misfits[0] < GOOD_FIT or len(clusters.vertices) > 0,
     ):
         reason = "the repair might have cut open a closed loop"
     else:
-        return Verdict(whole, before, fit.misfit, "they short-circuited the manifold")
-    return Verdict(None, before, fit.misfit, reason)
+        return Verdict(whole, *misfits, "they short-circuited the manifold")
+    return Verdict(None, *misfits, reason)
+
+
+def _has_a_neck(graph: Graph, fit: QuickFit, seed: int) -> bool:
+    return bool(fit.misfits[0] > _CURVE and betweenness(graph, fit, seed).max() > _NECK)
+
+
+def _best_repair(
+    lists: NeighborLists, strengths: Array, before: Array, access: RowAccess, seed: int
+) -> tuple[Subgraph, QuickFit]:
+    """Leave out ever more rows, until the rest fit well in two dimensions."""
+    # A row off the manifold shares few neighbours with its own.
+    strong = np.flatnonzero(strengths >= _WEAK * np.median(strengths))
+    repairs = [_repaired(strong, access, seed)]
+    if repairs[-1][1].misfits[1] < GOOD_FIT or (cohesive := _cohesive(strong, lists)) is None:
+        return repairs[-1]
+    repairs.append(_repaired(cohesive, access, seed))
+    if repairs[-1][1].misfits[1] < GOOD_FIT:
+        return repairs[-1]
+    # Very many strays lower the median itself, so nearly all rows go that may. That leaves holes,
+    # and only a sheet that then lies flat shows that it did no harm.
+    strongest = np.flatnonzero(strengths >= np.quantile(strengths, 0.9 * (1 - _MUST_REMAIN)))
+    if (last := _repaired(strongest, access, seed))[1].misfits[1] < 2 * GOOD_FIT:
+        repairs.append(last)
+    return min(repairs, key=lambda each: each[1].misfit / max(before[each[1].dims - 1], GOOD_FIT))
+
+
+def _cohesive(survivors: Array, lists: NeighborLists) -> Array | None:
+    """Those that do not lie between the manifold's parts, with neighbours that are not each
+    other's. Some show that only once others are gone. None if too many do, as in many
+    dimensions."""
+    graph = build_graph(len(lists.vertices), list_edges(lists.nearest(STRENGTH_K)))
+    for _ in range(_ROUNDS):
+        coefficients = clustering(subgraph(graph, survivors))
+        survivors = survivors[coefficients >= _LOOSE * np.median(coefficients)]
+        if len(survivors) < _MUST_REMAIN * graph.size:
+            return None
+    return survivors
+
+
+def _repaired(survivors: Array, access: RowAccess, seed: int) -> tuple[Subgraph, QuickFit]:
+    supported = _supported_graph(survivors, access)
+    largest = _without_bottlenecks(supported.only(largest_component(supported.graph)), seed)
+    if len(largest[0].vertices) >= 0.9 * len(survivors):
+        return largest
+    # Sampling leaves gaps along a curve, so its pieces must be joined again.
+    joined = _without_bottlenecks(_joined(supported, access), seed)
+    return joined if joined[1].misfits[1] < 2 * GOOD_FIT else largest
 
 
 def _supported_graph(survivors: Array, access: RowAccess) -> Subgraph:
@@ -208,43 +212,26 @@ def _joined(kept: Subgraph, access: RowAccess) -> Subgraph:
 
 
 def _without_bottlenecks(start: Subgraph, seed: int) -> tuple[Subgraph, QuickFit]:
-    """Delete the vertex with the highest betweenness, up to five times. A shortcut that survived
-    the other steps carries many shortest paths."""
-    kept, fit = unchanged = start, quick_fit(start.graph, seed)
-    for _ in range(5):
-        if fit.misfit < GOOD_FIT or kept.graph.size <= _MIN_PIECE:
+    """Delete the vertex with the highest betweenness, a few times. A shortcut that survived the
+    other steps carries many shortest paths. It may be several rows thick, so each round also takes
+    more of the busiest neighbours."""
+    kept, fit = best = start, quick_fit(start.graph, seed)
+    before = fit.misfits
+    for count in 2 ** np.arange(_ROUNDS):
+        graph = kept.graph
+        if fit.misfits[1] < GOOD_FIT or graph.size <= _MIN_PIECE + count:
             break
-        busiest = _betweenness(kept.graph, fit.distances, seed).argmax()
-        kept = kept.only(np.delete(np.arange(kept.graph.size), busiest))
+        shares = betweenness(graph, fit, seed)
+        busiest = shares.argmax()
+        around = np.r_[busiest, graph.heads[graph.starts[busiest] : graph.starts[busiest + 1]]]
+        deleted = around[np.argsort(-shares[around], kind="stable")[:count]]
+        kept = kept.only(np.delete(np.arange(graph.size), deleted))
         kept = kept.only(largest_component(kept.graph))
         if kept.graph.size < 0.9 * start.graph.size:
-            return unchanged
+            break
         fit = quick_fit(kept.graph, seed)
-    return (kept, fit) if fit.misfit < unchanged[1].misfit / _GAIN else unchanged
-
-
-def _betweenness(graph: Graph, distances: Array, seed: int) -> Array:
-    """How many of a sample of shortest paths pass through each vertex."""
-    targets = np.random.default_rng(seed).integers(graph.size, size=(distances.shape[1], 256))
-    visits = np.zeros(graph.size, np.int64)
-    _walk_back(graph, distances, targets, unit_of(graph.weights.max()), visits)
-    return visits
-
-
-@kernel
-def _walk_back(graph: Graph, distances: Array, targets: Array, unit: float, visits: Array) -> int:
-    for lane in range(len(targets)):
-        for vertex in targets[lane]:
-            while vertex >= 0:
-                visits[vertex] += 1
-                parent, best = -1, np.inf
-                for edge in range(graph.starts[vertex], graph.starts[vertex + 1]):
-                    head = graph.heads[edge]
-                    through = distances[head, lane] + graph.weights[edge] / unit
-                    if distances[head, lane] < distances[vertex, lane] and through < best:
-                        parent, best = head, through
-                vertex = parent
-    return 0
+        best = (kept, fit) if fit.clearly_beats(before) else best
+    return best
 
 
 def by_thresholds(

@@ -3,9 +3,9 @@
 import numpy as np
 
 from isodask_stages.arrays import Array
-from isodask_stages.graph import Graph
+from isodask_stages.graph import Graph, build_graph, list_edges
 from isodask_stages.native import kernel
-from isodask_stages.neighbors.lists import NO_NEIGHBOR
+from isodask_stages.neighbors.lists import NO_NEIGHBOR, NeighborLists
 
 
 def edge_strengths(neighbors: Array, rows: Array) -> tuple[Array, Array]:
@@ -40,6 +40,33 @@ def _edge_strengths(
         for neighbor in own:
             scores[neighbor] = 0
     return 0
+
+
+def clustering(graph: Graph) -> Array:
+    """Each vertex's clustering coefficient: the share of the pairs of its neighbours that are
+    joined."""
+    joined, degrees = np.zeros(graph.size, np.int64), graph.degrees()
+    _count_joined(graph, np.full(graph.size, -1, np.int32), joined)
+    return joined / np.maximum(degrees * (degrees - 1.0), 1)
+
+
+@kernel
+def _count_joined(graph: Graph, marks: Array, joined: Array) -> int:
+    starts, ends = graph.starts, graph.heads
+    for vertex in range(len(joined)):
+        for neighbor in ends[starts[vertex] : starts[vertex + 1]]:
+            marks[neighbor] = vertex
+        for neighbor in ends[starts[vertex] : starts[vertex + 1]]:
+            for other in ends[starts[neighbor] : starts[neighbor + 1]]:
+                joined[vertex] += marks[other] == vertex
+    return 0
+
+
+def looseness(lists: NeighborLists) -> Array:
+    """A factor for each row's outlier score: 1 for a usual clustering coefficient, and steeply more
+    for a low one. In many dimensions a blend lies no further from the manifold than other rows."""
+    coefficients = clustering(build_graph(len(lists.vertices), list_edges(lists))).clip(1e-3)
+    return (0.85 * np.median(coefficients) / coefficients).clip(1) ** 6
 
 
 def within_three_hops(graph: Graph, tails: Array, heads: Array) -> Array:

@@ -1,0 +1,95 @@
+"""Judging a graph quickly: how well it embeds in a few dimensions, and where its paths crowd."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from isodask_stages.arrays import Array
+from isodask_stages.eigen.classical import pivot_axes
+from isodask_stages.graph import Graph, build_graph, largest_component
+from isodask_stages.native import kernel
+from isodask_stages.native.lanes import LANES
+from isodask_stages.paths.sweep import Sweeper, arrange, effort_for, unit_of
+from isodask_stages.quality import residual_variances
+
+#: A graph whose misfit is lower needs no repair.
+GOOD_FIT = 0.01
+_MOST_DIMS, _GAIN = 5, 4
+#: An edge this many times the median length leads to a far row or cluster.
+_FAR_EDGE = 100
+_TARGETS, _PATHS_FROM_A_SOURCE = 2000, 256
+
+
+class QuickFit(NamedTuple):
+    """A quick embedding of a graph from 32 sources."""
+
+    #: At position d − 1, the lowest residual variance in up to d dimensions.
+    misfits: Array
+    coordinates: Array
+    #: vertices × sources.
+    distances: Array
+
+    @property
+    def dims(self) -> int:
+        """The fewest, from two, that fit nearly as well as five. A repair is judged there, since
+        more would absorb the shortcuts of the graph that it is held against."""
+        enough = max(2 * GOOD_FIT, 1.5 * self.misfits[-1])
+        return 2 + int(np.argmax(self.misfits[1:] <= enough))
+
+    @property
+    def misfit(self) -> float:
+        return float(self.misfits[self.dims - 1])
+
+    def clearly_beats(self, misfits: Array) -> bool:
+        return bool(self.misfit < misfits[self.dims - 1] / _GAIN)
+
+
+def quick_fit(graph: Graph, seed: int, judged: Array | None = None) -> QuickFit:
+    """The misfits are those among the `judged` vertices: by default, all."""
+    random = np.random.default_rng(seed)
+    layout = arrange(graph, effort_for(LANES, graph.size), "float32")
+    judged = np.arange(graph.size) if judged is None else judged
+    sources = random.choice(judged, min(LANES, len(judged)), replace=False)
+    places = layout.places()
+    distances = Sweeper(layout).from_places(places[sources])[places, : len(sources)]
+    values, axes = pivot_axes(distances[sources] ** 2, distances**2, _MOST_DIMS)
+    coordinates = axes / np.sqrt(np.where(values > 1e-6 * values[0], values, np.inf)[:_MOST_DIMS])
+    targets = random.choice(judged, min(_TARGETS, len(judged)), replace=False)
+    pairs = np.stack([np.repeat(targets, len(sources)), np.tile(sources, len(targets))])
+    variances = residual_variances(distances[targets].ravel(), pairs, coordinates)
+    misfits = np.minimum.accumulate(np.resize(variances, _MOST_DIMS))
+    return QuickFit(misfits, coordinates, np.ascontiguousarray(distances))
+
+
+def plain_misfits(graph: Graph, seed: int) -> Array:
+    """Those of the graph's main part. A far row or cluster would hold nearly all the variance of
+    the distances, and make any graph seem to fit."""
+    edges = graph.edges()
+    usual = edges.weights <= _FAR_EDGE * np.median(edges.weights)
+    main = None if usual.all() else largest_component(build_graph(graph.size, edges.where(usual)))
+    return quick_fit(graph, seed, main).misfits
+
+
+def betweenness(graph: Graph, fit: QuickFit, seed: int) -> Array:
+    """The share of a sample of shortest paths that pass through each vertex."""
+    size = fit.distances.shape[1], _PATHS_FROM_A_SOURCE
+    targets = np.random.default_rng(seed).integers(graph.size, size=size)
+    visits = np.zeros(graph.size, np.int64)
+    _walk_back(graph, fit.distances, targets, unit_of(graph.weights.max()), visits)
+    return visits / targets.size
+
+
+@kernel
+def _walk_back(graph: Graph, distances: Array, targets: Array, unit: float, visits: Array) -> int:
+    for lane in range(len(targets)):
+        for vertex in targets[lane]:
+            while vertex >= 0:
+                visits[vertex] += 1
+                parent, best = -1, np.inf
+                for edge in range(graph.starts[vertex], graph.starts[vertex + 1]):
+                    head = graph.heads[edge]
+                    through = distances[head, lane] + graph.weights[edge] / unit
+                    if distances[head, lane] < distances[vertex, lane] and through < best:
+                        parent, best = head, through
+                vertex = parent
+    return 0
