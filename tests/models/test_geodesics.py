@@ -137,6 +137,6 @@ def test_the_command_refuses_a_matrix_before_any_work(monkeypatch):
     words = "embed", "in.npy", "-o", "out.npy", "--distances"
     assert ".npy, .zarr" in refusal_of(*words, "d.csv")
     assert "no geodesic distances" in refusal_of(*words, "d.npy", "--method", "pca")
-    monkeypatch.setattr("isodask.commands.embed.free_space", lambda path: 1000)
+    monkeypatch.setattr("isodask.commands.embed_checks.free_space", lambda path: 1000)
     assert "needs 720 kB" in refusal_of(*words, "d.npy")
     assert not Path(".isodask").exists()

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from isodask.commands import Outcome, common, evaluating, text
+from isodask.commands import Outcome, common, evaluating
 from isodask.commands.config import config_text
-from isodask.commands.h5ad import check_h5ad, is_h5ad, memory_for_h5ad
+from isodask.commands.embed_checks import check_options, check_room_for_distances, product_costs
+from isodask.commands.embed_lines import embedding_lines
 from isodask.commands.hints import hints
-from isodask.engine.budget import show_size
 from isodask.engine.runner import Runner
 from isodask.evaluation.candidates import Candidate
 from isodask.evaluation.study import Study, scoring
@@ -22,13 +22,10 @@ from isodask.jobs.environment import command_environment
 from isodask.jobs.job import Job
 from isodask.jobs.summary import fit_summary
 from isodask.models.export import network
-from isodask.models.geodesics import RowGeodesics, writing_memory
+from isodask.models.geodesics import RowGeodesics
 from isodask.models.model import Model, per_row, row_state
-from isodask.outputs.files import Writer, check_targets, free_space, write_all
+from isodask.outputs.files import Writer, write_all
 from isodask.outputs.formats import (
-    COORDINATES,
-    MATRICES,
-    PLOTS,
     text_writer,
     write_graph,
     write_matrix,
@@ -38,49 +35,28 @@ from isodask.recipes.methods import Fit
 from isodask.recipes.prepare import TrainingData
 from isodask.recipes.quality import QUALITY, neighborhoods_kept
 from isodask.recipes.sizes import (
-    FLOAT64,
-    INT32,
-    INT64,
-    MATPLOTLIB,
-    MB,
-    NEIGHBOR,
-    PANDAS,
-    Sizes,
     starting_landmarks,
 )
-from isodask.recipes.stage import Cost
-from isodask.reports.content import ATLAS_PIXELS, Picture
-from isodask.settings.groups import Evaluation, Output, Products, Resources, Settings, check_taken
+from isodask.reports.content import Picture
+from isodask.settings.groups import Output, Products, Resources, Settings
 from isodask_stages.errors import InputError, opt, spell
 from isodask_stages.quality import elbow, has_elbow
 
-_LISTED_AXES = 3
 _CURVE_DIMS, _EXACT_CURVE_ROWS = 10, 5000
-#: Bytes for the library, for a node, edge or value on its way to GraphML, and for a plotted row.
-_NETWORKX, _GRAPHML_ELEMENT, _MARKER = 40 * MB, 900, 200
 _SHAPED = (
     "The labels shaped this picture: {} parts the classes of its own rows even if their labels are "
     "random. Only held-out rows show whether the classes differ."
-)
-_PCA_LINE = "From {components} principal components, with {explained_variance:.1%} of the variance"
-_GRAPH_LINE = (
-    "Graph: {vertices:,} vertices, {edges:,} edges, {components} component(s), {duplicates:,} "
-    "duplicate rows; degrees {degree_min} to {degree_max}, median {degree_median:g}"
-)
-_DENOISE_LINE = (
-    "Denoising removed {rows_removed:,} rows and {edges_removed:,} edges, as {reason}; residual "
-    "variance went from {residual_variance_before:.3g} to {residual_variance_after:.3g}"
 )
 
 
 def run(given: Mapping[str, Any]) -> Outcome:
     settings, products, output = Settings.pick(given), Products.pick(given), Output.pick(given)
     resources = Resources.pick(given)
-    _check(given, settings, products, output)
+    check_options(given, settings, products, output)
     started = time.perf_counter()
     table, cell_names = common.read_input(given)
     if products.distances:
-        _check_room_for_distances(products.distances, table.features.shape[0])
+        check_room_for_distances(products.distances, table.features.shape[0])
     settings, response = common.for_table(settings, given, table), None
     if settings.algorithm.supervised or products.evaluate:
         user = opt.evaluate if products.evaluate else settings.method
@@ -97,80 +73,12 @@ def run(given: Mapping[str, Any]) -> Outcome:
             candidates = [Candidate(settings, ())]
             study = Study(job.shape, response, grouping, evaluation, settings, candidates, {})
             job.extra["evaluate"] = study.admit(environment.limits)
-        job.extra |= _product_costs(job.sizes.projected, products, output.output, table)
+        job.extra |= product_costs(job.sizes.projected, products, output.output, table)
         work = _Embedding(given, table, job, products, study, started)
         if output.dry_run:
             return common.plan_outcome(job, work.compute, common.input_summary(given, table))
         summary = job.execute(work.make)
-    return Outcome(summary, _lines(summary))
-
-
-def _check(
-    given: Mapping[str, Any], settings: Settings, products: Products, output: Output
-) -> None:
-    check_taken(given, [settings.method])
-    check_h5ad(output.output)
-    if products.graph and not settings.takes("neighbors"):
-        raise InputError(f"{settings.method} builds no graph, so there is none for {opt.graph}.")
-    if products.distances and settings.algorithm.family != "geodesic":
-        raise InputError(
-            f"{settings.method} finds no geodesic distances, so there are none for "
-            f"{opt.distances}. Use {opt.method('isomap')}."
-        )
-    if "target" in given and settings.algorithm.supervised:
-        raise InputError(f"{settings.method} needs classes. Give {opt.label} for {opt.target}.")
-    unused = sorted(given.keys() & {*asdict(Evaluation.pick(given)), "groups", "target"})
-    if unused and not (products.evaluate or (settings.algorithm.supervised and products.report)):
-        raise InputError(
-            f"{getattr(opt, unused[0])} belongs to the evaluation. Add {opt.evaluate}, or leave "
-            "it out."
-        )
-    targets = {
-        opt.output: (output.output, COORDINATES),
-        opt.plot: (products.plot, PLOTS),
-        opt.report: (products.report, (".html", ".htm")),
-        opt.graph: (products.graph, (".graphml",)),
-        opt.distances: (products.distances, MATRICES),
-        opt.save_model: (products.save_model, ()),
-    }
-    check_targets(targets, common.input_paths(given))
-
-
-def _check_room_for_distances(path: Path, rows: int) -> None:
-    if (size := FLOAT64 * rows**2) > (free := free_space(path)):
-        raise InputError(
-            f"{opt.distances} needs {show_size(size)} for {rows:,} rows, and there is room for "
-            f"{show_size(free)} at {path}. Make room; or use {opt.save_model}, and ask for some of "
-            "the rows with `geodesic_distances` in Python."
-        )
-
-
-def _product_costs(
-    sizes: Sizes, products: Products, output: Path | None, table: Table
-) -> dict[str, Cost]:
-    """What the outputs need after the fit."""
-    n, edges = sizes.n, sizes.edges * sizes.settings.takes("neighbors")
-    memory = 3 * sizes.coordinates + n * (2 + FLOAT64)  # With the marks and the outlier scores.
-    if products.needs_model:
-        row_numbers_and_hashes = n * (3 * INT64 + INT32)
-        memory += (
-            3 * sizes.chunk + sizes.coordinates + row_numbers_and_hashes + 1.25 * NEIGHBOR * edges
-        )
-    if products.graph:
-        nodes = n * (2 + sizes.d)  # A node's own element, its class, and its coordinates.
-        memory += _NETWORKX + _GRAPHML_ELEMENT * (nodes + edges)
-    if products.distances:
-        memory += writing_memory(sizes)
-    if output and output.suffix.lower() != ".npy":
-        memory += PANDAS + 2 * sizes.coordinates + n * 5 * INT64
-    if is_h5ad(output):
-        memory += PANDAS + memory_for_h5ad(table)
-    if products.report and table.image_shape:
-        memory += 8 * ATLAS_PIXELS
-    if products.plot or products.report:
-        memory += MATPLOTLIB + n * _MARKER
-    quality = {QUALITY.name: QUALITY.cost(sizes)} if products.report else {}
-    return quality | {"output": Cost(alone=memory)}
+    return Outcome(summary, embedding_lines(summary))
 
 
 @dataclass
@@ -327,39 +235,3 @@ class _Embedding:
                 {"drop": (*job.get("drop", ()), name)} if (name := self.table.groups_name) else {}
             )
         return config_text("embed", job)
-
-
-def _lines(summary: Mapping[str, Any]) -> list[str]:
-    landmarks = f", from {summary['landmarks']} landmarks" if summary.get("landmarks") else ""
-    lines = [
-        *text.input_lines(summary),
-        f"Embedded by {summary['method']} in {summary['dims']} dimensions{landmarks}",
-    ]
-    if landmarks:
-        lines.append(f"Estimated disparity from the exact result: {summary['landmark_error']:.2g}")
-    if pca := summary.get("pca"):
-        lines.append(_PCA_LINE.format(**pca))
-    if graph := summary.get("graph"):
-        lines.append(_GRAPH_LINE.format(**graph))
-    if (denoise := summary.get("denoise")) and denoise["applied"]:
-        lines.append(_DENOISE_LINE.format(**denoise))
-    elif denoise:
-        lines.append(f"Denoising removed nothing: {denoise['reason']}")
-    for title, key in (
-        ("Residual variance by dimension", "residual_variances"),
-        ("Cumulative share of the variance by dimension", "explained_variance"),
-    ):
-        if values := summary.get(key):
-            shown = [f"{value:.3g}" for value in values]
-            shown = shown if len(shown) <= 12 else [*shown[:10], "...", shown[-1]]
-            lines.append(f"{title}: {', '.join(shown)}")
-    for axis, features in enumerate(summary["axis_features"][:_LISTED_AXES], 1):
-        named = (
-            f"{text.feature_name(f['feature'])} ({f['correlation']:+.2f})" for f in features[:3]
-        )
-        lines += [f"Dimension {axis} goes with {', '.join(named)}"] * bool(features)
-    if negative := summary.get("negative_share"):
-        lines.append(f"Negative eigenvalues hold {100 * negative:.3g}% of the spectrum")
-    if evaluation := summary.get("evaluation"):
-        lines += evaluating.evaluation_lines(evaluation)
-    return lines + text.closing_lines(summary)

@@ -15,13 +15,8 @@ from isodask.settings.groups import Settings
 from isodask.store.blocks import Block, StepResult
 from isodask_stages.arrays import Array
 from isodask_stages.denoise.fit import GOOD_FIT, plain_misfits, quick_fit
-from isodask_stages.denoise.repair import (
-    FEWEST_ROWS,
-    STRENGTH_K,
-    Verdict,
-    by_thresholds,
-    guarded_repair,
-)
+from isodask_stages.denoise.guard import Verdict, guarded_repair
+from isodask_stages.denoise.repair import FEWEST_ROWS, STRENGTH_K, by_thresholds
 from isodask_stages.denoise.snn import edge_strengths
 from isodask_stages.errors import InputError, opt
 from isodask_stages.graph import Edges, Graph, among, places_in

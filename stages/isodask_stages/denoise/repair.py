@@ -1,4 +1,4 @@
-"""Removing the rows and edges that short-circuit a manifold, but only where that helps.
+"""Removing the rows and edges that short-circuit a manifold.
 
 A graph's *misfit* is the residual variance of a quick landmark embedding in up to five dimensions.
 Shortcuts raise it. docs/denoising.md gives the recipe.
@@ -10,9 +10,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from isodask_stages.arrays import Array
-from isodask_stages.denoise.clusters import separate_clusters
 from isodask_stages.denoise.fit import GOOD_FIT, QuickFit, betweenness, quick_fit
-from isodask_stages.denoise.loops import cuts_a_loop
 from isodask_stages.denoise.snn import clustering, edge_strengths, within_three_hops
 from isodask_stages.graph import (
     Edges,
@@ -28,8 +26,6 @@ from isodask_stages.graph import (
     traverse,
 )
 from isodask_stages.neighbors.lists import NeighborLists
-from isodask_stages.paths.dijkstra import Anchors, anchors
-from isodask_stages.paths.sweep import unit_of
 
 #: Neighbours that a row's strength is measured on, and that the repaired graph is built from.
 STRENGTH_K, REPAIR_K = 20, 10
@@ -37,10 +33,7 @@ STRENGTH_K, REPAIR_K = 20, 10
 FEWEST_ROWS = 5 * STRENGTH_K
 #: A stray has under this share of the median point strength, or of the median clustering.
 _WEAK, _LOOSE = 0.6, 0.7
-_MIN_PIECE, _ROUNDS, _MUST_REMAIN = 20, 6, 0.75
-#: Only on a curve, whose misfit in one dimension is under the first, does one vertex rightly
-#: carry the second share of all paths. On a sheet or a solid, the busiest carries 0.05 to 0.3.
-_CURVE, _NECK = GOOD_FIT / 25, 0.4
+MIN_PIECE, _ROUNDS, MUST_REMAIN = 20, 6, 0.75
 
 
 class RowAccess(Protocol):
@@ -75,75 +68,7 @@ class Subgraph(NamedTuple):
         )
 
 
-class Verdict(NamedTuple):
-    """The outcome of denoising."""
-
-    #: None if the plain graph stands.
-    kept: Subgraph | None
-    #: The misfits of the plain graph and of the repair.
-    before: float
-    after: float | None
-    reason: str
-
-
-def guarded_repair(
-    plain: Graph,
-    before: Array,
-    lists: NeighborLists,
-    strengths: Array,
-    access: RowAccess,
-    seed: int,
-) -> Verdict:
-    """Remove the stray rows and edges, and keep the result only if it clearly helps.
-
-    `strengths` are the rows' shared-neighbour strengths. `before` has the plain graph's misfits.
-    """
-    kept, fit = _best_repair(lists, strengths, before, access, seed)
-    clusters = Subgraph(*separate_clusters(lists.nearest(REPAIR_K), kept.vertices, _MIN_PIECE))
-    whole = _joined(kept.beside(clusters), access) if len(clusters.vertices) else kept
-    nearest = anchors(plain, whole.vertices)
-    strays = nearest.distances > 2 * lists.distances[nearest.vertices, REPAIR_K - 1]
-    # Leaving a cluster out lowers the misfit too, and repairs nothing. So only the rest is judged.
-    judged = np.isin(nearest.vertices, kept.vertices)
-    bridged, coordinates = False, fit.coordinates
-    if len(clusters.vertices):
-        before = quick_fit(plain, seed, np.flatnonzero(judged)).misfits
-        # Strays tie a cluster to the manifold in many places, even where they do not fold it.
-        bridged = fit.misfits[1] < GOOD_FIT and strays[judged].sum() >= REPAIR_K
-        coordinates = quick_fit(whole.graph, seed).coordinates
-    # A cluster that the manifold touches at two ends, with no strays between, is part of a loop.
-    edges = plain.edges()
-    ends = [edges.tails, edges.heads]
-    examined = edges.where(judged[ends].all(axis=0) | ~strays[ends].any(axis=0))
-    places = places_in(whole.vertices, plain.size)[nearest.vertices]
-    misfits = float(before[fit.dims - 1]), fit.misfit
-    if misfits[0] < GOOD_FIT and not bridged:
-        reason = "apart from any separate clusters, the plain graph already fits well"
-    elif not (fit.clearly_beats(before) or bridged):
-        reason = "removing weak rows and edges did not lower the residual variance fourfold"
-    elif len(whole.vertices) < _MUST_REMAIN * plain.size:
-        reason = "the repair would have removed more than a quarter of the rows"
-    elif len(clusters.vertices) >= len(kept.vertices) or _has_a_neck(kept.graph, fit, seed):
-        reason = "the repair would only have pulled clusters or branches apart"
-    elif cuts_a_loop(
-        examined,
-        whole.graph,
-        Anchors(places, nearest.distances),
-        coordinates[:, : fit.dims] * unit_of(whole.graph.weights.max()),
-        lambda vertices: access.squares_among(whole.vertices[vertices]),
-        is_strip=fit.misfits[0] < GOOD_FIT or len(clusters.vertices) > 0,
-    ):
-        reason = "the repair might have cut open a closed loop"
-    else:
-        return Verdict(whole, *misfits, "they short-circuited the manifold")
-    return Verdict(None, *misfits, reason)
-
-
-def _has_a_neck(graph: Graph, fit: QuickFit, seed: int) -> bool:
-    return bool(fit.misfits[0] > _CURVE and betweenness(graph, fit, seed).max() > _NECK)
-
-
-def _best_repair(
+def best_repair(
     lists: NeighborLists, strengths: Array, before: Array, access: RowAccess, seed: int
 ) -> tuple[Subgraph, QuickFit]:
     """Leave out ever more rows, until the rest fit well in two dimensions."""
@@ -157,7 +82,7 @@ def _best_repair(
         return repairs[-1]
     # Very many strays lower the median itself, so nearly all rows go that may. That leaves holes,
     # and only a sheet that then lies flat shows that it did no harm.
-    strongest = np.flatnonzero(strengths >= np.quantile(strengths, 0.9 * (1 - _MUST_REMAIN)))
+    strongest = np.flatnonzero(strengths >= np.quantile(strengths, 0.9 * (1 - MUST_REMAIN)))
     if (last := _repaired(strongest, access, seed))[1].misfits[1] < 2 * GOOD_FIT:
         repairs.append(last)
     return min(repairs, key=lambda each: each[1].misfit / max(before[each[1].dims - 1], GOOD_FIT))
@@ -171,7 +96,7 @@ def _cohesive(survivors: Array, lists: NeighborLists) -> Array | None:
     for _ in range(_ROUNDS):
         coefficients = clustering(subgraph(graph, survivors))
         survivors = survivors[coefficients >= _LOOSE * np.median(coefficients)]
-        if len(survivors) < _MUST_REMAIN * graph.size:
+        if len(survivors) < MUST_REMAIN * graph.size:
             return None
     return survivors
 
@@ -182,8 +107,8 @@ def _repaired(survivors: Array, access: RowAccess, seed: int) -> tuple[Subgraph,
     if len(largest[0].vertices) >= 0.9 * len(survivors):
         return largest
     # Sampling leaves gaps along a curve, so its pieces must be joined again.
-    joined = _without_bottlenecks(_joined(supported, access), seed)
-    return joined if joined[1].misfits[1] < 2 * GOOD_FIT else largest
+    whole = _without_bottlenecks(joined(supported, access), seed)
+    return whole if whole[1].misfits[1] < 2 * GOOD_FIT else largest
 
 
 def _supported_graph(survivors: Array, access: RowAccess) -> Subgraph:
@@ -199,11 +124,11 @@ def _supported_graph(survivors: Array, access: RowAccess) -> Subgraph:
     return Subgraph(survivors, build_graph(len(survivors), supported))
 
 
-def _joined(kept: Subgraph, access: RowAccess) -> Subgraph:
+def joined(kept: Subgraph, access: RowAccess) -> Subgraph:
     """The sizeable components, joined by the shortest edges between them."""
     components = traverse(kept.graph).components
     sizes = np.bincount(components)
-    kept = kept.only(np.flatnonzero(sizes[components] >= min(_MIN_PIECE, sizes.max())))
+    kept = kept.only(np.flatnonzero(sizes[components] >= min(MIN_PIECE, sizes.max())))
     components = traverse(kept.graph).components
     if not components.any():
         return kept
@@ -219,7 +144,7 @@ def _without_bottlenecks(start: Subgraph, seed: int) -> tuple[Subgraph, QuickFit
     before = fit.misfits
     for count in 2 ** np.arange(_ROUNDS):
         graph = kept.graph
-        if fit.misfits[1] < GOOD_FIT or graph.size <= _MIN_PIECE + count:
+        if fit.misfits[1] < GOOD_FIT or graph.size <= MIN_PIECE + count:
             break
         shares = betweenness(graph, fit, seed)
         busiest = shares.argmax()
@@ -256,4 +181,4 @@ def by_thresholds(
     if len(survivors) == plain.size and len(graph.heads) == len(plain.heads):
         return None
     kept = Subgraph(survivors, subgraph(graph, survivors))
-    return _joined(kept, access) if len(kept.graph.heads) else kept.only(survivors[:0])
+    return joined(kept, access) if len(kept.graph.heads) else kept.only(survivors[:0])

@@ -1,0 +1,104 @@
+"""Whether `isodask embed` can give what is asked for: its options, and its outputs' room."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from isodask.commands import common
+from isodask.commands.h5ad import check_h5ad, is_h5ad, memory_for_h5ad
+from isodask.engine.budget import show_size
+from isodask.inputs.table import Table
+from isodask.models.geodesics import writing_memory
+from isodask.outputs.files import check_targets, free_space
+from isodask.outputs.formats import (
+    COORDINATES,
+    MATRICES,
+    PLOTS,
+)
+from isodask.recipes.quality import QUALITY
+from isodask.recipes.sizes import (
+    FLOAT64,
+    INT32,
+    INT64,
+    MATPLOTLIB,
+    MB,
+    NEIGHBOR,
+    PANDAS,
+    Sizes,
+)
+from isodask.recipes.stage import Cost
+from isodask.reports.content import ATLAS_PIXELS
+from isodask.settings.groups import Evaluation, Output, Products, Settings, check_taken
+from isodask_stages.errors import InputError, opt
+
+#: Bytes for the library, for a node, edge or value on its way to GraphML, and for a plotted row.
+_NETWORKX, _GRAPHML_ELEMENT, _MARKER = 40 * MB, 900, 200
+
+
+def check_options(
+    given: Mapping[str, Any], settings: Settings, products: Products, output: Output
+) -> None:
+    check_taken(given, [settings.method])
+    check_h5ad(output.output)
+    if products.graph and not settings.takes("neighbors"):
+        raise InputError(f"{settings.method} builds no graph, so there is none for {opt.graph}.")
+    if products.distances and settings.algorithm.family != "geodesic":
+        raise InputError(
+            f"{settings.method} finds no geodesic distances, so there are none for "
+            f"{opt.distances}. Use {opt.method('isomap')}."
+        )
+    if "target" in given and settings.algorithm.supervised:
+        raise InputError(f"{settings.method} needs classes. Give {opt.label} for {opt.target}.")
+    unused = sorted(given.keys() & {*asdict(Evaluation.pick(given)), "groups", "target"})
+    if unused and not (products.evaluate or (settings.algorithm.supervised and products.report)):
+        raise InputError(
+            f"{getattr(opt, unused[0])} belongs to the evaluation. Add {opt.evaluate}, or leave "
+            "it out."
+        )
+    targets = {
+        opt.output: (output.output, COORDINATES),
+        opt.plot: (products.plot, PLOTS),
+        opt.report: (products.report, (".html", ".htm")),
+        opt.graph: (products.graph, (".graphml",)),
+        opt.distances: (products.distances, MATRICES),
+        opt.save_model: (products.save_model, ()),
+    }
+    check_targets(targets, common.input_paths(given))
+
+
+def check_room_for_distances(path: Path, rows: int) -> None:
+    if (size := FLOAT64 * rows**2) > (free := free_space(path)):
+        raise InputError(
+            f"{opt.distances} needs {show_size(size)} for {rows:,} rows, and there is room for "
+            f"{show_size(free)} at {path}. Make room; or use {opt.save_model}, and ask for some of "
+            "the rows with `geodesic_distances` in Python."
+        )
+
+
+def product_costs(
+    sizes: Sizes, products: Products, output: Path | None, table: Table
+) -> dict[str, Cost]:
+    """What the outputs need after the fit."""
+    n, edges = sizes.n, sizes.edges * sizes.settings.takes("neighbors")
+    memory = 3 * sizes.coordinates + n * (2 + FLOAT64)  # With the marks and the outlier scores.
+    if products.needs_model:
+        row_numbers_and_hashes = n * (3 * INT64 + INT32)
+        memory += (
+            3 * sizes.chunk + sizes.coordinates + row_numbers_and_hashes + 1.25 * NEIGHBOR * edges
+        )
+    if products.graph:
+        nodes = n * (2 + sizes.d)  # A node's own element, its class, and its coordinates.
+        memory += _NETWORKX + _GRAPHML_ELEMENT * (nodes + edges)
+    if products.distances:
+        memory += writing_memory(sizes)
+    if output and output.suffix.lower() != ".npy":
+        memory += PANDAS + 2 * sizes.coordinates + n * 5 * INT64
+    if is_h5ad(output):
+        memory += PANDAS + memory_for_h5ad(table)
+    if products.report and table.image_shape:
+        memory += 8 * ATLAS_PIXELS
+    if products.plot or products.report:
+        memory += MATPLOTLIB + n * _MARKER
+    quality = {QUALITY.name: QUALITY.cost(sizes)} if products.report else {}
+    return quality | {"output": Cost(alone=memory)}

@@ -1,0 +1,53 @@
+"""The summary of `isodask embed`, as text."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from isodask.commands import evaluating, text
+
+_LISTED_AXES = 3
+_PCA_LINE = "From {components} principal components, with {explained_variance:.1%} of the variance"
+_GRAPH_LINE = (
+    "Graph: {vertices:,} vertices, {edges:,} edges, {components} component(s), {duplicates:,} "
+    "duplicate rows; degrees {degree_min} to {degree_max}, median {degree_median:g}"
+)
+_DENOISE_LINE = (
+    "Denoising removed {rows_removed:,} rows and {edges_removed:,} edges, as {reason}; residual "
+    "variance went from {residual_variance_before:.3g} to {residual_variance_after:.3g}"
+)
+
+
+def embedding_lines(summary: Mapping[str, Any]) -> list[str]:
+    landmarks = f", from {summary['landmarks']} landmarks" if summary.get("landmarks") else ""
+    lines = [
+        *text.input_lines(summary),
+        f"Embedded by {summary['method']} in {summary['dims']} dimensions{landmarks}",
+    ]
+    if landmarks:
+        lines.append(f"Estimated disparity from the exact result: {summary['landmark_error']:.2g}")
+    if pca := summary.get("pca"):
+        lines.append(_PCA_LINE.format(**pca))
+    if graph := summary.get("graph"):
+        lines.append(_GRAPH_LINE.format(**graph))
+    if (denoise := summary.get("denoise")) and denoise["applied"]:
+        lines.append(_DENOISE_LINE.format(**denoise))
+    elif denoise:
+        lines.append(f"Denoising removed nothing: {denoise['reason']}")
+    for title, key in (
+        ("Residual variance by dimension", "residual_variances"),
+        ("Cumulative share of the variance by dimension", "explained_variance"),
+    ):
+        if values := summary.get(key):
+            shown = [f"{value:.3g}" for value in values]
+            shown = shown if len(shown) <= 12 else [*shown[:10], "...", shown[-1]]
+            lines.append(f"{title}: {', '.join(shown)}")
+    for axis, features in enumerate(summary["axis_features"][:_LISTED_AXES], 1):
+        named = (
+            f"{text.feature_name(f['feature'])} ({f['correlation']:+.2f})" for f in features[:3]
+        )
+        lines += [f"Dimension {axis} goes with {', '.join(named)}"] * bool(features)
+    if negative := summary.get("negative_share"):
+        lines.append(f"Negative eigenvalues hold {100 * negative:.3g}% of the spectrum")
+    if evaluation := summary.get("evaluation"):
+        lines += evaluating.evaluation_lines(evaluation)
+    return lines + text.closing_lines(summary)
