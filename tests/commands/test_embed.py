@@ -137,7 +137,8 @@ def test_bad_options_exit_2_with_their_cause_and_write_nothing(table, words, cau
 @pytest.mark.parametrize("text", ["", "a,b\n", "a,b\n1.5,2\n"])
 def test_too_little_input_is_an_error(text):
     Path("in.csv").write_text(text)
-    assert refusal_of("embed", "in.csv", "-o", "out.npy").startswith("isodask: error:")
+    last_line = refusal_of("embed", "in.csv", "-o", "out.npy").splitlines()[-1]
+    assert last_line.startswith("isodask: error:")
 
 
 def test_text_too_large_for_the_memory_is_refused_before_it_is_read():

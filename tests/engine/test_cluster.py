@@ -138,6 +138,7 @@ def test_the_dashboard_listens_on_loopback_only():
     np.save("in.npy", cloud(3000))
     words = *JOB, "-o", "out.npy", "--dashboard", "--path-method", "dijkstra"
     with start(*words, env=os.environ) as process:
+        assert process.stderr.readline().startswith("input: Read")
         link = re.fullmatch(
             r"dashboard: (http://127\.0\.0\.1:\d+/status)\n", process.stderr.readline()
         )

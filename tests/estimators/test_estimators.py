@@ -101,7 +101,7 @@ def test_large_training_rows_are_read_from_the_model_file(monkeypatch):
 
 @pytest.mark.parametrize("in_memory", [True, False])
 def test_a_fit_leaves_nothing_behind_and_owns_its_rows(in_memory, monkeypatch, tmp_path):
-    monkeypatch.setattr("isodask.estimators.base._IN_MEMORY", 1e9 * in_memory)
+    monkeypatch.setattr("isodask.estimators.running._IN_MEMORY", 1e9 * in_memory)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     rows, new = cloud(), cloud(5, seed=1)
     expected = Isomap().fit(rows.copy()).transform(new)

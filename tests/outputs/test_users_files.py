@@ -70,10 +70,10 @@ def test_a_killed_fit_leaves_no_copy_of_the_rows(how, tmp_path):
     (scratch := tmp_path / "scratch").mkdir()
     script = f"""
 import isodask, numpy as np, time
-from isodask.estimators import base
+from isodask.estimators import running
 from isodask.store import temporary
 from isodask.recipes import methods
-base._IN_MEMORY, temporary.disk_folder = 0, lambda: {str(scratch)!r}
+running._IN_MEMORY, temporary.disk_folder = 0, lambda: {str(scratch)!r}
 methods.fit = lambda *_: print("stored", flush=True) or time.sleep(60)
 isodask.PCA().fit(np.load("in.npy"))
 """

@@ -203,8 +203,8 @@ def typed_source(grid: Grid, names: Sequence[str] | None, decimal: str | None) -
 
 def _axis_rows(grid: Grid, decimal: str | None) -> int:
     """How many first rows are no samples, if any of them is an axis such as wavelengths. A row of
-    names may stand above those."""
-    head = grid[:12]
+    names may stand above those. A wide table is judged by some of its columns."""
+    head = replace(grid[:12], places=grid.places[:: 1 + grid.width // 2000])
     cells = pc.utf8_trim_whitespace(head.by_rows())
     either = (parse(cells, mark).numbers for mark in ([decimal] if decimal else ".,"))
     numbers = max(either, key=lambda found: np.isfinite(found).sum()).reshape(len(head), -1)
