@@ -155,4 +155,6 @@ def read_delimited(text: str, reading: Reading, expected: Columns | None) -> Sou
     delimiter = reading.delimiter and given_delimiter(reading.delimiter)
     if declared := re.match(r'"?sep=(.)"?[,;\t]*(?=\n)', text, re.IGNORECASE):  # Excel's hint
         delimiter, text = delimiter or declared[1], text[declared.end() :]
-    return grid_source(table_cells(text, delimiter, reading.header), reading, expected)
+    source = grid_source(table_cells(text, delimiter, reading.header), reading, expected)
+    pa.default_memory_pool().release_unused()  # It would count against the budget.
+    return source
