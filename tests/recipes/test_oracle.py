@@ -136,3 +136,8 @@ def test_each_axis_matches_an_independent_solution(method, shape, flaws, is_spar
 def test_axes_near_the_rounding_of_the_longest_converge(flaws, seed):
     check = test_each_axis_matches_an_independent_solution.hypothesis.inner_test
     check("isomap", "wide", flaws, True, False, seed)
+
+
+def test_equal_edges_are_not_all_rounded_one_way():
+    check = test_each_axis_matches_an_independent_solution.hypothesis.inner_test
+    check("snn-isomap", "cube", [], False, True, 1031649933)

@@ -15,6 +15,9 @@ _LONGEST = 64_000
 _SHORT_EDGE, _FEW_SHORT_EDGES = 100, 2000
 #: Rounding moves a row by under one grain, which must be nothing beside an axis's spread.
 _SHORTEST_AXIS = 2000
+#: Equal edges are all rounded the same way, which does not average out. So no one length may hold
+#: this share of them, as it does on a grid or in a table of small counts.
+_TIED_EDGES = 0.01
 #: Among fewer vertices the rounding averages out less, and a sweep is quick anyway.
 _FEWEST_VERTICES = 8192
 
@@ -25,7 +28,10 @@ def choose_grain(layout: Layout, longest: float, spread: float) -> float:
     grain, size = longest / _LONGEST, len(layout.vertices)
     if layout.core < size or size < _FEWEST_VERTICES or spread < _SHORTEST_AXIS * grain:
         return 0.0
-    return grain if (layout.weights < _SHORT_EDGE * grain).sum() <= _FEW_SHORT_EDGES else 0.0
+    counts = np.bincount(in_grains(layout, grain).weights)
+    if counts[:_SHORT_EDGE].sum() > _FEW_SHORT_EDGES or counts.max() > _TIED_EDGES * counts.sum():
+        return 0.0
+    return grain
 
 
 def in_grains(layout: Layout, grain: float) -> Layout:

@@ -193,4 +193,4 @@ def _cost(sizes: Sizes) -> Cost:
     )
 
 
-EIGEN = Stage("eigen", 4, _cost)
+EIGEN = Stage("eigen", 5, _cost)
