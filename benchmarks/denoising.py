@@ -80,6 +80,10 @@ def rendered(parameters, spoil, random):
     return spoiled(shapes.rendered(500 * parameters, parameters, random)[0], spoil, 0.08, random)
 
 
+def thick_roll(dims, random):
+    return spoiled(shapes.thick_roll(6000, dims, random), shapes.with_blends, 0.05, random)
+
+
 def coil_objects(given):
     return loadmat(given.coil)["X"].reshape(20, 72, -1)
 
@@ -95,6 +99,9 @@ def hard_cases(draws, given):
     kinds = "40% of all rows outliers", "50% of all rows outliers", "a bridge of 30 rows"
     for kind in (*kinds, "density falling tenfold", "one turn"):
         show_errors(f"Roll, {kind}", partial(shapes.hard_roll, kind), draws)
+    for dims in (3, 4, 5):
+        name = f"Roll of {dims} dimensions, 5% blends"
+        show_errors(name, partial(thick_roll, dims), draws, n_components=dims)
     if given.coil:
         objects = iter(coil_objects(given))
 
@@ -138,7 +145,8 @@ def loop(shape, count, noise, seed):
     """Rows, and the angle of those on the loop, which come first."""
     random = np.random.default_rng(seed)
     angle = 2 * np.pi * random.random(count)
-    rows = np.c_[np.cos(angle), np.sin(angle), random.random(count) * (shape == "cylinder")]
+    height = {"cylinder": 1, "wide cylinder": 2}.get(shape, 0)
+    rows = np.c_[np.cos(angle), np.sin(angle), height * random.random(count)]
     if shape == "circle with a tail":
         length = random.uniform(1, 4)
         tail = 1 + length * random.random(int(count * length / (2 * np.pi)))
@@ -163,8 +171,8 @@ def closed_counts(loops):
 
 def loops(draws, given):
     print("\n| loop | closed by Isomap | of those, by SNN-Isomap |")
-    for shape in ("circle", "circle with a tail", "cylinder"):
-        sizes = [(count, noise) for count in (300, 1000) for noise in (0.01, 0.05, 0.1)]
+    for shape in ("circle", "circle with a tail", "cylinder", "wide cylinder"):
+        sizes = product((150, 250) if shape == "wide cylinder" else (300, 1000), (0.01, 0.05, 0.1))
         counts = closed_counts(loop(shape, *size, seed) for size in sizes for seed in draws)
         print(f"| {shape} | {counts[0]} | {counts[1]} |")
     if given.coil:

@@ -36,6 +36,14 @@ def hard_roll(kind, random):
     return with_outliers(rows, 0.05, random), len(rows)
 
 
+def thick_roll(count, dims, random):
+    """A roll of a turn and a quarter, with `dims` − 1 straight directions."""
+    angle = np.pi * random.uniform(1.5, 4, count)
+    return np.c_[
+        angle * np.cos(angle), angle * np.sin(angle), 12 * random.random((count, dims - 1))
+    ]
+
+
 def tree(random):
     """Six straight branches in ten dimensions, with noise."""
     tips, branches = [np.zeros(10)], []
@@ -77,13 +85,13 @@ def residual_variance(coordinates, truth, sample=1000):
 
 
 def rendered(count, parameters, random, side=32):
-    """Images of a figure of three blobs that is turned, shifted sideways and, with three
+    """Images of a random figure of three blobs that is turned, shifted sideways and, with three
     parameters, shifted upwards."""
     truth = random.random((count, parameters))
     angle, right = 2.6 * truth[:, 0], 0.7 * (truth[:, 1] - 0.5)
     up = 0.7 * (truth[:, 2] - 0.5) if parameters > 2 else 0
     grid, images = np.linspace(-1, 1, side), 0
-    for reach, phase, width in (0.45, 0, 0.13), (0.3, 2.4, 0.17), (0.15, 4.4, 0.1):
+    for reach, phase, width in random.uniform([0.15, 0, 0.1], [0.45, 2 * np.pi, 0.18], (3, 3)):
         x, y = right + reach * np.cos(angle + phase), up + reach * np.sin(angle + phase)
         across, down = (np.exp(-((grid - at[:, None]) ** 2) / (2 * width**2)) for at in (x, y))
         images += down[:, :, None] * across[:, None, :]

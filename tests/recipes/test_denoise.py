@@ -7,6 +7,7 @@ from sklearn.datasets import load_digits
 from sklearn.metrics import roc_auc_score
 
 from isodask import LLE, InputError, Isomap, SNNIsomap
+from isodask_stages.denoise.fit import QuickFit
 from isodask_stages.denoise.snn import clustering
 from isodask_stages.graph import Edges, build_graph
 from support import as_if_large, assert_same_axes, cloud, misfit, noisy_roll, roll
@@ -111,6 +112,19 @@ def test_clean_data_and_loops_get_plain_isomap(rows):
     assert not model.denoised_.any() and model.summary_["denoise"]["reason"]
 
 
+def test_a_cylinder_of_few_rows_is_not_cut_open():
+    for seed in range(12):
+        angle, height = np.random.default_rng(seed).random((2, 160))
+        rows = np.c_[np.cos(2 * np.pi * angle), np.sin(2 * np.pi * angle), 2 * height]
+        assert not SNNIsomap().fit(rows).denoised_.any(), seed
+
+
+def test_a_gain_that_one_more_dimension_gives_too_counts_for_less():
+    repaired = QuickFit(np.array([0.5, 0.1, 0.03, 0.03, 0.03]), None, None)
+    assert repaired.gain_over(np.array([0.5, 0.3, 0.15, 0.15, 0.15])) == pytest.approx(5)
+    assert repaired.gain_over(np.array([0.5, 0.3, 0.15, 0.03, 0.03])) == pytest.approx(7 / 3)
+
+
 def test_thresholds_by_hand_have_no_guard():
     rows, truth = noisy_roll(2000, 0.03)
     assert (
@@ -167,6 +181,13 @@ def test_a_loop_with_two_thin_places_is_not_taken_for_a_curve_and_a_cluster():
     angle = np.r_[np.linspace(0, 5.2, 520), np.linspace(5.3, 6.18, 50), 5.25, 6.23]
     rows = np.c_[np.cos(angle), np.sin(angle)] + np.random.default_rng(0).normal(0, 0.002, (572, 2))
     np.testing.assert_array_equal(SNNIsomap().fit_transform(rows), Isomap().fit_transform(rows))
+
+
+def test_rows_in_the_gaps_of_a_circle_do_not_pass_for_strays_beside_a_cluster():
+    random = np.random.default_rng(5012)
+    angle = 2 * np.pi * random.random((2, 1000))[0]
+    rows = np.c_[np.cos(angle), np.sin(angle), np.zeros(1000)] + random.normal(0, 0.01, (1000, 3))
+    assert not SNNIsomap().fit(rows).denoised_.any()
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

@@ -7,7 +7,7 @@ from typing import Any
 
 from isodask.commands import Outcome, samples, text
 from isodask.commands.config import SAMPLE_PREFIX
-from isodask.commands.h5ad import write_h5ad
+from isodask.commands.h5ad import is_h5ad, write_h5ad
 from isodask.commands.hints import hints
 from isodask.engine import progress
 from isodask.engine.budget import show_size
@@ -133,7 +133,7 @@ def coordinates_writer(
     table: Table, method: str, coordinates: Array, marks: Mapping[str, Array]
 ) -> Writer:
     def write(path: Path) -> None:
-        if path.suffix.lower() == ".h5ad":
+        if is_h5ad(path):
             write_h5ad(path, table, method, coordinates, marks)
         else:
             write_coordinates(path, coordinates, table.carried, marks)

@@ -14,7 +14,7 @@ from isodask_stages.quality import residual_variances
 
 #: A graph whose misfit is lower needs no repair.
 GOOD_FIT = 0.01
-_MOST_DIMS, _GAIN = 5, 4
+_MOST_DIMS = 5
 #: An edge this many times the median length leads to a far row or cluster.
 _FAR_EDGE = 100
 _TARGETS, _PATHS_FROM_A_SOURCE = 2000, 256
@@ -40,8 +40,11 @@ class QuickFit(NamedTuple):
     def misfit(self) -> float:
         return float(self.misfits[self.dims - 1])
 
-    def clearly_beats(self, misfits: Array) -> bool:
-        return bool(self.misfit < misfits[self.dims - 1] / _GAIN)
+    def gain_over(self, misfits: Array) -> float:
+        """How many times lower its misfits are, summed from `dims` to five dimensions. A gain that
+        one more dimension would also give may come from the manifold's own shape."""
+        theirs, own = (each[self.dims - 1 :].sum() for each in (misfits, self.misfits))
+        return float(theirs / max(own, 1e-12))
 
 
 def quick_fit(graph: Graph, seed: int, judged: Array | None = None) -> QuickFit:

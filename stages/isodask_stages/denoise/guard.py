@@ -17,14 +17,13 @@ from isodask_stages.denoise.repair import (
     best_repair,
     joined,
 )
-from isodask_stages.graph import (
-    Graph,
-    places_in,
-)
+from isodask_stages.graph import Graph, places_in
 from isodask_stages.neighbors.lists import NeighborLists
 from isodask_stages.paths.dijkstra import Anchors, anchors
 from isodask_stages.paths.sweep import unit_of
 
+#: A repair must lower the misfits this many times.
+_GAIN = 4
 #: Only on a curve, whose misfit in one dimension is under the first, does one vertex rightly
 #: carry the second share of all paths. On a sheet or a solid, the busiest carries 0.05 to 0.3.
 _CURVE, _NECK = GOOD_FIT / 25, 0.4
@@ -69,12 +68,14 @@ def guarded_repair(
     # A cluster that the manifold touches at two ends, with no strays between, is part of a loop.
     edges = plain.edges()
     ends = [edges.tails, edges.heads]
-    examined = edges.where(judged[ends].all(axis=0) | ~strays[ends].any(axis=0))
+    # On a curve, a few rows in a gap pass for strays, so all edges count.
+    is_curve = fit.misfits[0] <= _CURVE
+    examined = edges.where(judged[ends].all(axis=0) | ~strays[ends].any(axis=0) | is_curve)
     places = places_in(whole.vertices, plain.size)[nearest.vertices]
     misfits = float(before[fit.dims - 1]), fit.misfit
     if misfits[0] < GOOD_FIT and not bridged:
         reason = "apart from any separate clusters, the plain graph already fits well"
-    elif not (fit.clearly_beats(before) or bridged):
+    elif not (fit.gain_over(before) > _GAIN or bridged):
         reason = "removing weak rows and edges did not lower the residual variance fourfold"
     elif len(whole.vertices) < MUST_REMAIN * plain.size:
         reason = "the repair would have removed more than a quarter of the rows"

@@ -45,7 +45,8 @@ def cuts_a_loop(
         return False
     widest = np.ptp(coordinates[torn, 0], axis=1).max() / np.ptp(coordinates[:, 0])
     torn = torn[np.unique(np.linspace(0, len(torn) - 1, _TEARS).astype(int))]
-    size = min(200, max(30, repaired.size // 50), repaired.size // 4)
+    # A patch must be a small part of a loop, or its bend would hide its direction.
+    size = min(200, repaired.size // 20)
     patches = (nearest_along(repaired, pair, size) for pair in torn)
     cosines = [_cosines(squares(patch.ravel()), coordinates.shape[1]) for patch in patches]
     both, one = np.median(cosines, axis=0)

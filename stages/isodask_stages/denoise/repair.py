@@ -34,6 +34,11 @@ FEWEST_ROWS = 5 * STRENGTH_K
 #: A stray has under this share of the median point strength, or of the median clustering.
 _WEAK, _LOOSE = 0.6, 0.7
 MIN_PIECE, _ROUNDS, MUST_REMAIN = 20, 6, 0.75
+#: The share of the rows that goes as a last resort. A few more then lose their edges.
+_WEAKEST = 0.21
+#: Deleting bottlenecks must lower the misfits this many times, and take at most this share of the
+#: rows. With more, it would carve a slit into the manifold itself.
+_BOTTLENECK_GAIN, _BOTTLENECK_ROWS = 2.5, 0.04
 
 
 class RowAccess(Protocol):
@@ -82,10 +87,11 @@ def best_repair(
         return repairs[-1]
     # Very many strays lower the median itself, so nearly all rows go that may. That leaves holes,
     # and only a sheet that then lies flat shows that it did no harm.
-    strongest = np.flatnonzero(strengths >= np.quantile(strengths, 0.9 * (1 - MUST_REMAIN)))
+    strongest = np.flatnonzero(strengths >= np.quantile(strengths, _WEAKEST))
     if (last := _repaired(strongest, access, seed))[1].misfits[1] < 2 * GOOD_FIT:
         repairs.append(last)
-    return min(repairs, key=lambda each: each[1].misfit / max(before[each[1].dims - 1], GOOD_FIT))
+    allowed = [each for each in repairs if len(each[0].vertices) >= MUST_REMAIN * len(strengths)]
+    return max(allowed or repairs, key=lambda each: each[1].gain_over(before.clip(GOOD_FIT)))
 
 
 def _cohesive(survivors: Array, lists: NeighborLists) -> Array | None:
@@ -95,7 +101,9 @@ def _cohesive(survivors: Array, lists: NeighborLists) -> Array | None:
     graph = build_graph(len(lists.vertices), list_edges(lists.nearest(STRENGTH_K)))
     for _ in range(_ROUNDS):
         coefficients = clustering(subgraph(graph, survivors))
-        survivors = survivors[coefficients >= _LOOSE * np.median(coefficients)]
+        if not (loose := coefficients < _LOOSE * np.median(coefficients)).any():
+            break
+        survivors = survivors[~loose]
         if len(survivors) < MUST_REMAIN * graph.size:
             return None
     return survivors
@@ -152,10 +160,10 @@ def _without_bottlenecks(start: Subgraph, seed: int) -> tuple[Subgraph, QuickFit
         deleted = around[np.argsort(-shares[around], kind="stable")[:count]]
         kept = kept.only(np.delete(np.arange(graph.size), deleted))
         kept = kept.only(largest_component(kept.graph))
-        if kept.graph.size < 0.9 * start.graph.size:
+        if kept.graph.size < (1 - _BOTTLENECK_ROWS) * start.graph.size:
             break
         fit = quick_fit(kept.graph, seed)
-        best = (kept, fit) if fit.clearly_beats(before) else best
+        best = (kept, fit) if fit.gain_over(before) > _BOTTLENECK_GAIN else best
     return best
 
 
