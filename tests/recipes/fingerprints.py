@@ -42,6 +42,7 @@ _WORKING = {
     "solve_lda",
     "first_axes",
     "scatter",
+    "find_origin",
     "add_up",
     "find_holders",
 }

@@ -184,12 +184,10 @@ def _cost(sizes: Sizes) -> Cost:
     if shape.entries is not None:
         data = shape.entries * (shape.itemsize + INT32) + INT64 * rows
     moments = 8 * FLOAT64 * shape.features  # A tile's, and those pooled so far.
-    moments += (
-        3 * FLOAT64 * shape.features * min(sizes.d, 10) + 2 * sizes.coordinates
-    )  # The survey's.
+    survey = 3 * FLOAT64 * shape.features * min(sizes.d, 10) + 2 * sizes.coordinates
     is_whitened = settings.distance.name == "mahalanobis"
     covariances = FLOAT64 * (settings.pca or shape.features) ** 2 * is_whitened
-    task = sizes.reading + sizes.tile + moments + 6 * covariances  # With LAPACK's copies.
+    task = sizes.reading + sizes.tile + moments + survey + 6 * covariances  # With LAPACK's copies.
     data += covariances * (1 + min(32, shape.chunks))
     column_strips = 4 * FLOAT64 * _MEDIAN_VALUES
     alone = task + column_strips * (settings.missing == "median" and data > 30 * MB)
@@ -204,4 +202,4 @@ def _cost(sizes: Sizes) -> Cost:
     return Cost(task, max(alone, merging), data + stored)
 
 
-INPUT = Stage("input", 5, _cost)
+INPUT = Stage("input", 6, _cost)

@@ -23,34 +23,33 @@ def _coordinates(placed: StepResult | None, size: int) -> Array:
     return found / np.abs(found).max(axis=0, initial=1e-300)
 
 
-def add_up(group: int, plain: StoredPoints, placed: StepResult | None) -> Block:
+def find_origin(plain: StoredPoints) -> Block:
+    points = plain.open()
+    return {"origin": spread.usual_row(points.take(points.tiles[0][:_USUAL_ROWS]))}
+
+
+def add_up(group: int, plain: StoredPoints, placed: StepResult | None, usual: StepResult) -> Block:
     points, counts = plain.open(), plain.vertices["counts"].astype(float)
-    coordinates, origin = (
-        _coordinates(placed, points.size),
-        spread.usual_row(points.take(points.tiles[0][:_USUAL_ROWS])),
-    )
+    coordinates, origin = _coordinates(placed, points.size), usual["origin"]
     sums, far = None, (0.0, 0)
     for tile in share(points.tiles, group, pass_tasks(plain)):
         moved = spread.less(points.take(tile), origin)
-        own, (size, at) = (
-            Sums.of(moved, counts[tile], coordinates[tile]),
-            spread.farthest(moved, counts[tile]),
-        )
+        own = Sums.of(moved, counts[tile], coordinates[tile])
+        size, at = spread.farthest(moved, counts[tile])
         sums, far = sums.plus(own) if sums else own, max(far, (size, int(tile[at])))
     assert sums
-    return {**sums._asdict(), "origin": origin, "far": far}
+    return {**sums._asdict(), "far": far}
 
 
-def find_holders(plain: StoredPoints, placed: StepResult | None, parts: StepResult) -> Block:
+def find_holders(
+    plain: StoredPoints, placed: StepResult | None, usual: StepResult, parts: StepResult
+) -> Block:
     """The `column` and the `row` that hold most, each with its share, and for each axis its
     features with their correlations."""
     counts, blocks = plain.vertices["counts"].astype(float), range(parts.blocks)
     sums, rows = reduce(Sums.plus, (parts.load(Sums, block) for block in blocks)), counts.sum()
     scatters, (_, vertex) = sums.scatters(rows), max(parts.values(block)["far"] for block in blocks)
-    mean, whole = (
-        parts.read(0, "origin")["origin"] + sums.products[:, 0] / rows,
-        scatters.sum() or np.inf,
-    )
+    mean, whole = usual["origin"] + sums.products[:, 0] / rows, scatters.sum() or np.inf
     own = counts[vertex] * ((dense(plain.open().take(np.array([vertex])))[0] - mean) ** 2).sum()
     by_axis = sums.correlations(counts, _coordinates(placed, plain.size)).T
     strongest = (np.argsort(-np.abs(axis).round(9), kind="stable")[:_FEATURES] for axis in by_axis)
@@ -70,5 +69,6 @@ def survey(run: Runner, stored_points: StoredPoints, placed: StepResult | None) 
     if stored_points.metric.is_precomputed or stored_points.metric.allows_nan:
         return {}
     plain = stored_points.in_features()
-    parts = run(INPUT.each(pass_tasks(plain), add_up, plain, placed))
-    return run(INPUT.once(find_holders, plain, placed, parts)).values()
+    usual = run(INPUT.once(find_origin, plain))
+    parts = run(INPUT.each(pass_tasks(plain), add_up, plain, placed, usual))
+    return run(INPUT.once(find_holders, plain, placed, usual, parts)).values()

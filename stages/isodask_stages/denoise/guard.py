@@ -69,8 +69,7 @@ def guarded_repair(
     edges = plain.edges()
     ends = [edges.tails, edges.heads]
     # On a curve, a few rows in a gap pass for strays, so all edges count.
-    is_curve = fit.misfits[0] <= _CURVE
-    examined = edges.where(judged[ends].all(axis=0) | ~strays[ends].any(axis=0) | is_curve)
+    examined = edges.where(judged[ends].all(axis=0) | ~strays[ends].any(axis=0) | _is_curve(fit))
     places = places_in(whole.vertices, plain.size)[nearest.vertices]
     misfits = float(before[fit.dims - 1]), fit.misfit
     if misfits[0] < GOOD_FIT and not bridged:
@@ -95,5 +94,9 @@ def guarded_repair(
     return Verdict(None, *misfits, reason)
 
 
+def _is_curve(fit: QuickFit) -> bool:
+    return bool(fit.misfits[0] <= _CURVE)
+
+
 def _has_a_neck(graph: Graph, fit: QuickFit, seed: int) -> bool:
-    return bool(fit.misfits[0] > _CURVE and betweenness(graph, fit, seed).max() > _NECK)
+    return bool(not _is_curve(fit) and betweenness(graph, fit, seed).max() > _NECK)
