@@ -69,7 +69,7 @@ def show_errors(name, make, draws, **options):
         errors.append([shapes.residual_variance(result, truth) for result in results])
         areas.append(roc_auc_score(np.arange(len(rows)) >= count, model.outlier_score_))
     cells = [f"{np.median(each):.3f} ({(each < 0.05).sum()})" for each in np.transpose(errors)]
-    print(f"| {name} | {' | '.join(cells)} | {np.median(areas):.2f} |", flush=True)
+    print(f"| {name} | {' | '.join(cells)} | {np.median(areas):.3f} |", flush=True)
 
 
 def spoiled(rows, spoil, share, random):
@@ -102,6 +102,8 @@ def hard_cases(draws, given):
     for dims in (3, 4, 5):
         name = f"Roll of {dims} dimensions, 5% blends"
         show_errors(name, partial(thick_roll, dims), draws, n_components=dims)
+    counts = {"normalize": "counts", "n_pca": 20}
+    show_errors("Cells on one path, 6% doublets", shapes.cells_with_doublets, draws, **counts)
     if given.coil:
         objects = iter(coil_objects(given))
 

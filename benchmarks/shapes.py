@@ -98,6 +98,13 @@ def rendered(count, parameters, random, side=32):
     return images.reshape(count, -1), truth
 
 
+def cells_with_doublets(random):
+    """Counts of 1,500 cells along one path of development, and then 90 sums of two of them."""
+    rates = 0.05 + 6 * np.exp(-(((random.random((1500, 1)) - np.linspace(0, 1, 300)) / 0.08) ** 2))
+    cells = random.poisson(rates * random.lognormal(0, 0.4, (1500, 1)))
+    return np.r_[cells, cells[random.integers(1500, size=(2, 90))].sum(axis=0)], 1500
+
+
 def with_blends(rows, share, random):
     """Means of two rows, after the clean ones."""
     pairs = random.integers(len(rows), size=(2, round(share * len(rows))))

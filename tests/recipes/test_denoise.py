@@ -58,6 +58,20 @@ def test_blends_of_images_are_found_and_removed(seed):
     assert roc_auc_score(np.arange(len(rows)) >= 1500, model.outlier_score_) > 0.85
 
 
+def test_doublets_among_noisy_counts_are_mostly_removed():
+    """A doublet of the path's two ends makes it look like a loop, which is left as it is."""
+    repaired = 0
+    for seed in range(6):
+        random = np.random.default_rng(seed)
+        age = random.random((1500, 1))
+        rates = 0.05 + 6 * np.exp(-(((age - np.linspace(0, 1, 300)) / 0.08) ** 2))
+        cells = random.poisson(rates * random.lognormal(0, 0.4, (1500, 1)))
+        rows = np.r_[cells, cells[random.integers(1500, size=(2, 90))].sum(axis=0)]
+        assert misfit(Isomap(normalize="counts", n_pca=20).fit_transform(rows), age) > 0.1
+        repaired += misfit(SNNIsomap(normalize="counts", n_pca=20).fit_transform(rows), age) < 0.01
+    assert repaired >= 3
+
+
 @given(st.integers(0, 99), st.floats(0.05, 0.6))
 def test_clustering_coefficients_are_those_of_networkx(seed, density):
     theirs = nx.gnp_random_graph(25, density, seed)

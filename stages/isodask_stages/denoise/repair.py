@@ -79,18 +79,21 @@ def best_repair(
     """Leave out ever more rows, until the rest fit well in two dimensions."""
     # A row off the manifold shares few neighbours with its own.
     strong = np.flatnonzero(strengths >= _WEAK * np.median(strengths))
-    repairs = [_repaired(strong, access, seed)]
-    if repairs[-1][1].misfits[1] < GOOD_FIT or (cohesive := _cohesive(strong, lists)) is None:
-        return repairs[-1]
-    repairs.append(_repaired(cohesive, access, seed))
-    if repairs[-1][1].misfits[1] < GOOD_FIT:
-        return repairs[-1]
-    # Very many strays lower the median itself, so nearly all rows go that may. That leaves holes,
-    # and only a sheet that then lies flat shows that it did no harm.
+    repairs, fewest = [_repaired(strong, access, seed)], MUST_REMAIN * len(strengths)
+    if repairs[0][1].misfits[1] >= GOOD_FIT:
+        if (cohesive := _cohesive(strong, lists)) is None:
+            return repairs[0]
+        repairs.append(_repaired(cohesive, access, seed))
+    kept, fit = repairs[-1]
+    if fit.misfits[1] < GOOD_FIT and len(kept.vertices) >= fewest:
+        return kept, fit
+    # Very many strays lower the median itself, and noise in many dimensions makes too many rows
+    # weak. So nearly all rows go that may. That leaves holes, and only a sheet that then lies flat
+    # shows that it did no harm.
     strongest = np.flatnonzero(strengths >= np.quantile(strengths, _WEAKEST))
     if (last := _repaired(strongest, access, seed))[1].misfits[1] < 2 * GOOD_FIT:
         repairs.append(last)
-    allowed = [each for each in repairs if len(each[0].vertices) >= MUST_REMAIN * len(strengths)]
+    allowed = [each for each in repairs if len(each[0].vertices) >= fewest]
     return max(allowed or repairs, key=lambda each: each[1].gain_over(before.clip(GOOD_FIT)))
 
 
