@@ -189,6 +189,8 @@ def _cost(sizes: Sizes) -> Cost:
     covariances = FLOAT64 * (settings.pca or shape.features) ** 2 * is_whitened
     task = sizes.reading + sizes.tile + moments + survey + 6 * covariances  # With LAPACK's copies.
     data += covariances * (1 + min(32, shape.chunks))
+    surveyed_sums = FLOAT64 * shape.features * (2 + min(sizes.d, 10)) * min(32, shape.chunks)
+    data += surveyed_sums * (not settings.distance.is_precomputed)
     column_strips = 4 * FLOAT64 * _MEDIAN_VALUES
     alone = task + column_strips * (settings.missing == "median" and data > 30 * MB)
     selection = rows * (INT64 + 2 * INT32)  # Row numbers, counts and vertices.
