@@ -262,7 +262,12 @@ def test_cache_list_shows_jobs_until_their_steps_are_pruned(expected):
     }
     assert "in.npy (700 × 3)    embed    le      --neighbors 7" in isodask("cache", "list").out
     summary_of("cache", "prune", "--max-size", 0)
-    assert sorted(os.listdir(STORE)) == [".gitignore", "zarr.json"]
+    assert sorted(path.name for path in Path(STORE).rglob("*")) == [
+        ".gitignore",
+        "jobs",
+        "runs",
+        "zarr.json",
+    ]
 
 
 def test_each_block_records_its_time_outside_its_key(expected):
@@ -271,3 +276,17 @@ def test_each_block_records_its_time_outside_its_key(expected):
         assert 0 <= group["attributes"].pop("seconds") < 60
         mark.write_text(json.dumps(group))
     assert computed(*EMBED) == []
+
+
+def test_a_job_that_ends_leaves_the_folder_that_a_starting_one_needs(tmp_path, monkeypatch):
+    store, make_folder = Store(LocalFiles(str(tmp_path / "store"))), os.mkdir
+    (ending := store.lease()).__enter__()
+
+    def once_the_other_has_ended(path, *arguments):
+        if str(path).endswith(".run"):
+            ending.__exit__(None, None, None)
+        make_folder(path, *arguments)
+
+    monkeypatch.setattr(os, "mkdir", once_the_other_has_ended)
+    with store.lease() as token:
+        assert (tmp_path / "store" / token).exists()

@@ -84,7 +84,7 @@ class LocalFiles:
         with reporting("write to", self.root, OSError):
             Path(self.root, name).unlink(missing_ok=True)
         with suppress(OSError):
-            for folder in Path(name).parents[:-1]:
+            for folder in _own_folders(name):
                 Path(self.root, folder).rmdir()
 
     def free(self) -> float:
@@ -147,7 +147,7 @@ class RemoteFiles:
         with reporting("write to", self.root, Exception), suppress(FileNotFoundError):
             system.rm_file(path)
         with suppress(Exception):  # A folder that still holds something stays.
-            for folder in Path(name).parents[:-1] if _has_folders(system) else ():
+            for folder in _own_folders(name) if _has_folders(system) else ():
                 system.rmdir(self._at(folder.as_posix())[1])
 
     def free(self) -> float:
@@ -156,6 +156,12 @@ class RemoteFiles:
     def spare(self) -> float:
         """Nothing is known of its room or its speed, and its room may be paid for."""
         return 0
+
+
+def _own_folders(name: str) -> list[Path]:
+    """Those that may go with their last file, the innermost first. The two that all jobs share
+    stay, since another job may be about to make its own folder there."""
+    return [folder for folder in Path(name).parents if str(folder) not in (".", "runs", "jobs")]
 
 
 def _has_folders(system: Any) -> bool:
