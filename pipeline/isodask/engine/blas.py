@@ -21,6 +21,14 @@ def _libraries(with_scipy: bool) -> list[Any]:
     return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
+def _set_threads(library: Any, count: int) -> None:
+    """From threadpoolctl 3.8, the thread that sets OpenBLAS's limit keeps control of it, and other
+    threads' calls do nothing. So it is handed back at once."""
+    library.set_num_threads(count)
+    if hasattr(library, "clear_controlling_thread"):
+        library.clear_controlling_thread()
+
+
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
     """OpenBLAS keeps its limit for the process, so only its last user may restore it. MKL keeps
@@ -33,7 +41,7 @@ def one_blas_thread() -> Iterator[None]:
             limited.append((library, found if _users.get(name) else 1))
             _original.setdefault(name, found)
             _users[name] = _users.get(name, 0) + 1
-            library.set_num_threads(1)
+            _set_threads(library, 1)
     try:
         yield
     finally:
@@ -41,4 +49,4 @@ def one_blas_thread() -> Iterator[None]:
             for library, own in limited:
                 _users[library.filepath] -= 1
                 last = not _users[library.filepath]
-                library.set_num_threads(_original.pop(library.filepath) if last else own)
+                _set_threads(library, _original.pop(library.filepath) if last else own)
