@@ -10,12 +10,16 @@ _VIEW = "const view = [...Bokeh.index].find((each) => frame.contains(each.el));"
 
 
 def settled(page):
-    page.evaluate("""async () => {
-        for (let round = 0; round < 3; round++) {
-            await Promise.all([...Bokeh.index].map((view) => view.ready));
-            await new Promise(requestAnimationFrame);
-        }
-    }""")
+    """Playwright puts no time limit on a script, so this has its own."""
+    page.evaluate("""() => Promise.race([
+        (async () => {
+            for (let round = 0; round < 3; round++) {
+                await Promise.all([...Bokeh.index].map((view) => view.ready));
+                await new Promise(requestAnimationFrame);
+            }
+        })(),
+        new Promise((resolve) => setTimeout(resolve, 10000)),
+    ])""")
     return page
 
 
