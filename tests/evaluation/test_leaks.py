@@ -19,7 +19,7 @@ from support import refusal_of, summary_of, write_csv
 
 pytestmark = pytest.mark.filterwarnings("ignore:Each fold is a block", "ignore:Skipped none")
 QUICK = {"methods": ["pca"], "n_components": 5, "classifier": "knn"}
-WORDS = [
+WORDS = (
     "compare",
     "in.csv",
     "--label",
@@ -27,11 +27,11 @@ WORDS = [
     "-o",
     "out",
     "-d",
-    "5",
+    5,
     "--classifier",
     "knn",
     "--methods",
-]
+)
 
 
 def repeated(seed, subjects=40, each=8):
