@@ -1,22 +1,36 @@
 """What users stored with a release keeps opening. `write.py` made the archives."""
 
+import pickle
 import shutil
 from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
 import pytest
 
 from isodask import load_model
-from released.write import JOBS
+from released.write import JOBS, estimators
 from support import assert_same_axes, summary_of
 
-
-@pytest.fixture(autouse=True, params=["0.1.0"])
-def unpacked(request, in_a_folder_of_its_own):
-    shutil.unpack_archive(Path(__file__).with_name(f"{request.param}.zip"))
+ARCHIVES = {archive.stem: archive for archive in sorted(Path(__file__).parent.glob("*.zip"))}
 
 
-@pytest.mark.parametrize("name", JOBS)
+def stored(suffix):
+    """Each release, with each of its files of this kind."""
+    found = []
+    for release, path in ARCHIVES.items():
+        with ZipFile(path) as archive:
+            files = map(Path, archive.namelist())
+            found += [(release, file.stem) for file in files if file.suffix == suffix]
+    return found
+
+
+@pytest.fixture(autouse=True)
+def unpacked(release, in_a_folder_of_its_own):
+    shutil.unpack_archive(ARCHIVES[release])
+
+
+@pytest.mark.parametrize(("release", "name"), stored(".model"))
 def test_a_released_model_places_rows_as_it_did(name):
     model = load_model(f"{name}.model")
     np.testing.assert_array_equal(model.embedding_, np.load(f"{name}.npy"))
@@ -26,6 +40,16 @@ def test_a_released_model_places_rows_as_it_did(name):
         np.testing.assert_allclose(np.load("out.npy"), np.load(f"{name}-placed.npy"), atol=1e-5)
 
 
+@pytest.mark.parametrize(("release", "name"), stored(".pickle"))
+def test_a_released_pickle_has_its_parameters_and_places_rows_as_it_did(name):
+    estimator, expected = pickle.loads(Path(f"{name}.pickle").read_bytes()), np.load(f"{name}.npz")
+    assert estimator.get_params() == estimators()[name].get_params()
+    np.testing.assert_array_equal(estimator.embedding_, expected["own"])
+    placed = estimator.transform(np.load("new-rows.npy"))
+    np.testing.assert_allclose(placed, expected["placed"], atol=1e-5)
+
+
+@pytest.mark.parametrize("release", ARCHIVES)
 def test_a_released_store_is_listed_verified_used_and_pruned():
     store = "--store", "store"
     assert len(summary_of("cache", "list", *store)["steps"]) > 10

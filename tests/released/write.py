@@ -1,8 +1,9 @@
-"""Write the models and the store that `test_released.py` opens.
+"""Write the models, the pickles and the store that `test_released.py` opens.
 
-Run it once for each release, with that release installed: `python write.py 0.1.0.zip`.
+Run it once for each release, with that release installed: `python write.py RELEASE.zip`.
 """
 
+import pickle
 import shutil
 import subprocess
 import sys
@@ -12,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 from scipy import sparse
-from scipy.spatial.distance import cdist
+from scipy.spatial import distance
 
 METHODS = "isomap snn-isomap s-isomap pca mds lda lle slle le sle".split()  # noqa: SIM905
 #: Each model's input and options.
@@ -26,7 +27,26 @@ JOBS = {
     "precomputed": "distances.npy --metric precomputed",
     "sparse-cosine": "sparse.npz --metric cosine --scale standard",
     "sparse-pca": "sparse.npz --method pca --scale standard",
+    "components": "rows.npy --normalize l2 --pca 3",
+    "mahalanobis": "rows.npy --metric mahalanobis",
+    "correlation": "rows.npy --metric correlation --method le",
+    "negative-braycurtis": "rows.npy --metric braycurtis --method mds",
 }
+
+
+def estimators():
+    from isodask import LLE, PCA, Isomap, SNNIsomap, SupervisedIsomap, manifold
+
+    return {
+        "default": Isomap(),
+        "given-k": Isomap(n_neighbors=7, n_landmarks=20),
+        "function": Isomap(metric=distance.cityblock),
+        "denoised": SNNIsomap(point_threshold=0.6),
+        "supervised": SupervisedIsomap(),
+        "lle": LLE(),
+        "pca": PCA(scale="standard"),
+        "drop-in": manifold.Isomap(n_neighbors=8, p=1),
+    }
 
 
 def isodask(words):
@@ -39,8 +59,16 @@ def write_inputs():
     np.save("labels.npy", labels[:60])
     for prefix, part in ("", rows[:60]), ("new-", rows[60:]):
         np.save(f"{prefix}rows.npy", part)
-        np.save(f"{prefix}distances.npy", cdist(part, rows[:60]))
+        np.save(f"{prefix}distances.npy", distance.cdist(part, rows[:60]))
         sparse.save_npz(f"{prefix}sparse.npz", sparse.csr_array(np.pad(part, ((0, 0), (0, 16)))))
+
+
+def write_pickles():
+    rows, labels, new = map(np.load, ("rows.npy", "labels.npy", "new-rows.npy"))
+    for name, estimator in estimators().items():
+        estimator.fit(rows, labels)
+        Path(f"{name}.pickle").write_bytes(pickle.dumps(estimator))
+        np.savez(f"{name}.npz", own=estimator.embedding_, placed=estimator.transform(new))
 
 
 if __name__ == "__main__":
@@ -50,6 +78,7 @@ if __name__ == "__main__":
         for name, job in JOBS.items():
             isodask(f"embed {job} -o {name}.npy --save-model {name}.model")
             isodask(f"transform {name}.model new-{job.split()[0]} -o {name}-placed.npy")
+        write_pickles()
         shutil.rmtree(".isodask")
         isodask("embed rows.npy -o isomap.npy --store store")
         shutil.make_archive(str(archive), "zip")
