@@ -22,8 +22,7 @@ def dense(rows: Rows) -> Array:
 def mostly_filled(rows: Rows) -> Array:
     """The columns of sparse rows that are over half filled. Only these can have an offset: the
     mean of any other is smaller than its standard deviation."""
-    columns, counts = np.unique(rows.indices, return_counts=True)
-    return columns[2 * counts > rows.shape[0]]
+    return np.flatnonzero(np.bincount(rows.indices) > rows.shape[0] // 2)
 
 
 def subtract_sparse(rows: Rows, columns: Array, values: Array) -> Rows:

@@ -18,3 +18,12 @@ def before_product(vectors: Array, weights: Array) -> Array:
 def after_product(products: Array, weights: Array) -> Array:
     """−½ √w H y: from what S returned to the operator's result."""
     return (products - weights @ products / weights.sum()) * (-0.5 * np.sqrt(weights))[:, None]
+
+
+def frobenius_bound(square_sum: float, means: Array, weights: Array, dtype: str) -> float:
+    """At least the Frobenius norm of √w B √w, from the rows' means of S and Σ pᵢ pⱼ Sᵢⱼ², where
+    p = w / Σ w. It allows for the rounding of sums over S in this type."""
+    shares = weights / weights.sum()
+    centred = square_sum - 2 * shares @ means**2 + (shares @ means) ** 2
+    rounding = 100 * np.finfo(dtype).eps * square_sum
+    return float(np.sqrt(max(centred, 0) + rounding) * weights.sum() / 2)

@@ -78,12 +78,15 @@ class _Buffers(NamedTuple):
     #: factorᵀ × squares: for two columns of one strip, and for all in float64.
     part: Array
     total: Array
+    #: The same for the squares of the squares, by the factor's last column.
+    fourths: Array
 
 
 class Product:
     """What the batches of some consecutive sources add to S × factor.
 
-    The factor has a multiple of 16 columns. `rows` begin at the first source's.
+    The factor has a multiple of 16 columns. `rows` begin at the first source's. `square_sum` is the
+    batches' part of Σ pᵢ pⱼ Sᵢⱼ², where p is the factor's last column.
     """
 
     def __init__(self, factor: Array, sources: Array, mirrored: bool) -> None:
@@ -93,7 +96,9 @@ class Product:
         width, dtype = factor.shape[1], factor.dtype
         own_factor = empty_lanes(width, dtype).reshape(-1, HALF)
         squares, part = empty_lanes(_STRIP_ROWS, dtype), empty_lanes(2, dtype)
-        self._buffers = _Buffers(squares, own_factor, part, empty_lanes(width, float))
+        total, fourths = empty_lanes(width, float), empty_lanes(1, float)
+        self._buffers = _Buffers(squares, own_factor, part, total, fourths)
+        self.square_sum = 0.0
         squares[:] = own_factor[:] = 0
 
     @property
@@ -106,8 +111,10 @@ class Product:
         own_factor, total = self._buffers.own_factor, self._buffers.total
         own = self.factor[first : first + LANES].reshape(-1, len(total) // HALF, HALF)
         own_factor.reshape(-1, LANES, HALF)[:, : len(own)], total[:] = own.swapaxes(0, 1), 0
+        self._buffers.fourths[:] = 0
         _multiply(distances, factor, int(self.mirrored), self._buffers, out)
         out[:LANES] += total.T
+        self.square_sum += float(self._buffers.fourths[0, : len(own)] @ own[:, -1, -1])
 
 
 @kernel
@@ -115,9 +122,7 @@ def _multiply(distances: Array, factor: Array, mirrored: int, buffers: _Buffers,
     squares, own_factor = buffers.squares, buffers.own_factor
     for top in range(0, len(distances), _STRIP_ROWS):
         height = min(_STRIP_ROWS, len(distances) - top)
-        for row in range(height):
-            lengths = load_as(distances, top + row, 0, squares)
-            store(squares, row, 0, times(lengths, lengths))
+        _square_strip(distances, factor, top, height, mirrored, buffers)
         for column in range(0, factor.shape[1], 2):
             _for_sources(factor[top : top + height], column, buffers)
         # The square on the diagonal is whole, and needs no mirror image.
@@ -129,9 +134,27 @@ def _multiply(distances: Array, factor: Array, mirrored: int, buffers: _Buffers,
 
 
 @helper
+def _square_strip(
+    distances: Array, factor: Array, top: int, height: int, mirrored: int, buffers: _Buffers
+) -> None:
+    squares, part, fourths = buffers.squares, buffers.part, buffers.fourths
+    added = splat(0, squares)
+    for row in range(height):
+        lengths = load_as(distances, top + row, 0, squares)
+        values = times(lengths, lengths)
+        store(squares, row, 0, values)
+        weight = factor[top + row, -1]
+        if mirrored and top + row >= LANES:
+            weight += weight
+        added = times_plus(times(values, values), splat(weight, squares), added)
+    store(part, 0, 0, added)
+    store(fourths, 0, 0, plus(load(fourths, 0, 0), load_as(part, 0, 0, fourths)))
+
+
+@helper
 def _for_sources(factor: Array, column: int, buffers: _Buffers) -> None:
     """Add two rows of factorᵀ × squares to the total."""
-    squares, _, part, total = buffers
+    squares, part, total = buffers.squares, buffers.part, buffers.total
     one, other = np.uint64(column), np.uint64(column + 1)  # Unsigned indices never wrap.
     a = b = splat(0, squares)
     for row in range(len(factor)):

@@ -39,7 +39,7 @@ def test_the_solver_finds_the_algebraically_largest_pairs(dims, decay):
     matrix, state = basis * values @ basis.T, krylov.begin(np.empty((300, 0)), 15, 0)
     for _ in range(300):
         if state.probe.size:
-            state = krylov.advance(state, matrix @ state.probe, dims, krylov.DOUBLE)
+            state = krylov.advance(state, matrix @ state.probe, dims, krylov.DOUBLE, krylov.Hints())
     assert not state.probe.size
     np.testing.assert_allclose(state.values, values[:dims], rtol=1e-7)
     np.testing.assert_allclose(abs(np.sum(state.vectors * basis[:, :dims], axis=0)), 1, atol=1e-8)

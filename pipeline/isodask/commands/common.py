@@ -174,8 +174,10 @@ def plan_outcome(job: Job, work: Work[Any], read: dict[str, Any]) -> Outcome:
         *text.aligned(("stage", "status", "memory", "disk", "why"), rows),
         f"Peak memory: up to {show_size(memory)}, of {show_size(job.environment.limits.memory)} "
         "allowed",
-        f"Disk: about {show_size(disk)}, of which up to {show_size(to_write)} is yet to be written",
+        f"Disk: up to {show_size(disk)}, of which up to {show_size(to_write)} is yet to be written",
     ]
+    if optional := sum(stage["optional_disk"] for stage in stages):
+        lines.append(f"Of that, {show_size(optional)} is used only if keeping distances saves time")
     return Outcome(
         {**read, "dry_run": True, "stages": stages, "memory": memory, "disk": disk}, lines
     )

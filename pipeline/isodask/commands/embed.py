@@ -193,7 +193,12 @@ class _Embedding:
         title += ", shaped by the labels" * self.job.settings.algorithm.supervised
         shares = np.diff(summary.get("explained_variance", []), prepend=0).tolist()
         picture = common.picture_of(
-            table, title, coordinates, denoised=marks.get("denoised"), shares=shares
+            table,
+            title,
+            coordinates,
+            denoised=marks.get("denoised"),
+            shares=shares,
+            shares_are_estimates=summary.get("explained_variance_is_estimate", False),
         )
         output = Output.pick(self.given).output
         assert output

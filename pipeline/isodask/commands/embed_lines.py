@@ -33,9 +33,12 @@ def embedding_lines(summary: Mapping[str, Any]) -> list[str]:
         lines.append(_DENOISE_LINE.format(**denoise))
     elif denoise:
         lines.append(f"Denoising removed nothing: {denoise['reason']}")
+    shares = "Cumulative share of the variance by dimension"
+    if summary.get("explained_variance_is_estimate"):
+        shares += ", estimated"
     for title, key in (
         ("Residual variance by dimension", "residual_variances"),
-        ("Cumulative share of the variance by dimension", "explained_variance"),
+        (shares, "explained_variance"),
     ):
         if values := summary.get(key):
             shown = [f"{value:.3g}" for value in values]

@@ -23,9 +23,12 @@ def show_size(size: float) -> str:
 
 @dataclass(frozen=True)
 class Budget:
-    """The memory that one task may take, for needs that only the data reveals."""
+    """What a job may take for needs that only the data reveals."""
 
+    #: The memory of one task.
     size: float
+    #: The disk for blocks that only save time.
+    optional_disk: float = 0
 
     def reserve(self, need: float, purpose: str, remedy: str) -> None:
         if need > self.size:

@@ -83,13 +83,26 @@ class Runner:
 
     def has(self, step: Step) -> bool:
         """Whether the store has all of the step's blocks."""
-        return len(self.store.sound_blocks(step.name, step.blocks)) == step.blocks
+        return len(self.store.sound_blocks(self._staged(step).name, step.blocks)) == step.blocks
+
+    def knows(self, step: Step) -> bool:
+        """Whether a job has begun the step, even if its blocks were dropped since."""
+        return self.store.record(self._staged(step).name) is not None
+
+    def drop(self, results: Sequence[StepResult]) -> None:
+        """Free the disk of steps that a later one has made needless."""
+        if not self.dry:
+            for result in results:
+                self.store.drop_blocks(result.name)
+
+    def _staged(self, step: Step) -> Step:
+        return replace(step, stage=self.stage_name) if self.stage_name else step
 
     def together(
         self, steps: Sequence[Step], scheduler: Scheduler | None = None, forecast: Forecast = _PLAIN
     ) -> list[StepResult | InputError]:
         """Run independent steps of one stage at the same time."""
-        steps = [replace(s, stage=self.stage_name) for s in steps] if self.stage_name else steps
+        steps = [self._staged(step) for step in steps]
         stage, started = steps[0].stage, time.perf_counter()
         sound = {step.name: self._sound_blocks(step) for step in steps}
         tasks = {

@@ -106,8 +106,8 @@ _ENTRIES = {
     "feature_names_in_": ("ndarray of shape (n_features_in_,)", "Their names, if X had any."),
     "explained_variance_ratio_": (
         "ndarray of shape (n_components,)",
-        "Each axis's share of the total variance. For distances that no Euclidean space holds, the "
-        "shares may add up to over 1: see ``summary_['negative_share']``.",
+        "Each axis's share of the sum of the positive eigenvalues, which for many rows may be an "
+        "estimate: see ``summary_['explained_variance_is_estimate']``.",
     ),
     "landmark_error_": (
         "float or None",

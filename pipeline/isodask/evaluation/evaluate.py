@@ -210,7 +210,7 @@ def begin_trial(
 ) -> Trial:
     assert data.folds
     splits = run(INPUT.each(data.folds["count"], split_rows, data, learner.kind, seed))
-    budget = Budget(run.budget.size / run.workers_for(EVALUATE.name))
+    budget = replace(run.budget, size=run.budget.size / run.workers_for(EVALUATE.name))
     return Trial(data, target, splits, learner, run.store, budget)
 
 

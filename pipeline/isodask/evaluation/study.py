@@ -89,7 +89,7 @@ class Study:
             training_rows(self.shape.rows, self.evaluation.folds),
         )
         learning = EVALUATE.cost(Sizes(self.shape, training, Settings())).task
-        admitted, memory, disk = [], learning, 0.0
+        admitted, memory, disk, optional_disk = [], learning, 0.0, 0.0
         for candidate in self.candidates:
             share = Limits(limits.memory, limits.taken + SCIKIT_LEARN, (limits.disk - disk) / folds)
             try:
@@ -98,9 +98,10 @@ class Study:
                 self.skipped[self._name(candidate)] = f"In a fold's training rows: {error.marked}"
                 continue
             memory, disk = max(memory, cost.task), disk + folds * cost.disk
+            optional_disk += folds * cost.optional_disk
             admitted.append(candidate)
         self.candidates = admitted
-        return Cost(memory + SCIKIT_LEARN, 0, disk)
+        return Cost(memory + SCIKIT_LEARN, 0, disk, optional_disk)
 
     def _cost(self, candidate: Candidate, rows: int, learning: float, limits: Limits) -> Cost:
         """For one fold."""
@@ -120,7 +121,8 @@ class Study:
         passing = {stage.name for stage in SCALING_STAGES if CENTERING.name in costs}
         kept = {n: c for n, c in costs.items() if rows > BRIEF_VERTICES or n not in passing}
         results = 2 * Sizes(shape, shape.rows, settings).coordinates
-        return Cost(memory, disk=planning.disk_need(kept) - costs["input"].disk + results)
+        disk = planning.disk_need(kept) - costs["input"].disk + results
+        return Cost(memory, 0, disk, sum(cost.optional_disk for cost in costs.values()))
 
     def _name(self, candidate: Candidate) -> str:
         several = sum(other.method == candidate.method for other in self.candidates) > 1

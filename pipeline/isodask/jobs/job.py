@@ -92,6 +92,8 @@ class Job:
         if short_of_disk and (refusal := self._refusal(environment.store.size())):
             raise refusal
         self.run.workers = environment.limits.workers(self.costs(), environment.cores)
+        optional = planning.optional_disk(self.costs(), environment.store)
+        self.run.budget = replace(self.run.budget, optional_disk=sum(optional.values()))
         scanned = ingest.scan(self.run, self.matrix, self.shape, self.settings, self.cell_names)
         self.content = scanned.content
         if scanned.like_distances and self.doubt:
@@ -126,10 +128,8 @@ class Job:
         with one_blas_thread():
             whole = self._admit(work)
         if (disk := planning.disk_need(self.costs())) > ANNOUNCED_DISK:
-            self.environment.say(
-                f"This job keeps about {show_size(disk)} of disk in "
-                f"{self.environment.store.files.root}"
-            )
+            place = self.environment.store.files.root
+            self.environment.say(f"This job keeps up to {show_size(disk)} of disk in {place}")
         settings = self.settings.chosen() | self.varied
         if "metric" in settings:  # It may be a function.
             settings["metric"] = str(settings["metric"])

@@ -17,6 +17,8 @@ from isodask_stages.errors import InputError, opt
 from isodask_stages.preparation.weighting import checked_params
 
 _ROUND_COUNTS = [count * 10**power for power in range(1, 6) for count in (1, 2, 5)][::-1]
+#: Blocks that only save time may take this share of the disk that the job leaves free.
+_OPTIONAL_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,15 @@ class Limits:
 
 def disk_need(costs: dict[str, Cost]) -> float:
     return sum(cost.disk for cost in costs.values())
+
+
+def optional_disk(costs: dict[str, Cost], store: Store) -> dict[str, float]:
+    """What each stage may keep beyond its need: all that it asks for, or nothing."""
+    room = _OPTIONAL_SHARE * (store.files.spare() - disk_need(costs))
+    return {
+        stage: cost.optional_disk if cost.optional_disk <= room else 0
+        for stage, cost in costs.items()
+    }
 
 
 def check_limits(shape: Shape, rows: int, settings: Settings) -> None:
@@ -125,6 +136,7 @@ def describe(
 ) -> list[dict[str, Any]]:
     """Each stage as cached, partial or to compute, with the reason, its memory and its disk."""
     workers, stages = limits.workers(costs, cores), []
+    optional = optional_disk(costs, dry.store)
     first = pending.step.stage if pending else None
     seen = {step.stage for step in dry.steps.values()}
     before_first = list(itertools.takewhile(lambda stage: stage != first, costs))
@@ -144,7 +156,8 @@ def describe(
                 "status": status,
                 "why": why,
                 "memory": int(memory),
-                "disk": int(cost.disk),
+                "disk": int(cost.disk + optional[stage]),
+                "optional_disk": int(optional[stage]),
             }
         )
     return stages

@@ -38,10 +38,7 @@ def fit_summary(run: Runner, fit: Fit, settings: Settings, cell_names: CellNames
     if settings.algorithm.explains_variance:
         summary["eigenvalues"] = [value / (used - 1) for value in eigenvalues]
     if "total" in found:
-        negative = 0.0 if settings.is_linear else found.get("negative_share")
-        # Negative eigenvalues lower the trace, so the shares of the others can add up to over 1.
-        shares = (np.cumsum(eigenvalues) / found["total"]).clip(max=1 if negative == 0 else np.inf)
-        summary |= {"explained_variance": shares.tolist(), "negative_share": negative}
+        summary |= _shares_summary(found, settings)
     if settings.takes("landmarks"):
         summary |= {name: found.get(name) for name in ("landmarks", "landmark_error")}
     holder = _holder_of_first_axis(fit, cell_names)
@@ -59,6 +56,16 @@ def fit_summary(run: Runner, fit: Fit, settings: Settings, cell_names: CellNames
         cause = _why_zero(fit, settings, summary["dims"] - zeros)
         notes.append(f"The last {zeros} of {summary['dims']} dimensions are zero: {cause}.")
     return summary | {"notes": notes}
+
+
+def _shares_summary(found: dict[str, Any], settings: Settings) -> dict[str, Any]:
+    cumulative = np.cumsum(found["eigenvalues"])
+    total = max(found["total"], cumulative[-1])  # An estimate, or rounding, may fall short.
+    return {
+        "explained_variance": (cumulative / total).tolist(),
+        "explained_variance_is_estimate": found.get("total_is_estimate", False),
+        "negative_share": 0.0 if settings.is_linear else found["negative_share"],
+    }
 
 
 def _features_summary(surveyed: dict[str, Any], cell_names: CellNames) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from isodask.store.blocks import Block, StepResult
 from isodask_stages.arrays import Array
 from isodask_stages.eigen import landmarks
 from isodask_stages.eigen.landmarks import Ranking, Scatter
+from isodask_stages.eigen.shares import SAMPLED_LANDMARKS, estimate_positive_sum
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Factors:
     rows: StepResult
     #: Blocks that each hold a `Scatter`.
     scatters: StepResult
+    #: Holds an estimate of the `positive_sum` of B's eigenvalues, as a multiple of its trace.
+    spectrum: StepResult
 
     def scatter(self) -> Scatter:
         return _pooled(self.scatters, range(self.scatters.blocks))
@@ -44,12 +47,23 @@ def positive_pairs(dims: int) -> int:
     return -(-(dims + 2) // 16) * 16
 
 
+def _landmark_weights(distances: Distances, count: int, halves: bool) -> Array:
+    ranking = distances.ordering.load(Ranking)
+    counts = distances.ordering["counts"][ranking.ranked[:count]]
+    return landmarks.landmark_weights(counts, ranking.chances(count), halves)
+
+
+def sample_spectrum(distances: Distances, columns: LandmarkColumns) -> Block:
+    count = min(columns.count, SAMPLED_LANDMARKS)
+    squares = columns.among_times(np.eye(columns.count, count))[:count]
+    (weights,) = _landmark_weights(distances, count, halves=False)
+    return {"positive_sum": estimate_positive_sum(squares, weights, distances.size)}
+
+
 def decompose_landmarks(
     distances: Distances, columns: LandmarkColumns, positive: int, halves: bool, seed: int
 ) -> Block:
-    ranking = distances.ordering.load(Ranking)
-    counts = distances.ordering["counts"][ranking.ranked[: columns.count]]
-    weights = landmarks.landmark_weights(counts, ranking.chances(columns.count), halves)
+    weights = _landmark_weights(distances, columns.count, halves)
     return landmarks.find_basis(
         columns.among_times, weights, positive, distances.dtype, seed
     )._asdict()
@@ -79,7 +93,8 @@ def factorise(run: Runner, distances: Distances, count: int, settings: Settings)
         CENTERING.once(decompose_landmarks, distances, columns, positive, halves, settings.seed)
     )
     rows = run(CENTERING.each(len(bands(distances.size)), factor_band, distances, columns, basis))
-    return Factors(basis, rows, reduce_by_tree(run, CENTERING, pool_scatters, rows))
+    scatters = reduce_by_tree(run, CENTERING, pool_scatters, rows)[-1]
+    return Factors(basis, rows, scatters, run(CENTERING.once(sample_spectrum, distances, columns)))
 
 
 def _cost(sizes: Sizes) -> Cost:
@@ -90,6 +105,7 @@ def _cost(sizes: Sizes) -> Cost:
     projector, scatter = FLOAT64 * count * width, FLOAT64 * width**2
     task = band * FLOAT64 * 4 * width + 2 * block_memory(sizes, FLOAT64) * band / sizes.n
     among = (FLOAT64 + FLOAT32) * count * min(count, 512)
+    among += 5 * FLOAT64 * count * min(count, SAMPLED_LANDMARKS)  # For the sampled spectrum.
     value = np.dtype(sizes.dtype).itemsize
     return Cost(
         task + projector + INT32 * sizes.n,
@@ -98,4 +114,4 @@ def _cost(sizes: Sizes) -> Cost:
     )
 
 
-CENTERING = Stage("centering", 3, _cost)
+CENTERING = Stage("centering", 4, _cost)

@@ -45,7 +45,7 @@ def _cost(sizes: Sizes) -> Cost:
     )
 
 
-DISTANCES = Stage("distances", 3, _cost)
+DISTANCES = Stage("distances", 4, _cost)
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from isodask.recipes.matrix import Distances, pick_pairs
 from isodask.recipes.sizes import FIRST_LANDMARKS, FLOAT32, INT32, Sizes
 from isodask.store.blocks import Block, StepResult
 from isodask_stages.arrays import Array
+from isodask_stages.eigen.landmarks import Extremes, Ranking
 from isodask_stages.errors import InputError, opt
 from isodask_stages.native.lanes import LANES
 from isodask_stages.products import Blocking
@@ -128,6 +129,15 @@ def measure_held_out(block: int, distances: Distances, landmarks: int, seed: int
 def held_out_pairs(run: Runner, distances: Distances, landmarks: int, seed: int) -> StepResult:
     blocks = _held_out_batches(distances.size, landmarks)
     return run(distances.stage.each(blocks, measure_held_out, distances, landmarks, seed))
+
+
+def measure_extremes(distances: Distances, landmarks: int) -> Block:
+    ranking, counts = distances.ordering.load(Ranking), distances.ordering["counts"]
+    likeliest = np.argsort(-ranking.rates[landmarks:], kind="stable")[:LANES]
+    vertices = np.sort(ranking.ranked[landmarks:][likeliest])
+    batch = next(distances.open()(vertices, False))[:, : len(vertices)]
+    means = np.einsum("i,ij,ij->j", counts / counts.sum(), batch, batch)
+    return Extremes(vertices, np.square(batch[vertices], dtype=float), means)._asdict()
 
 
 def block_memory(sizes: Sizes, value: float) -> float:

@@ -21,8 +21,6 @@ from isodask_stages.products import Blocking
 #: are wanted. Yields rows × 32 distances for each batch, each of which the next may overwrite.
 Batches = Callable[[Array, bool], Iterator[Array]]
 
-_PROBES = 7
-
 
 @dataclass(frozen=True)
 class Distances(ABC):
@@ -77,9 +75,9 @@ def ordering_block(
     """For the vertices in this order. The random choices follow the vertices, not their order."""
     random = np.random.default_rng(seed)
     draws = random.exponential(size=len(order))[order]
-    probes = np.flatnonzero(np.isin(order, random.integers(len(order), size=_PROBES)))
+    probes = np.flatnonzero(np.isin(order, random.integers(len(order), size=LANES)))
     to_probes = next(batches(probes, False))[:, : len(probes)]
-    ranking = rank_landmarks(to_probes, counts[order], draws)
+    ranking = rank_landmarks(to_probes, probes, counts[order], draws)
     longest = 2 * float(to_probes.max(axis=0).min())  # Any two vertices are joined through a probe.
     ordering = {"order": order, "counts": counts[order], "unit": unit}
     return {**ordering, **ranking._asdict(), "longest": longest}

@@ -36,9 +36,9 @@ class CentredPoints:
     def by_rows(self) -> bool:
         return self.stored_points.size < self.stored_points.chunks.shape.features
 
-    def tiles(self, group: int | None = None) -> Iterator[tuple[Array, Centred]]:
+    def tiles(self, group: int = 0, groups: int = 1) -> Iterator[tuple[Array, Centred]]:
         points, mean, scale = self.stored_points.open(), self.centre["mean"], self.centre["scale"]
-        for tile in points.tiles if group is None else share(points.tiles, group, self.groups):
+        for tile in share(points.tiles, group, groups):
             yield tile, Centred(points.take(tile), mean, scale)
 
     def strips(self, numbers: Iterable[int]) -> Iterator[Centred]:
@@ -93,7 +93,7 @@ def find_centre(parts: StepResult, of_strips: bool, standardise: bool) -> Block:
 
 def scatter(group: int, centred: CentredPoints) -> Block:
     """A share of XᵀX."""
-    return {"scatter": sum(rows.scatter() for _, rows in centred.tiles(group))}
+    return {"scatter": sum(rows.scatter() for _, rows in centred.tiles(group, centred.groups))}
 
 
 def gram(task: int, centred: CentredPoints, tasks: int) -> Block:

@@ -63,7 +63,7 @@ def sweep_memory(sizes: Sizes) -> float:
     return layout + 3 * FLOAT64 * sizes.n * _REFERENCE_SOURCES + sizes.edges * edge
 
 
-PATHS = Stage("paths", 3, _cost)
+PATHS = Stage("paths", 4, _cost)
 
 
 @dataclass(frozen=True)

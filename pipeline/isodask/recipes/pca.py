@@ -46,7 +46,7 @@ def projected(
     scaled and the axes found before any rows are merged, so that methods share them."""
     method = _as_method(settings)
     plain, run = prepare(run, data, method, merge=False), replace(run, stage_name=PCA_STAGE.name)
-    solved = linear.principal_axes(run, centre_points(run, plain, False), method, rough=True)
+    solved = linear.principal_axes(run, centre_points(run, plain, False), method)
     projection = run(PCA_STAGE.once(keep_axes, solved))
     shape = plain.chunks.shape.projected(settings.pca)
     chunks = Chunks(shape, run(PCA_STAGE.each(shape.chunks, project_chunk, plain, projection)))

@@ -28,6 +28,8 @@ from isodask_stages.preparation.scaling import Moments, Preparation
 BAND_ROWS = 8192
 #: The rows whose distances set the scale of a supervised dissimilarity.
 SAMPLED_ROWS = 2048
+#: Each task of a pass over the rows stores its sums, so they are few.
+MOST_PASS_TASKS = 32
 #: Medians are found for strips of columns with this many values.
 _MEDIAN_VALUES = 2**23
 
@@ -120,7 +122,7 @@ def identical_rows(count: int) -> InputError:
 
 def pass_tasks(stored_points: StoredPoints) -> int:
     """Tasks for one pass over the vertices."""
-    return min(32, -(-stored_points.size // stored_points.chunks.shape.step))
+    return min(MOST_PASS_TASKS, -(-stored_points.size // stored_points.chunks.shape.step))
 
 
 def column_moments(group: int, stored_points: StoredPoints) -> Block:
@@ -188,8 +190,8 @@ def _cost(sizes: Sizes) -> Cost:
     is_whitened = settings.distance.name == "mahalanobis"
     covariances = FLOAT64 * (settings.pca or shape.features) ** 2 * is_whitened
     task = sizes.reading + sizes.tile + moments + survey + 6 * covariances  # With LAPACK's copies.
-    data += covariances * (1 + min(32, shape.chunks))
-    surveyed_sums = FLOAT64 * shape.features * (2 + min(sizes.d, 10)) * min(32, shape.chunks)
+    data += covariances * (1 + min(MOST_PASS_TASKS, shape.chunks))
+    surveyed_sums = FLOAT64 * shape.features * (2 + min(sizes.d, 10)) * min(MOST_PASS_TASKS, shape.chunks)
     data += surveyed_sums * (not settings.distance.is_precomputed)
     column_strips = 4 * FLOAT64 * _MEDIAN_VALUES
     alone = task + column_strips * (settings.missing == "median" and data > 30 * MB)

@@ -19,11 +19,14 @@ def branch(parts: StepResult, group: int) -> range:
 
 def reduce_by_tree(
     run: Runner, stage: Stage, combine: Callable[[int, StepResult], Block], parts: StepResult
-) -> StepResult:
-    """Combine the blocks level by level, until one task can read all that are left."""
-    while parts.blocks > 2 * _BRANCHES:
-        parts = run(stage.each(-(-parts.blocks // _BRANCHES), combine, parts))
-    return parts
+) -> list[StepResult]:
+    """Combine the blocks level by level, until one task can read all that are left. Returns the
+    levels, from `parts` to that last one."""
+    levels = [parts]
+    while levels[-1].blocks > 2 * _BRANCHES:
+        groups = -(-levels[-1].blocks // _BRANCHES)
+        levels.append(run(stage.each(groups, combine, levels[-1])))
+    return levels
 
 
 def total(parts: StepResult, name: str) -> Array:

@@ -27,6 +27,8 @@ _INDEX_FROM = 3000
 FEW_ENTRIES = 900_000
 #: `auto` starts with this many landmarks, and the plan assumes that it ends with four times more.
 FIRST_LANDMARKS, _USUAL_AUTO = 256, 4
+#: An exact run also estimates its sum of positive eigenvalues from them, which fewer do poorly.
+_FEWEST_STARTING = 256
 
 
 def source_count(vertices: int, settings: Settings) -> int:
@@ -39,7 +41,7 @@ def source_count(vertices: int, settings: Settings) -> int:
 
 def starting_landmarks(vertices: int) -> int:
     """For the first guess of an exact solution. They cost far less than the pass they save."""
-    return min(vertices, LANES * min(max(vertices // 1024, 2), 16))
+    return min(vertices, max(_FEWEST_STARTING, LANES * min(vertices // 1024, 16)))
 
 
 def first_dtype(vertices: int, settings: Settings) -> str:

@@ -21,6 +21,8 @@ class Cost:
     #: The memory of the largest task that runs alone.
     alone: float = 0
     disk: float = 0
+    #: For blocks that only save time. They are kept if the disk has ample room beside the rest.
+    optional_disk: float = 0
 
     @property
     def memory(self) -> float:

@@ -48,6 +48,7 @@ class Picture:
     rows: NDArray[Any] | None = None
     #: Each axis's share of the variance, where that is known.
     shares: Sequence[float] = ()
+    shares_are_estimates: bool = False
     #: For each row: its name, and what it looks like.
     names: NDArray[Any] | None = None
     images: Images | None = None
@@ -59,8 +60,13 @@ class Picture:
         return [shortened(str(name), 20) for name in self.names.tolist()]
 
     def axis_name(self, axis: int) -> str:
-        share = f" ({self.shares[axis]:.1%} of the variance)" if axis < len(self.shares) else ""
-        return f"dimension {axis + 1}{share}"
+        name = f"dimension {axis + 1}"
+        if axis >= len(self.shares):
+            return name
+        share = self.shares[axis]
+        if self.shares_are_estimates:
+            return f"{name} (about {share:.1%} of the variance)"
+        return f"{name} ({share:.1%} of the variance)"
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import secrets
 import socket
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -101,6 +101,17 @@ class Store:
             elif f"{name}/{block}/zarr.json" in listing:
                 self.files.remove(f"{name}/{block}/zarr.json")
         return sound
+
+    def drop_blocks(self, name: str) -> None:
+        """Remove all of a step but its record, and what another job is just writing."""
+        files = self.files.listing(name).keys() - {f"{name}/zarr.json"}
+        self.remove(file for file in files if not file.endswith(".partial"))
+
+    def remove(self, files: Iterable[str]) -> None:
+        """Some files of steps. The blocks' marks go first, so that an interruption leaves no block
+        that claims to be complete."""
+        for name in sorted(files, key=lambda name: name.count("/") != 2):
+            self.files.remove(name)
 
     def size(self, name: str = "") -> int:
         """Of one step, or of all."""

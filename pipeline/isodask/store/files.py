@@ -17,6 +17,8 @@ from isodask.store.temporary import TemporaryFiles
 from isodask_stages.arrays import Array
 from isodask_stages.errors import InputError, opt
 
+_FOLDER_TRIES = 10
+
 
 @dataclass(frozen=True)
 class LocalFiles:
@@ -38,8 +40,7 @@ class LocalFiles:
         partial = f"{path}.{secrets.token_hex(4)}.partial"
         with reporting("write to", self.root, OSError):
             try:
-                self._make_folder(os.path.dirname(path))
-                with open(partial, "wb", opener=self._open) as file:
+                with open(partial, "wb", opener=self._create) as file:
                     file.writelines(parts)
                 os.replace(partial, path)
             except OSError:
@@ -47,7 +48,13 @@ class LocalFiles:
                     os.unlink(partial)
                 raise
 
-    def _open(self, path: str, flags: int) -> int:
+    def _create(self, path: str, flags: int) -> int:
+        """With its folders, which another job may remove for as long as they are empty."""
+        for _ in range(_FOLDER_TRIES):
+            with suppress(FileNotFoundError):
+                return os.open(path, flags, self.mode & 0o666)
+            with suppress(FileNotFoundError):
+                self._make_folder(os.path.dirname(path))
         return os.open(path, flags, self.mode & 0o666)
 
     def _make_folder(self, path: str) -> None:

@@ -45,6 +45,7 @@ class _Pack:
     def __init__(self, folder: str) -> None:
         self.file: Any = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
         self.lock = threading.Lock()
+        self.size = 0
 
 
 class _Packed(NamedTuple):
@@ -60,6 +61,8 @@ class TemporaryFiles:
         self._files: dict[str, Array | _Packed] = {}
         self._packs: list[_Pack] = []
         self._turns = itertools.count()
+        #: The places of removed files, which later ones take.
+        self._holes: list[_Packed] = []
 
     @cached_property
     def _folder(self) -> str:
@@ -67,21 +70,29 @@ class TemporaryFiles:
 
     @property
     def root(self) -> str:
-        return f"in {self._folder}"
+        return self._folder
 
     def close(self) -> None:
         for pack in self._packs:
             pack.file.raw.close()  # Nothing is left to flush, unless the disk is full.
 
-    def _pack_for(self, size: int) -> _Pack | None:
+    def _place_for(self, size: int) -> _Packed | None:
         """None if the file stays in memory."""
         with self._lock:
             if size <= max(_SMALL, self._memory_left):
                 self._memory_left -= size
                 return None
+            if fitting := [hole for hole in self._holes if hole.size >= size]:
+                hole = min(fitting, key=lambda hole: hole.size)
+                self._holes.remove(hole)
+                if hole.size - size > _SMALL:
+                    self._holes.append(_Packed(hole.pack, hole.offset + size, hole.size - size))
+                return hole._replace(size=size)
             if len(self._packs) < _PACKS:
                 self._packs.append(_Pack(self._folder))
-            return self._packs[next(self._turns) % len(self._packs)]
+            pack = self._packs[next(self._turns) % len(self._packs)]
+            pack.size += size
+            return _Packed(pack, pack.size - size, size)
 
     def read(self, name: str) -> Array | None:
         if not isinstance(found := self._files.get(name), _Packed):
@@ -95,19 +106,19 @@ class TemporaryFiles:
     def write(self, name: str, *parts: Any) -> None:
         size = sum(map(len, parts))
         try:
-            if (pack := self._pack_for(size)) is None:
+            if (place := self._place_for(size)) is None:
                 self._files[name] = np.frombuffer(b"".join(parts), np.uint8)
                 return
-            with pack.lock:
-                offset = pack.file.seek(0, 2)
-                pack.file.writelines(parts)
-                pack.file.flush()
+            with place.pack.lock:
+                place.pack.file.seek(place.offset)
+                place.pack.file.writelines(parts)
+                place.pack.file.flush()
         except OSError as error:
             raise RunError(
-                f"Cannot write temporary files {self.root}: {error.strerror}. Make room, or give "
-                f"a {opt.store}."
+                f"Cannot write temporary files in {self.root}: {error.strerror}. Make room, or "
+                f"give a {opt.store}."
             ) from error
-        self._files[name] = _Packed(pack, offset, size)
+        self._files[name] = place
 
     def listing(self, folder: str = "") -> dict[str, FileInfo]:
         files = self._files.copy().items()
@@ -117,7 +128,12 @@ class TemporaryFiles:
         return list({name.partition("/")[0] for name in self._files.copy()})
 
     def remove(self, name: str) -> None:
-        self._files.pop(name, None)
+        removed = self._files.pop(name, None)
+        with self._lock:
+            if isinstance(removed, _Packed):
+                self._holes.append(removed)
+            elif removed is not None:
+                self._memory_left += removed.size
 
     def free(self) -> float:
         return max(0, self._memory_left) + self.spare()

@@ -127,10 +127,8 @@ def prune(store: Store, max_age: float | None, max_size: int | None) -> dict[str
         if doomed and _in_use(store, step.name):
             in_use += 1
             continue
-        # The marks go first, so that an interruption leaves no block that claims to be complete.
-        for name in sorted(doomed, key=lambda name: name.count("/") != 2):
-            store.files.remove(name)
-            size -= step.files[name].size
+        store.remove(doomed)
+        size -= sum(step.files[name].size for name in doomed)
         removed += whole
     _forget_jobs(store)
     return {"removed": removed, "in_use": in_use, "freed_bytes": before - size, "bytes": size}

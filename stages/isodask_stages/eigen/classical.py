@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from isodask_stages.arrays import Array
-from isodask_stages.centering import after_product, before_product
+from isodask_stages.centering import before_product
 from isodask_stages.eigen.axes import padded, signs
 from isodask_stages.eigen.krylov import Krylov
 from isodask_stages.quality import hides_structure
@@ -106,13 +106,3 @@ def estimate_trace(found: Coordinates, counts: Array, pairs: Array, distances: A
     mean = np.average(left, weights=weights[first] * weights[second])
     different_pairs = weights.sum() ** 2 - weights @ weights
     return float(found.eigenvalues.sum() + mean * different_pairs / weights.sum() / 2)
-
-
-def negative_share(squares: Array, counts: Array, floor: float) -> float:
-    """The share of Σ |λ| that B's negative eigenvalues hold, from all of S. It is 0 if, and only
-    if, the distances are those of some Euclidean space."""
-    weights = counts.astype(float)
-    centred = after_product(after_product(squares, weights).T, weights) * -2
-    values = np.linalg.eigvalsh(centred)
-    rounding = 10 * floor * np.abs(values).max()
-    return float(np.abs(values[values < -rounding]).sum() / (np.abs(values).sum() or 1))

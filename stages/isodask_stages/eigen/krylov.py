@@ -9,7 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from isodask_stages.arrays import Array
+from isodask_stages.eigen import evidence
 from isodask_stages.eigen.axes import without
+from isodask_stages.eigen.evidence import WITNESS_COLUMNS, RitzPairs
 
 
 class Precision(NamedTuple):
@@ -27,6 +29,8 @@ PRECISIONS = {"float32": Precision(floor=1e-5, error=6e-4), "float64": DOUBLE}
 _ROUNDING = 5e-16
 #: The angle by which an axis may be turned towards another.
 _MIXING = 2e-3
+#: Eigenvalues within this share of each other count as equal.
+_EQUAL = 1e-3
 
 
 class Krylov(NamedTuple):
@@ -39,6 +43,8 @@ class Krylov(NamedTuple):
     #: The next block to apply the operator to. It has no columns once the pairs have converged,
     #: and then the values that are not above the precision's floor are 0.
     probe: Array
+    #: See `evidence`. It has no columns once it is known that no larger pair is missing.
+    witness: Array
 
 
 def block_width(dims: int) -> int:
@@ -47,53 +53,98 @@ def block_width(dims: int) -> int:
     return -(-(dims + max(8, dims // 2)) // 16) * 16
 
 
+class Hints(NamedTuple):
+    """What is known of the spectrum beforehand."""
+
+    #: An estimate of the most negative eigenvalue that the guess lacks, as a share of the largest.
+    negative: float = 0.0
+    #: An upper bound on the operator's Frobenius norm.
+    frobenius: float = np.inf
+    #: An eigenvalue that rounding in the operator could fake.
+    rounding: float = 0.0
+
+
 def begin(guess: Array, width: int, seed: int) -> Krylov:
-    """Start from any number of guessed vectors. Random ones fill the first probe to `width`."""
+    """Start from guessed vectors. Random ones, the witness first, fill the probe to `width`."""
     size, width = len(guess), min(width, len(guess))
     nothing = np.empty((size, 0))
     probe = _orthonormal(guess[:, :width], nothing)
-    if missing := width - probe.shape[1]:
-        extra = np.random.default_rng(seed).standard_normal((size, missing))
-        probe = np.hstack([probe, _orthonormal(extra, probe)])
-    return Krylov(np.empty(0), nothing, nothing, probe)
+    missing = width - probe.shape[1]
+    gaussian = np.random.default_rng(seed).standard_normal((size, max(missing, WITNESS_COLUMNS)))
+    if missing:
+        probe = np.hstack([probe, _orthonormal(gaussian[:, :missing], probe)])
+    return Krylov(np.empty(0), nothing, nothing, probe, gaussian[:, :WITNESS_COLUMNS])
 
 
-def advance(
-    state: Krylov, image: Array, dims: int, precision: Precision, negative: float = 0.0
-) -> Krylov:
+def advance(state: Krylov, image: Array, dims: int, precision: Precision, hints: Hints) -> Krylov:
     """Take the operator's product with the probe, do a Rayleigh–Ritz step, and choose the next
-    probe from the residuals.
-
-    `negative` estimates the most negative eigenvalue that the first probe lacks, as a share of the
-    largest.
-    """
+    probe from the residuals."""
     width = block_width(dims)
     basis, images = np.hstack([state.vectors, state.probe]), np.hstack([state.images, image])
-    values, rotation = ritz_pairs(basis.T @ images)
-    # Large negative pairs are kept too, or every restart would have to find them again.
-    # Rotating a wide basis costs more than the pass that a further block of them may save.
-    spare = (3 if width <= 32 else 2) * width
-    others = width + np.argsort(-np.abs(values[width:]), kind="stable")[:spare]
-    kept = np.r_[: min(width, len(values)), np.sort(others)]
-    values, vectors, images = values[kept], basis @ rotation[:, kept], images @ rotation[:, kept]
+    ritz = RitzPairs(*ritz_pairs(basis.T @ images), basis, images)
+    kept = _kept_pairs(ritz.values, width)
+    values, rotation = ritz.values[kept], ritz.rotation[:, kept]
+    vectors, images = basis @ rotation, images @ rotation
+    norm = max(np.abs(values).max(), hints.rounding) or 1.0
+    precision = precision._replace(floor=max(precision.floor, hints.rounding / norm))
+
     # Within the basis, a residual is only the rounding that made its matrix unsymmetric. No pass
     # would remove that, and it would hide the residuals of small eigenvalues.
-    norm = np.abs(values).max() or 1.0
     residuals = without(images[:, :width] - vectors[:, :width] * values[:width], basis) / norm
     products = residuals.T @ residuals
     lengths = np.sqrt(products.diagonal())
-    excess = lengths[:dims] / _tolerances(values / norm, dims, precision, negative)
+    excess = lengths[:dims] / _tolerances(values / norm, dims, precision, hints.negative)
     mixing = _mixing(values[:width] / norm, products, dims, precision.floor)
-    if excess.max() > 1 or mixing > _MIXING:
+
+    threshold = max(values[:dims][-1] * (1 + _EQUAL), precision.floor * norm)
+    unseen = _unseen_directions(state.witness, ritz, lengths * norm, dims, threshold, hints)
+    witness = state.witness[:, :0]
+    if unseen.size:
+        dropped = np.setdiff1d(np.arange(len(ritz.values)), kept)
+        witness = evidence.shortened(state.witness, ritz, dropped, threshold)
+    if excess.max() > 1 or mixing > _MIXING or unseen.size:
         # The leading pairs converge first, and then need no place in the probe.
         settled = int((excess > 0.5).argmax()) // 16 * 16
-        return Krylov(values, vectors, images, _orthonormal(residuals[:, settled:], vectors))
+        directions = np.hstack([residuals[:, settled : width - unseen.shape[1]], unseen])
+        return Krylov(values, vectors, images, _orthonormal(directions, vectors), witness)
+
     values, vectors, lengths = values[:dims], vectors[:, :dims], lengths[:dims]
     images = vectors * values + residuals[:, :dims] * norm
     # |B x|² / θ is closer to the eigenvalue than θ is, by the ratio ρ below.
     above = values > precision.floor * norm
     values[above] += norm * lengths[above] ** 2 / (values[above] / norm)
-    return Krylov(values * above, vectors, images, residuals[:, :0])
+    return Krylov(values * above, vectors, images, residuals[:, :0], witness)
+
+
+def most_kept(width: int) -> int:
+    """The pairs that a restart keeps. Rotating a wide basis costs more than the pass that a further
+    block of them may save."""
+    return (4 if width <= 32 else 3) * width
+
+
+def _kept_pairs(values: Array, width: int) -> Array:
+    """The leading block, and the others of largest magnitude. Without the large negative pairs,
+    every restart would have to find them again."""
+    others = width + np.argsort(-np.abs(values[width:]), kind="stable")[: most_kept(width) - width]
+    return np.r_[: min(width, len(values)), np.sort(others)]
+
+
+def _unseen_directions(
+    witness: Array, ritz: RitzPairs, residuals: Array, dims: int, threshold: float, hints: Hints
+) -> Array:
+    """Where a pair above the threshold may still hide: nowhere, once there is evidence of that.
+    `residuals` are the lengths of those of the leading block."""
+    nowhere = witness[:, :0]
+    if not witness.size or evidence.frobenius_rules_out(ritz, dims, threshold, hints.frobenius):
+        return nowhere
+    # Pairs just below the threshold count as found too, while they cannot raise another over it.
+    gaps = threshold - ritz.values[dims : len(residuals)]
+    raised = np.cumsum(residuals[dims:] ** 2 / gaps)
+    found = dims + np.count_nonzero((gaps < threshold / 2) & (raised < _EQUAL * threshold))
+    left = evidence.unexplained(witness, ritz, int(found), threshold)
+    if evidence.witness_rules_out(left):
+        return nowhere
+    return left
 
 
 def ritz_pairs(matrix: Array) -> tuple[Array, Array]:
@@ -130,9 +181,9 @@ def _tolerances(values: Array, dims: int, precision: Precision, negative: float)
 
 def _mixing(values: Array, products: Array, dims: int, floor: float) -> float:
     """How far the wanted vectors may be turned towards others whose values are near theirs, to
-    second order in the residuals. Values within a thousandth of each other count as equal."""
+    second order in the residuals."""
     own, others = np.maximum(values[:dims, None], floor), np.maximum(values, floor)
-    gaps, equal = np.abs(own - others), np.maximum(1e-3 * own, 100 * _ROUNDING)
+    gaps, equal = np.abs(own - others), np.maximum(_EQUAL * own, 100 * _ROUNDING)
     angles = np.abs(products[:dims]) / np.maximum(own, others) / np.maximum(gaps, equal)
     return float(np.where((gaps > equal) & (values > own / 2) & (own > floor), angles, 0).max())
 
@@ -146,17 +197,3 @@ def _orthonormal(vectors: Array, against: Array) -> Array:
         values, rotation = np.linalg.eigh(vectors.T @ vectors)
         vectors = vectors @ (rotation[:, values > floor] / np.sqrt(values[values > floor]))
     return vectors
-
-
-def has_levelled(before: Krylov, after: Krylov, dims: int, share: float) -> bool:
-    """Whether a pass raised none of the leading values by more than this share."""
-    if min(len(before.values), len(after.values)) < dims:
-        return False
-    return bool((after.values[:dims] - before.values[:dims] <= share * after.values[:dims]).all())
-
-
-def stop(state: Krylov, dims: int) -> Krylov:
-    """The leading pairs as they are now, with no probe left."""
-    return Krylov(
-        state.values[:dims], state.vectors[:, :dims], state.images[:, :dims], state.probe[:, :0]
-    )

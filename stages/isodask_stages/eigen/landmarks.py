@@ -13,11 +13,13 @@ import numpy as np
 
 from isodask_stages.arrays import Array
 from isodask_stages.centering import after_product, before_product
+from isodask_stages.eigen.classical import Coordinates, pivot_axes
 from isodask_stages.eigen.krylov import ritz_pairs
 
 #: One eigenpair is kept for this many landmarks. Smaller ones mostly amplify noise.
 _LANDMARKS_FOR_A_PAIR, _MOST_PAIRS = 8, 128
 _SPARE_VECTORS, _ITERATIONS = 16, 3
+_PROBE_AXES = 4
 #: The whole set of landmarks, and its two halves.
 WHOLE, HALVES = 0, (1, 2)
 
@@ -25,8 +27,8 @@ WHOLE, HALVES = 0, (1, 2)
 class Ranking(NamedTuple):
     """The vertices in the order in which they become landmarks.
 
-    Each is drawn at a rate that grows with its share of the variance. So a far row or a small
-    distant cluster, which decides an axis, is not missed.
+    Each is drawn at a rate that grows with its share of the variance, or of what the first few axes
+    leave of that. So a few rows that decide an axis by themselves are seldom missed.
     """
 
     ranked: Array
@@ -40,12 +42,26 @@ class Ranking(NamedTuple):
         return -np.expm1(-self.rates[:count].astype(float) * cutoff)
 
 
-def rank_landmarks(to_probes: Array, counts: Array, draws: Array) -> Ranking:
-    """`to_probes` has every vertex's distances to a few others, and `draws` are exponential."""
-    spread = np.square(np.median(to_probes, axis=1), dtype=float)
-    rates = counts * np.maximum(spread / (spread.mean() or 1), 0.25)
+def rank_landmarks(to_probes: Array, probes: Array, counts: Array, draws: Array) -> Ranking:
+    """`to_probes` has every vertex's distances to the vertices `probes`, and `draws` are
+    exponential."""
+    squares = np.square(to_probes)
+    spread = np.median(squares, axis=1).astype(float)
+    unexplained = np.abs(_off_the_axes(squares, probes))
+    shares = np.maximum(spread / (spread.mean() or 1), unexplained / (2 * unexplained.mean() or 1))
+    rates = counts * np.maximum(shares, 0.25)
     ranked = np.argsort(draws / rates, kind="stable").astype(np.int32)
     return Ranking(ranked, *(array[ranked].astype(np.float32) for array in (rates, draws / rates)))
+
+
+def _off_the_axes(squares: Array, probes: Array) -> Array:
+    """Each vertex's squared distance from the first few axes of the probes."""
+    among = squares[probes]
+    values, scaled = pivot_axes(among, squares, _PROBE_AXES)
+    values = values[:_PROBE_AXES]
+    real = values > 1e-4 * values[0]
+    along = np.square(scaled[:, real]) @ (1 / values[real])
+    return squares.mean(axis=1, dtype=float) - among.mean(dtype=float) / 2 - along
 
 
 def landmark_weights(counts: Array, chances: Array, halves: bool) -> Array:
@@ -173,3 +189,29 @@ def estimate_error(basis: Basis, scatter: Scatter, dims: int, floor: float) -> f
     products = one.mixtures.T @ scatter.scatter @ other.mixtures
     products /= np.sqrt(one.values.sum()) * np.sqrt(other.values.sum())
     return max(0.0, 1 - float(np.linalg.svd(products, compute_uv=False).sum()) ** 2) / 4
+
+
+class Extremes(NamedTuple):
+    """The vertices that were likeliest to become landmarks, and did not."""
+
+    vertices: Array
+    #: Their squared distances from each other, and their means of those from all rows.
+    among: Array
+    means: Array
+
+
+def missed_axes_error(found: Coordinates, extremes: Extremes, counts: Array, trace: float) -> float:
+    """The disparity that comes from axes which no landmark sees, and so neither half.
+
+    The extremes' own part of B, less what the found axes explain, has no eigenvalue above those
+    that B has left (Cauchy's interlacing). One that exceeds a found eigenvalue is a missed axis.
+    """
+    means, coordinates = extremes.means, found.coordinates[extremes.vertices]
+    overall_mean = 2 * trace / counts.sum()
+    own = -0.5 * (extremes.among - means - means[:, None] + overall_mean)
+    roots = np.sqrt(counts[extremes.vertices])
+    left = np.linalg.eigvalsh(roots[:, None] * (own - coordinates @ coordinates.T) * roots)
+    values = found.eigenvalues
+    largest = np.sort(np.r_[values, left])[::-1][: len(values)]
+    shared = values[values >= largest[-1]].sum()
+    return float(1 - shared / values.sum() * shared / largest.sum())

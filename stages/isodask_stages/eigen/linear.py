@@ -13,6 +13,8 @@ RIDGE = 1e-4
 #: of its largest to eight digits. PCA finds the rest with those axes taken out of the rows.
 SCATTER_RANGE = 1e-8
 _TIE = 1e-9
+#: The rows are added up a tile at a time.
+_LONGEST_SUM = 2048
 _EPSILON = float(np.finfo(float).eps)
 
 
@@ -39,9 +41,15 @@ def extend(axes: Array, vectors: Array) -> Array:
 
 
 def rounding_scatter(columns: Moments) -> Array:
-    """For each column, the scatter that rounding its values, and products with them, can fake."""
+    """For each column, the scatter that rounding its values, and products with them, can fake.
+
+    Beside a far row, all the others are equal but for their last digits. Their roundings then add
+    up within a sum, rather than cancel.
+    """
     stored = columns.total * (2 * _EPSILON * columns.mean) ** 2
-    return np.where(columns.low < columns.high, stored + (32 * _EPSILON) ** 2 * columns.spread, 0)
+    roundings = 64 + 4 * min(columns.total[0], _LONGEST_SUM)
+    computed = (roundings * _EPSILON) ** 2 * columns.spread
+    return np.where(columns.low < columns.high, stored + computed, 0)
 
 
 def dims_for_share(values: Array, total: float, share: float) -> int:

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from isodask.engine.runner import Runner
+from isodask.engine.steps import Step
 from isodask.recipes.centering import Factors, factorise
 from isodask.recipes.distances import DirectDistances, measuring_memory
-from isodask.recipes.eigen.passes import converge, krylov_memory
-from isodask.recipes.eigen.products import product_with, sampled_pairs, sum_of_products
+from isodask.recipes.eigen.passes import Iteration, converge, krylov_memory, state_bytes
+from isodask.recipes.eigen.products import product_with, sampled_pairs, square_sum, sum_of_products
 from isodask.recipes.landmarks import block_memory
 from isodask.recipes.matrix import Distances
 from isodask.recipes.paths import sweep_memory
@@ -21,12 +22,14 @@ from isodask.recipes.stage import Cost, Stage
 from isodask.settings.groups import Settings
 from isodask.store.blocks import Block, StepResult
 from isodask_stages.arrays import Array
-from isodask_stages.centering import after_product, before_product
+from isodask_stages.centering import after_product, before_product, frobenius_bound
 from isodask_stages.eigen import classical, krylov, landmarks
 from isodask_stages.eigen.axes import padded
 from isodask_stages.eigen.classical import Coordinates, Ordering
-from isodask_stages.eigen.krylov import Krylov
+from isodask_stages.eigen.evidence import WITNESS_COLUMNS
+from isodask_stages.eigen.krylov import Hints, Krylov
 from isodask_stages.eigen.landmarks import Basis, Scatter
+from isodask_stages.eigen.shares import Sums
 from isodask_stages.errors import InputError, opt
 from isodask_stages.native.lanes import HALF, LANES
 from isodask_stages.products import Blocking
@@ -51,17 +54,29 @@ def _guess(factors: Factors) -> tuple[Scatter, landmarks.Spectrum]:
     return scatter, landmarks.spectrum_of(basis, scatter, np.arange(len(basis.values)))
 
 
+def first_width(dims: int) -> int:
+    """The widest first pass. It has room for the witness beside a good guess."""
+    return max(krylov.block_width(dims), 2 * HALF)
+
+
 def plan_passes(distances: Distances, factors: Factors, dims: int) -> Block:
     """Which of the landmarks' axes the first pass multiplies, and what is to be expected."""
     scatter, (values, _) = _guess(factors)
-    chosen = classical.first_axes(values, dims, krylov.block_width(dims) - 1)
+    # One column of the first pass finds the rows' means.
+    width = krylov.block_width(dims) - 1
+    chosen = classical.first_axes(values, dims, width)
+    passes = classical.expected_passes(values, chosen, dims)
+    if passes > 1:  # The tail of the spectrum is too long for the Frobenius norm to be evidence.
+        width = first_width(dims) - 1
+        chosen = classical.first_axes(values, dims, width - WITNESS_COLUMNS)
     # The landmarks know the leading few well enough to spare a pass in vain.
     leading, (floor, _) = min(dims, 4), _precision(distances)
     spread = np.sqrt(max(values[dims - 1], 0) / scatter.weight) if len(values) >= dims else 0
     return {
         "grain": distances.grain_for(spread),
         "chosen": chosen.tolist(),
-        "passes": classical.expected_passes(values, chosen, dims) + (distances.dtype == "float64"),
+        "width": width,
+        "passes": passes + (distances.dtype == "float64"),
         "resolved": bool(len(values) >= leading and 10 * values[leading - 1] > floor * values[0]),
     }
 
@@ -87,12 +102,19 @@ def start(
     return _with_factor(krylov.begin(guess, width, seed), distances, None) | {"negative": negative}
 
 
-def improve(distances: Distances, state: StepResult, products: StepResult, dims: int) -> Block:
-    before, product = state.load(Krylov), sum_of_products(products, range(products.blocks))[1]
-    means = state["means"] if len(before.values) else product[:, -1].copy()
-    product = after_product(product[:, : before.probe.shape[1]], _weights(distances))
-    better = krylov.advance(before, product, dims, _precision(distances), state["negative"])
-    return _with_factor(better, distances, means) | {"negative": state["negative"]}
+def improve(distances: Distances, iteration: Iteration, dims: int) -> Block:
+    state, products = iteration.state, iteration.product
+    before, weights, blocks = state.load(Krylov), _weights(distances), range(products.blocks)
+    _, product = sum_of_products(products, blocks)
+    if len(before.values):
+        means, hints = state["means"], state.load(Hints)
+    else:
+        means = product[:, -1].copy()
+        frobenius = frobenius_bound(square_sum(products, blocks), means, weights, distances.dtype)
+        hints = Hints(state["negative"], frobenius)
+    image = after_product(product[:, : before.probe.shape[1]], weights)
+    better = krylov.advance(before, image, dims, _precision(distances), hints)
+    return _with_factor(better, distances, means) | hints._asdict()
 
 
 def solution_block(
@@ -119,30 +141,38 @@ def solution_block(
     }
 
 
-def _negative(distances: Distances) -> float | None:
-    """The whole spectrum is found only for a small matrix."""
-    if (size := distances.size) > distances.whole_spectrum:
-        return None
+def _whole_spectrum(distances: Distances) -> Sums:
+    size = distances.size
     lower = np.zeros((size, size + LANES))
     for batch in distances.open()(np.arange(size), True):
         first = size - len(batch)
         lower[first:, first : first + LANES] = batch
     squares = np.square(np.tril(lower[:, :size]))
-    floor = _precision(distances).floor
-    return classical.negative_share(squares + squares.T, distances.ordering["counts"], floor)
+    return Sums.of(squares + squares.T, _weights(distances), _precision(distances).floor)
+
+
+def estimated_total(distances: Distances, factors: Factors, trace: float) -> dict[str, Any]:
+    """What the axes' eigenvalues are shares of, from the trace in the units of S."""
+    total = trace * factors.spectrum["positive_sum"] * distances.ordering["unit"] ** 2
+    return {"total": total, "total_is_estimate": True, "negative_share": None}
 
 
 def place_vertices(
-    distances: Distances, state: StepResult, products: StepResult, dims: int
+    distances: Distances, factors: Factors, state: StepResult, products: StepResult, dims: int
 ) -> Block:
     """Every vertex's coordinates, from the converged eigenpairs."""
     means, floor = state["means"], _precision(distances).floor
     found = Coordinates.of(state.load(Krylov), means, _weights(distances))
-    resolved = classical.is_resolved(found.eigenvalues, dims, floor, means.max(), distances.dtype)
     sample = sampled_pairs(products, range(products.blocks))
     block = solution_block(distances, found, np.arange(distances.size), *sample, dims)
-    trace = float(_weights(distances) @ means) / 2 * distances.ordering["unit"] ** 2
-    return block | {"resolved": resolved, "total": trace, "negative_share": _negative(distances)}
+    block["resolved"] = classical.is_resolved(
+        found.eigenvalues, dims, floor, means.max(), distances.dtype
+    )
+    if distances.size > distances.whole_spectrum:
+        return block | estimated_total(distances, factors, float(_weights(distances) @ means) / 2)
+    sums = _whole_spectrum(distances)
+    total = sums.positive * distances.ordering["unit"] ** 2
+    return block | {"total": total, "negative_share": sums.negative_share}
 
 
 def exact(run: Runner, distances: Distances, settings: Settings) -> StepResult:
@@ -154,19 +184,34 @@ def exact(run: Runner, distances: Distances, settings: Settings) -> StepResult:
     plan = run(EIGEN.once(plan_passes, distances, factors, dims))
     if distances.dtype == "float32" and not plan["resolved"]:
         return plan
-    for_passes, products = replace(distances, grain=plan["grain"]), list[StepResult]()
+    for_passes = replace(distances, grain=plan["grain"])
+    guess = run(EIGEN.once(start, distances, factors, plan["chosen"], plan["width"], seed))
+    # The first pass also samples the distances, which the result needs whenever the run resumed.
+    first = product_with(run, EIGEN, for_passes, guess, plan["passes"], seed)
 
-    def one_pass(state: StepResult) -> StepResult:
+    def multiply(state: StepResult, number: int) -> list[StepResult]:
+        if number == 1:
+            return first
         # Once the plan has proved wrong, as many passes may follow as were made.
-        passes = max(plan["passes"], len(products))
-        products.append(product_with(run, EIGEN, for_passes, state, passes, seed))
-        return run(EIGEN.once(improve, distances, state, products[-1], dims))
+        return product_with(run, EIGEN, for_passes, state, max(plan["passes"], number - 1), seed)
 
-    width = krylov.block_width(dims) - 1
-    state = converge(
-        run(EIGEN.once(start, distances, factors, plan["chosen"], width, seed)), one_pass
-    )
-    return run(EIGEN.once(place_vertices, distances, state, products[0], dims))
+    def update(iteration: Iteration) -> Step:
+        return EIGEN.once(improve, distances, iteration, dims)
+
+    state = converge(run, guess, multiply, update)
+    return run(EIGEN.once(place_vertices, distances, factors, state, first[-1], dims))
+
+
+def _disk_for_passes(sizes: Sizes) -> float:
+    """The start and the first pass, and at most two states with the pass between them."""
+    value, width = np.dtype(sizes.dtype).itemsize, krylov.block_width(sizes.d)
+    factor, first_factor = (value * sizes.n * columns for columns in (width, first_width(sizes.d)))
+    start = FLOAT64 * sizes.n * (first_width(sizes.d) + WITNESS_COLUMNS) + first_factor
+    state = state_bytes(sizes.n, sizes.d) + factor + FLOAT64 * sizes.n
+    # A task of a triangle stores all rows from its first source on. The sums of tasks are float64.
+    copies = (Blocking(sizes.n, True).tasks + 1) / 2 * 1.25 + 2
+    sample = 2 * (2 * INT32 + value) * min(SAMPLED_PAIRS, sizes.n**2 / 2)
+    return start + 2 * state + copies * (first_factor + factor) + sample
 
 
 def _cost(sizes: Sizes) -> Cost:
@@ -174,23 +219,18 @@ def _cost(sizes: Sizes) -> Cost:
     results = sizes.coordinates + FLOAT64 * sizes.sources * sizes.d + INT32 * sizes.sources
     if not sizes.is_exact:
         return Cost(alone=placing, disk=results)
-    vectors, value = FLOAT64 * sizes.n * krylov.block_width(sizes.d), np.dtype(sizes.dtype).itemsize
     geodesic = sizes.settings.algorithm.family == "geodesic"
     making = sweep_memory(sizes) if geodesic else measuring_memory(sizes)
-    passes = 1 if sizes.d <= 2 and geodesic else 3  # As is usual.
-    # Each pass adds a block and its image to the state, which also holds a probe and a factor.
-    states = (passes**2 + 0.5 * passes) * vectors + 2 * sizes.coordinates
-    rows = 1 if geodesic else Blocking(sizes.n, True).tasks / 2 + 0.5
-    sample = (2 * INT32 + value) * min(SAMPLED_PAIRS, sizes.n**2 / 2)
-    products = rows * vectors * value / FLOAT64 + sample
-    whole_spectrum = (making + 6 * FLOAT64 * sizes.n**2) * (
-        sizes.n <= DirectDistances.whole_spectrum
-    )
+    factor_and_product = 2 * FLOAT64 * sizes.n * first_width(sizes.d)
+    alone = krylov_memory(sizes.n, sizes.d) + placing
+    if sizes.n <= DirectDistances.whole_spectrum:
+        alone += making + 6 * FLOAT64 * sizes.n**2
     return Cost(
-        making + block_memory(sizes, FLOAT64) + 2 * vectors,
-        krylov_memory(sizes.n, sizes.d) + placing + whole_spectrum,
-        states + passes * products + results,
+        making + block_memory(sizes, FLOAT64) + factor_and_product,
+        alone,
+        _disk_for_passes(sizes) + results,
+        optional_disk=np.dtype(sizes.dtype).itemsize * Blocking(sizes.n, True).entries,
     )
 
 
-EIGEN = Stage("eigen", 5, _cost)
+EIGEN = Stage("eigen", 6, _cost)

@@ -1,11 +1,10 @@
 """The eigen stage of PCA and LDA: their axes, and the rows' coordinates on them."""
 
-import itertools
-
 import numpy as np
 
 from isodask.engine.runner import Runner
-from isodask.recipes.eigen.passes import converge, krylov_memory
+from isodask.engine.steps import Step
+from isodask.recipes.eigen.passes import Iteration, converge, krylov_memory, state_bytes
 from isodask.recipes.moments import (
     DIRECT_SIDE,
     CentredPoints,
@@ -14,7 +13,7 @@ from isodask.recipes.moments import (
     scatter_tasks,
     streaming_memory,
 )
-from isodask.recipes.prepare import identical_rows
+from isodask.recipes.prepare import MOST_PASS_TASKS, identical_rows, pass_tasks
 from isodask.recipes.reduction import total
 from isodask.recipes.sizes import FLOAT64, MB, Sizes
 from isodask.recipes.stage import Cost, Stage
@@ -26,10 +25,6 @@ from isodask_stages.eigen.axes import padded
 from isodask_stages.eigen.krylov import Krylov
 from isodask_stages.eigen.linear import SCATTER_RANGE
 from isodask_stages.errors import opt
-
-#: Axes among many of nearly equal variance are noise, and would take hundreds of passes to tell
-#: apart. So after some passes, a rough search asks for less.
-_LEVEL, _LEVEL_IN_NOISE, _PATIENCE = 1e-6, 2e-3, 8
 
 
 def _directions(centred: CentredPoints, values: Array, vectors: Array, mixture: Array) -> Array:
@@ -109,17 +104,13 @@ def finish_lda(
 
 
 def random_guess(known: StepResult, dims: int, seed: int) -> Block:
-    features, found = known["axes"].shape
-    width = min(krylov.block_width(dims), features - found)
-    guess = np.random.default_rng(seed).standard_normal((features, width))
-    return krylov.begin(
-        linear.deflate(guess, known["axes"]), krylov.block_width(dims), seed
-    )._asdict()
+    no_guess = known["axes"][:, :0]
+    return krylov.begin(no_guess, krylov.block_width(dims), seed)._asdict() | {"rounding": 0.0}
 
 
 def _scatter_times(group: int, centred: CentredPoints, vectors: Array) -> Block:
-    parts = (rows.transposed_times(rows.times(vectors)) for _, rows in centred.tiles(group))
-    return {"image": sum(parts)}
+    tiles = centred.tiles(group, pass_tasks(centred.stored_points))
+    return {"image": sum(rows.scatter_times(vectors) for _, rows in tiles)}
 
 
 def apply_scatter(
@@ -140,34 +131,26 @@ def polish_axes(known: StepResult, images: StepResult) -> Block:
 
 
 def improve_axes(
-    centred: CentredPoints,
-    known: StepResult,
-    state: StepResult,
-    images: StepResult,
-    dims: int,
-    level: float,
+    centred: CentredPoints, known: StepResult, iteration: Iteration, dims: int
 ) -> Block:
-    """One step of the eigensolver, on the scatter matrix with the known axes taken out. It also
-    stops once no variance has risen by more than the share `level`, unless that is 0."""
-    before, floor = state.load(Krylov), SCATTER_RANGE
-    if len(before.values):  # Rounding alone would never converge.
-        rounding = (centred.centre["rounding"] @ before.vectors[:, :dims] ** 2).min()
-        floor = max(floor, rounding / max(np.abs(before.values).max(), rounding, 1e-300))
-    image = linear.deflate(total(images, "image"), known["axes"])
-    better = krylov.advance(before, image, dims, krylov.DOUBLE._replace(floor=floor))
-    if level and better.probe.size and krylov.has_levelled(before, better, dims, level):
-        better = krylov.stop(better, dims)
-    return {**better._asdict(), "converged": not better.probe.size}
+    """One step of the eigensolver, on the scatter matrix with the known axes taken out."""
+    before = iteration.state.load(Krylov)
+    # Every pair is made from all the probes so far, and so has the rounding of the worst.
+    of_probe = centred.centre["rounding"] @ linear.deflate(before.probe, known["axes"]) ** 2
+    rounding = max(iteration.state["rounding"], float(of_probe.max()))
+    image = linear.deflate(total(iteration.product, "image"), known["axes"])
+    precision = krylov.DOUBLE._replace(floor=SCATTER_RANGE)
+    better = krylov.advance(before, image, dims, precision, krylov.Hints(rounding=rounding))
+    return {**better._asdict(), "rounding": rounding, "converged": not better.probe.size}
 
 
-def add_axes(centred: CentredPoints, known: StepResult, state: StepResult) -> Block:
+def add_axes(known: StepResult, state: StepResult) -> Block:
     """Add the converged axes that stand above the rounding of the data to the known ones."""
     solved = state.load(Krylov)
-    rounding = centred.centre["rounding"] @ solved.vectors**2
-    real = solved.values > rounding
+    real = solved.values > 0
     axes = linear.extend(known["axes"], solved.images[:, real] / solved.values[real])
     values = np.r_[known["values"], solved.values[real]]
-    return _axes(values, axes, known["polished"], None if real.any() else float(rounding.min()))
+    return _axes(values, axes, known["polished"], None if real.any() else state["rounding"])
 
 
 def _missing_axes(centred: CentredPoints, known: StepResult, dims: float) -> int:
@@ -180,21 +163,21 @@ def _missing_axes(centred: CentredPoints, known: StepResult, dims: float) -> int
 
 
 def _more_axes(
-    run: Runner, centred: CentredPoints, known: StepResult, dims: int, seed: int, rough: bool
+    run: Runner, centred: CentredPoints, known: StepResult, dims: int, seed: int
 ) -> StepResult:
     """Up to `dims` more, by iterating on the rows with the known axes taken out."""
 
-    passes = itertools.count(1)
+    def multiply(state: StepResult, number: int) -> list[StepResult]:
+        tasks = pass_tasks(centred.stored_points)
+        return [run(EIGEN.each(tasks, apply_scatter, centred, known, state))]
 
-    def one_pass(state: StepResult) -> StepResult:
-        level = rough * (_LEVEL if next(passes) < _PATIENCE else _LEVEL_IN_NOISE)
-        images = run(EIGEN.each(centred.groups, apply_scatter, centred, known, state))
-        return run(EIGEN.once(improve_axes, centred, known, state, images, dims, level))
+    def update(iteration: Iteration) -> Step:
+        return EIGEN.once(improve_axes, centred, known, iteration, dims)
 
     need = krylov_memory(centred.stored_points.chunks.shape.features, dims)
     run.budget.reserve(need, f"Finding {dims} principal axes", f"ask for fewer with {opt.dims}")
-    state = converge(run(EIGEN.once(random_guess, known, dims, seed)), one_pass)
-    return run(EIGEN.once(add_axes, centred, known, state))
+    state = converge(run, run(EIGEN.once(random_guess, known, dims, seed)), multiply, update)
+    return run(EIGEN.once(add_axes, known, state))
 
 
 def finish_pca(centred: CentredPoints, known: StepResult, dims: float) -> Block:
@@ -212,12 +195,9 @@ def finish_pca(centred: CentredPoints, known: StepResult, dims: float) -> Block:
     }
 
 
-def principal_axes(
-    run: Runner, centred: CentredPoints, settings: Settings, rough: bool = False
-) -> StepResult:
+def principal_axes(run: Runner, centred: CentredPoints, settings: Settings) -> StepResult:
     """From the scatter matrix if that is small. Any axes that it cannot give, and all of them for a
-    large one, are found by passes over the rows. If `rough`, only their span matters, and those end
-    when it holds no more variance."""
+    large one, are found by passes over the rows."""
     features = centred.stored_points.chunks.shape.features
     if min(centred.stored_points.size, features) > DIRECT_SIDE:
         known = run(EIGEN.once(no_axes, features))
@@ -227,9 +207,10 @@ def principal_axes(
         known = run(EIGEN.once(first_axes, solved, _in_features(run, centred, solved)))
     while (missing := _missing_axes(centred, known, settings.dims)) > 0:
         if len(known["values"]):
-            images = run(EIGEN.each(centred.groups, apply_scatter_to_axes, centred, known))
+            tasks = pass_tasks(centred.stored_points)
+            images = run(EIGEN.each(tasks, apply_scatter_to_axes, centred, known))
             known = run(EIGEN.once(polish_axes, known, images))
-        known = _more_axes(run, centred, known, missing, settings.seed, rough)
+        known = _more_axes(run, centred, known, missing, settings.seed)
     return run(EIGEN.once(finish_pca, centred, known, settings.dims))
 
 
@@ -250,9 +231,9 @@ def _cost(sizes: Sizes) -> Cost:
         lapack, sampled_distances = 6 * square, 15 * MB
         return Cost(projecting, streaming + lapack + 6 * axes + sampled_distances, results)
     vectors = FLOAT64 * features * krylov.block_width(sizes.d)
-    passes, state = 8, 9 * vectors  # A state has four blocks, their images, and a probe.
-    disk = results + passes * (state + tasks * vectors)
+    start, one_pass = 2 * vectors, min(MOST_PASS_TASKS, sizes.shape.chunks) * vectors
+    disk = results + 2 * axes + start + 2 * one_pass + 2 * state_bytes(features, sizes.d)
     return Cost(projecting + 4 * vectors, krylov_memory(features, sizes.d), disk)
 
 
-EIGEN = Stage("eigen", 4, _cost)
+EIGEN = Stage("eigen", 5, _cost)

@@ -1,27 +1,95 @@
-"""What the iterative eigensolvers share: stored passes, and sums over their tasks."""
+"""What the iterative eigensolvers share: passes that resume, and keep only their last state."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, field
 
+from isodask.engine.runner import Runner
+from isodask.engine.steps import Step
 from isodask.recipes.sizes import FLOAT64
-from isodask.store.blocks import StepResult
-from isodask_stages.eigen.krylov import block_width
+from isodask.store.blocks import DamagedBlock, StepResult
+from isodask_stages.eigen.evidence import WITNESS_COLUMNS
+from isodask_stages.eigen.krylov import block_width, most_kept
 from isodask_stages.errors import RunError, opt
 
 MAX_PASSES = 300
 
 
-def converge(state: StepResult, one_pass: Callable[[StepResult], StepResult]) -> StepResult:
-    """Each pass of the eigensolver is stored, so a run resumes between and within them."""
-    for _ in range(MAX_PASSES):
-        state = one_pass(state)
-        if state.values()["converged"]:
+@dataclass(frozen=True)
+class Iteration:
+    """What one update of the solver reads. Its key is only its start and its number, so that a run
+    finds the latest state after the earlier ones were dropped."""
+
+    start: StepResult
+    number: int
+    state: StepResult = field(compare=False)
+    #: The operator's product with that state's probe.
+    product: StepResult = field(compare=False)
+
+
+def converge(
+    run: Runner,
+    start: StepResult,
+    multiply: Callable[[StepResult, int], list[StepResult]],
+    update: Callable[[Iteration], Step],
+) -> StepResult:
+    """The converged state. A run resumes between passes and within them.
+
+    `multiply` takes a state and the number of the pass. It returns the steps that it ran, the last
+    of which has the product. The start and the first pass stay in the store, since other dimensions
+    may share them.
+    """
+
+    def stored_update(number: int) -> Step:
+        return update(Iteration(start, number, start, start))
+
+    def one_pass(state: StepResult, number: int) -> StepResult:
+        products = multiply(state, number)
+        better = run(update(Iteration(start, number, state, products[-1])))
+        if number > 1:
+            run.drop([state, *products])
+        return better
+
+    while True:
+        finished = _finished_passes(run, stored_update)
+        try:
+            state = run(stored_update(finished)) if finished else start
+            while not state.values().get("converged"):
+                _check_passes(finished)
+                state = one_pass(state, finished + 1)
+                finished += 1
             return state
-    raise RunError(
-        f"The eigensolver did not converge in {MAX_PASSES} passes: too many eigenvalues "
-        f"are nearly equal. Try other {opt.dims}."
-    )
+        except DamagedBlock:
+            # A job that shares the store may be ahead, and have dropped what this one was reading.
+            if _finished_passes(run, stored_update) <= finished:
+                raise
+
+
+def _check_passes(finished: int) -> None:
+    if finished >= MAX_PASSES:
+        raise RunError(
+            f"The eigensolver did not converge in {MAX_PASSES} passes: too many eigenvalues are "
+            f"nearly equal. Try other {opt.dims}."
+        )
+
+
+def _finished_passes(run: Runner, update: Callable[[int], Step]) -> int:
+    """The number of the latest state in the store, or 0. A dropped step keeps its record."""
+    begun = 0
+    while run.knows(update(begun + 1)):
+        begun += 1
+    for number in range(begun, 0, -1):
+        if run.has(update(number)):
+            return number
+    return 0
 
 
 def krylov_memory(size: int, dims: int) -> float:
     """The basis of five blocks and its image, each before, during and after a rotation."""
     return 2 * 5 * 3 * FLOAT64 * size * block_width(dims)
+
+
+def state_bytes(size: int, dims: int) -> float:
+    """At most: the kept pairs with their images, the probe and the witness."""
+    width = block_width(dims)
+    pairs = min(size, most_kept(width))
+    return FLOAT64 * size * (2 * pairs + min(size, width) + WITNESS_COLUMNS)

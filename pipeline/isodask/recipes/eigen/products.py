@@ -20,8 +20,6 @@ from isodask_stages.quality import sample_pairs
 
 #: A larger triangle may not stay in the system's file cache, and is then slower to keep.
 _CACHED_ENTRIES = 2**29
-#: Blocks are kept only if they take at most this share of the free disk.
-_DISK_SHARE = 0.25
 _FORECAST = Forecast(remedy=f"{opt.landmarks('auto')} approximates in a small part of that.")
 
 
@@ -56,6 +54,7 @@ def multiply(task: int, over: Pass, state: StepResult, seed: int) -> Block:
     return {
         "first": product.first,
         "product": product.rows * grain**2,
+        "square_sum": product.square_sum * grain**4,
         "pairs": pairs,
         "sample": np.concatenate(sample).astype(over.distances.dtype) * grain,
     }
@@ -77,10 +76,17 @@ def sum_of_products(parts: StepResult, blocks: range) -> tuple[int, Array]:
     return first, out
 
 
+def square_sum(parts: StepResult, blocks: range) -> float:
+    """Of the first pass: the weighted mean of the squares of S."""
+    return sum(parts.values(block)["square_sum"] for block in blocks)
+
+
 def add_products(group: int, parts: StepResult) -> Block:
-    first, product = sum_of_products(parts, branch(parts, group))
-    pairs, sample = sampled_pairs(parts, branch(parts, group))
-    return {"first": first, "product": product, "pairs": pairs, "sample": sample}
+    blocks = branch(parts, group)
+    first, product = sum_of_products(parts, blocks)
+    pairs, sample = sampled_pairs(parts, blocks)
+    sums = {"first": first, "product": product, "square_sum": square_sum(parts, blocks)}
+    return sums | {"pairs": pairs, "sample": sample}
 
 
 def _pays_to_keep(distances: Distances, passes: int) -> bool:
@@ -91,11 +97,10 @@ def _pays_to_keep(distances: Distances, passes: int) -> bool:
 
 
 def _kept_blocks(run: Runner, distances: Distances, blocking: Blocking) -> StepResult | None:
-    """None unless the disk has ample room."""
+    """None unless the plan has room for them."""
     step = distances.stage.each(blocking.blocks, measure_block, distances)
     size = distances.batch_dtype.itemsize * blocking.entries
-    room = _DISK_SHARE * (run.store.files.spare() + run.store.size(step.name))
-    if size > room:
+    if size > run.budget.optional_disk and not run.has(step):
         return None
     if size > ANNOUNCED_DISK and not run.has(step):
         run.say(
@@ -106,9 +111,9 @@ def _kept_blocks(run: Runner, distances: Distances, blocking: Blocking) -> StepR
 
 def product_with(
     run: Runner, stage: Stage, distances: Distances, state: StepResult, passes: int, seed: int
-) -> StepResult:
-    """With the `factor` of `state`. `passes` are expected in all. The arithmetic follows from that
-    alone, and so is the same whether or not the disk has room."""
+) -> list[StepResult]:
+    """With the `factor` of `state`, as the levels of its sum. `passes` are expected in all. The
+    arithmetic follows from that alone, and so is the same whether or not the disk has room."""
     keep = _pays_to_keep(distances, passes)
     blocking = Blocking(distances.size, mirrored=keep)
     step = stage.each(blocking.tasks, multiply, Pass(distances, blocking), state, seed)
