@@ -12,7 +12,7 @@ from isodask.engine.schedulers import yielding_worker_thread
 from isodask.estimators import matrices
 from isodask.estimators.callables import with_user_metric
 from isodask.estimators.docstrings import with_shared_text
-from isodask.estimators.labels import as_words, classes_of, per_row_values
+from isodask.estimators.labels import as_words, classes_of, index_in_another_order, per_row_values
 from isodask.estimators.parameters import as_parameter, in_python_terms, options_from
 from isodask.estimators.running import Running
 from isodask.evaluation import folds as groupings
@@ -21,7 +21,7 @@ from isodask.evaluation.findings import Findings
 from isodask.evaluation.folds import Grouping
 from isodask.evaluation.study import Study, scoring
 from isodask.evaluation.transformers import Transformer
-from isodask.inputs.checks import CellNames
+from isodask.inputs.checks import CellNames, check_not_logged
 from isodask.inputs.chunks import Shape
 from isodask.inputs.classes import Response, Target
 from isodask.inputs.table import Columns
@@ -110,14 +110,18 @@ def compare(
     with in_python_terms(), yielding_worker_thread(matrices.is_dask(X)):
         if unknown := sorted(options_from(options).keys() - {*METHOD_OPTIONS, "normalize", "pca"}):
             raise TypeError(f"compare() got an unexpected keyword argument {unknown[0]!r}")
+        for name, values in ("y", y), ("groups", groups):
+            if misalignment := index_in_another_order(name, values, X):
+                raise InputError(misalignment)
         X, groups, column = _without_groups(X, groups)
-        names, matrix = matrices.column_names(X), matrices.checked(X, 2, "compare")
-        columns = Columns(matrix.shape[1], tuple(names) if names else None)
+        names, matrix = matrices.column_names(X) or [], matrices.checked(X, 2, "compare")
+        columns = Columns(matrix.shape[1], tuple(names) if matrices.are_distinct(names) and names else None)
         options |= {"n_components": n_components, "n_neighbors": n_neighbors, "folds": folds}
         options |= {"classifier": classifier, "score": score, "scale": scale, "missing": missing}
         given = options_from(options | {"random_state": random_state})
         given = with_user_metric(given, matrix, store is not None)
         shared, rows = shared_settings(given), matrix.shape[0]
+        check_not_logged(X, matrix, shared)
         response, shape = _response(y, rows, score, shared.missing), Shape.of(matrix, shared)
         evaluation, wanted = scoring(given, response), CompareOptions.pick(given)
         chosen = (

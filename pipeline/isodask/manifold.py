@@ -4,6 +4,7 @@
 attributes. Every other name is scikit-learn's own.
 """
 
+import inspect
 import warnings
 from functools import cached_property
 from numbers import Integral
@@ -27,6 +28,7 @@ from isodask.settings.groups import LARGEST
 from isodask_stages.arrays import Array, is_sparse
 from isodask_stages.eigen.axes import padded
 from isodask_stages.errors import DisconnectedGraph, InputError
+from isodask_stages.metrics import SIGNED_BRAYCURTIS
 from isodask_stages.quality import ranks_in_row, trustworthiness_of
 
 __all__ = list(sklearn.manifold.__all__)
@@ -128,10 +130,13 @@ class Isomap(GeodesicReducer, sklearn.manifold.Isomap):
             "n_components": min(self.n_components, matrix.shape[0] - 1),
             "radius": self.radius and min(self.radius, LARGEST),
             "p": self.p if self.metric == "minkowski" else None,
+            "metric": SIGNED_BRAYCURTIS if self.metric == "braycurtis" else self.metric,
             "path_method": None,
             "join": "pairs",
         }
-        return options_from(self.get_params(deep=False) | differing)
+        # A subclass may fix some parameters, and then `get_params` does not list them.
+        names = inspect.signature(sklearn.manifold.Isomap).parameters
+        return options_from({name: getattr(self, name) for name in names} | differing)
 
     def _adopt(self, model: Model) -> None:
         super()._adopt(model)

@@ -58,6 +58,8 @@ class Metric:
     keeps_sparse: bool = _trait(False)
     #: What its values must be, if scaling the columns would spoil that.
     compares: str | None = _trait(None)
+    #: Whether its values must not be negative.
+    takes_abundances: bool = _trait(False)
     #: The names of the parameters that it takes.
     takes: tuple[str, ...] = _trait(("w",))
 
@@ -107,13 +109,16 @@ def _arc(squared_chord: Any) -> Any:
 
 #: The name of every `UserMetric`.
 CALLABLE = "callable"
+#: SciPy's formula for Bray–Curtis, on values that may be negative.
+SIGNED_BRAYCURTIS = "signed_braycurtis"
 EUCLIDEAN = Metric(
     "euclidean", power=2, reduce=_square, restore=_root, ignores_shifts=True, keeps_sparse=True
 )
 _MANHATTAN = Metric("manhattan", power=1, ignores_shifts=True, keeps_sparse=True)
 # For rows of length 1, 1 − cos is half the squared distance.
-_ANGLE = Metric("", power=2, reduce=_double, restore=_half, takes=())
+_ANGLE = Metric("", power=2, reduce=_double, restore=_half)
 _PRESENCE = Metric("", row_map="present", compares="which values are not zero")
+_ABUNDANCE = Metric("", row_map="not empty", compares="abundances", takes_abundances=True)
 _RECORDS = (
     EUCLIDEAN,
     _MANHATTAN,
@@ -135,8 +140,9 @@ _RECORDS = (
     Metric("chebyshev"),
     Metric("canberra", compares="differences with the values' own size"),
     Metric("hamming"),
-    Metric("braycurtis", row_map="not empty", compares="abundances"),
-    Metric("jensenshannon", row_map="not empty", compares="abundances", takes=()),
+    replace(_ABUNDANCE, name="braycurtis"),
+    replace(_ABUNDANCE, name=SIGNED_BRAYCURTIS, takes_abundances=False),
+    replace(_ABUNDANCE, name="jensenshannon", takes=()),
     *(
         replace(_PRESENCE, name=name)
         for name in ("jaccard", "rogerstanimoto", "russellrao", "yule")

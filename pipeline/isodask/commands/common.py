@@ -12,12 +12,18 @@ from isodask.commands.hints import hints
 from isodask.engine import progress
 from isodask.engine.budget import show_size
 from isodask.engine.runner import Runner
-from isodask.inputs.checks import CellNames
+from isodask.inputs.checks import CellNames, check_not_logged
 from isodask.inputs.square import not_distances
 from isodask.inputs.table import Columns, Table
 from isodask.jobs.environment import process_limits
 from isodask.jobs.job import Job, Work
-from isodask.jobs.summary import far_row_note, largest_column, run_summary
+from isodask.jobs.summary import (
+    cells_filled,
+    far_row_note,
+    filling_notes,
+    largest_column,
+    run_summary,
+)
 from isodask.outputs.files import Writer
 from isodask.outputs.formats import write_coordinates
 from isodask.readers import read_table
@@ -55,7 +61,7 @@ def for_table(settings: Settings, given: Mapping[str, Any], table: Table) -> Set
 
 
 def read_input(
-    given: Mapping[str, Any], expected: Columns | None = None
+    given: Mapping[str, Any], settings: Settings, expected: Columns | None = None
 ) -> tuple[Table, CellNames]:
     source, reading = str(given["input"]), Reading.pick(given)
     precomputed = str(given.get("metric")).lower() == "precomputed"
@@ -72,6 +78,7 @@ def read_input(
                 ".npy, Zarr or Parquet, which are read in chunks."
             )
         table = read_table(path, reading, expected)
+    check_not_logged(table.anndata, table.features, settings)
     for line in (*text.input_lines(input_summary(given, table)), *table.notes):
         progress.say(f"input: {text.printable(line)}")  # A misread file shows before a long job.
     return table, CellNames(table.columns, table.lines)
@@ -85,6 +92,7 @@ def survey_notes(run: Runner, data: TrainingData, job: Job, table: Table) -> lis
     return [
         *hints(table, job.settings, largest_column(surveyed, job.cell_names)),
         *filter(None, [far]),
+        *filling_notes(cells_filled(stored_points)),
     ]
 
 

@@ -34,7 +34,7 @@ def run(given: Mapping[str, Any]) -> Outcome:
     check_taken(given, wanted.methods)
     files = [output.output / name for name in _FILES] if output.output else []
     check_targets({f"{opt.output}'s {f.name}": (f, ()) for f in files}, common.input_paths(given))
-    table, cell_names = common.read_input(given)
+    table, cell_names = common.read_input(given, shared)
     response = evaluating.response_of(table, "compare", shared.missing, cell_names)
     evaluation, shape = scoring(given, response), Shape.of(table.features, shared)
     methods = wanted.methods if "methods" in given else default_methods(response)

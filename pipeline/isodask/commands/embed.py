@@ -54,7 +54,7 @@ def run(given: Mapping[str, Any]) -> Outcome:
     resources = Resources.pick(given)
     check_options(given, settings, products, output)
     started = time.perf_counter()
-    table, cell_names = common.read_input(given)
+    table, cell_names = common.read_input(given, settings)
     if products.distances:
         check_room_for_distances(products.distances, table.features.shape[0])
     settings, response = common.for_table(settings, given, table), None

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from isodask.inputs.table import Table
-from isodask.outputs.formats import beside
+from isodask.outputs.formats import names_beside
+from isodask.readers.labels import keeps_distinct
 from isodask.readers.source import distinct_names
 from isodask_stages.arrays import Array, is_sparse
 from isodask_stages.errors import InputError, opt
@@ -32,23 +33,27 @@ def memory_for_h5ad(table: Table) -> float:
     return 0 if is_held else 2.0 * matrix.shape[0] * matrix.shape[1] * matrix.dtype.itemsize
 
 
-def _new(table: Table, marks: Mapping[str, Array]) -> Any:
+def _obs_column(table: Table, name: str) -> Any:
+    """Numbers where they say all that the text does."""
+    import pandas as pd
+
+    column = table.column(name)
+    if name == table.label_name and table.labels is not None:
+        return pd.Categorical(np.where(table.labels == "", np.array(None), table.labels))
+    return column.numbers if keeps_distinct(column) else column.values
+
+
+def _new(table: Table) -> Any:
     import anndata
     import pandas as pd
 
     rows, features = table.features.shape
-    columns = {name: table.numbers.get(name, values) for name, values in table.carried.items()}
-    if (
-        table.label_name and table.labels is not None
-    ):  # Classes, even if they are written as numbers.
-        columns[table.label_name] = pd.Categorical(
-            np.where(table.labels == "", np.array(None), table.labels)
-        )
     index = table.carried[table.names_column] if table.names_column else range(rows)
-    columns.pop(table.names_column or "", None)
-    columns = beside(columns, marks)
-    names = distinct_names(name.replace("/", "_") for name in columns)  # HDF5 would see a path.
-    obs = pd.DataFrame(dict(zip(names, columns.values(), strict=True)), _index(index))
+    carried = [name for name in table.carried if name != table.names_column]
+    # HDF5 would see a path in a slash, and anndata keeps the name _index for itself.
+    _, *names = distinct_names(["_index", *(name.replace("/", "_") for name in carried)])
+    columns = (_obs_column(table, name) for name in carried)
+    obs = pd.DataFrame(dict(zip(names, columns, strict=True)), _index(index))
     var = pd.DataFrame(index=_index(table.columns.names or range(features)))
     return anndata.AnnData(
         table.features if is_sparse(table.features) else table.features[:], obs, var
@@ -66,8 +71,9 @@ def write_h5ad(
 ) -> None:
     import anndata
 
-    data = _new(table, marks) if table.anndata is None else table.anndata
+    data = _new(table) if table.anndata is None else table.anndata
     data.obsm[f"X_{method.replace('-', '_')}"] = coordinates
+    data.obs.columns = names_beside(data.obs.columns, marks)
     for name, values in marks.items():
         data.obs[name] = values
     with anndata.settings.override(allow_write_nullable_strings=True):

@@ -48,7 +48,7 @@ def run(given: Mapping[str, Any]) -> Outcome:
             f"The model has no medians. Fit it with {opt.missing('median')}, or use "
             f"{opt.missing('drop')}."
         )
-    table, cell_names = common.read_input(given, model.columns)
+    table, cell_names = common.read_input(given, model.settings, model.columns)
     dims = model.state["coordinates"].shape[1]
     if resources.scheduler:
         with command_environment(

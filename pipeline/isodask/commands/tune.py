@@ -18,7 +18,8 @@ from isodask_stages.quality import elbow, has_elbow, suggest_neighbors
 def run(given: Mapping[str, Any]) -> Outcome:
     tuning = Tuning.pick(given)
     check_taken(given, ["isomap"])
-    table, cell_names = common.read_input(given)
+    preparation = Settings(normalize=given.get("normalize", Settings.normalize))
+    table, cell_names = common.read_input(given, preparation)
     rows = table.features.shape[0]
     counts = [k for k in tuning.neighbors if k < rows] or [tuning.neighbors[0]]
     dims = max(1, min(tuning.dims, rows - 1, table.features.shape[1] + 1))

@@ -1,18 +1,41 @@
 """What stands for a Python object, such as a function, in a step's key.
 
 A name will not do, as a notebook redefines names. So the identity covers the object's code and
-state, and all that this refers to, down to installed libraries.
+state, and all that this refers to, down to installed libraries. An object that reaches
+anything else, such as a module that it imports as it runs, gets an identity that never recurs.
 """
 
+import dis
 import hashlib
 import pickle
 import secrets
 import sys
 import sysconfig
 from collections.abc import Iterator
+from importlib import metadata
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
+
+#: Names by which code reaches what no description of it shows.
+_DYNAMIC = {
+    "__import__",
+    "import_module",
+    "modules",
+    "globals",
+    "eval",
+    "exec",
+    "environ",
+    "getenv",
+}
+
+
+def unique_identity() -> str:
+    return secrets.token_hex(32)
+
+
+def installed_versions() -> list[str]:
+    return sorted(f"{each.name} {each.version}" for each in metadata.distributions())
 
 
 def identity_of(thing: object) -> str:
@@ -20,7 +43,7 @@ def identity_of(thing: object) -> str:
     try:
         _Describer(SimpleNamespace(write=content.update)).dump(thing)
     except Exception:  # Pickling raises errors of every type. What has no identity is never reused.
-        return secrets.token_hex(32)
+        return unique_identity()
     return content.hexdigest()
 
 
@@ -35,6 +58,29 @@ def _global_names(code: CodeType) -> Iterator[str]:
     yield from code.co_names
     for inner in code.co_consts:
         yield from _global_names(inner) if isinstance(inner, CodeType) else ()
+
+
+def _check_self_contained(code: CodeType) -> None:
+    if dynamic := _DYNAMIC.intersection(code.co_names):
+        raise pickle.PicklingError(f"It uses {dynamic}.")
+    for instruction in dis.get_instructions(code):
+        if instruction.opname == "IMPORT_NAME" and not _is_installed(instruction.argval):
+            raise pickle.PicklingError(f"It imports {instruction.argval}.")
+
+
+def _is_users(function: FunctionType) -> bool:
+    """A library's decorator gives its own function the user's module and name."""
+    modules = function.__globals__.get("__name__"), function.__module__
+    return not all(map(_is_installed, modules))
+
+
+def _is_only_a_name(thing: Any) -> bool:
+    """Whether pickle would write no more than the name of a user's callable, as it does behind
+    `functools.cache`. What that holds cannot be read."""
+    module = getattr(thing, "__module__", None) if callable(thing) else None
+    if module is None or isinstance(thing, type) or _is_installed(module):
+        return False
+    return isinstance(thing.__reduce_ex__(pickle.DEFAULT_PROTOCOL), str)
 
 
 def _members(owner: Any) -> dict[str, Any]:
@@ -53,13 +99,12 @@ class _Describer(pickle.Pickler):
     def reducer_override(self, thing: Any) -> Any:
         content: Any
         if isinstance(thing, CodeType):
+            _check_self_contained(thing)
             arguments = thing.co_varnames, thing.co_argcount, thing.co_flags
             content = thing.co_code, thing.co_consts, thing.co_names, arguments
         elif isinstance(thing, ModuleType):
             content = thing.__name__ if _is_installed(thing.__name__) else _members(thing)
-        elif isinstance(thing, FunctionType) and not _is_installed(
-            thing.__globals__.get("__name__")
-        ):
+        elif isinstance(thing, FunctionType) and _is_users(thing):
             known, names = thing.__globals__, _global_names(thing.__code__)
             used = {name: known[name] for name in names if name in known}
             cells = [cell.cell_contents for cell in thing.__closure__ or ()]
@@ -67,6 +112,8 @@ class _Describer(pickle.Pickler):
             content = thing.__code__, defaults, cells, used, vars(thing)
         elif isinstance(thing, type) and not _is_installed(thing.__module__):
             content = thing.__bases__, _members(thing)
+        elif _is_only_a_name(thing):
+            raise pickle.PicklingError(f"{thing!r} is hidden behind its name.")
         else:
             return NotImplemented
         return SimpleNamespace, (), {"content": content}  # As state, it may refer to itself.

@@ -81,13 +81,14 @@ def shown() -> Iterator[Progress]:
 
 class _Log:
     def __init__(self) -> None:
-        self.current = ""
+        self.started: set[str] = set()
 
     @contextmanager
     def stage(self, stage: str, total: int, done: int) -> Iterator[Callable[[], None]]:
-        if stage != self.current:
+        if stage not in self.started:
+            self.started.add(stage)
             say(f"{stage}: started")
-        self.current, count = stage, 0
+        count = 0
         started = reported = time.monotonic()
 
         def advance() -> None:

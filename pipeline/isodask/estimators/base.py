@@ -4,7 +4,7 @@ import io
 import os
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -18,11 +18,11 @@ from isodask.engine.schedulers import active_client, yielding_worker_thread
 from isodask.estimators import matrices
 from isodask.estimators.callables import with_user_metric
 from isodask.estimators.docstrings import with_shared_text
-from isodask.estimators.labels import classes_of
+from isodask.estimators.labels import classes_of, index_in_another_order
 from isodask.estimators.parameters import as_parameter, in_python_terms, options_from
 from isodask.estimators.running import Running
-from isodask.inputs.checks import CellNames
-from isodask.inputs.chunks import BlocksOfMatrix, Chunks, Shape
+from isodask.inputs.checks import CellNames, check_not_logged
+from isodask.inputs.chunks import Chunks, Shape, UnchangedBlocks
 from isodask.inputs.table import Columns
 from isodask.jobs.job import Job
 from isodask.jobs.summary import fit_summary, run_summary
@@ -40,14 +40,6 @@ from isodask_stages.arrays import Array
 from isodask_stages.eigen.axes import padded
 from isodask_stages.errors import InputError, spell
 from isodask_stages.metrics import UserMetric
-
-
-class UnsetCount(int):
-    """A default number, which can be told from the same number given on purpose."""
-
-    def __call__(self) -> int:
-        """scikit-learn's checks allow a default of a type of our own only if it is callable."""
-        return int(self)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -92,10 +84,13 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         with in_python_terms(), yielding_worker_thread(matrices.is_dask(X)):
             matrix = self._matrix(X, reset=True)
             settings = self._settings_for(matrix)
-            names = getattr(self, "feature_names_in_", None)
+            check_not_logged(X, matrix, settings)
+            names = matrices.column_names(X)
             columns = Columns(matrix.shape[1], None if names is None else tuple(names))
             codes = None
             if settings.algorithm.supervised:
+                if misalignment := index_in_another_order("y", y, X):
+                    warnings.warn(f"{misalignment} It is matched by position.", stacklevel=2)
                 codes = classes_of(y, matrix.shape[0], type(self).__name__, settings.missing).codes
             with self._running.environment(Shape.of(matrix, settings), settings) as environment:
                 job = Job(matrix, CellNames(columns), settings, environment, codes)
@@ -153,6 +148,7 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         with in_python_terms(), yielding_worker_thread(matrices.is_dask(X)):
             matrix = self._matrix(X, reset=False)
+            check_not_logged(X, matrix, self._model.settings)
             return self._returned(self._place(matrix), matrix.dtype)
 
     def _place(self, matrix: Any) -> Array:
@@ -166,7 +162,7 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             return cluster.transform(recipe, transform_cost(model), model.settings, matrix.shape)
 
     @with_shared_text
-    def inverse_transform(self, Y: Any) -> Array:
+    def inverse_transform(self, X: Any) -> Array:
         """Rows for points of the map, in the input's own units.
 
         The linear methods give the least-squares estimate, which for PCA is the exact inverse. The
@@ -174,12 +170,12 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
         Parameters
         ----------
-        Y : array-like of shape (n_points, n_components)
+        X : array-like of shape (n_points, n_components)
             Coordinates. A point with a NaN, as a dropped row has, gives a row of NaN.
 
         Returns
         -------
-        X : ndarray of shape (n_points, n_features)
+        rows : ndarray of shape (n_points, n_features)
             Dense, even if the input was sparse.
 
         Examples
@@ -189,10 +185,10 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         array([[3.]])
         """
         check_is_fitted(self)
-        points = check_array(Y, dtype=float, order="C", ensure_all_finite="allow-nan")
+        points = check_array(X, dtype=float, order="C", ensure_all_finite="allow-nan")
         if points.shape[1] != self.n_components_:
             raise InputError(
-                f"Y has {points.shape[1]} columns, and the map has {self.n_components_} "
+                f"X has {points.shape[1]} columns, and the map has {self.n_components_} "
                 "dimensions. Give one column for each."
             )
         points = padded(points, len(self.eigenvalues_))
@@ -248,8 +244,6 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         """A pickle holds the saved-model format, and no class of ours but the estimator's own. So
         it opens in later releases, however their modules are arranged."""
         state = {k: v for k, v in vars(self).items() if k not in ("_model", *self._derived)}
-        if isinstance(state.get("n_neighbors"), UnsetCount):
-            del state["n_neighbors"]  # The class has it.
         if self.__sklearn_is_fitted__():
             write_model(self._model, saved := io.BytesIO())
             state["_saved_model"] = saved.getvalue()
@@ -294,23 +288,23 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return Running(self.n_jobs, self.memory_limit, self.store, self.verbose)
 
     def _options(self, matrix: Any) -> dict[str, Any]:
-        return options_from(self.get_params(deep=False))
+        return options_from({field.name: getattr(self, field.name) for field in fields(self)})
 
     def _settings_for(self, matrix: Any) -> Settings:
         given = with_user_metric(self._options(matrix), matrix, self.store is not None)
         settings = Settings.pick(given | {"method": self._method})
-        unset = isinstance(given.get("neighbors"), UnsetCount | None)
-        return settings.with_whole_graph(matrix) if unset else settings
+        return settings if "neighbors" in given else settings.with_whole_graph(matrix)
 
     def _matrix(self, X: Any, reset: bool) -> Any:
         import pandas as pd
 
-        names, fitted = matrices.column_names(X), list(getattr(self, "feature_names_in_", ()))
-        if not reset and fitted and names != fitted and set(fitted) <= set(names or ()):
-            X, names = matrices.select_columns(X, fitted), fitted
-        matrix = matrices.checked(X, 1 + reset, self)
+        if not reset:
+            X = matrices.in_order_of(self._model.columns.names or (), X)
+        names, matrix = matrices.column_names(X), matrices.checked(X, 1 + reset, self)
         # scikit-learn keeps and checks the names, which it takes only from some kinds of frame.
-        header = pd.DataFrame(columns=names) if names else np.empty((0, matrix.shape[1]))
+        header = np.empty((0, matrix.shape[1]))
+        if names and matrices.are_distinct(names):
+            header = pd.DataFrame(columns=names)
         validate_data(self, header, reset=reset, skip_check_array=True)
         return matrix
 
@@ -337,7 +331,8 @@ def _fit_model(job: Job, columns: Columns, run: Runner, data: TrainingData) -> M
             job.settings.pca
             or shape.rows * shape.row_values * shape.itemsize < job.environment.limits.spare / 2
         )
-        model.chunks = (
-            model.chunks.in_memory() if fits else Chunks(shape, BlocksOfMatrix(job.matrix, shape))
-        )
+        if fits:
+            model.chunks = model.chunks.in_memory()
+        else:
+            model.chunks = Chunks(shape, UnchangedBlocks(job.matrix, shape, job.crcs))
     return model

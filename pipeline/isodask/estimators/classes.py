@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from isodask.estimators.base import Reducer, UnsetCount
+from isodask.estimators.base import Reducer
 from isodask.estimators.docstrings import with_shared_text
 from isodask.estimators.geodesics import GeodesicReducer
+from isodask.estimators.matrices import are_distinct
 from isodask.estimators.parameters import PARAMETER_NAMES
 from isodask.models.file import read_model
 from isodask.models.model import Model, per_row
@@ -18,13 +19,10 @@ from isodask.settings.groups import Settings
 from isodask.settings.methods import METHODS
 from isodask_stages.arrays import Array
 
-#: Unless a number is given, a sparse precomputed graph keeps all its edges.
-_DEFAULT_NEIGHBORS = UnsetCount(Settings.neighbors)
-
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class _Neighbors:
-    n_neighbors: int | None = _DEFAULT_NEIGHBORS
+    n_neighbors: int | None = Settings.neighbors
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -35,7 +33,9 @@ class _Metric:
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class _Graph(_Metric, _Neighbors):
+class _Graph(_Metric):
+    #: None, so that a sparse precomputed graph is cut only if that is asked for.
+    n_neighbors: int | None = None
     radius: float | None = Settings.radius
 
 
@@ -445,7 +445,7 @@ def load_model(path: str | os.PathLike[str]) -> Any:
     saved = {PARAMETER_NAMES.get(name, name): value for name, value in vars(model.settings).items()}
     saved["metric_params"] = saved["metric_params"] and json.loads(saved["metric_params"])
     estimator = kind(**{f.name: saved[f.name] for f in fields(kind) if f.name in saved})
-    if model.columns.names:
+    if model.columns.names and are_distinct(model.columns.names):
         estimator.feature_names_in_ = np.array(model.columns.names, object)
     estimator._adopt(model)
     return estimator

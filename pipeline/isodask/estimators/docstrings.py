@@ -9,15 +9,17 @@ import re
 import textwrap
 from typing import TypeVar
 
+from isodask.settings.groups import Settings
+
 T = TypeVar("T")
 
 #: Each parameter's type and meaning.
 _PARAMETERS = {
     "n_components": ("int", "The dimensions of the map."),
     "n_neighbors": (
-        "int",
-        "The neighbours of a row, itself not counted. Unless it is given, a sparse precomputed "
-        "graph keeps all its edges.",
+        "int or None",
+        f"The neighbours of a row, itself not counted. None is {Settings.neighbors}, or for a "
+        "sparse precomputed graph all its edges.",
     ),
     "radius": ("float", "A row's neighbours are all rows within it, in place of ``n_neighbors``."),
     "metric": (
@@ -61,7 +63,8 @@ _PARAMETERS = {
     ),
     "missing": (
         "{'error', 'drop', 'median'}",
-        "What to do about a NaN or a masked cell. A dropped row has NaN for its coordinates.",
+        "What to do about a NaN or a masked cell. A dropped row has NaN for its coordinates, and "
+        "'median' drops a row that has no value at all.",
     ),
     "normalize": (
         "{'none', 'counts', 'hellinger', 'l2'}",

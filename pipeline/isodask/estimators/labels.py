@@ -15,6 +15,8 @@ def per_row_values(name: str, given: Any, rows: int) -> tuple[Array, Array]:
     """The values, and whether each is missing."""
     import pandas as pd
 
+    if isinstance(given, list | tuple) and any(isinstance(value, str) for value in given):
+        given = np.array(given, object)  # NumPy's strings all take the longest one's size.
     values = column_or_1d(np.asarray(given), warn=True)
     if len(values) != rows:
         raise InputError(
@@ -27,9 +29,11 @@ def as_words(values: Array, absent: Array) -> Array:
     """Text that is equal for equal values, and empty for a missing one."""
     known = values[~absent]
     whole = known.dtype.kind == "f" and np.isfinite(known).all() and not (known % 1).any()
+    if whole:
+        known = known.astype(np.int64)
     text = np.full(len(values), "", object)
-    text[~absent] = (known.astype(np.int64) if whole else known).astype(str)
-    return text.astype(str)
+    text[~absent] = [str(value) for value in known]
+    return text
 
 
 def classes_of(y: Any, rows: int, user: str, missing: str) -> Classes:
@@ -42,3 +46,19 @@ def classes_of(y: Any, rows: int, user: str, missing: str) -> Classes:
             f"label, or use {opt.missing('drop')}."
         )
     return Classes.of(as_words(labels, absent), user, missing, CellNames())
+
+
+def index_in_another_order(name: str, given: Any, X: Any) -> str | None:
+    """What to say if pandas would pair these values with other rows of X than their places do."""
+    import pandas as pd
+
+    rows = getattr(X, "obs_names", getattr(X, "index", None))
+    own = getattr(given, "index", None)
+    if not (isinstance(rows, pd.Index) and isinstance(own, pd.Index)):
+        return None
+    if own.equals(rows) or len(own) != len(rows) or not own.isin(rows).all():
+        return None
+    return (
+        f"{name} has the index of X in another order. To pair them by index, give "
+        f"{name}.loc[X.index]; to pair them by position, {name}.to_numpy()."
+    )

@@ -1,5 +1,7 @@
 """What an estimator is given, as a matrix and its columns' names."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -15,11 +17,28 @@ def column_names(X: Any) -> list[str] | None:
     """Those of a data frame, an Arrow table or an AnnData, if all are text."""
     if _is_anndata(X):
         names = list(X.var_names)
-        # AnnData numbers the columns that have no names, and lets a name repeat.
-        unnamed = names == list(map(str, range(len(names)))) or len(set(names)) < len(names)
+        unnamed = names == list(map(str, range(len(names))))  # AnnData numbers such columns.
         return None if unnamed else names
     names = list(X.column_names if _is_arrow(X) else getattr(X, "columns", ()))
     return names if names and all(isinstance(name, str) for name in names) else None
+
+
+def are_distinct(names: Sequence[str]) -> bool:
+    return len(set(names)) == len(names)
+
+
+def in_order_of(fitted: Sequence[str], X: Any) -> Any:
+    """X with the columns of the fit, if it has them all by name."""
+    names = column_names(X)
+    if not names or not fitted or names == list(fitted):
+        return X
+    counts = Counter(names) | Counter(fitted)
+    if repeated := [name for name in fitted if counts[name] > 1]:
+        raise InputError(
+            f"Several columns are named {repeated[0]!r}, so they cannot be matched by name. Give "
+            "the columns in the order of the fit, or give each a name of its own."
+        )
+    return select_columns(X, list(fitted)) if set(fitted) <= set(names) else X
 
 
 def select_columns(X: Any, names: list[str]) -> Any:
@@ -39,9 +58,11 @@ def _is_arrow(X: Any) -> bool:
 def values_of(X: Any) -> Any:
     """X without what wraps its numbers. Masked cells become NaN, and Dask stays lazy."""
     if _is_anndata(X):
-        if (X := X.X) is None:
+        X = X.X
+        if X is None:
             raise InputError("The AnnData has no X. Give one of its layers or obsm arrays.")
-        X = X.to_memory() if hasattr(X, "to_memory") else X  # A sparse matrix in a file.
+    if hasattr(type(X), "to_memory"):  # AnnData's sparse matrix in a file.
+        X = X.to_memory()
     elif _is_arrow(X):
         X = X.to_pandas()
     elif hasattr(type(X), "to_dask_array"):
@@ -62,6 +83,8 @@ def checked(X: Any, fewest_rows: int, user: Any) -> Any:
     """`values_of`, as a matrix of numbers. `user` is the estimator, or the function's name."""
     if is_lazy(matrix := values_of(X)):
         return matrix
+    if hasattr(type(matrix), "set_axis") and matrix.ndim == 2:
+        matrix = matrix.set_axis(range(matrix.shape[1]), axis=1)  # Its names may repeat.
     options = {"accept_sparse": "csr", "ensure_all_finite": False, "estimator": user}
     matrix = check_array(matrix, ensure_min_samples=fewest_rows, **options)
     return matrix if matrix.dtype.kind in "biuf" else matrix.astype(float)

@@ -202,7 +202,7 @@ def with_folds(
     folds: int,
     settings: Settings,
 ) -> tuple[TrainingData, Grouping]:
-    selected = run(INPUT.once(select_rows, data, settings.missing == "drop"))
+    selected = run(INPUT.once(select_rows, data, settings.missing))
     prints = run(INPUT.each(data.chunks.shape.chunks, fingerprint_chunk, data.chunks, None))
     copies, plain = (
         run(INPUT.once(find_copies, prints, selected)),

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from isodask.engine.identity import identity_of
+from isodask.engine.identity import identity_of, installed_versions
 from isodask.recipes.sizes import FLOAT64, MB, Sizes
 from isodask.settings.groups import Settings
 from isodask_stages.arrays import Array, Rows, dense, is_sparse
@@ -96,8 +96,7 @@ class Transformer:
                 "scikit-learn transformer that has `fit` and `transform`."
             )
         estimator = clone(estimator)
-        packages = sorted(f"{each.name} {each.version}" for each in metadata.distributions())
-        return cls(name, identity_of((estimator, packages)), estimator, columns)
+        return cls(name, identity_of((estimator, installed_versions())), estimator, columns)
 
     @property
     def baseline(self) -> Baseline | None:

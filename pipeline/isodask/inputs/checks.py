@@ -5,10 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from isodask.inputs.table import Columns
+from isodask.inputs.chunks import conform
+from isodask.inputs.table import Columns, Matrix
 from isodask.settings.groups import LARGEST, Settings
 from isodask_stages.arrays import Array, Rows, is_sparse
 from isodask_stages.errors import InputError, opt
+from isodask_stages.metrics import SIGNED_BRAYCURTIS
+
+_SAMPLED_ROWS = 100
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,7 @@ def rounding_below_zero(distances: Array) -> float:
 
 
 def first_bad_cell(rows: Rows, first_row: int, missing: str, settings: Settings) -> BadCell | None:
-    """The first value in a chunk that is missing, too large, or a negative distance or count."""
+    """The first value in a chunk that is missing, too large, or not of the kind that is needed."""
     values = rows.data if is_sparse(rows) else rows
     metric, tests = settings.distance, list[tuple[Any, str]]()
     if values.dtype.kind == "f" and values.size:
@@ -75,6 +79,18 @@ def first_bad_cell(rows: Rows, first_row: int, missing: str, settings: Settings)
         remedy = "cannot be negative. Give the raw counts, or leave it out."
         negative = (values < 0) & np.isfinite(values)
         tests.append((negative, f"a count for {opt.normalize(settings.normalize)} {remedy}"))
+    if metric.takes_abundances:
+        remedy = "Give the counts or shares, or use another metric"
+        if metric.name == "braycurtis":
+            remedy += f", such as {opt.metric(SIGNED_BRAYCURTIS)}"
+        problem = f"{opt.metric(metric.name)} compares abundances, which cannot be negative."
+        tests.append(((values < 0) & np.isfinite(values), f"{problem} {remedy}."))
+    if metric.name == "haversine":
+        # float32 rounds the poles' latitude up. Degrees get a message of their own.
+        beyond_the_poles = (np.abs(values) > np.pi / 2 + 1e-4) & (np.abs(values) <= 2 * np.pi)
+        beyond_the_poles[:, 1:] = False
+        remedy = "Give the latitude first and the longitude second, both in radians."
+        tests.append((beyond_the_poles, f"a latitude cannot be beyond π/2. {remedy}"))
     for bad, problem in tests:
         if bad.any():
             at = int(bad.argmax())
@@ -86,9 +102,36 @@ def first_bad_cell(rows: Rows, first_row: int, missing: str, settings: Settings)
     return None
 
 
-def complete_rows(rows: Rows) -> Array:
-    """Whether each row has only finite values."""
+def missing_cells(rows: Rows) -> Array:
+    """How many of each row's values are not finite."""
     if not is_sparse(rows):
-        return np.isfinite(rows).all(axis=1)
+        return np.count_nonzero(~np.isfinite(rows), axis=1)
     holes = np.r_[0, np.cumsum(~np.isfinite(rows.data))]
-    return holes[rows.indptr[1:]] == holes[rows.indptr[:-1]]
+    return np.diff(holes[rows.indptr])
+
+
+def complete_rows(rows: Rows) -> Array:
+    return missing_cells(rows) == 0
+
+
+def usable_rows(rows: Rows, missing: str) -> Array:
+    """Whether each row gets coordinates. One that is all medians would be no sample."""
+    if missing == "drop":
+        return complete_rows(rows)
+    if missing == "median":
+        return missing_cells(rows) < rows.shape[1]
+    return np.ones(rows.shape[0], bool)
+
+
+def check_not_logged(anndata: Any, matrix: Matrix, settings: Settings) -> None:
+    """scanpy marks an AnnData whose counts it has replaced by their logarithms. The mark stays when
+    the counts are put back, so it is believed only of values that are not whole."""
+    if settings.normalize != "counts" or "log1p" not in getattr(anndata, "uns", ()):
+        return
+    first_rows = conform(matrix[:_SAMPLED_ROWS], is_sparse(matrix))
+    values = first_rows.data if is_sparse(first_rows) else first_rows
+    if (values[np.isfinite(values)] % 1).any():
+        raise InputError(
+            f"{opt.normalize('counts')} takes raw counts, and these values are logarithms already: "
+            "the AnnData has uns['log1p']. Leave it out, or give the layer that has the counts."
+        )

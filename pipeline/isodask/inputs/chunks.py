@@ -6,11 +6,13 @@ from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
+from crc32c import crc32c
 
 from isodask.inputs.table import Matrix
 from isodask.settings.groups import Settings
 from isodask.store.blocks import StepResult
 from isodask_stages.arrays import Array, Rows, dense, is_sparse
+from isodask_stages.errors import InputError, opt
 from isodask_stages.preparation.scaling import SPARSE_BELOW
 
 _CHUNK_VALUES = 2**22
@@ -143,6 +145,27 @@ class BlocksOfMatrix:
 
     def read(self, block: int) -> dict[str, Any]:
         return to_block(conform(self.matrix[self.shape.span(block)], self.shape.sparse))
+
+
+def checksum(block: Mapping[str, Array]) -> int:
+    return sum(crc32c(array.reshape(-1).view(np.uint8).data) for array in block.values())
+
+
+@dataclass(frozen=True)
+class UnchangedBlocks(BlocksOfMatrix):
+    """The same, from a matrix of the user's whose blocks had these checksums at the fit."""
+
+    crcs: tuple[int, ...]
+
+    def read(self, block: int) -> dict[str, Any]:
+        found = super().read(block)
+        if checksum(found) != self.crcs[block]:
+            raise InputError(
+                "The training rows have been changed since the fit. They were too large to copy "
+                f"within {opt.memory}, so the model reads them from your array. Fit again, to a "
+                "copy or with a higher limit."
+            )
+        return found
 
 
 @dataclass(frozen=True)

@@ -50,7 +50,9 @@ class Job:
 
     def __post_init__(self) -> None:
         self.shape = Shape.of(self.matrix, self.settings)
-        self.vertices, self.content = self.shape.rows, ""
+        self.vertices = self.shape.rows
+        #: Once the input has been read: its hash, and each chunk's checksum.
+        self.content, self.crcs = "", tuple[int, ...]()
         if self.fits_all_rows:
             planning.check_limits(self.shape, self.shape.rows, self.settings)
         self.run = self.environment.runner()
@@ -95,7 +97,7 @@ class Job:
         optional = planning.optional_disk(self.costs(), environment.store)
         self.run.budget = replace(self.run.budget, optional_disk=sum(optional.values()))
         scanned = ingest.scan(self.run, self.matrix, self.shape, self.settings, self.cell_names)
-        self.content = scanned.content
+        self.content, self.crcs = scanned.content, scanned.crcs
         if scanned.like_distances and self.doubt:
             self.doubt(
                 "The input is square and symmetric with a zero diagonal, as a matrix of "

@@ -6,6 +6,7 @@ import numpy as np
 
 from isodask.engine.runner import Runner
 from isodask.inputs.checks import CellNames
+from isodask.inputs.points import StoredPoints
 from isodask.recipes.methods import Fit
 from isodask.recipes.spread import survey
 from isodask.settings.groups import Settings
@@ -29,6 +30,7 @@ def fit_summary(run: Runner, fit: Fit, settings: Settings, cell_names: CellNames
         "method": settings.method,
         "dims": len(eigenvalues),
         "rows_dropped": shape.rows - used,
+        "cells_filled": cells_filled(fit.stored_points),
         "eigenvalues": eigenvalues,
         "residual_variance": residuals[-1] if residuals else None,
         "residual_variances": residuals,
@@ -56,6 +58,16 @@ def fit_summary(run: Runner, fit: Fit, settings: Settings, cell_names: CellNames
         cause = _why_zero(fit, settings, summary["dims"] - zeros)
         notes.append(f"The last {zeros} of {summary['dims']} dimensions are zero: {cause}.")
     return summary | {"notes": notes}
+
+
+def cells_filled(stored_points: StoredPoints) -> int:
+    return stored_points.fill["cells_filled"] if stored_points.fill else 0
+
+
+def filling_notes(cells: int) -> list[str]:
+    if not cells:
+        return []
+    return [f"{cells:,} missing cell(s) were filled with their columns' medians."]
 
 
 def _shares_summary(found: dict[str, Any], settings: Settings) -> dict[str, Any]:
@@ -151,6 +163,7 @@ def _notes(summary: dict[str, Any], settings: Settings) -> list[str]:
     notes = []
     if dropped := summary["rows_dropped"]:
         notes.append(f"{dropped} row(s) with missing values were dropped, and have no coordinates.")
+    notes += filling_notes(summary["cells_filled"])
     if (
         error := summary.get("landmark_error") or 0
     ) > _LARGE_ERROR and settings.landmarks != "auto":

@@ -5,7 +5,7 @@ import math
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import IO, Any
 
@@ -17,7 +17,7 @@ from isodask.models.model import Model
 from isodask.models.validation import check_model, check_sizes
 from isodask.settings.groups import Settings
 from isodask_stages.errors import InputError
-from isodask_stages.metrics import UserMetric
+from isodask_stages.metrics import SIGNED_BRAYCURTIS, UserMetric
 
 FORMAT = 1
 #: Training rows up to this size are read at once. Larger ones stay in the file.
@@ -134,4 +134,12 @@ def read_model(path: Path | IO[bytes], metric: UserMetric | None = None) -> Mode
             blocks = (_read_arrays(archive, f"rows/{chunk}") for chunk in range(shape.chunks))
             model.chunks = Chunks(shape, BlocksInMemory(tuple(blocks)))
         check_model(model)
+        _keep_signed_braycurtis(model)
     return model
+
+
+def _keep_signed_braycurtis(model: Model) -> None:
+    """Earlier releases fitted `braycurtis` to negative values, which now has a name of its own."""
+    chunks = map(model.chunks.blocks.read, range(model.chunks.shape.chunks))
+    if model.settings.metric == "braycurtis" and any((c["values"] < 0).any() for c in chunks):
+        model.settings = replace(model.settings, metric=SIGNED_BRAYCURTIS)

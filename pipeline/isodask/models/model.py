@@ -13,7 +13,7 @@ from isodask.engine.budget import Budget
 from isodask.engine.progress import Progress, silent
 from isodask.engine.runner import Runner
 from isodask.engine.schedulers import Threads
-from isodask.inputs.checks import CellNames, complete_rows, first_bad_cell
+from isodask.inputs.checks import CellNames, first_bad_cell, usable_rows
 from isodask.inputs.chunks import BlocksInMemory, Chunks, Shape, conform
 from isodask.inputs.index import StoredIndex
 from isodask.inputs.points import Points
@@ -168,7 +168,7 @@ class Model:
         raw, how = conform(matrix[span], self.input_shape.sparse), missing or self.settings.missing
         if flaw := first_bad_cell(raw, span.start, how, self.settings):
             raise flaw.error(cell_names)
-        rows = np.flatnonzero(complete_rows(raw)) if how == "drop" else np.arange(raw.shape[0])
+        rows = np.flatnonzero(usable_rows(raw, how))
         return span.start + rows, raw[rows]
 
     def transform(

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -66,14 +66,19 @@ def write_coordinates(
         write_table(path, beside(before, own))
 
 
-def beside(carried: Mapping[str, Array], own: Mapping[str, Array]) -> dict[str, Array]:
-    """The input's columns, renamed where one of ours has their name, and then ours."""
-    columns = {}
-    for name, values in carried.items():
-        while name in own or name in columns:
+def names_beside(carried: Iterable[str], own: Container[str]) -> list[str]:
+    """The input's columns' names, changed where one of ours has them."""
+    names: dict[str, None] = {}
+    for name in carried:
+        while name in own or name in names:
             name = f"{name}_input"
-        columns[name] = values
-    return columns | dict(own)
+        names[name] = None
+    return list(names)
+
+
+def beside(carried: Mapping[str, Array], own: Mapping[str, Array]) -> dict[str, Array]:
+    """The input's columns, and then ours."""
+    return dict(zip(names_beside(carried, own), carried.values(), strict=True)) | dict(own)
 
 
 def write_matrix(path: Path, strips: Iterator[Array]) -> None:
@@ -107,4 +112,5 @@ def write_graph(path: Path, graph: Any) -> None:
 
 
 def text_writer(text: str) -> Writer:
-    return lambda path: path.write_text(text, encoding="utf-8")
+    """The name of a file may hold bytes that are no UTF-8."""
+    return lambda path: path.write_text(text, encoding="utf-8", errors="backslashreplace")

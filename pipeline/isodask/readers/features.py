@@ -6,7 +6,7 @@ from collections.abc import Container, Sequence
 import numpy as np
 
 from isodask.inputs.table import Columns
-from isodask.readers.source import INDEX, Source, listing
+from isodask.readers.source import INDEX, Source, distinct_names, listing
 from isodask_stages.errors import InputError, opt, suggestion
 
 #: In words: id, sample id, sampleid, subject, patient no; but not lipid, or the gene ID2.
@@ -48,12 +48,12 @@ def identifiers(source: Source, positions: Sequence[int]) -> list[int]:
     """The columns of whole numbers whose names say that they identify a row or its subject."""
     if not (source.is_table and source.names):
         return []
-    named = [at for at in positions if at not in source.faults and _is_identifier(source.name(at))]
+    named = [at for at in positions if at not in source.faults and is_identifier(source.name(at))]
     heads = ((at, source.matrix([at])[:4096]) for at in named)
     return [at for at, head in heads if not (head[np.isfinite(head)] % 1).any()]
 
 
-def _is_identifier(name: str) -> bool:
+def is_identifier(name: str) -> bool:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).lower().strip()
     return _IDENTIFIER.fullmatch(words) is not None
 
@@ -81,6 +81,8 @@ def _by_name(names: Sequence[str], wanted: Sequence[str]) -> list[int]:
 def expected_features(source: Source, expected: Columns, named: set[int]) -> Sequence[int]:
     """`named` are the columns that the options gave another role."""
     if expected.names and source.names:
+        if source.names == distinct_names(expected.names):  # From Python, they may repeat.
+            return range(source.width)
         return _by_name(source.names, expected.names)
     unfit = named | {at for at, reason in source.reasons.items() if reason == INDEX}
     if (

@@ -1,6 +1,7 @@
 """A folder of images: each is a row of pixels, and its subfolder is its class."""
 
 import re
+import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -99,13 +100,18 @@ def memory_for_images(folder: Path) -> float:
     return float(len(images) * _pixels(first, _mode(first)).nbytes)
 
 
+def _as_text(name: str) -> str:
+    """A file's name may hold bytes that are no UTF-8, which no output could take."""
+    return os.fsencode(name).decode(errors="backslashreplace")
+
+
 def read_images(file: File, reading: Reading) -> Source:
     folder = file.path
     if reading.transpose:
         raise InputError(f"Each image of a folder is a sample. Leave out {opt.transpose}.")
     images, files = _find_images(folder)
-    names = np.array([path.as_posix() for path in images], object)
-    classes = np.array(["/".join(path.parts[:-1]) for path in images], object)
+    names = np.array([_as_text(path.as_posix()) for path in images], object)
+    classes = np.array([_as_text("/".join(path.parts[:-1])) for path in images], object)
     extras, attached = {"file": lambda: Column(names)}, {"file": "the image's file"}
     if any(classes):
         extras["class"], attached["class"] = lambda: Column(classes), "the image's folder"

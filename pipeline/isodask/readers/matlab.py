@@ -26,7 +26,7 @@ def _arrays(name: str, value: Any) -> Iterator[tuple[str, Any]]:
         for field in value.dtype.names:
             yield from _arrays(f"{name}.{field}", value[field].item())
     elif value.dtype == object:
-        yield name, np.array(["".join(map(str, np.ravel(cell))) for cell in value.flat], str)
+        yield name, np.array(["".join(map(str, np.ravel(cell))) for cell in value.flat], object)
     else:
         yield name, value
 

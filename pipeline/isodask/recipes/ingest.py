@@ -7,13 +7,12 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from crc32c import crc32c
 
 from isodask.engine.runner import Runner
 from isodask.engine.schedulers import Cluster, Done, Key, Scheduler, Threads
 from isodask.engine.steps import Step
 from isodask.inputs.checks import BadCell, CellNames, complete_rows, first_bad_cell
-from isodask.inputs.chunks import BlocksInStrips, Chunks, Shape, conform, to_block
+from isodask.inputs.chunks import BlocksInStrips, Chunks, Shape, checksum, conform, to_block
 from isodask.inputs.square import Evidence
 from isodask.inputs.table import Matrix
 from isodask.recipes.prepare import INPUT
@@ -54,10 +53,6 @@ class _Scan(NamedTuple):
     evidence: Evidence | None
 
 
-def _crc(block: Block) -> int:
-    return sum(crc32c(array.reshape(-1).view(np.uint8).data) for array in block.values())
-
-
 def _sha256(arrays: Iterable[Array]) -> str:
     content = hashlib.sha256()
     for array in arrays:
@@ -72,7 +67,7 @@ def _scan(shape: Shape, settings: Settings, chunk: int, piece: Any) -> _Scan:
     flaw = first_bad_cell(rows, first, settings.missing, settings)
     square = shape.rows == shape.features and not flaw and complete_rows(rows).all()
     evidence = Evidence.of(rows, first) if square else None
-    return _Scan(_sha256(block.values()), _crc(block), flaw, evidence)
+    return _Scan(_sha256(block.values()), checksum(block), flaw, evidence)
 
 
 @dataclass(frozen=True)
@@ -118,7 +113,7 @@ def copy_chunk(
     chunk: int, piece: Any, shape: Shape, content: str, crcs: tuple[int, ...], in_strips: bool
 ) -> Block:
     block = to_block(conform(piece, shape.sparse))
-    if _crc(block) != crcs[chunk]:
+    if checksum(block) != crcs[chunk]:
         raise InputError("The input changed while it was being read. Run the command again.")
     return BlocksInStrips.cut(block["values"], shape) if in_strips else block
 

@@ -79,9 +79,9 @@ def find_centre(parts: StepResult, of_strips: bool, standardise: bool) -> Block:
         columns = pooled(parts)
     if not (deviation := columns.deviation()).any():
         raise identical_rows(int(columns.total[0]))
-    scale = (
-        1 / np.where(deviation > 0, deviation, np.inf) if standardise else np.ones(len(deviation))
-    )
+    scale = np.ones(len(deviation))
+    if standardise:
+        scale = 1 / np.where(columns.varies(), deviation, np.inf)
     return {
         "mean": columns.mean,
         "scale": scale,
@@ -142,4 +142,4 @@ def _cost(sizes: Sizes) -> Cost:
     return Cost(streaming_memory(sizes) + copies * square, disk=stored * square + columns)
 
 
-MOMENTS = Stage("moments", 3, _cost)
+MOMENTS = Stage("moments", 4, _cost)

@@ -260,4 +260,4 @@ def _cost(sizes: Sizes) -> Cost:
     return Cost(task, max(merging, index.alone), disk)
 
 
-NEIGHBORS = Stage("neighbors", 3, _cost)
+NEIGHBORS = Stage("neighbors", 4, _cost)

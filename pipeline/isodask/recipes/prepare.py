@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from isodask.engine.runner import Runner
-from isodask.inputs.checks import complete_rows
+from isodask.inputs.checks import missing_cells, usable_rows
 from isodask.inputs.chunks import Chunks, stack
 from isodask.inputs.points import StoredPoints
 from isodask.recipes.normalize import normalization
@@ -49,12 +49,13 @@ class TrainingData:
         return ~np.isin(self.folds["folds"], (-1, fold)) & (self.folds["beside"] != fold)
 
 
-def select_rows(data: TrainingData, drop: bool) -> Block:
+def select_rows(data: TrainingData, missing: str) -> Block:
     """The rows in use, each as a vertex of its own."""
     shape = data.chunks.shape
     used = np.ones(shape.rows, bool)
-    for chunk in range(shape.chunks if drop else 0):
-        used[shape.span(chunk)] = complete_rows(data.chunks[chunk])
+    if missing != "error":
+        for chunk in range(shape.chunks):
+            used[shape.span(chunk)] = usable_rows(data.chunks[chunk], missing)
     if data.labels:
         used &= data.labels["codes"] >= 0
     if data.folds:
@@ -74,18 +75,20 @@ def select_rows(data: TrainingData, drop: bool) -> Block:
 def find_medians(chunks: Chunks, selected: StepResult) -> Block:
     shape, used = chunks.shape, selected["vertices"] >= 0
     width = shape.features if shape.sparse else max(1, _MEDIAN_VALUES // shape.rows)
-    found = []
+    found, filled = [], 0
     for first in range(0, shape.features, width):
         parts = [
             chunks[chunk][:, first : first + width][used[shape.span(chunk)]]
             for chunk in range(shape.chunks)
         ]
-        found.append(scaling.medians(stack(parts).astype(float)))
-    return {"fill": np.concatenate(found)}
+        columns = stack(parts).astype(float)
+        found.append(scaling.medians(columns))
+        filled += int(missing_cells(columns).sum())
+    return {"fill": np.concatenate(found), "cells_filled": filled}
 
 
 def fingerprint_chunk(chunk: int, chunks: Chunks, fill: StepResult | None) -> Block:
-    preparation = Preparation(**fill.read()) if fill else Preparation()
+    preparation = Preparation.of(fill.read() if fill else {})
     raw, tile = chunks[chunk], chunks.shape.tile
     parts = [
         fingerprint(preparation.filled(raw[i : i + tile])) for i in range(0, raw.shape[0], tile)
@@ -154,7 +157,7 @@ def prepare(
 ) -> StoredPoints:
     """With `merge`, identical rows become one vertex and the vertices get their order."""
     chunks = data.chunks
-    selected = vertices = run(INPUT.once(select_rows, data, settings.missing == "drop"))
+    selected = vertices = run(INPUT.once(select_rows, data, settings.missing))
     fill = None
     if settings.missing == "median":
         fill = run(INPUT.once(find_medians, chunks, vertices))
@@ -191,7 +194,9 @@ def _cost(sizes: Sizes) -> Cost:
     covariances = FLOAT64 * (settings.pca or shape.features) ** 2 * is_whitened
     task = sizes.reading + sizes.tile + moments + survey + 6 * covariances  # With LAPACK's copies.
     data += covariances * (1 + min(MOST_PASS_TASKS, shape.chunks))
-    surveyed_sums = FLOAT64 * shape.features * (2 + min(sizes.d, 10)) * min(MOST_PASS_TASKS, shape.chunks)
+    surveyed_sums = (
+        FLOAT64 * shape.features * (2 + min(sizes.d, 10)) * min(MOST_PASS_TASKS, shape.chunks)
+    )
     data += surveyed_sums * (not settings.distance.is_precomputed)
     column_strips = 4 * FLOAT64 * _MEDIAN_VALUES
     alone = task + column_strips * (settings.missing == "median" and data > 30 * MB)
@@ -206,4 +211,4 @@ def _cost(sizes: Sizes) -> Cost:
     return Cost(task, max(alone, merging), data + stored)
 
 
-INPUT = Stage("input", 6, _cost)
+INPUT = Stage("input", 7, _cost)

@@ -170,7 +170,7 @@ class Sizes:
     def reading(self) -> float:
         """Opening the vertices, and taking a tile of them."""
         metric, library = self.settings.column_metric, 0.0
-        if metric.allows_nan or (self.shape.sparse and metric.power == 1):
+        if self.shape.sparse and metric.power == 1:
             library = SCIKIT_LEARN
         elif self.shape.sparse or not metric.power:
             library = SCIPY
@@ -186,8 +186,8 @@ class Sizes:
         sparse_product = (FLOAT64 + INT64 + 2 * FLOAT64) * self.shape.sparse
         pairs = min(self.n, self.shape.tile) ** 2
         all_pairs = 2 * self.tile + pairs * (bound + candidate + sparse_product)
-        if not (metric := self.settings.distance).power:  # A tile in float64, and its checks.
-            all_pairs = 2 * self.tile + pairs * FLOAT64 * (4 if metric.allows_nan else 2)
+        if not self.settings.distance.power:  # A tile in float64, and its checks.
+            all_pairs = 2 * self.tile + pairs * FLOAT64 * 2
         if not self.may_have_index:
             return self.reading + all_pairs
         queries, features = min(self.n, self.shape.step, QUERY_ROWS), self.shape.features

@@ -33,7 +33,7 @@ def learn_weighting(parts: StepResult, scatters: StepResult | None) -> Block:
     """From the training rows' variances, or with `scatters` from their covariances."""
     columns = pooled(parts)
     spread = total(scatters, "scatter") if scatters else columns.spread
-    return weighting.from_spread(spread * (columns.low < columns.high) / (columns.total - 1))
+    return weighting.from_spread(spread * columns.varies() / (columns.total - 1))
 
 
 def with_weighting(run: Runner, stored_points: StoredPoints) -> StoredPoints:

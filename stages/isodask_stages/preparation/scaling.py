@@ -14,6 +14,8 @@ from isodask_stages.preparation.row_maps import ROW_MAPS
 NOTHING = np.empty(0)
 #: A matrix with at least this share of its cells filled gains nothing from being sparse.
 SPARSE_BELOW = 0.25
+#: What a long sum, or printing with 15 digits, may leave of a value.
+_ROUNDING = 1e-14
 
 
 class Moments(NamedTuple):
@@ -29,6 +31,10 @@ class Moments(NamedTuple):
 
     def deviation(self) -> Array:
         return np.where(self.low < self.high, np.sqrt(self.spread / self.total), 0)
+
+    def varies(self) -> Array:
+        """Whether each column is more than a constant and its rounding, as a sum of shares is."""
+        return self.deviation() > _ROUNDING * np.abs(self.mean)
 
 
 def moments(rows: Rows, counts: Array) -> Moments:
@@ -71,7 +77,7 @@ def pool(parts: Iterable[Moments]) -> Moments:
 
 
 def shift_and_scale(columns: Moments, how: str, metric: Metric = EUCLIDEAN) -> tuple[Array, Array]:
-    """A constant column is only shifted.
+    """A constant column is only shifted, unless it is so large that its rounding would show.
 
     Data that could be sparse is not shifted even if it is dense, so that both round alike,
     unless the metric would see that.
@@ -87,7 +93,9 @@ def shift_and_scale(columns: Moments, how: str, metric: Metric = EUCLIDEAN) -> t
         centre = np.where(width > 0, np.round(columns.mean / grain) * grain, columns.mean)
     if metric.ignores_shifts and columns.filled.mean() < SPARSE_BELOW * columns.total[0]:
         centre = np.zeros_like(centre)
-    return centre, 1 / np.where(width > 0, width, 1)
+    large_constant = (columns.low < columns.high) & (np.abs(columns.mean) > 1)
+    width = np.where(columns.varies(), width, np.where(large_constant, np.abs(columns.mean), 1))
+    return centre, 1 / width
 
 
 def medians(columns: Rows) -> Array:
@@ -169,7 +177,7 @@ class Preparation(NamedTuple):
             rows *= self.stretch
         if len(self.whitening):
             rows = rows @ self.whitening
-        return ROW_MAPS[metric.row_map](rows, metric.name) if metric.row_map else rows
+        return ROW_MAPS[metric.row_map](rows, metric) if metric.row_map else rows
 
     def restore(self, rows: Array, were_sparse: bool) -> Array:
         """Back from principal components or scaled rows, as far as the input's units."""

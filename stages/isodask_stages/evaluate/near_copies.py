@@ -1,0 +1,100 @@
+"""Near-copies: rows that are far closer to each other than to any other, as replicates are.
+
+Among independent rows of dimension m, j log(rⱼ₊₁ / rⱼ) is exponential with mean 1 / m, where rⱼ is
+the distance to a row's j-th neighbour. After a row's near-copies comes a gap far wider than that.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from isodask_stages.arrays import Array
+from isodask_stages.native import helper, kernel
+from isodask_stages.neighbors.lists import NO_NEIGHBOR, NeighborLists
+
+#: The neighbours that are looked at. A larger group of near-copies is not found.
+MOST_NEIGHBORS = 128
+#: The ranks that the usual gap is measured on. Further out, the density is no longer even.
+_NEAR_RANKS = 12
+#: A gap is clear if chance gives one so wide to this share of the rows, and the distance grows by
+#: this factor over it.
+_BY_CHANCE, _SMALLEST_STEP = 0.03, 1.1
+#: The share of the rows that must show a clear gap.
+_SHARE_WITH_A_GAP = 0.25
+#: Near-copies leak if their outcomes differ this many times less than those beyond the gap do. The
+#: difference must be this share of what chance gives, and this many standard errors.
+_LEAK, _NOTABLE, _STANDARD_ERRORS = 3, 0.15, 3
+
+
+class Gaps(NamedTuple):
+    #: How many of each row's neighbours come before its gap.
+    counts: Array
+    is_clear: Array
+
+
+def find_gaps(distances: Array, most: Array) -> Gaps:
+    """Each row's last clear gap. `distances` rise along each row, and a row may have at `most` so
+    many near-copies. Parting near-copies leaks, and joining others costs little. So a row with no
+    clear gap gets its widest, or the usual count if that is more."""
+    with np.errstate(invalid="ignore"):  # A list that is not full ends in infinities.
+        steps = np.diff(np.log(np.maximum(distances, 1e-300)), axis=1)
+    steps[~np.isfinite(steps)] = 0
+    ranks = np.arange(1, steps.shape[1] + 1)
+    spacings = ranks * steps
+    usual = np.median(spacings[:, :_NEAR_RANKS].mean(axis=0))
+    steps[ranks > most[:, None]] = 0
+    chances = _BY_CHANCE / ranks**2  # The few near ranks take most of it.
+    clear = (spacings > -np.log(chances) * usual) & (steps > np.log(_SMALLEST_STEP))
+    last_clear, widest = (ranks * clear).max(axis=1), steps.argmax(axis=1) + 1
+    is_clear = last_clear > 0
+    usual_count = int(np.median(last_clear[is_clear])) if is_clear.any() else 1
+    return Gaps(np.maximum(widest, np.where(is_clear, last_clear, usual_count)), is_clear)
+
+
+def would_leak(gaps: Gaps, differences: Array, by_chance: float) -> bool:
+    """Whether many rows have near-copies that give their outcome away. `differences` has how far
+    each neighbour's outcome is from the row's own, and `by_chance` how far any two rows' are."""
+    if gaps.is_clear.mean() < _SHARE_WITH_A_GAP:
+        return False
+    rows = np.flatnonzero(gaps.is_clear)
+    before, beyond = differences[rows, 0], differences[rows, gaps.counts[rows]]
+    error = np.std(beyond - before) / np.sqrt(len(rows))
+    is_notable = beyond.mean() - before.mean() > max(_NOTABLE * by_chance, _STANDARD_ERRORS * error)
+    return bool(is_notable and _LEAK * before.mean() < beyond.mean())
+
+
+def largest_group(gaps: Gaps) -> int:
+    """Twice the size of nearly every clear group. It keeps stray links from chaining all rows."""
+    return 2 * (1 + int(np.quantile(gaps.counts[gaps.is_clear], 0.9)))
+
+
+def near_copies(lists: NeighborLists, gaps: Gaps, largest: int) -> Array:
+    """A group for each row, by single linkage over the neighbours before its gap."""
+    before_gap = np.arange(lists.vertices.shape[1]) < gaps.counts[:, None]
+    tails, ranks = np.nonzero(before_gap & (lists.vertices != NO_NEIGHBOR))
+    order = np.argsort(lists.distances[tails, ranks], kind="stable")
+    heads = lists.vertices[tails, ranks].astype(np.int64)
+    roots, sizes = np.arange(len(before_gap)), np.ones(len(before_gap), np.int64)
+    _link(tails[order], heads[order], largest, roots, sizes)
+    return np.unique(roots, return_inverse=True)[1]
+
+
+@kernel
+def _link(tails: Array, heads: Array, largest: int, roots: Array, sizes: Array) -> int:
+    """Kruskal's method, skipping any edge that would make a group too large."""
+    for edge in range(len(tails)):
+        one, other = _root(roots, tails[edge]), _root(roots, heads[edge])
+        if one != other and sizes[one] + sizes[other] <= largest:
+            roots[one] = other
+            sizes[other] += sizes[one]
+    for row in range(len(roots)):
+        roots[row] = _root(roots, row)
+    return 0
+
+
+@helper
+def _root(roots: Array, row: int) -> int:
+    while roots[row] != row:
+        roots[row] = roots[roots[row]]
+        row = roots[row]
+    return row
