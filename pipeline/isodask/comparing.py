@@ -15,19 +15,20 @@ from isodask.estimators.docstrings import with_shared_text
 from isodask.estimators.labels import as_words, classes_of, index_in_another_order, per_row_values
 from isodask.estimators.parameters import as_parameter, in_python_terms, options_from
 from isodask.estimators.running import Running
-from isodask.evaluation import folds as groupings
 from isodask.evaluation.candidates import choose_candidates, default_methods, shared_settings
 from isodask.evaluation.findings import Findings
-from isodask.evaluation.folds import Grouping
+from isodask.evaluation.grouping import Grouping, by_column, by_keyword, from_columns
 from isodask.evaluation.study import Study, scoring
 from isodask.evaluation.transformers import Transformer
 from isodask.inputs.checks import CellNames, check_not_logged
 from isodask.inputs.chunks import Shape
 from isodask.inputs.classes import Response, Target
 from isodask.inputs.table import Columns
+from isodask.readers.features import is_identifier
 from isodask.readers.source import unused_name
 from isodask.settings.groups import GROUPINGS, CompareOptions, Evaluation, Settings
 from isodask.settings.methods import BASELINES, METHOD_OPTIONS, METHODS
+from isodask_stages.arrays import Array
 from isodask_stages.errors import InputError, opt, suggestion
 
 _RESERVED = "none", "majority", "mean", "fold", *METHODS, *BASELINES
@@ -57,7 +58,8 @@ def compare(
 ) -> Any:
     """Cross-validate reductions: how well is y predicted on held-out rows after each?
 
-    Filling, scaling, the reduction and the learner's tuning see only a fold's training rows.
+    Filling, scaling, the reduction and the learner's tuning see only a fold's training rows. A
+    column of X that is named as an identifier, such as 'patient_id', is no feature.
 
     Parameters
     ----------
@@ -69,7 +71,8 @@ def compare(
         transformers their names. None is all of isodask's own that suit y.
     groups : array-like of shape (n_samples,) or str, default=None
         Rows with the same value share a fold. Or the name of such a column of X; 'none', for
-        independent rows; or 'blocks', for rows in time order. None looks for signs of the last.
+        independent rows; or 'blocks', for rows in time order. None finds them from the data,
+        and then gives the scores both ways.
     n_components : int or list of int, default=None
         The dimensions to score. None is a spread for the data, and leaves a transformer its own.
     n_neighbors : int or list of int, default=None
@@ -93,10 +96,10 @@ def compare(
     Returns
     -------
     scores : pandas.DataFrame
-        A row for each method, k and dimension, the best first. Its ``attrs`` say which folds were
-        used and why, and hold the best method's confusion matrix and the notes.
+        A row for each method, k and dimension, the best first. Its ``attrs`` hold the answer in
+        words, which folds were used and why, the best method's confusion matrix and the notes.
     predictions : pandas.DataFrame
-        If asked for: each row's fold, and what each method at its best predicted for it.
+        If asked for: each row's fold, and what each row of ``scores`` predicted for it.
 
     Examples
     --------
@@ -114,8 +117,11 @@ def compare(
             if misalignment := index_in_another_order(name, values, X):
                 raise InputError(misalignment)
         X, groups, column = _without_groups(X, groups)
+        X, identifiers = _without_identifiers(X)
         names, matrix = matrices.column_names(X) or [], matrices.checked(X, 2, "compare")
-        columns = Columns(matrix.shape[1], tuple(names) if matrices.are_distinct(names) and names else None)
+        columns = Columns(
+            matrix.shape[1], tuple(names) if matrices.are_distinct(names) and names else None
+        )
         options |= {"n_components": n_components, "n_neighbors": n_neighbors, "folds": folds}
         options |= {"classifier": classifier, "score": score, "scale": scale, "missing": missing}
         given = options_from(options | {"random_state": random_state})
@@ -130,9 +136,11 @@ def compare(
             else _methods(methods, None if shared.pca else columns.names)
         )
         candidates = choose_candidates(chosen, wanted, shared, shape, response, evaluation.folds)
-        study = Study(
-            shape, response, _grouping(groups, column, rows), evaluation, shared, *candidates
-        )
+        if groups is None:
+            grouping = from_columns(identifiers.items(), response, evaluation.folds)
+        else:
+            grouping = _grouping(groups, column, rows)
+        study = Study(shape, response, grouping, evaluation, shared, *candidates)
         with Running(n_jobs, memory_limit, store, verbose).environment(
             shape, shared
         ) as environment:
@@ -153,12 +161,26 @@ def _without_groups(X: Any, groups: Any) -> tuple[Any, Any, str]:
     return matrices.select_columns(X, [name for name in names if name != groups]), X[groups], groups
 
 
+def _without_identifiers(X: Any) -> tuple[Any, dict[str, Array]]:
+    """X without the columns that are named as identifiers and hold no fractions, and those."""
+    names, identifiers = matrices.column_names(X) or [], {}
+    if matrices.is_anndata(X) or not matrices.are_distinct(names):
+        return X, {}
+    for name in filter(is_identifier, names):
+        values, absent = per_row_values(name, X[name], len(X))
+        if values.dtype.kind != "f" or not (values[~absent] % 1).any():
+            identifiers[name] = as_words(values, absent)
+    if not identifiers:
+        return X, {}
+    warnings.warn(f"Set aside as identifiers: {', '.join(identifiers)}.", stacklevel=3)
+    features = [name for name in names if name not in identifiers]
+    return matrices.select_columns(X, features), identifiers
+
+
 def _grouping(groups: Any, name: str, rows: int) -> Grouping:
-    if groups is None:
-        return Grouping(None)
     if isinstance(groups, str):
-        return groupings.by_keyword(groups)
-    return groupings.by_column(name, as_words(*per_row_values("groups", groups, rows)))
+        return by_keyword(groups)
+    return by_column(name, as_words(*per_row_values("groups", groups, rows)))
 
 
 def _response(y: Any, rows: int, score: str | None, missing: str) -> Response:
@@ -190,21 +212,19 @@ def _methods(given: Any, names: tuple[str, ...] | None) -> list[str | Transforme
 def _frame(summary: dict[str, Any]) -> pd.DataFrame:
     """It warns of what a user who reads only the scores would miss."""
     scores = pd.DataFrame(summary.pop("scores")).astype({"k": "Int64", "dims": "Int64"})
-    skipped = (f"Skipped {name}: {why}" for name, why in summary["skipped"].items())
-    for warning in (*[summary["groups_reason"]] * summary["groups_found"], *skipped):
-        warnings.warn(warning, stacklevel=3)
+    if summary["groups_found"]:
+        warnings.warn(f"{summary['groups_reason']} {summary['answer']}", stacklevel=3)
+    for name, why in summary["skipped"].items():
+        warnings.warn(f"Skipped {name}: {why}", stacklevel=3)
     scores.attrs = summary
     return scores
 
 
 def _predictions(findings: Findings, y: Any) -> pd.DataFrame:
     """Classes are given back as the values of y."""
-    frame = pd.DataFrame(
-        findings.prediction_columns(), index=y.index if isinstance(y, pd.Series) else None
-    )
+    labels = None
     if not isinstance(findings.response, Target):
         codes, firsts = np.unique(findings.response.codes, return_index=True)
-        own = np.ravel(y)[firsts[codes >= 0]].astype(object)
-        for method, found in findings.predictions.items():
-            frame[method] = np.where(findings.folds >= 0, own[found], np.array(None))
-    return frame.infer_objects()
+        labels = np.ravel(np.asarray(y, object))[firsts[codes >= 0]]
+    index = y.index if isinstance(y, pd.Series) else None
+    return pd.DataFrame(findings.prediction_columns(labels), index=index).infer_objects()

@@ -15,6 +15,7 @@ from isodask.evaluation.candidates import choose_candidates, default_methods, sh
 from isodask.evaluation.findings import Entry, Findings
 from isodask.evaluation.study import Study, scoring
 from isodask.inputs.chunks import Shape
+from isodask.inputs.classes import Classes
 from isodask.inputs.table import Table
 from isodask.jobs.environment import command_environment
 from isodask.outputs.files import Writer, check_targets, write_all
@@ -78,10 +79,10 @@ def _run_and_draw(
     findings, pictures, cumulative = study.run(run, data), [], list[float]()
     for entry in findings.leaders():
         if entry.candidate and entry.result:
-            first, supervised = entry.result.read(0), entry.candidate.settings.algorithm.supervised
-            title = (
-                entry.method + f" (k = {entry.k})" * bool(entry.k) + ", held-out rows" * supervised
-            )
+            first = entry.result.read(0)
+            title = f"{entry.method} (k = {entry.k})" if entry.k else entry.method
+            if entry.candidate.is_supervised:
+                title += ", held-out rows of fold 1"
             pictures.append(Picture(title, first["picture"], rows=first["picture_rows"]))
             cumulative = first["cumulative"] if entry.method == "pca" else cumulative
     return findings, pictures, cumulative
@@ -113,6 +114,8 @@ def _writers(
         for name in _SCORE_COLUMNS
         if name in rows[0]
     }
-    own = {"row": np.arange(len(findings.folds)) + 1} | findings.prediction_columns()
+    response = findings.response
+    own = {"row": np.arange(len(response.codes)) + 1}
+    own |= findings.prediction_columns(response.names if isinstance(response, Classes) else None)
     tables = (partial(write_table, columns=each) for each in (scores, beside(table.carried, own)))
     return dict(zip(files, (text_writer(comparison_report(comparison)), *tables), strict=True))

@@ -127,13 +127,15 @@ class _Embedding:
         try:
             for reason in study.skipped.values():
                 raise InputError(reason)
-            found = study.held_out_picture(run, data, self.job.settings)
+            found, folds = study.held_out_picture(run, data, self.job.settings)
         except InputError as error:
             notes.append(f"No rows could be held out for the report. {error}")
             return
-        self.held_out = Picture("Held-out rows", found["picture"], rows=found["picture_rows"])
-        if study.grouping.found and not self.products.evaluate:
-            notes.append(f"For the held-out rows: {spell(study.grouping.reason)}")
+        self.held_out = Picture(
+            "Held-out rows of fold 1", found["picture"], rows=found["picture_rows"]
+        )
+        if folds.grouping.found and not self.products.evaluate:
+            notes.append(f"For the held-out rows: {spell(folds.description)}")
 
     def _dimension_curve(
         self, run: Runner, data: TrainingData, found: dict[str, Any]

@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from isodask.commands import text
-from isodask.evaluation import folds
-from isodask.evaluation.folds import Grouping
+from isodask.evaluation.grouping import Grouping, by_column, by_keyword, from_columns
 from isodask.inputs.checks import CellNames
 from isodask.inputs.classes import Classes, Response, Target
 from isodask.inputs.table import Table
@@ -26,12 +25,12 @@ def response_of(table: Table, user: str, missing: str, cell_names: CellNames) ->
 
 def grouping_of(table: Table, given: Mapping[str, Any], response: Response) -> Grouping:
     if name := table.groups_name:
-        return folds.by_column(name, classes(table.column(name)))
+        return by_column(name, classes(table.column(name)))
     if keyword := Reading.pick(given).groups:
-        return folds.by_keyword(keyword.lower())
+        return by_keyword(keyword.lower())
     others = (name for name in table.carried if name not in (table.label_name, table.target_name))
     columns = ((name, classes(table.column(name))) for name in others)
-    return folds.from_columns(columns, response, Evaluation.pick(given).folds)
+    return from_columns(columns, response, Evaluation.pick(given).folds)
 
 
 def evaluation_lines(evaluation: Mapping[str, Any]) -> list[str]:
@@ -61,6 +60,7 @@ def evaluation_lines(evaluation: Mapping[str, Any]) -> list[str]:
         "folds:",
         *text.aligned(header, rows),
         *_confusion_lines(evaluation["confusion"]),
+        text.printable(evaluation["answer"]),
         *(f"Skipped {name}: {text.printable(why)}" for name, why in evaluation["skipped"].items()),
     ]
 

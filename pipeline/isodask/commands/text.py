@@ -44,5 +44,7 @@ def closing_lines(summary: Mapping[str, Any]) -> list[str]:
             for s in summary["stages"]
         )
         lines.append(f"Stages: {', '.join(times)}")
-        lines.append(f"The store {printable(summary['store'])} holds {show_size(summary['store_bytes'])}")
+        lines.append(
+            f"The store {printable(summary['store'])} holds {show_size(summary['store_bytes'])}"
+        )
     return lines + [f"Wrote {printable(path)}" for path in summary.get("outputs", [])]

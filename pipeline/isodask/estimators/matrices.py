@@ -15,7 +15,7 @@ from isodask_stages.errors import InputError
 
 def column_names(X: Any) -> list[str] | None:
     """Those of a data frame, an Arrow table or an AnnData, if all are text."""
-    if _is_anndata(X):
+    if is_anndata(X):
         names = list(X.var_names)
         unnamed = names == list(map(str, range(len(names))))  # AnnData numbers such columns.
         return None if unnamed else names
@@ -42,12 +42,12 @@ def in_order_of(fitted: Sequence[str], X: Any) -> Any:
 
 
 def select_columns(X: Any, names: list[str]) -> Any:
-    if _is_anndata(X):
+    if is_anndata(X):
         return X[:, names]
     return X.select(names) if _is_arrow(X) else X[names]
 
 
-def _is_anndata(X: Any) -> bool:
+def is_anndata(X: Any) -> bool:
     return hasattr(type(X), "var_names") and hasattr(type(X), "obsm")
 
 
@@ -57,7 +57,7 @@ def _is_arrow(X: Any) -> bool:
 
 def values_of(X: Any) -> Any:
     """X without what wraps its numbers. Masked cells become NaN, and Dask stays lazy."""
-    if _is_anndata(X):
+    if is_anndata(X):
         X = X.X
         if X is None:
             raise InputError("The AnnData has no X. Give one of its layers or obsm arrays.")

@@ -9,7 +9,7 @@ from isodask.evaluation.transformers import Transformer
 from isodask.inputs.chunks import Shape
 from isodask.inputs.classes import Classes, Response
 from isodask.settings.groups import CompareOptions, Settings
-from isodask.settings.methods import METHOD_OPTIONS, METHODS, options_of
+from isodask.settings.methods import BASELINES, METHOD_OPTIONS, METHODS, options_of
 from isodask_stages.errors import InputError, opt
 
 _SPREAD = (1, 2, 3, 5, 10, 20)
@@ -31,6 +31,10 @@ class Candidate(NamedTuple):
     @property
     def method(self) -> str:
         return self.transformer.name if self.transformer else self.settings.method
+
+    @property
+    def is_supervised(self) -> bool:
+        return (self.transformer or self.settings.algorithm).supervised
 
     @property
     def k(self) -> int | None:
@@ -72,6 +76,8 @@ def choose_candidates(
     for method in known:
         name = method if isinstance(method, str) else method.name
         takes = options_of(name)
+        if name in BASELINES and "metric" in takes:
+            _check_plain_metric(name, shared)
         kept = {k: v for k, v in vars(shared).items() if k in takes or k not in METHOD_OPTIONS}
         try:
             if shared.distance.is_precomputed and not (name in METHODS and "metric" in takes):
@@ -90,6 +96,17 @@ def choose_candidates(
         for k in wanted.neighbors if by_count else [settings.neighbors]:
             candidates.append(Candidate(replace(settings, neighbors=k), own))
     return candidates, skipped
+
+
+def _check_plain_metric(baseline: str, shared: Settings) -> None:
+    """Its library would go on without the metric's parameters."""
+    metric = shared.distance
+    if metric.params != "{}" or metric.is_weighted:
+        raise InputError(
+            f"{baseline} cannot take the {opt.p} or {opt.metric_params} that "
+            f"{opt.metric(shared.metric)} has here. Leave it out of {opt.methods}, or give a "
+            "metric that has no parameters."
+        )
 
 
 def _up_to(dims: Sequence[int], limit: float) -> tuple[int, ...]:

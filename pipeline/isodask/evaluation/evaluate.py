@@ -247,5 +247,5 @@ def _cost(sizes: Sizes) -> Cost:
 #: Its tasks run the other stages, so their versions are part of its own.
 _INNER_VERSIONS = [stage.version for recipe in RECIPES.values() for stage in recipe.stages]
 EVALUATE = Stage(
-    "evaluate", [4, INPUT.version, NORMALIZE.version, PCA_STAGE.version, *_INNER_VERSIONS], _cost
+    "evaluate", [5, INPUT.version, NORMALIZE.version, PCA_STAGE.version, *_INNER_VERSIONS], _cost
 )

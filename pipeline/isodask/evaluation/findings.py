@@ -1,20 +1,33 @@
-"""What an evaluation found: the ranked scores, and the best method's mistakes."""
+"""What an evaluation found on one set of folds: the predictions, and their ranked scores."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from isodask.evaluation.candidates import Candidate
+from isodask.evaluation.grouping import Grouping
 from isodask.inputs.classes import Classes, Response
+from isodask.readers.source import unused_name
+from isodask.recipes.prepare import TrainingData
 from isodask.store.blocks import StepResult
 from isodask_stages.arrays import Array
-from isodask_stages.evaluate.scores import AS_GOOD, BEST, Gap, class_scores, regression_scores
+from isodask_stages.evaluate.scores import (
+    AS_GOOD,
+    BEST,
+    WORSE,
+    Gap,
+    class_scores,
+    regression_scores,
+)
 
 #: The key under which each choice of `score` is reported.
 MEASURES = {"accuracy": "accuracy", "balanced": "balanced_accuracy", "r2": "r2"}
 #: With more classes, only their recall is given.
 _MOST_CONFUSED = 100
+#: Of the columns of predictions with the rows taken to be independent.
+INDEPENDENT_PREFIX = "independent_"
 
 
 class Entry(NamedTuple):
@@ -23,33 +36,66 @@ class Entry(NamedTuple):
     method: str
     candidate: Candidate | None
     dims: int | None
+    #: For each row when it was held out: a class number or a value.
+    predicted: Array
     #: Each measure's value in each fold. The folds are the same for every entry.
     scores: dict[str, list[float]]
-    #: The step with its predictions, and their name there.
-    result: StepResult | None = None
-    array: str = ""
+    #: The step that made the predictions.
+    result: StepResult | None
 
     @property
     def k(self) -> int | None:
         return self.candidate.k if self.candidate else None
 
 
+class Folds(NamedTuple):
+    #: Each row's, or −1.
+    of_rows: Array
+    grouping: Grouping
+    #: The sentences that say which folds these are, and why.
+    description: str
+
+    @classmethod
+    def of(cls, data: TrainingData, grouping: Grouping) -> "Folds":
+        assert data.folds
+        return cls(data.folds["folds"], grouping, grouping.described(data.folds["by_class"]))
+
+
 @dataclass
 class Findings:
     response: Response
-    #: Each row's fold, or −1.
-    folds: Array
+    folds: Folds
+    #: For each row, what its fold's training rows say without any feature.
+    guessed: Array
     #: The measure that ranks.
     measure: str
     #: Best first, after `rank`.
     entries: list[Entry] = field(default_factory=list)
     skipped: dict[str, str] = field(default_factory=dict)
-    #: For each method's best entry and each row, a class number or a value.
-    predictions: dict[str, Array] = field(default_factory=dict)
+    #: Where the folds were found from the data: the same, with the rows taken to be independent.
+    if_independent: "Findings | None" = None
+
+    @classmethod
+    def begin(
+        cls, response: Response, data: TrainingData, grouping: Grouping, measure: str
+    ) -> "Findings":
+        """With the guess fitted to each fold: its training rows' largest class, or their mean."""
+        folds = Folds.of(data, grouping)
+        training = [data.trains_for(fold) for fold in range(folds.of_rows.max() + 1)]
+        if isinstance(response, Classes):
+            guesses = [np.bincount(response.codes[rows]).argmax() for rows in training]
+        else:
+            guesses = [response.values[rows].mean() for rows in training]
+        return cls(response, folds, np.array(guesses)[folds.of_rows], measure)
+
+    @cached_property
+    def _held_out(self) -> list[Array]:
+        folds = self.folds.of_rows
+        return [np.flatnonzero(folds == fold) for fold in range(folds.max() + 1)]
 
     @property
     def fold_count(self) -> int:
-        return int(self.folds.max()) + 1
+        return len(self._held_out)
 
     def add(
         self,
@@ -60,33 +106,34 @@ class Findings:
         array: str,
     ) -> bool:
         """False if a fold has no such predictions."""
-        response, scores = self.response, []
-        for fold in range(self.fold_count):
-            if (predicted := result.read(fold, array).get(array)) is None:
+        predicted = np.zeros_like(self.guessed)
+        for fold, rows in enumerate(self._held_out):
+            block = result.read(fold, array)
+            if array not in block:
                 return False
-            if isinstance(response, Classes):
-                scores.append(class_scores(response.codes[self.folds == fold], predicted))
-            else:
-                scores.append(regression_scores(response.values[self.folds == fold], predicted))
-        by_measure = {name: [each[name] for each in scores] for name in scores[0]}
-        self.entries.append(Entry(method, candidate, dims, by_measure, result, array))
+            predicted[rows] = block[array]
+        self.entries.append(
+            Entry(method, candidate, dims, predicted, self._scores(predicted), result)
+        )
         return True
 
+    def _scores(self, predicted: Array) -> dict[str, list[float]]:
+        response, by_fold = self.response, []
+        for rows in self._held_out:
+            if isinstance(response, Classes):
+                by_fold.append(class_scores(response.codes[rows], predicted[rows]))
+            else:
+                truth = response.values[rows]
+                by_fold.append(regression_scores(truth, predicted[rows], self.guessed[rows]))
+        return {name: [scores[name] for scores in by_fold] for name in by_fold[0]}
+
     def rank(self) -> None:
-        """With the guess that needs no features: the largest class, or the mean."""
-        name, guess = "mean", {"r2": 0.0}
-        if isinstance(self.response, Classes):
-            truth = self.response.codes[self.folds >= 0]
-            largest = np.full(len(truth), np.bincount(truth).argmax())
-            name, guess = "majority", class_scores(truth, largest)
-        scores = {measure: [value] * self.fold_count for measure, value in guess.items()}
-        self.entries.append(Entry(name, None, None, scores))
+        """With the guess among the entries."""
+        name = "majority" if isinstance(self.response, Classes) else "mean"
+        self.entries.append(Entry(name, None, None, self.guessed, self._scores(self.guessed), None))
         self.entries.sort(
             key=lambda e: (-round(_mean(e.scores[self.measure]), 12), e.dims or np.inf)
         )
-        for entry in self.leaders():
-            assert entry.result
-            self.predictions[entry.method] = self._by_row(entry.result[entry.array])
 
     def leaders(self) -> list[Entry]:
         """Each method's best entry, the best first. The guess is left out."""
@@ -95,35 +142,60 @@ class Findings:
             best.setdefault(entry.method, entry)
         return [entry for entry in best.values() if entry.result]
 
-    def _by_row(self, values: Array) -> Array:
-        """From values fold by fold. A row that took no part gets 0."""
-        out = np.zeros(len(self.folds), values.dtype)
-        out[np.argsort(self.folds, kind="stable")[(self.folds < 0).sum() :]] = values
-        return out
+    def _column_names(self, prefix: str) -> list[str]:
+        """For each entry. A method's own name stands for its best."""
+        names: list[str] = []
+        methods = {prefix + entry.method for entry in self.entries}
+        for entry in self.entries:
+            name = prefix + entry.method
+            if name in names:
+                name += f"_k{entry.k}_d{entry.dims}" if entry.k else f"_d{entry.dims}"
+                name = unused_name(name, {*methods, *names})
+            names.append(name)
+        return names
 
-    def prediction_columns(self) -> dict[str, Array]:
-        """Each row's fold, from 1, and what each method at its best predicted for it."""
-        columns, response = {"fold": (self.folds + 1).astype(object)}, self.response
-        for method, found in self.predictions.items():
-            found = response.names[found] if isinstance(response, Classes) else found
-            columns[method] = found.astype(object)
-        for values in columns.values():
-            values[self.folds < 0] = None
+    def prediction_columns(self, labels: Array | None, prefix: str = "") -> dict[str, Any]:
+        """Each row's fold, from 1, and what each entry predicted for it. `labels` has what stands
+        for each class. A row that took no part has nothing."""
+        folds = self.folds.of_rows
+        columns = {f"{prefix}fold": np.where(folds < 0, np.array(None), folds + 1)}
+        for name, entry in zip(self._column_names(prefix), self.entries, strict=True):
+            if labels is None:
+                columns[name] = np.where(folds < 0, np.nan, entry.predicted)
+            else:
+                columns[name] = np.where(folds < 0, np.array(None), labels[entry.predicted])
+        if self.if_independent:
+            columns |= self.if_independent.prediction_columns(labels, INDEPENDENT_PREFIX)
         return columns
 
-    def score_rows(self) -> list[dict[str, Any]]:
-        best, rows = self.entries[0].scores[self.measure], []
-        for entry in self.entries:
+    def score_rows(self, prefix: str = "") -> list[dict[str, Any]]:
+        best = self.entries[0].scores[self.measure]
+        (guess,) = (entry.scores[self.measure] for entry in self.entries if not entry.result)
+        rows = []
+        for entry, column in zip(self.entries, self._column_names(prefix), strict=True):
             ranked, first = entry.scores[self.measure], next(iter(entry.scores))
             gap = Gap.between(best, ranked)
             verdict = BEST if entry is self.entries[0] else gap.verdict
             means = {name: _mean(values) for name, values in entry.scores.items()}
             rows.append(
-                {"method": entry.method, "k": entry.k, "dims": entry.dims}
-                | {first: means[first], "std": _deviation(entry.scores[first]), **means}
-                | {"score": means[self.measure], "score_std": _deviation(ranked)}
-                | {"fold_scores": ranked, "gap": gap.size, "gap_interval": [gap.low, gap.high]}
-                | {"verdict": verdict, "tied_with_best": verdict in (BEST, AS_GOOD)}
+                {
+                    "method": entry.method,
+                    "k": entry.k,
+                    "dims": entry.dims,
+                    first: means[first],
+                    "std": _deviation(entry.scores[first]),
+                    **means,
+                    "score": means[self.measure],
+                    "score_std": _deviation(ranked),
+                    "fold_scores": ranked,
+                    "gap": gap.size,
+                    "gap_interval": [gap.low, gap.high],
+                    "verdict": verdict,
+                    "tied_with_best": verdict in (BEST, AS_GOOD),
+                    "beats_guess": Gap.between(ranked, guess).verdict == WORSE,
+                    "supervised": bool(entry.candidate and entry.candidate.is_supervised),
+                    "predictions": column,
+                }
             )
         return rows
 
@@ -132,8 +204,8 @@ class Findings:
         leaders = sorted(self.leaders(), key=lambda entry: entry.candidate is None)
         if not (isinstance(self.response, Classes) and leaders):
             return None
-        best, used, names = leaders[0], self.folds >= 0, self.response.names
-        truth, predicted = self.response.codes[used], self.predictions[best.method][used]
+        best, used, names = leaders[0], self.folds.of_rows >= 0, self.response.names
+        truth, predicted = self.response.codes[used], best.predicted[used]
         counts, right = (
             np.bincount(part, minlength=len(names)) for part in (truth, truth[truth == predicted])
         )

@@ -8,10 +8,12 @@ import numpy as np
 
 from isodask.engine.runner import Runner
 from isodask.evaluation import evaluate
+from isodask.evaluation.answer import answer, answer_both_ways
 from isodask.evaluation.candidates import Candidate, training_rows
 from isodask.evaluation.evaluate import EVALUATE, Trial
-from isodask.evaluation.findings import MEASURES, Findings
-from isodask.evaluation.folds import Grouping, with_folds
+from isodask.evaluation.findings import INDEPENDENT_PREFIX, MEASURES, Findings, Folds
+from isodask.evaluation.folds import plain_settings, with_folds
+from isodask.evaluation.grouping import Grouping, by_keyword
 from isodask.inputs.checks import CellNames
 from isodask.inputs.chunks import Shape
 from isodask.inputs.classes import Classes, Response, Target
@@ -25,10 +27,11 @@ from isodask.recipes.centering import CENTERING
 from isodask.recipes.classical_scaling import BRIEF_VERTICES, SCALING_STAGES
 from isodask.recipes.ingest import store_blocks
 from isodask.recipes.methods import stage_costs
+from isodask.recipes.neighbors import NEIGHBORS
 from isodask.recipes.prepare import TrainingData
-from isodask.recipes.sizes import SCIKIT_LEARN, Sizes
+from isodask.recipes.sizes import FLOAT64, SCIKIT_LEARN, Sizes
 from isodask.recipes.stage import Cost
-from isodask.settings.groups import Evaluation, Settings
+from isodask.settings.groups import INDEPENDENT, Evaluation, Settings
 from isodask.store.blocks import Block, StepResult
 from isodask_stages.errors import InputError, Spelling, as_flag, opt, spell
 from isodask_stages.evaluate.learners import MAX_TRAINING, Learner
@@ -65,12 +68,9 @@ class Study:
 
     def job(self, matrix: Matrix, cell_names: CellNames, environment: Environment) -> Job:
         """For a comparison, in which nothing is fitted to all rows."""
-        limits = (
-            environment.limits
-        )  # Much of the need may be stored, by a run that was interrupted.
-        extra = {
-            EVALUATE.name: self.admit(replace(limits, disk=limits.disk + environment.store.size()))
-        }
+        # Much of the need may be stored, by a run that was interrupted.
+        room = environment.limits.disk + environment.store.size()
+        extra = {EVALUATE.name: self.admit(replace(environment.limits, disk=room))}
         job = Job(matrix, cell_names, self.shared, environment, self.response.codes, extra, False)
         lists: dict[str, list[Any]] = {
             "method": [c.method for c in self.candidates],
@@ -84,24 +84,31 @@ class Study:
 
     def admit(self, limits: Limits) -> Cost:
         """Skip the candidates that cannot run within the limits. Returns the others' cost."""
-        folds, training = (
-            self.evaluation.folds,
-            training_rows(self.shape.rows, self.evaluation.folds),
-        )
+        training = training_rows(self.shape.rows, self.evaluation.folds)
         learning = EVALUATE.cost(Sizes(self.shape, training, Settings())).task
-        admitted, memory, disk, optional_disk = [], learning, 0.0, 0.0
+        fits, examining = self.evaluation.folds, Cost()
+        if not self.grouping.is_asked_for:  # The rows are searched, and may be scored both ways.
+            fits *= 2
+            plain = Sizes(self.shape, self.shape.rows, plain_settings(self.shared))
+            examining = NEIGHBORS.cost(plain)
+        admitted, memory, disk, optional_disk = [], learning, examining.disk, 0.0
         for candidate in self.candidates:
-            share = Limits(limits.memory, limits.taken + SCIKIT_LEARN, (limits.disk - disk) / folds)
+            share = Limits(limits.memory, limits.taken + SCIKIT_LEARN, (limits.disk - disk) / fits)
             try:
                 cost = self._cost(candidate, training, learning, share)
             except InputError as error:
                 self.skipped[self._name(candidate)] = f"In a fold's training rows: {error.marked}"
                 continue
-            memory, disk = max(memory, cost.task), disk + folds * cost.disk
-            optional_disk += folds * cost.optional_disk
+            memory = max(memory, cost.task)
+            disk += fits * cost.disk
+            optional_disk += fits * cost.optional_disk
             admitted.append(candidate)
         self.candidates = admitted
-        return Cost(memory + SCIKIT_LEARN, 0, disk, optional_disk)
+        # Each entry's predictions are held, and then made into a table.
+        entries = 2 + sum(len(candidate.dims) for candidate in admitted)
+        predictions = 3 * FLOAT64 * self.shape.rows * entries * fits / self.evaluation.folds
+        alone = SCIKIT_LEARN + max(examining.memory, predictions)
+        return Cost(memory + SCIKIT_LEARN, alone, disk, optional_disk)
 
     def _cost(self, candidate: Candidate, rows: int, learning: float, limits: Limits) -> Cost:
         """For one fold."""
@@ -128,25 +135,33 @@ class Study:
         several = sum(other.method == candidate.method for other in self.candidates) > 1
         return f"{candidate.method} (k = {candidate.k})" if several else candidate.method
 
-    def _begin(self, run: Runner, data: TrainingData) -> Trial:
+    def _begin(self, run: Runner, data: TrainingData, grouping: Grouping) -> tuple[Trial, Grouping]:
+        """The folds, and the grouping that they follow."""
         response, target, evaluation = self.response, None, self.evaluation
         if isinstance(response, Target):
             target = store_blocks(run, 1, lambda _: {"values": response.values})
-        data, self.grouping = with_folds(
-            run, data, target, self.grouping, evaluation.folds, self.shared
-        )
+        data, grouping = with_folds(run, data, target, grouping, evaluation.folds, self.shared)
         learner = Learner(evaluation.classifier, evaluation.score)
-        return evaluate.begin_trial(run, data, target, learner, self.shared.seed)
+        return evaluate.begin_trial(run, data, target, learner, self.shared.seed), grouping
 
-    def held_out_picture(self, run: Runner, data: TrainingData, settings: Settings) -> Block:
+    def held_out_picture(
+        self, run: Runner, data: TrainingData, settings: Settings
+    ) -> tuple[Block, Folds]:
         """The first fold's rows, placed by a fit to the others."""
-        trial = self._begin(run, data)
-        return run(EVALUATE.once(evaluate.picture_held_out, trial, settings)).read()
+        trial, grouping = self._begin(run, data, self.grouping)
+        picture = run(EVALUATE.once(evaluate.picture_held_out, trial, settings)).read()
+        return picture, Folds.of(trial.data, grouping)
 
     def run(self, run: Runner, data: TrainingData) -> Findings:
-        trial = self._begin(run, data)
-        assert trial.data.folds
-        found = Findings(self.response, trial.data.folds["folds"], MEASURES[self.evaluation.score])
+        """Folds that were found from the data may be a wrong guess, so both kinds are then run."""
+        found = self._cross_validate(run, data, self.grouping)
+        if found.folds.grouping.found:
+            found.if_independent = self._cross_validate(run, data, by_keyword(INDEPENDENT))
+        return found
+
+    def _cross_validate(self, run: Runner, data: TrainingData, grouping: Grouping) -> Findings:
+        trial, grouping = self._begin(run, data, grouping)
+        found = Findings.begin(self.response, trial.data, grouping, MEASURES[self.evaluation.score])
         found.skipped |= self.skipped
         steps = [evaluate.candidate_step(trial, candidate) for candidate in self.candidates]
         if has_features := not self.shared.distance.is_precomputed:
@@ -179,19 +194,28 @@ class Study:
     def summary(self, found: Findings, spelling: Spelling = as_flag) -> dict[str, Any]:
         scores, confusion = found.score_rows(), found.confusion()
         notes = self._notes(found) + self._class_notes(found, scores[0], confusion)
+        grouping, kind = found.folds.grouping, self.evaluation.score
+        sentences, if_independent = [answer(scores, kind, self.shape.features)], None
+        if found.if_independent:
+            other_scores = found.if_independent.score_rows(INDEPENDENT_PREFIX)
+            if_independent = {"folds": found.if_independent.fold_count, "scores": other_scores}
+            sentences.append(answer_both_ways(other_scores, kind, grouping.new_rows))
         return vars(replace(self.evaluation, folds=found.fold_count)) | {
-            "groups": self.grouping.by,
-            "groups_found": self.grouping.found,
-            "groups_reason": spell(self.grouping.reason, spelling),
+            "answer": " ".join(sentences),
+            "groups": grouping.by,
+            "groups_found": grouping.found,
+            "groups_reason": spell(found.folds.description, spelling),
             "scores": scores,
+            "if_independent": if_independent,
             "confusion": confusion,
             "skipped": {name: spell(why, spelling) for name, why in found.skipped.items()},
             "notes": [spell(note, spelling) for note in notes],
         }
 
     def _notes(self, found: Findings) -> list[str]:
-        notes, sizes = [], np.bincount(found.folds[found.folds >= 0])
-        if dropped := len(found.folds) - sizes.sum():
+        notes, folds = [], found.folds.of_rows
+        sizes = np.bincount(folds[folds >= 0])
+        if dropped := len(folds) - sizes.sum():
             notes.append(f"{dropped} row(s) with missing values took no part.")
         if found.fold_count < self.evaluation.folds:
             notes.append(
@@ -211,7 +235,7 @@ class Study:
         if not (confusion and isinstance(self.response, Classes)):
             return []
         notes, names, folds = [], confusion["classes"], found.fold_count
-        counts, used = np.array(confusion["rows"]), found.folds >= 0
+        counts, used = np.array(confusion["rows"]), found.folds.of_rows >= 0
         if small := [
             f"{names[at]!r} ({counts[at]})" for at in np.flatnonzero(counts) if counts[at] < folds
         ]:
@@ -219,7 +243,7 @@ class Study:
                 f"Some classes have fewer rows than the {folds} folds: {_some(small)}. Each row is "
                 "still tested once, so the scores stand, but they say little about those classes."
             )
-        met = np.unique(self.response.codes[used] * folds + found.folds[used]) // folds
+        met = np.unique(self.response.codes[used] * folds + found.folds.of_rows[used]) // folds
         confined = (np.bincount(met, minlength=len(names)) == 1) & (counts >= folds)
         if confined.any():
             notes.append(

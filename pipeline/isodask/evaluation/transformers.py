@@ -34,10 +34,16 @@ def _kernel_pca(rows: Rows, dims: int, settings: Settings) -> Fitted:
     return model.fit_transform(rows), model.transform
 
 
+def _metric(settings: Settings) -> Any:
+    """The metric that the options amount to: `minkowski` with p = 1 is `manhattan`."""
+    metric = settings.distance
+    return metric.user.function if metric.user else metric.name
+
+
 def _umap(rows: Rows, dims: int, settings: Settings) -> Fitted:
     from umap.umap_ import UMAP
 
-    model = UMAP(n_components=dims, metric=settings.metric, random_state=settings.seed, n_jobs=1)
+    model = UMAP(n_components=dims, metric=_metric(settings), random_state=settings.seed, n_jobs=1)
     if "compatibility_layout" in model.get_params():  # From 0.6, it warns unless this is chosen.
         model.set_params(compatibility_layout=True)
     return model.fit_transform(rows), model.transform
@@ -48,7 +54,7 @@ def _tsne(rows: Rows, dims: int, settings: Settings) -> Fitted:
 
     options = {"negative_gradient_method": "bh"} if dims > 2 else {}  # Its FFT stops at two.
     perplexity = min(30, (rows.shape[0] - 1) / 3)
-    model = TSNE(dims, perplexity, metric=settings.metric, random_state=settings.seed, **options)
+    model = TSNE(dims, perplexity, metric=_metric(settings), random_state=settings.seed, **options)
     embedding = model.fit(dense(rows))
     return embedding, lambda others: embedding.transform(dense(others))
 
@@ -101,6 +107,12 @@ class Transformer:
     @property
     def baseline(self) -> Baseline | None:
         return _BASELINES[self.name] if self.estimator is None else None
+
+    @property
+    def supervised(self) -> bool:
+        """Whether it says that it needs the outcome."""
+        tags = getattr(self.estimator, "__sklearn_tags__", None)
+        return bool(tags and tags().target_tags.required)
 
     def memory(self, sizes: Sizes) -> float:
         """A guess: the rows in a few copies, a compiler, and for a kernel its matrices."""

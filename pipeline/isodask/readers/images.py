@@ -1,7 +1,7 @@
 """A folder of images: each is a row of pixels, and its subfolder is its class."""
 
-import re
 import os
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any

@@ -178,4 +178,4 @@ def _cost(sizes: Sizes) -> Cost:
     return Cost(2 * listed * INT32 + band_strengths, alone)
 
 
-DENOISE = Stage("denoise", 4, _cost)
+DENOISE = Stage("denoise", 5, _cost)

@@ -6,6 +6,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+#: One of a summary's `scores`.
+Score = Mapping[str, Any]
 SCORE_NAMES = {"accuracy": "accuracy", "balanced": "balanced accuracy", "r2": "R²"}
 #: By the choice of classifier, and whether the outcome is continuous.
 LEARNERS = {
@@ -98,3 +100,19 @@ def shortened(text: str, length: int) -> str:
     """Cut in the middle, since names often differ only at the end."""
     tail = length // 2
     return text if len(text) <= length else f"{text[: length - tail - 1]}…{text[-tail:]}"
+
+
+def percent(share: float) -> str:
+    return f"{share:.1%}"
+
+
+def show_score(value: float, kind: str) -> str:
+    return f"{value:.3f}" if kind == "r2" else percent(value)
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def method_name(score: Score) -> str:
+    return score["method"] + (f" (k = {score['k']})" if score["k"] else "")

@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from isodask.reports import charts
 from isodask.reports.colors import natural_order
-from isodask.reports.content import LEARNERS, SCORE_NAMES, shortened
+from isodask.reports.content import LEARNERS, SCORE_NAMES, counted, percent, shortened, show_score
 from isodask_stages.evaluate.scores import MARGIN
 
 
@@ -29,18 +29,6 @@ def render(template: str, **content: Any) -> str:
         digest=_digest, percent=percent, counted=counted, figure=_figure, whole="{:,}".format
     )
     return environment.get_template(template).render(content)
-
-
-def percent(share: float) -> str:
-    return f"{share:.1%}"
-
-
-def show_score(value: float, kind: str) -> str:
-    return f"{value:.3f}" if kind == "r2" else percent(value)
-
-
-def counted(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 def _figure(value: float | None) -> str:

@@ -95,7 +95,7 @@ METHODS = {
 METHOD_OPTIONS = {option for method in METHODS.values() for option in method.options}
 
 #: The methods of other libraries that `compare` knows by name, with the options that they take.
-BASELINES = {"kernel-pca": (), "umap": ("metric",), "tsne": ("metric",)}
+BASELINES = {"kernel-pca": (), "umap": _METRIC, "tsne": _METRIC}
 
 
 def options_of(method: str) -> tuple[str, ...]:

@@ -57,11 +57,12 @@ def guarded_repair(
     whole = joined(kept.beside(clusters), access) if len(clusters.vertices) else kept
     nearest = anchors(plain, whole.vertices)
     strays = nearest.distances > 2 * lists.distances[nearest.vertices, REPAIR_K - 1]
-    # Leaving a cluster out lowers the misfit too, and repairs nothing. So only the rest is judged.
+    # Leaving out a cluster or a dead end lowers the misfit too, and repairs nothing. So both graphs
+    # are judged on the same rows: only a shortcut between those makes the plain graph fit worse.
+    before = quick_fit(plain, seed, kept.vertices).misfits
     judged = np.isin(nearest.vertices, kept.vertices)
     bridged, coordinates = False, fit.coordinates
     if len(clusters.vertices):
-        before = quick_fit(plain, seed, np.flatnonzero(judged)).misfits
         # Strays tie a cluster to the manifold in many places, even where they do not fold it.
         bridged = fit.misfits[1] < GOOD_FIT and strays[judged].sum() >= REPAIR_K
         coordinates = quick_fit(whole.graph, seed).coordinates
@@ -73,7 +74,7 @@ def guarded_repair(
     places = places_in(whole.vertices, plain.size)[nearest.vertices]
     misfits = float(before[fit.dims - 1]), fit.misfit
     if misfits[0] < GOOD_FIT and not bridged:
-        reason = "apart from any separate clusters, the plain graph already fits well"
+        reason = "apart from any separate clusters and dead ends, the plain graph already fits well"
     elif not (fit.gain_over(before) > _GAIN or bridged):
         reason = "removing weak rows and edges did not lower the residual variance fourfold"
     elif len(whole.vertices) < MUST_REMAIN * plain.size:

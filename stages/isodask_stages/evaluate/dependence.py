@@ -1,4 +1,4 @@
-"""The two usual signs that rows are not independent: a column that names their subject, and an
+"""Two signs that rows are not independent: a column that names their subject, and an
 order in which each resembles the next."""
 
 from collections.abc import Callable
@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from isodask_stages.arrays import Array, Rows, dense
+from isodask_stages.evaluate.outcome import Outcome
 
 #: Within a subject, the outcome varies at most this share of how it varies among all rows.
 _WITHIN = 0.1
@@ -18,23 +19,16 @@ _RESEMBLING, _STANDARD_ERRORS = 0.8, 5
 _LAG, _SHORTEST_LAG = 0.04, 4
 
 
-def names_subjects(groups: Array, outcome: Array, is_class: bool) -> bool:
-    """Whether the rows of each group agree in their outcome, beyond chance, and the groups are more
-    than another name for the classes. `groups` counts from 0."""
-    sizes = np.bincount(groups)
-    if (repeats := len(groups) - len(sizes)) < 1:
-        return False
-    if is_class:
-        pairs, counts = np.unique(groups * (outcome.max() + 1) + outcome, return_counts=True)
-        owners, classes = np.divmod(pairs, outcome.max() + 1)
-        within = len(groups) - (counts**2 / sizes[owners]).sum()
-        overall = 1 - ((np.bincount(outcome) / len(outcome)) ** 2).sum()
-        divided = (np.bincount(classes) > 1)[outcome].mean() > 0.5
-        plausible = divided and repeats * overall >= _EXPECTED
+def names_subjects(groups: Array, outcome: Outcome) -> bool:
+    """Whether the rows of each group agree in their outcome, beyond chance. `groups` counts from
+    0."""
+    count = groups.max() + 1
+    repeats = len(groups) - count
+    if outcome.is_class:
+        is_testable = repeats * outcome.by_chance >= _EXPECTED
     else:
-        within = ((outcome - (np.bincount(groups, outcome) / sizes)[groups]) ** 2).sum()
-        overall, plausible = outcome.var(), len(sizes) > 4 and repeats >= 2 * _EXPECTED
-    return bool(plausible and within / repeats <= _WITHIN * overall)
+        is_testable = count > 4 and repeats >= 2 * _EXPECTED
+    return bool(is_testable and outcome.within(groups) <= _WITHIN * outcome.by_chance)
 
 
 class Probes(NamedTuple):

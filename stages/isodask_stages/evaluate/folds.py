@@ -36,16 +36,23 @@ def grouped_folds(groups: Array, labels: Array, folds: int, seed: int) -> Array:
     return np.unique(found, return_inverse=True)[1]
 
 
+def is_one_series(labels: Array, gaps: Array) -> bool:
+    """Whether the rows run on smoothly as their label changes. `gaps` says which rows do not
+    continue the row before."""
+    changes = 1 + np.flatnonzero(np.diff(labels))
+    return bool(len(changes) > labels.max() and gaps[changes].mean() < 0.5)
+
+
 def block_folds(labels: Array, gaps: Array, folds: int) -> tuple[Array, Array]:
-    """Folds of consecutive rows. `gaps` says which rows do not continue the row before.
+    """Folds of consecutive rows: of one series, or else of each class.
 
     Also returns, for each row, the other fold that it is too near to be trained on for, or −1.
     """
-    changes = 1 + np.flatnonzero(np.diff(labels))
-    if len(changes) > labels.max() and gaps[changes].mean() < 0.5:
-        # One series, whose label changes as it runs on. A cut at a change would always set held-out
-        # rows beside another class, and a cut elsewhere beside their own.
-        return _with_margins(len(labels), folds, len(labels) // (len(changes) + 1))
+    if is_one_series(labels, gaps):
+        # A cut at a change would always set held-out rows beside another class, and a cut
+        # elsewhere beside their own.
+        runs = 1 + int(np.count_nonzero(np.diff(labels)))
+        return _with_margins(len(labels), folds, len(labels) // runs)
     found = np.empty(len(labels), int)
     for rows in np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1]):
         found[rows] = _parts(gaps[rows] | (np.diff(rows, prepend=0) > 1), folds)

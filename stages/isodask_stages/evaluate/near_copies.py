@@ -19,8 +19,8 @@ _NEAR_RANKS = 12
 #: A gap is clear if chance gives one so wide to this share of the rows, and the distance grows by
 #: this factor over it.
 _BY_CHANCE, _SMALLEST_STEP = 0.03, 1.1
-#: The share of the rows that must show a clear gap.
-_SHARE_WITH_A_GAP = 0.25
+#: The share of the rows that must show a clear gap. Independent rows seldom reach it.
+_SHARE_WITH_A_GAP = 0.12
 #: Near-copies leak if their outcomes differ this many times less than those beyond the gap do. The
 #: difference must be this share of what chance gives, and this many standard errors.
 _LEAK, _NOTABLE, _STANDARD_ERRORS = 3, 0.15, 3
@@ -51,21 +51,25 @@ def find_gaps(distances: Array, most: Array) -> Gaps:
     return Gaps(np.maximum(widest, np.where(is_clear, last_clear, usual_count)), is_clear)
 
 
-def would_leak(gaps: Gaps, differences: Array, by_chance: float) -> bool:
-    """Whether many rows have near-copies that give their outcome away. `differences` has how far
-    each neighbour's outcome is from the row's own, and `by_chance` how far any two rows' are."""
-    if gaps.is_clear.mean() < _SHARE_WITH_A_GAP:
+def would_leak(gaps: Gaps, parted: Array, differences: Array, by_chance: float) -> bool:
+    """Whether many rows have a near-copy in another fold that gives their outcome away.
+
+    For each neighbour, `parted` says whether it is in another fold, and `differences` how far its
+    outcome is from the row's own. `by_chance` is how far that of any two rows is.
+    """
+    first_parted = np.where(parted.any(axis=1), parted.argmax(axis=1), parted.shape[1])
+    rows = np.flatnonzero(gaps.is_clear & (first_parted < gaps.counts))
+    if len(rows) < _SHARE_WITH_A_GAP * len(parted):
         return False
-    rows = np.flatnonzero(gaps.is_clear)
-    before, beyond = differences[rows, 0], differences[rows, gaps.counts[rows]]
+    before, beyond = differences[rows, first_parted[rows]], differences[rows, gaps.counts[rows]]
     error = np.std(beyond - before) / np.sqrt(len(rows))
     is_notable = beyond.mean() - before.mean() > max(_NOTABLE * by_chance, _STANDARD_ERRORS * error)
     return bool(is_notable and _LEAK * before.mean() < beyond.mean())
 
 
 def largest_group(gaps: Gaps) -> int:
-    """Twice the size of nearly every clear group. It keeps stray links from chaining all rows."""
-    return 2 * (1 + int(np.quantile(gaps.counts[gaps.is_clear], 0.9)))
+    """Twice the size of most clear groups. It keeps stray links from chaining all rows."""
+    return 2 * (1 + int(np.quantile(gaps.counts[gaps.is_clear], 0.75)))
 
 
 def near_copies(lists: NeighborLists, gaps: Gaps, largest: int) -> Array:

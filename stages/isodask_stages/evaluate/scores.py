@@ -27,10 +27,13 @@ def class_scores(truth: Array, predicted: Array) -> dict[str, float]:
     }
 
 
-def regression_scores(truth: Array, predicted: Array) -> dict[str, float]:
-    """R² is 0 for a constant outcome that was missed, as in scikit-learn."""
-    missed, spread = ((truth - predicted) ** 2).sum(), ((truth - truth.mean()) ** 2).sum()
-    return {"r2": float(1 - missed / spread if np.ptp(truth) else not missed)}
+def regression_scores(truth: Array, predicted: Array, guess: Array) -> dict[str, float]:
+    """R² against the `guess`, which is the training rows' mean. The held-out rows' own mean is
+    unknown to any predictor, and for a block or a group it is far from the others'."""
+    missed, missed_by_guess = ((truth - predicted) ** 2).sum(), ((truth - guess) ** 2).sum()
+    if not missed_by_guess:
+        return {"r2": 0.0}
+    return {"r2": float(1 - missed / missed_by_guess)}
 
 
 class Gap(NamedTuple):

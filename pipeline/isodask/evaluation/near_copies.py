@@ -1,0 +1,85 @@
+"""Whether some folds part rows that are near-copies, and the groups that keep those together."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from isodask.engine.runner import Runner
+from isodask.evaluation.evaluate import EVALUATE
+from isodask.inputs.points import StoredPoints
+from isodask.recipes.neighbors import Query, StoredLists, nearest, with_index
+from isodask.recipes.prepare import INPUT, TrainingData
+from isodask.recipes.sizes import FLOAT64
+from isodask.store.blocks import Block, StepResult
+from isodask_stages.arrays import Array
+from isodask_stages.errors import opt
+from isodask_stages.evaluate.near_copies import (
+    MOST_NEIGHBORS,
+    find_gaps,
+    largest_group,
+    near_copies,
+    would_leak,
+)
+from isodask_stages.evaluate.outcome import Outcome
+
+#: Only so many rows are searched at first, so that independent rows cost a time linear in n.
+_SAMPLED_ROWS = 500
+#: A shorter list would not show what a usual gap is.
+_FEWEST_NEIGHBORS = 12
+#: Bytes for one neighbour in a list, with the gaps and the links that are made of it.
+_LINKING = 10 * FLOAT64
+
+
+def _most_copies(labels: Array) -> Array:
+    """For each row. Groups must be several to a class, and enough to fill the folds."""
+    return np.minimum(np.bincount(labels)[labels] // 3, len(labels) // 8)
+
+
+def probe_near_copies(
+    distinct: StoredPoints, data: TrainingData, target: StepResult | None, seed: int
+) -> Block:
+    """The `largest` group that is needed to keep near-copies from leaking, or 0 if none leak."""
+    assert data.labels and data.folds
+    points = distinct.open()
+    labels, folds = data.labels["codes"][points.rows], data.folds["folds"][points.rows]
+    outcome = Outcome(target["values"][points.rows], False) if target else Outcome(labels, True)
+    count = int(np.clip(points.size // 8 + 1, _FEWEST_NEIGHBORS, MOST_NEIGHBORS))
+    if points.size <= count:
+        return {"largest": 0}
+    sample = np.random.default_rng(seed).permutation(points.size)[:_SAMPLED_ROWS].astype(np.int32)
+    lists = points.neighbors_of(sample, points.own_tags(), count)
+    gaps = find_gaps(lists.distances, _most_copies(labels)[sample])
+    neighbors = np.where(lists.vertices < points.size, lists.vertices, sample[:, None])
+    parted = folds[neighbors] != folds[sample, None]
+    differences = outcome.differences(sample[:, None], neighbors)
+    if not would_leak(gaps, parted, differences, outcome.by_chance):
+        return {"largest": 0}
+    return {"largest": largest_group(gaps)}
+
+
+def link_near_copies(
+    distinct: StoredPoints, lists: StoredLists, labels: StepResult, largest: int
+) -> Block:
+    found, vertices = lists.load(), distinct.vertices["vertices"]
+    gaps = find_gaps(found.distances, _most_copies(labels["codes"][distinct.vertices["rows"]]))
+    groups = near_copies(found, gaps, largest)
+    return {"groups": np.where(vertices >= 0, groups[vertices], -1).astype(np.int32)}
+
+
+def find_near_copies(
+    run: Runner, distinct: StoredPoints, data: TrainingData, target: StepResult | None, seed: int
+) -> Array | None:
+    """Each row's group. None if the folds of `data` let no near-copies leak."""
+    assert data.labels
+    largest = run(INPUT.once(probe_near_copies, distinct, data, target, seed))["largest"]
+    if not largest:
+        return None
+    count = int(np.clip(largest, _FEWEST_NEIGHBORS, MOST_NEIGHBORS))
+    run.budget.reserve(
+        _LINKING * count * distinct.size,
+        "Finding the rows that are near-copies",
+        f"name their subjects with {opt.groups}",
+    )
+    searching = replace(run, stage_name=EVALUATE.name)
+    lists = nearest(searching, with_index(searching, distinct), Query(count))
+    return run(INPUT.once(link_near_copies, distinct, lists, data.labels, largest))["groups"]
