@@ -32,6 +32,14 @@ def assert_each_axis(found, truth, tolerance=0.005):
     np.testing.assert_allclose(products, np.eye(len(mixtures)), atol=2 * tolerance)
 
 
+def disparity(found, truth):
+    """Procrustes' from the leading axes, or from any others whose eigenvalue equals the last's."""
+    dims = found.shape[1]
+    axes = truth.axes[:, truth.values >= truth.values[dims - 1] * (1 - 1e-3)]
+    matched = linalg.svdvals(found.T @ axes).sum()
+    return 1 - (matched / np.linalg.norm(found) / np.linalg.norm(axes[:, :dims])) ** 2
+
+
 def classical(distances):
     squares = distances**2
     squares = squares - squares.mean(axis=0)

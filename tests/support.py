@@ -44,6 +44,14 @@ def classed(count=150, features=5, classes=3, gap=1.5, seed=0):
     return cloud(count, features, seed) + gap * np.eye(classes, features)[labels], labels
 
 
+def star(arms, rows_on_an_arm, growth, seed=0):
+    """Straight arms at right angles, each a little longer than the last. So all its leading
+    eigenvalues are nearly equal."""
+    jitter = np.random.default_rng(seed).uniform(-0.3, 0.3, (arms, rows_on_an_arm))
+    places = (np.arange(1, rows_on_an_arm + 1) + jitter) * (1 + growth * np.arange(arms))[:, None]
+    return np.vstack([np.zeros(arms), *map(np.outer, places, np.eye(arms))])
+
+
 def disparity(one, other):
     return procrustes(one, other)[2]
 
@@ -99,9 +107,9 @@ def write_csv(path, rows, **columns):
 
 
 @contextlib.contextmanager
-def as_if_large():
+def as_if_large(contracted=True):
     """Small inputs take the paths of large ones: many chunks, bands and blocks, float32 paths,
-    contraction, and iterative solvers."""
+    and iterative solvers. Only a graph that is not contracted gets paths in 16 bits."""
     limits = {
         "isodask.inputs.chunks._CHUNK_VALUES": 2**13,
         "isodask.inputs.chunks._TILE_ROWS": 64,
@@ -118,7 +126,7 @@ def as_if_large():
         "isodask.recipes.weights.BAND_ROWS": 64,
         "isodask_stages.eigen.lanczos._DIRECT_SIZE": 50,
         "isodask_stages.paths.grain._FEWEST_VERTICES": 0,
-        "isodask_stages.paths.sweep._SMALL": 0,
+        "isodask_stages.paths.sweep._SMALL": 0 if contracted else 10**6,
         "isodask_stages.paths.sweep._THOROUGH_FROM": 0,
         "isodask_stages.products._FEWEST_ENTRIES": 0,
         "isodask_stages.products._TASK_SOURCES": 32,

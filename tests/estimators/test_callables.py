@@ -63,18 +63,69 @@ def test_a_change_that_shows_on_no_probed_row_changes_the_identity(source):
     assert first == again != other
 
 
-def test_a_change_in_an_imported_module_or_in_a_file_changes_the_identity(monkeypatch):
+@pytest.fixture
+def edit_own_module(monkeypatch):
     monkeypatch.syspath_prepend(".")
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    source = "def factor(a): return float(open('factor').read()) * (a[0] < {})"
-    metric, seen = "import own\ndef metric(a, b): return own.factor(a) * abs(a - b).sum()", set()
-    for limit, factor in ((98, "1"), (99, "1"), (99, "2"), (99, "2")):
-        Path("own.py").write_text(source.format(limit))
-        Path("factor").write_text(factor)
+
+    def edit(source):
+        Path("own.py").write_text(source)
         importlib.invalidate_caches()
-        seen.add(metric_identity(defined(metric), ROWS))
-        del sys.modules["own"]
-    assert len(seen) == 3
+        sys.modules.pop("own", None)
+
+    yield edit
+    sys.modules.pop("own", None)
+
+
+HELPER = "def factor(x): return float(x < {})"
+USE = "return own.factor(a[0]) * abs(a - b).sum()"
+
+
+@pytest.mark.parametrize(
+    ("helper", "metric", "is_reused"),
+    [
+        (HELPER, f"import own\ndef metric(a, b): {USE}", True),
+        (HELPER, f"import own\ndef metric(a, b): import math; {USE}", True),
+        (
+            f"import reprlib\n@reprlib.recursive_repr()\n{HELPER}",
+            f"import own\ndef metric(a, b): {USE}",
+            False,
+        ),
+        (
+            f"import functools\n@functools.cache\n{HELPER}",
+            f"import own\ndef metric(a, b): {USE}",
+            False,
+        ),
+        (HELPER, f"def metric(a, b): import own; {USE}", False),
+        (HELPER, f"def metric(a, b): own = __import__('own'); {USE}", False),
+    ],
+    ids=["module", "library inside", "decorated", "cached", "imported inside", "by name"],
+)
+def test_an_edited_helper_is_never_taken_for_the_old_one(
+    helper, metric, is_reused, edit_own_module
+):
+    identities = []
+    for limit in 98, 98, 99:
+        edit_own_module(helper.format(limit))
+        identities.append(metric_identity(defined(metric), ROWS))
+    first, again, other = identities
+    assert other not in (first, again) and (first == again) == is_reused
+
+
+def test_a_function_that_reads_a_file_is_never_reused():
+    np.save("weights.npy", np.ones(6))
+
+    def reading(a, b):
+        return abs(a - b) @ np.load("weights.npy")
+
+    assert metric_identity(reading, ROWS) != metric_identity(reading, ROWS)
+
+
+def test_it_gets_principal_components_also_with_a_store():
+    options = {"metric": lambda a, b: abs(a - b) @ [1, 1, 1], "n_pca": 3, "store": "store"}
+    expected = Isomap(metric="manhattan", n_pca=3).fit_transform(ROWS)
+    assert_same_axes(Isomap(**options).fit_transform(ROWS), expected)
+    assert statuses(Isomap(**options).fit(ROWS).summary_)["neighbors"] == "cached"
 
 
 def test_a_function_with_no_identity_is_never_reused():

@@ -1,5 +1,7 @@
 """The many kinds of object that programs pass as X and y."""
 
+import warnings
+
 import anndata
 import dask.array as da
 import dask.dataframe as dd
@@ -16,9 +18,10 @@ from sklearn.metrics.pairwise import cosine_similarity
 from sklearn.neighbors import kneighbors_graph, radius_neighbors_graph
 
 import oracle
-from isodask import LDA, PCA, InputError, Isomap, SupervisedIsomap, load_model
+from isodask import LDA, PCA, InputError, Isomap, SupervisedIsomap, compare, load_model, manifold
 from support import assert_same_axes, classed, cloud, refusal_of, summary_of, write_csv
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*filled with their columns")
 ROWS, NEW = cloud(120, 4), cloud(9, 4, seed=1)
 FRAMES = {
     "dask": lambda frame: dd.from_pandas(frame, npartitions=3),
@@ -136,7 +139,7 @@ def test_a_sparse_graph_is_taken_whole_unless_k_is_given():
     truth = oracle.classical(shortest_path(graph, directed=False))
     model = clone(Isomap(metric="precomputed")).fit(graph)
     oracle.assert_each_axis(model.embedding_, truth, 1e-6)
-    assert model.n_neighbors == 10
+    assert model.get_params() != Isomap(metric="precomputed", n_neighbors=10).get_params()
     sparse.save_npz("in.npz", graph)
     words = "embed", "in.npz", "-o", "out.npy", "--metric", "precomputed"
     assert summary_of(*words, "--save-model", "m")["graph"]["edges"] == graph.nnz // 2
@@ -167,3 +170,70 @@ def test_a_loaded_model_has_the_scaling_and_filling_of_its_command(method, scale
     if method != "isomap":
         by_hand = (rows[4:] - model.mean_) @ model.components_.T
         np.testing.assert_allclose(by_hand, model.transform(rows[4:]), atol=1e-10)
+
+
+@pytest.mark.filterwarnings("ignore:With 20 landmarks")
+def test_training_rows_that_were_too_large_to_copy_must_not_change(monkeypatch):
+    monkeypatch.setattr("isodask.inputs.chunks._CHUNK_VALUES", 2**15)
+    rows = np.tile(cloud(2400, 20), 150)
+    model = Isomap(memory_limit=int(1.9 * rows.nbytes), n_landmarks=20).fit(rows)
+    placed = model.transform(rows[:3] + 0.01)
+    np.testing.assert_allclose(placed, model.embedding_[:3], atol=0.05 * model.embedding_.std())
+    rows *= 2
+    for reading in lambda: model.transform(rows[:3] + 0.01), lambda: model.save("m"):
+        with pytest.raises(InputError, match=r"changed since the fit.*memory_limit"):
+            reading()
+
+
+@pytest.mark.filterwarnings("ignore:Variable names are not unique")
+@pytest.mark.parametrize("kind", ["pandas", "anndata"])
+def test_columns_that_share_a_name_are_taken_only_in_the_order_of_the_fit(kind):
+    def named(rows, names):
+        frame = pd.DataFrame(rows, columns=list(names))
+        return frame if kind == "pandas" else anndata.AnnData(rows, var=frame.T[[]])
+
+    PCA().fit(named(ROWS, "abac")).save("m")
+    model = load_model("m")
+    np.testing.assert_allclose(model.transform(named(NEW, "abac")), PCA().fit(ROWS).transform(NEW))
+    with pytest.raises(InputError, match="Several columns are named 'a'"):
+        model.transform(named(NEW[:, ::-1].copy(), "caba"))
+    with pytest.raises(InputError, match="Several columns are named 'b'"):
+        PCA().fit(named(ROWS[:, :3], "abc")).transform(named(NEW, "babc"))
+
+
+def test_an_index_in_another_order_is_not_matched_by_position_in_silence():
+    rows, labels = classed()
+    X, y = pd.DataFrame(rows), pd.Series(labels)
+    shuffled = y.sample(frac=1, random_state=0)
+    with pytest.warns(UserWarning, match="y has the index of X in another order"):
+        LDA().fit(X, shuffled)
+    with pytest.raises(InputError, match=r"y.loc\[X.index\]"):
+        compare(X, shuffled, "pca")
+    with pytest.raises(InputError, match="groups has the index of X in another order"):
+        compare(X, y, "pca", groups=shuffled)
+    with warnings.catch_warnings(action="error"):
+        LDA().fit(X, shuffled.loc[X.index])
+        LDA().fit(X, y.set_axis(y.index + 1000))
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix, sparse.csc_matrix])
+def test_the_matrix_of_a_backed_anndata_is_read(form):
+    anndata.AnnData(form(ROWS)).write_h5ad("in.h5ad")
+    backed = anndata.read_h5ad("in.h5ad", backed="r")
+    for X in backed, backed.X:
+        assert_same_axes(Isomap().fit_transform(X), Isomap().fit_transform(ROWS))
+
+
+def test_inverse_transform_takes_scikit_learns_keyword():
+    model = PCA(4).fit(ROWS)
+    np.testing.assert_allclose(model.inverse_transform(X=model.embedding_), ROWS, atol=1e-12)
+
+
+@pytest.mark.parametrize("parent", [Isomap, manifold.Isomap])
+def test_a_subclass_may_fix_its_parents_parameters(parent):
+    class Fixed(parent):
+        def __init__(self, n_components=2):
+            super().__init__(n_neighbors=14, metric="manhattan", n_components=n_components)
+
+    expected = Isomap(n_neighbors=14, metric="manhattan", n_components=3).fit_transform(ROWS)
+    np.testing.assert_array_equal(clone(Fixed(3)).fit_transform(ROWS), expected)

@@ -17,7 +17,9 @@ import isodask
 from support import isodask as command
 from support import refusal_of, summary_of, write_csv
 
-pytestmark = pytest.mark.filterwarnings("ignore:Each fold is a block", "ignore:Skipped none")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:.*groups=.none", "ignore:Skipped none", "ignore:Set aside"
+)
 QUICK = {"methods": ["pca"], "n_components": 5, "classifier": "knn"}
 WORDS = (
     "compare",
@@ -60,23 +62,129 @@ def accuracy(scores, method="pca"):
     return pd.DataFrame(scores).set_index("method")["accuracy"][method]
 
 
-@pytest.mark.parametrize("make", [repeated, sorted_by_class, series, with_a_clock])
-def test_rows_that_resemble_the_next_score_near_chance(make):
+def shuffled_replicates(seed, subjects=40, each=3):
+    rows, labels, _ = repeated(seed, subjects, each)
+    order = np.random.default_rng(seed).permutation(len(rows))
+    return rows[order], labels[order]
+
+
+def two_sessions(seed):
+    """Each subject's rows of one session follow each other."""
+    rows, labels, _ = repeated(seed, 30, 6)
+    order = np.argsort(np.arange(len(rows)) % 6 >= 3, kind="stable")
+    return rows[order], labels[order]
+
+
+def drifting(seed):
+    random = np.random.default_rng(seed)
+    return random.random((600, 6)).cumsum(axis=0), np.repeat(random.integers(2, size=30), 20)
+
+
+def drifting_with_noise(seed):
+    rows, labels = drifting(seed)
+    return rows + np.random.default_rng(seed).normal(0, 2, rows.shape), labels
+
+
+def visits(seed, is_target=False):
+    """Patients whose rows are too unlike for near-copies, and whose outcome is not constant."""
+    random, owners = np.random.default_rng(seed), np.tile(np.arange(40), 8)
+    rows = random.normal(size=(40, 5))[owners] + 0.35 * random.normal(size=(320, 5))
+    outcome = (random.permutation(40) % 2)[owners] ^ (random.random(320) < 0.08)
+    if is_target:
+        outcome = random.normal(size=40)[owners] + 0.5 * random.normal(size=320)
+    others = {"visit_id": np.arange(320) // 40, "patient_id": 100 + owners}
+    return pd.DataFrame(rows).add_prefix("x").assign(**others), outcome
+
+
+LEAKS = {
+    repeated: "blocks",
+    sorted_by_class: "blocks",
+    series: "blocks",
+    with_a_clock: "blocks",
+    drifting: "blocks",
+    drifting_with_noise: "blocks",
+    shuffled_replicates: "near-copies",
+    two_sessions: "near-copies",
+    visits: "patient_id",
+}
+
+
+@pytest.mark.parametrize("make", LEAKS)
+def test_random_labels_score_near_chance_and_the_leaked_score_is_given_beside(make):
     found = [isodask.compare(*make(seed)[:2], **QUICK) for seed in range(10)]
-    assert {scores.attrs["groups"] for scores in found} == {"blocks"}
+    assert {scores.attrs["groups"] for scores in found} == {LEAKS[make]}
     assert np.mean(list(map(accuracy, found))) == pytest.approx(0.5, abs=0.1)
-    assert accuracy(isodask.compare(*make(0)[:2], groups="none", **QUICK)) > 0.9
+    leaked = isodask.compare(*make(0)[:2], groups="none", **QUICK)
+    assert accuracy(found[0].attrs["if_independent"]["scores"]) == accuracy(leaked) > 0.75
+    assert f"{accuracy(leaked):.1%} for pca" in found[0].attrs["answer"]
+    assert leaked.attrs["if_independent"] is None
+
+
+def test_an_identifier_groups_the_folds_of_a_target_too():
+    rows, outcome = visits(0, is_target=True)
+    rows.assign(y=outcome).to_csv("in.csv", index=False)
+    summary = summary_of(*WORDS[:2], "--target", *WORDS[3:], "pca")
+    assert (summary["groups"], summary["features"]) == ("patient_id", 5)
+    assert summary["scores"][0]["r2"] < 0.15 < summary["if_independent"]["scores"][0]["r2"]
+
+
+def test_an_identifier_that_parts_near_copies_gives_way_to_them():
+    rows, labels = shuffled_replicates(0)
+    frame = pd.DataFrame(rows).add_prefix("x").assign(plate_id=np.arange(len(rows)) % 6)
+    assert isodask.compare(frame, labels, **QUICK).attrs["groups"] == "near-copies"
+
+
+@pytest.mark.parametrize("features", [1, 3])
+def test_the_folds_never_follow_a_targets_own_order_or_bands(features):
+    rows = np.random.default_rng(0).normal(size=(300, features))
+    outcome = rows.sum(axis=1) ** 3
+    rows, outcome = rows[outcome.argsort()], np.sort(outcome)
+    bands = {"band": pd.qcut(outcome, 12), "band_id": np.arange(300) // 30}
+    write_csv("in.csv", rows, y=outcome, **bands)
+    summary = summary_of(*WORDS[:2], "--target", *WORDS[3:], "pca")
+    assert summary["groups"] == "none" and summary["scores"][0]["r2"] > 0.7
+
+
+def test_a_column_that_may_name_subjects_or_subclasses_gets_both_answers():
+    digits = datasets.load_digits(n_class=6)
+    rows, digit = digits.data[:300], digits.target[:300]
+    write_csv("in.csv", rows, y=digit % 2, digit=[f"d{each}" for each in digit])
+    summary = summary_of(*WORDS, "pca")
+    independent = accuracy(summary["if_independent"]["scores"])
+    assert accuracy(summary["scores"]) < 0.8 and independent > 0.9
+    for said in command(*WORDS, "pca").out, unescape(Path("out/report.html").read_text()):
+        assert re.search(rf"rows with a new 'digit'.*independent.* {independent:.1%} for pca", said)
 
 
 @pytest.mark.parametrize(
-    ("form", "options"),
-    [
-        (lambda rows: sparse.csr_array(np.c_[rows, np.zeros((len(rows), 60))]), {}),
-        (lambda rows: cdist(rows, rows), {"metric": "precomputed", "methods": ["mds"]}),
-        (lambda rows: np.where(np.eye(*rows.shape), np.nan, rows), {"missing": "drop"}),
-        (lambda rows: rows * 10.0 ** np.arange(12), {"scale": "none"}),
-    ],
+    ("make", "sentence"),
+    [(series, "is a block of consecutive rows:"), (repeated, "consecutive rows of each class:")],
 )
+def test_blocks_are_described_as_they_were_cut(make, sentence):
+    rows, labels = make(0)[:2]
+    scores, table = isodask.compare(rows, labels, return_predictions=True, **QUICK)
+    assert sentence in scores.attrs["groups_reason"]
+    assert table["fold"].is_monotonic_increasing == (make is series)
+    assert all(own.is_monotonic_increasing for _, own in table["fold"].groupby(labels))
+
+
+FORMS = [
+    (lambda rows: sparse.csr_array(np.c_[rows, np.zeros((len(rows), 60))]), {}),
+    (lambda rows: cdist(rows, rows), {"metric": "precomputed", "methods": ["mds"]}),
+    (lambda rows: np.where(np.eye(*rows.shape), np.nan, rows), {"missing": "drop"}),
+    (lambda rows: rows * 10.0 ** np.arange(12), {"scale": "none"}),
+]
+
+
+@pytest.mark.parametrize(("form", "options"), FORMS)
+def test_near_copies_are_noticed_in_every_kind_of_input(form, options):
+    rows, labels = shuffled_replicates(0, 60, 4)
+    with pytest.warns(UserWarning, match='near-copies share a fold.*groups="none"'):
+        scores = isodask.compare(form(rows), labels, **QUICK | options)
+    assert scores["accuracy"].max() < 0.75
+
+
+@pytest.mark.parametrize(("form", "options"), FORMS)
 def test_the_order_is_noticed_in_every_kind_of_input(form, options):
     rows, labels, _ = repeated(0)
     with pytest.warns(UserWarning, match='block of consecutive rows.*groups="none"'):
@@ -140,6 +248,7 @@ def test_few_groups_fill_fewer_folds_and_one_is_refused():
     summary = summary_of(*WORDS, "pca")
     assert summary["folds"] == 4 and "only 4 of the 5 folds" in summary["notes"][0]
     assert "one group" in refusal_of(*WORDS, "pca", "--groups", "all")
+    assert "No two rows have the same 'x0'" in refusal_of(*WORDS, "pca", "--groups", "x0")
     assert "Did you mean 'who'" in refusal_of(*WORDS, "pca", "--groups", "whom")
     notes = summary_of(*WORDS, "pca", "--groups", "y")["notes"]
     assert "no method could learn that class" in " ".join(notes)

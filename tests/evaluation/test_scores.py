@@ -4,6 +4,7 @@ import importlib.util
 import os
 import sys
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,8 @@ from sklearn import datasets, decomposition, manifold, metrics
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.compose import make_column_transformer
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.model_selection import GridSearchCV, GroupKFold, PredefinedSplit
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.model_selection import GridSearchCV, GroupKFold, PredefinedSplit, cross_val_predict
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -94,10 +96,49 @@ def test_a_continuous_outcome_agrees_too_in_any_units(kind, learner, grid):
     scores, table = isodask.compare(rows, 1e6 * outcome + 5, ["pca"], owners, **options)
     expected = by_hand(decomposition.PCA(3), learner, grid, rows, outcome, table["fold"], owners)
     each = [
-        metrics.r2_score(outcome[held], expected[held])
-        for _, held in PredefinedSplit(table["fold"]).split()
+        1
+        - np.mean((outcome - expected)[held] ** 2)
+        / np.mean((outcome[held] - outcome[known].mean()) ** 2)
+        for known, held in PredefinedSplit(table["fold"]).split()
     ]
     assert scores.set_index("method")["r2"]["pca"] == pytest.approx(np.mean(each), abs=0.03)
+
+
+@pytest.mark.parametrize("role", ["--label", "--target"])
+def test_every_folds_score_follows_from_the_predictions_and_the_guess_is_fitted(role):
+    rows, labels, owners = subjects(25, 4)
+    outcome = np.maximum(labels, owners % 2) if role == "--label" else rows[:, 0] + owners / 7
+    write_csv("in.csv", rows, y=outcome, patient_id=owners)
+    options = "y -o out -d 1,3 -k 8,12 --methods pca,le --classifier knn --folds 3"
+    summary = summary_of("compare", "in.csv", role, *options.split())
+    table = pd.read_csv("out/predictions.csv")
+    guess, dummy = (
+        ("majority", DummyClassifier()) if role == "--label" else ("mean", DummyRegressor())
+    )
+    for prefix, evaluation in ("", summary), ("independent_", summary["if_independent"]):
+        folds = PredefinedSplit(table[f"{prefix}fold"])
+        guessed = cross_val_predict(dummy, rows, outcome, cv=folds)
+        np.testing.assert_allclose(table[prefix + guess], guessed)
+        assert len(evaluation["scores"]) == 8
+        for score in evaluation["scores"]:
+            missed = table[score["predictions"]].to_numpy() - outcome
+            if role == "--label":
+                each = [np.mean(missed[held] == 0) for _, held in folds.split()]
+            else:
+                baseline = guessed - outcome
+                each = [1 - sum(missed[h] ** 2) / sum(baseline[h] ** 2) for _, h in folds.split()]
+            assert score["fold_scores"] == pytest.approx(each)
+
+
+def test_a_baseline_gets_the_metric_that_was_asked_for_or_is_refused(monkeypatch):
+    library = pytest.importorskip("openTSNE")
+    monkeypatch.setattr(library, "TSNE", tsne := mock.Mock(side_effect=ValueError("seen")))
+    with pytest.warns(match="seen"):
+        isodask.compare(*classed(), "tsne", n_components=2, metric="minkowski", p=1)
+    assert tsne.call_args.kwargs["metric"] == "manhattan"
+    for options in {"metric": "minkowski", "p": 3}, {"metric_params": {"w": [1] * 5}}:
+        with pytest.raises(InputError, match="tsne cannot take the p or metric_params"):
+            isodask.compare(*classed(), ["isomap", "tsne"], **options)
 
 
 def test_a_target_takes_the_unsupervised_methods_and_is_no_feature():

@@ -53,8 +53,7 @@ def test_scikit_learn_agrees_also_after_loading(count):
     ours = load_model("m.model")
     np.testing.assert_allclose(ours.dist_matrix_, theirs.dist_matrix_, rtol=1e-10)
     assert ours.reconstruction_error() == pytest.approx(theirs.reconstruction_error(), rel=1e-4)
-    shares = theirs.kernel_pca_.eigenvalues_ / ((theirs.dist_matrix_**2).sum() / (2 * count))
-    assert ours.explained_variance_ratio_ == pytest.approx(shares, rel=1e-4)
+    assert ours.eigenvalues_ == pytest.approx(theirs.kernel_pca_.eigenvalues_, rel=1e-4)
     assert (ours.summary_["negative_share"] is None) == (count > 400)
 
 

@@ -71,7 +71,7 @@ def test_missing_values_do_not_spread():
 
 
 def test_what_has_no_inverse_is_refused():
-    with pytest.raises(InputError, match="Y has 3 columns, and the map has 2"):
+    with pytest.raises(InputError, match="X has 3 columns, and the map has 2"):
         Isomap().fit(cloud()).inverse_transform(np.zeros((1, 3)))
     distances = abs(np.subtract.outer(*[np.arange(20.0)] * 2))
     with pytest.raises(InputError, match="no features"):

@@ -6,7 +6,7 @@ After raising a stage's version, run this file to record them anew.
 import json
 import sys
 import tempfile
-from contextlib import chdir
+from contextlib import chdir, nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +16,7 @@ sys.path.append(str(Path(__file__).parent.parent))
 from isodask.store.blocks import StepResult
 from isodask.store.catalog import Store
 from isodask.store.files import LocalFiles
-from support import classed, noisy_roll, summary_of
+from support import as_if_large, classed, noisy_roll, summary_of
 
 RECORD = Path(__file__).with_suffix(".json")
 JOBS = {
@@ -31,13 +31,29 @@ JOBS = {
     "le": "table.npy --method le --metric cosine",
     "evaluate": "table.npy --method sle --evaluate --folds 2",
 }
-#: An eigensolver's working vectors follow the processor's rounding. Its results do not.
+#: These take the paths of large input. Only the first has a graph that is not contracted.
+LARGE_JOBS = {
+    "16 bits": "cube.npy -d 3",
+    "contracted": "roll.npy",
+    "indexed": "cube.npy --method le",
+    "wide": "wide.npy --method lda",
+    "iterated": "flat.npy --method pca -d 5",
+}
+JOBS |= LARGE_JOBS
+#: An eigensolver's working vectors follow the processor's rounding. Its results and the number of
+#: its steps do not.
 _WORKING = {
     "plan_passes",
     "start",
     "multiply",
     "improve",
+    "add_products",
     "judge_landmarks",
+    "random_guess",
+    "apply_scatter",
+    "improve_axes",
+    "add_axes",
+    "sum_rows",
     "solve_pca",
     "solve_lda",
     "first_axes",
@@ -54,19 +70,34 @@ def _numbers(value):
         return [number for name in sorted(value) for number in _numbers(value[name])]
     if value is None or isinstance(value, str):
         return []
-    sizes = np.abs(np.nan_to_num(np.ravel(value).astype(float)))
+    sizes = np.abs(np.nan_to_num(np.ravel(value).astype(float), posinf=0, neginf=0))
     return [len(sizes), float(f"{sizes @ (1.5 + np.cos(np.arange(len(sizes)))):.6g}")]
+
+
+def _write_inputs():
+    """Rounded, because their last bits follow the processor, and so would the rows' hashes."""
+    random, (rows, labels) = np.random.default_rng(0), classed(120)
+    inputs = {
+        "roll": noisy_roll(900)[0],
+        "table": rows,
+        "counts": np.exp(rows).round(),
+        "cube": random.random((900, 5)) * np.linspace(1, 2, 5),
+        "wide": random.normal(size=(120, 200)) + labels[:, None] * random.normal(size=200),
+        "flat": random.normal(size=(300, 250)),
+        "labels": labels,
+    }
+    for name, values in inputs.items():
+        np.save(f"{name}.npy", values.round(6))
 
 
 def measure(job):
     """For each stage: its outputs' numbers by task, and the versions of it and of its sources."""
-    rows, labels = classed(120)
-    np.save("roll.npy", noisy_roll(900)[0])
-    np.save("table.npy", rows)
-    np.save("counts.npy", np.exp(rows).round())
-    np.save("labels.npy", labels)
-    options = JOBS[job].split() + ["--labels", "labels.npy"] * ("table" in JOBS[job])
-    summary_of("embed", *options, "-o", "out.npy", "--store", job)
+    _write_inputs()
+    options = JOBS[job].split()
+    if options[0] in ("table.npy", "wide.npy"):
+        options += ["--labels", "labels.npy"]
+    with as_if_large(contracted=job != "16 bits") if job in LARGE_JOBS else nullcontext():
+        summary_of("embed", *options, "-o", "out.npy", "--store", job)
     store = Store(LocalFiles(str(Path(job).resolve())))
     records = {name: store.record(name) for name in store.step_names()}
 
@@ -78,12 +109,13 @@ def measure(job):
 
     stages = {}
     for name, record in records.items():
-        if record["task"] in _WORKING or (job == "evaluate") != (record["stage"] == "evaluate"):
+        if (job == "evaluate") != (record["stage"] == "evaluate"):
             continue
         stage = stages.setdefault(record["stage"], {"versions": [], "tasks": {}})
         stage["versions"] = sorted({*stage["versions"], *versions(name)})
-        result = StepResult(store.files, name, record["blocks"], "")
-        found = np.sum([_numbers(result.read(block)) for block in range(result.blocks)], axis=0)
+        result, found = StepResult(store.files, name, record["blocks"], ""), np.ones(1)
+        if record["task"] not in _WORKING:
+            found = np.sum([_numbers(result.read(block)) for block in range(result.blocks)], axis=0)
         known = stage["tasks"].get(record["task"], 0)
         stage["tasks"][record["task"]] = [float(f"{x:.6g}") for x in found + known]
     return stages

@@ -92,6 +92,18 @@ def test_a_bridge_between_folds_is_mostly_cut():
     assert repaired >= 3
 
 
+def strip_with_a_branch(seed):
+    random = np.random.default_rng(seed)
+    branch = [2, 0.5] + random.random((50, 2)) * [0.4, 3]
+    return np.r_[random.random((1000, 2)) * [4, 0.5], branch]
+
+
+def sheet_with_a_fin(seed):
+    random = np.random.default_rng(seed)
+    fin = [1.5, 0, 0] + random.random((70, 3)) * [0, 1.2, 1.5]
+    return np.r_[random.random((1200, 3)) * [3, 2, 0], fin]
+
+
 def thinning_cylinder(seed):
     """One stretch of it has an eighth as many rows."""
     angle, height, chance = np.random.default_rng(seed).random((3, 1500))
@@ -117,10 +129,12 @@ def circle(seed, tail):
         load_digits().data[:700],
         *(load_digits(n_class=classes).data for classes in (4, 6)),
         *map(thinning_cylinder, range(2)),
+        *map(strip_with_a_branch, range(6)),
+        *map(sheet_with_a_fin, range(4)),
         *(circle(s, t) for s in range(4) for t in (0, 240)),
     ],
 )
-def test_clean_data_and_loops_get_plain_isomap(rows):
+def test_clean_data_dead_ends_and_loops_get_plain_isomap(rows):
     model = SNNIsomap().fit(rows)
     np.testing.assert_array_equal(model.embedding_, Isomap().fit_transform(rows))
     assert not model.denoised_.any() and model.summary_["denoise"]["reason"]

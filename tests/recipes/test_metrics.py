@@ -1,5 +1,7 @@
 """Every metric, against scikit-learn, SciPy and scikit-bio."""
 
+import warnings
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -11,6 +13,7 @@ from sklearn.metrics import pairwise_distances
 from sklearn.metrics.pairwise import _VALID_METRICS
 
 from isodask import ClassicalMDS, InputError, Isomap, LaplacianEigenmaps, SNNIsomap, load_model
+from isodask import manifold as drop_in
 from isodask_stages.metrics import ALIASES, METRICS
 from support import (
     as_if_large,
@@ -26,7 +29,8 @@ from support import (
 pytestmark = pytest.mark.filterwarnings("ignore:Data was converted to boolean")
 #: These count equal or present values, so their distances tie.
 COUNTING = [m.name for m in METRICS.values() if "present" in str(m.row_map)] + ["hamming"]
-SMOOTH = [name for name in METRICS if name not in (*COUNTING, "precomputed", "jensenshannon")]
+UNKNOWN_TO_SCIKIT_LEARN = "precomputed", "jensenshannon", "signed_braycurtis"
+SMOOTH = [name for name in METRICS if name not in (*COUNTING, *UNKNOWN_TO_SCIKIT_LEARN)]
 PRECISION = np.eye(6) + 0.3
 
 
@@ -89,7 +93,7 @@ def test_mds_agrees_with_the_definition(metric):
     model = ClassicalMDS(metric=metric).fit(rows)
     if metric != "mahalanobis":  # There, all eigenvalues are equal.
         assert_same_axes(model.embedding_, expected)
-    assert model.explained_variance_ratio_ == pytest.approx(values[:2] / values.sum())
+    assert model.explained_variance_ratio_ == pytest.approx(values[:2] / values.clip(0).sum())
     negative = -values[values < 0].sum() / abs(values).sum()
     assert model.summary_["negative_share"] == pytest.approx(negative, abs=1e-7)
 
@@ -117,6 +121,7 @@ def test_bray_curtis_mds_is_scikit_bios_pcoa():
     ours = ClassicalMDS(3, metric="braycurtis").fit(sparse.csr_array(counts))
     assert_same_axes(ours.embedding_, theirs.samples.to_numpy()[:, :3])
     assert ours.eigenvalues_ == pytest.approx(theirs.eigvals.to_numpy()[:3])
+    assert ours.explained_variance_ratio_ == pytest.approx(theirs.proportion_explained[:3].tolist())
 
 
 @pytest.mark.parametrize(
@@ -129,6 +134,8 @@ def test_bray_curtis_mds_is_scikit_bios_pcoa():
         ("seuclidean", {"V": np.arange(1, 7.0)}),
         ("mahalanobis", {"VI": PRECISION}),
         ("canberra", {"w": np.arange(6.0)}),
+        ("correlation", {"w": np.arange(6.0)}),
+        ("cosine", {"w": np.arange(6.0)}),
     ],
 )
 def test_a_metrics_parameters_count_and_are_saved(metric, params):
@@ -203,7 +210,7 @@ def test_a_row_with_no_distance_is_named(kind, metric, value):
         ({"metric": "braycurtis", "scale": "standard"}, "abundances"),
         ({"p": 3}, 'p belongs to metric="minkowski"'),
         ({"metric": "minkowski", "p": 0}, "above 0"),
-        ({"metric": "cosine", "metric_params": {"w": 1}}, "takes none"),
+        ({"metric": "jensenshannon", "metric_params": {"w": 1}}, "takes none"),
         ({"metric": "seuclidean", "metric_params": {"V": [1, 2]}}, r"one of \(6,\)"),
         ({"metric": "chebyshev", "metric_params": {"w": -np.ones(6)}}, "not negative"),
         ({"metric": "mahalanobis", "metric_params": {"VI": -PRECISION}}, "negative eigenvalue"),
@@ -236,3 +243,48 @@ def test_compare_leaves_abundances_unscaled():
     words = "compare", "in.csv", "--label", "label", "-o", "out", "--metric", "braycurtis"
     scores = summary_of(*words, "--methods", "mds", "-d", 3)["scores"]
     assert next(s for s in scores if s["method"] == "mds")["accuracy"] > 0.85
+
+
+@pytest.mark.parametrize("moved", [slice(None), slice(80)], ids=["all rows", "half of them"])
+def test_nan_euclidean_keeps_its_digits_beside_an_offset(moved):
+    rows = rows_for("nan_euclidean")
+    rows[:, 0] = np.nan_to_num(rows[:, 0])
+    expected = Isomap(metric="nan_euclidean").fit(rows[moved]).dist_matrix_
+    rows[moved, 0] += 1.7e9
+    with warnings.catch_warnings(action="ignore"):
+        found = Isomap(metric="nan_euclidean", n_components=1).fit(rows).dist_matrix_
+    np.testing.assert_allclose(found[moved, moved], expected, atol=1e-5)
+
+
+def test_rows_in_the_same_proportions_are_at_jensen_shannon_distance_zero():
+    rows = np.random.default_rng(0).integers(1, 9, (40, 4))
+    found = ClassicalMDS(metric="jensenshannon").fit_transform(np.r_[rows, 3 * rows, 7 * rows])
+    np.testing.assert_allclose(found[40:], np.tile(found[:40], (2, 1)), atol=1e-6)
+
+
+def test_a_longitude_in_place_of_the_latitude_is_refused():
+    places = rows_for("haversine") + np.array([0, -2.2])
+    model = Isomap(metric="haversine").fit(places)
+    for refused in model.transform, model.fit:
+        with pytest.raises(InputError, match=r"beyond π/2. Give the latitude first"):
+            refused(places[:, ::-1])
+    places[0, 0] = np.pi / 2
+    assert np.isfinite(model.fit_transform(places.astype(np.float32))).all()
+
+
+@pytest.mark.parametrize("metric", ["braycurtis", "jensenshannon"])
+def test_a_negative_abundance_is_refused(metric):
+    rows = rows_for(metric)
+    model = ClassicalMDS(metric=metric).fit(rows)
+    rows[7, 2] = -0.01
+    for refused in model.transform, model.fit:
+        with pytest.raises(InputError, match=r"row 8 .*column 3 is -0.01.*cannot be negative"):
+            refused(rows)
+
+
+def test_scipys_bray_curtis_of_negative_values_has_a_name_and_is_the_drop_ins():
+    rows = rows_for("") - 0.1
+    expected = Isomap(metric="precomputed").fit_transform(cdist(rows, rows, "braycurtis"))
+    assert_same_axes(Isomap(metric="signed_braycurtis").fit_transform(rows), expected)
+    found = drop_in.Isomap(n_neighbors=10, metric="braycurtis").fit_transform(rows)
+    assert_same_axes(found, expected)

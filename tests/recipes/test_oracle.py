@@ -1,6 +1,7 @@
 """Every axis of every method against `oracle`, on awkward data.
 
-`pytest tests/recipes/test_oracle.py --hypothesis-profile thorough` makes 2,000 fresh draws.
+`pytest tests/recipes/test_oracle.py --hypothesis-profile thorough` makes 200 fresh draws of each
+test, which is 2,400 in all.
 """
 
 import contextlib
@@ -8,25 +9,35 @@ import contextlib
 import networkx
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from scipy import sparse
 from scipy.sparse import csgraph
 from scipy.spatial.distance import pdist, squareform
 
 import oracle
-from isodask import InputError
+from isodask import ClassicalMDS, InputError, Isomap
 from isodask.estimators.classes import ESTIMATORS
 from isodask_stages.preparation.duplicates import distinct, fingerprint
-from support import as_if_large, cloud, roll
+from support import as_if_large, cloud, roll, star
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-SHAPES = "roll", "cloud", "wide", "cube", "counts"
-FLAWS = "far rows", "distant cluster", "offset", "unequal scales"
+SHAPES = "roll", "cloud", "wide", "cube", "counts", "star", "strip"
+FLAWS = "far rows", "distant cluster", "offset", "unequal scales", "mirrored rows"
+ROUTES = "small", "contracted", "16 bits"
 
 
-def draw_shape(shape, random):
-    count, seed = int(random.integers(60, 260)), int(random.integers(2**31))
+def on_route(route):
+    return contextlib.nullcontext() if route == "small" else as_if_large(route == "contracted")
+
+
+def draw_shape(shape, random, sizes=(60, 260)):
+    count, seed = int(random.integers(*sizes)), int(random.integers(2**31))
+    if shape == "star":  # More nearly equal eigenvalues than a pass has columns.
+        arms = int(random.integers(6, 26))
+        return star(arms, max(4, count // arms), 10 ** random.uniform(-3.5, -2), seed)
+    if shape == "strip":
+        return random.random((count, 2)) * [30, 0.3]
     if shape == "roll":
         return roll(count, seed)[0]
     if shape == "cloud":
@@ -44,7 +55,14 @@ def add_flaw(rows, flaw, random):
     (count, features), whole = rows.shape, not (rows % 1).any()
     direction = random.normal(size=features) * (random.random(features) < 0.5)
     direction[random.integers(features)] = 1
-    if flaw == "far rows":
+    if flaw == "mirrored rows":  # Every other row is equally far from the two of a pair.
+        for _ in range(random.integers(1, 4)):
+            size = np.ceil(
+                np.sqrt(count) * random.choice(rows.std(axis=0)) * random.uniform(0.2, 1)
+            )
+            pair = rows[random.integers(count)] + np.zeros((2, 1))
+            rows = np.block([[rows, np.zeros((len(rows), 1))], [pair, size * np.c_[[1, -1]]]])
+    elif flaw == "far rows":
         for row in random.choice(count, random.integers(1, 4), replace=False):
             rows[row] += np.round(random.permutation(direction) * 10 ** random.uniform(2, 6.5))
     elif flaw == "distant cluster":
@@ -55,6 +73,14 @@ def add_flaw(rows, flaw, random):
     else:
         rows[:, random.integers(features)] *= 2.0 ** random.integers(5, 11 if whole else 34)
     return rows
+
+
+def draw(shape, flaws, random, **sizes):
+    """Rows in the order that breaks ties, which is a convention."""
+    rows = draw_shape(shape, random, **sizes)
+    for flaw in flaws:
+        rows = add_flaw(rows, flaw, random)
+    return rows[distinct(fingerprint(rows)).rows]
 
 
 def check_spectrum(model, given_rows, labels, truth):
@@ -90,16 +116,18 @@ def check_bottom(found, matrix, mass, linked, supervised):
     shape=st.sampled_from(SHAPES),
     flaws=st.lists(st.sampled_from(FLAWS), max_size=2, unique=True),
     is_sparse=st.booleans(),
-    large=st.booleans(),
+    route=st.sampled_from(ROUTES),
     seed=st.integers(0, 2**32),
 )
-def test_each_axis_matches_an_independent_solution(method, shape, flaws, is_sparse, large, seed):
+def test_each_axis_matches_an_independent_solution(method, shape, flaws, is_sparse, route, seed):
     random = np.random.default_rng([seed, *method.encode(), SHAPES.index(shape), len(flaws)])
     rows = draw_shape(shape, random)
-    along = rows[:, :3] @ random.normal(size=3) + rows.std() * random.normal(size=len(rows)) / 2
+    along = rows[:, :3] @ random.normal(size=3)[: rows.shape[1]]
+    along += rows.std() * random.normal(size=len(rows)) / 2
     labels = along.argsort().argsort() * 4 // len(rows)
     for flaw in flaws:
         rows = add_flaw(rows, flaw, random)
+    labels = np.resize(labels, len(rows))
     order = distinct(fingerprint(rows)).rows  # The order that breaks ties is a convention.
     rows, labels = rows[order], labels[order]
     padded = np.pad(rows, ((0, 0), (0, 4 * rows.shape[1])))
@@ -112,7 +140,7 @@ def test_each_axis_matches_an_independent_solution(method, shape, flaws, is_spar
     if hasattr(model, "n_neighbors"):
         model.set_params(n_neighbors=k)
 
-    with as_if_large() if large else contextlib.nullcontext():
+    with on_route(route):
         if method.endswith("isomap"):
             truth = oracle.classical(oracle.geodesics(unlike, distances, linked))
         elif method == "mds" and seed % 3:
@@ -130,14 +158,58 @@ def test_each_axis_matches_an_independent_solution(method, shape, flaws, is_spar
         check_spectrum(model, given_rows, labels, truth)
 
 
+@given(
+    shape=st.sampled_from(["roll", "cloud", "wide", "star", "strip"]),
+    flaws=st.lists(st.sampled_from(["far rows", "mirrored rows"]), unique=True),
+    is_geodesic=st.booleans(),
+    seed=st.integers(0, 2**32),
+)
+def test_auto_ends_near_its_tolerance_or_exact(shape, flaws, is_geodesic, seed):
+    random = np.random.default_rng(seed)
+    rows = draw(shape, flaws, random, sizes=(530, 700))
+    options = {"n_components": int(random.integers(1, 5)), "n_landmarks": "auto", "tolerance": 1e-3}
+    if is_geodesic:
+        model, given_rows, truth = Isomap(**options), rows, oracle.isomap(rows)
+    else:
+        given_rows = squareform(pdist(rows))
+        model, truth = ClassicalMDS(metric="precomputed", **options), oracle.classical(given_rows)
+    dims = min(model.n_components, (truth.values > truth.blur).sum())
+    found = model.set_params(n_components=dims).fit_transform(given_rows)
+    if model.summary_["landmarks"] is None:
+        oracle.assert_each_axis(found, truth)
+    else:
+        assert oracle.disparity(found, truth) < 5 * model.tolerance
+
+
+@given(
+    shape=st.sampled_from(["cloud", "wide", "counts", "star"]),
+    flaws=st.lists(st.sampled_from(["offset", "mirrored rows"]), unique=True),
+    is_sparse=st.booleans(),
+    route=st.sampled_from(ROUTES[:2]),
+    seed=st.integers(0, 2**32),
+)
+def test_a_method_sees_the_exact_principal_components(shape, flaws, is_sparse, route, seed):
+    """Manhattan distances change if any two components are mixed."""
+    random = np.random.default_rng(seed)
+    rows = draw(shape, flaws, random)
+    components = oracle.pca(rows)
+    count = int(random.integers(2, min(25, len(components.values) - 1) + 1))
+    assume((np.diff(components.values[: count + 1]) < -1e-5 * components.values[:count]).all())
+    truth = oracle.classical(squareform(pdist(components.axes[:, :count], "cityblock")))
+    if is_sparse:
+        rows = sparse.csr_array(np.pad(rows, ((0, 0), (0, 4 * rows.shape[1]))))
+    with on_route(route):
+        check_spectrum(ClassicalMDS(metric="manhattan", n_pca=count), rows, None, truth)
+
+
 @pytest.mark.parametrize(
     ("flaws", "seed"), [(["far rows"], 2836204763), (["far rows", "distant cluster"], 3995360681)]
 )
 def test_axes_near_the_rounding_of_the_longest_converge(flaws, seed):
     check = test_each_axis_matches_an_independent_solution.hypothesis.inner_test
-    check("isomap", "wide", flaws, True, False, seed)
+    check("isomap", "wide", flaws, True, "small", seed)
 
 
 def test_equal_edges_are_not_all_rounded_one_way():
     check = test_each_axis_matches_an_independent_solution.hypothesis.inner_test
-    check("snn-isomap", "cube", [], False, True, 1031649933)
+    check("snn-isomap", "cube", [], False, "16 bits", 1031649933)

@@ -1,17 +1,23 @@
 """Exact scaling without the matrix: what is stored, what is reused, and what a long job says."""
 
+import itertools
 import os
+from contextlib import closing
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
 import pytest
 from sklearn import manifold
+from sklearn.base import clone
 
 from isodask import ClassicalMDS, Isomap
 from isodask.engine import progress, runner
+from isodask.recipes.eigen import classical
 from isodask.store.catalog import Store
 from isodask.store.files import LocalFiles
+from isodask.store.temporary import TemporaryFiles, disk_folder
+from isodask_stages.eigen import krylov
 from support import as_if_large, cloud, disparity, isodask, roll, statuses, summary_of
 
 EMBED = "embed", "in.npy", "-o", "out.npy"
@@ -52,7 +58,7 @@ def test_a_finished_job_does_not_need_its_kept_blocks():
     assert set(statuses(summary_of(*EMBED)).values()) == {"cached"}
 
 
-def test_a_pass_resumes_and_more_dimensions_reuse_it():
+def test_a_pass_resumes_and_other_dimensions_reuse_it():
     np.save("in.npy", roll(5000)[0])
     summary_of(*EMBED)
     expected, (first,) = np.load("out.npy"), steps_of("multiply")
@@ -62,7 +68,7 @@ def test_a_pass_resumes_and_more_dimensions_reuse_it():
     eigen = summary_of(*EMBED)["stages"][-1]
     assert eigen["blocks"] - eigen["blocks_reused"] == 1
     np.testing.assert_array_equal(np.load("out.npy"), expected)
-    more = summary_of(*EMBED, "-d", 3)
+    more = summary_of(*EMBED, "-d", 1)
     assert more["stages"][-1]["blocks_reused"] > len(marks) > 1
     assert written == [mark.stat().st_mtime_ns for mark in marks]
 
@@ -70,7 +76,7 @@ def test_a_pass_resumes_and_more_dimensions_reuse_it():
 @pytest.mark.parametrize("features", [3, 5, 25])
 def test_paths_in_16_bits_keep_the_result_exact(features):
     rows = np.random.default_rng(0).random((1500, features)) * np.linspace(1, 2, features)
-    with as_if_large(), mock.patch("isodask_stages.paths.sweep._SMALL", 10**6):
+    with as_if_large(contracted=False):
         found = Isomap(n_components=3, store="store").fit_transform(rows)
     store = Store(LocalFiles(str(Path("store").resolve())))
     passes = [store.record(name)["parameters"] for name in steps_of("multiply", "store")]
@@ -106,3 +112,86 @@ def test_a_long_job_states_its_time_once_and_names_auto_if_that_is_hours(hour, h
 def test_a_short_job_states_no_time():
     np.save("in.npy", roll(5000)[0])
     assert "expected" not in isodask(*EMBED).err
+
+
+def watch_the_store(monkeypatch):
+    """Its size after each step. The store is in `.isodask`."""
+    sizes, together = [], runner.Runner.together
+
+    def watched(run, *arguments):
+        results = together(run, *arguments)
+        sizes.append(run.store.size())
+        return results
+
+    monkeypatch.setattr(runner.Runner, "together", watched)
+    return sizes
+
+
+@pytest.mark.parametrize(
+    "options", ["-d 30", "-d 5 --method mds --metric manhattan", "-d 20 --method pca"]
+)
+def test_the_plan_bounds_the_disk_however_many_passes_are_made(options, monkeypatch):
+    monkeypatch.setattr("isodask.recipes.eigen.linear.DIRECT_SIDE", 1)
+    monkeypatch.setattr("isodask.recipes.moments.DIRECT_SIDE", 1)
+    np.save("in.npy", np.random.default_rng(0).normal(size=(1100, 400)))
+    plan, sizes = summary_of(*EMBED, *options.split(), "--dry-run"), watch_the_store(monkeypatch)
+    summary_of(*EMBED, *options.split())
+    assert len(steps_of("improve") + steps_of("improve_axes")) > 5
+    assert plan["disk"] / 2 < max(sizes) <= plan["disk"]
+    assert set(statuses(summary_of(*EMBED, *options.split())).values()) == {"cached"}
+
+
+def test_the_solver_resumes_from_its_latest_state_or_starts_again_without_it(monkeypatch):
+    np.save("in.npy", FLAT)
+    words = *EMBED, "-d", 12
+    summary_of(*words, "--store", "whole")
+    expected, passes = np.load("out.npy"), len(steps_of("improve", "whole"))
+    with monkeypatch.context() as patch:
+        patch.setattr("isodask.recipes.eigen.passes.MAX_PASSES", 3)
+        assert "did not converge" in isodask(*words).err
+    with mock.patch.object(krylov, "advance", wraps=krylov.advance) as advance:
+        summary_of(*words)
+        assert advance.call_count == passes - 3
+        np.testing.assert_array_equal(np.load("out.npy"), expected)
+        (last,) = (step for step in steps_of("improve") if Path(".isodask", step, "0").exists())
+        Path(".isodask", last, "0/zarr.json").unlink()
+        summary_of(*words)
+        assert advance.call_count == 2 * passes - 3
+        np.testing.assert_array_equal(np.load("out.npy"), expected)
+
+
+@pytest.mark.parametrize("overtaken_in", ["advance", "sum_of_products"])
+def test_a_job_goes_on_from_the_state_of_one_that_overtook_it(overtaken_in, monkeypatch):
+    """The other job drops the state and the pass that this one is reading."""
+    model, calls = Isomap(n_components=12, store="store", n_jobs=1), itertools.count(1)
+    module = krylov if overtaken_in == "advance" else classical
+    function = getattr(module, overtaken_in)
+
+    def overtaken(*arguments):
+        if next(calls) == 2:
+            clone(model).fit(FLAT)
+        return function(*arguments)
+
+    monkeypatch.setattr(module, overtaken_in, overtaken)
+    monkeypatch.setattr(runner, "_MAX_REPAIRS", 0)
+    found = model.fit_transform(FLAT)
+    assert next(calls) == len(steps_of("improve", "store")) + 2  # Only one update was repeated.
+    np.testing.assert_array_equal(found, Isomap(n_components=12).fit_transform(FLAT))
+
+
+def test_temporary_files_reuse_the_room_of_those_that_were_removed():
+    with closing(TemporaryFiles()) as files:
+        for number in range(50):
+            files.write(f"state{number}", bytes([number]) * 100_000)
+            files.remove(f"state{number - 2}")
+        assert set(files.read("state48")) == {48} and set(files.read("state49")) == {49}
+        assert sum(os.fstat(pack.file.fileno()).st_size for pack in files._packs) == 300_000
+
+
+def test_a_log_names_each_stage_once_and_the_disks_place(monkeypatch, caplog):
+    np.save("in.npy", roll(300)[0])
+    started = [line for line in isodask(*EMBED).err.splitlines() if line.endswith(": started")]
+    assert started[0] == "input: started" and len(set(started)) == len(started) == 6
+    monkeypatch.setattr("isodask.jobs.job.ANNOUNCED_DISK", 0)
+    Isomap().fit(roll(300)[0])
+    assert caplog.messages[0].endswith(f"B of disk in {disk_folder()}")

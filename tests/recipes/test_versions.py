@@ -4,8 +4,11 @@ import json
 
 import pytest
 
-from isodask.recipes import graph
 from isodask.recipes.methods import RECIPES
+from isodask_stages.eigen.krylov import DOUBLE
+from isodask_stages.graph import build_graph
+from isodask_stages.paths.grain import in_grains
+from isodask_stages.preparation.centred import Centred
 from recipes.fingerprints import JOBS, RECORD, differences, measure
 
 RECORDED = json.loads(RECORD.read_text())
@@ -18,14 +21,30 @@ def test_no_stage_changes_its_output_without_its_version(job):
     assert not outdated, "Record the new versions: python tests/recipes/fingerprints.py"
 
 
-def test_a_changed_stage_is_noticed(monkeypatch):
-    build = graph.build_graph
+def stretched(size, edges):
+    return build_graph(size, edges._replace(weights=1.01 * edges.weights))
 
-    def stretched(size, edges):
-        return build(size, edges._replace(weights=1.01 * edges.weights))
 
-    monkeypatch.setattr(graph, "build_graph", stretched)
-    assert "graph" in differences(measure("le"), RECORDED["le"])[0]
+def shortened(layout, grain):
+    return in_grains(layout._replace(weights=0.9 * layout.weights), grain)
+
+
+def doubled(centred, gram=Centred.gram):
+    return 2 * gram(centred)
+
+
+@pytest.mark.parametrize(
+    ("name", "changed", "job", "stage"),
+    [
+        ("isodask.recipes.graph.build_graph", stretched, "le", "graph"),
+        ("isodask.recipes.paths.in_grains", shortened, "16 bits", "eigen"),
+        ("isodask_stages.preparation.centred.Centred.gram", doubled, "wide", "moments"),
+        ("isodask_stages.eigen.krylov.DOUBLE", DOUBLE._replace(error=1e-6), "iterated", "eigen"),
+    ],
+)
+def test_a_changed_stage_is_noticed(name, changed, job, stage, monkeypatch):
+    monkeypatch.setattr(name, changed)
+    assert stage in differences(measure(job), RECORDED[job])[0]
 
 
 def test_every_stage_has_a_fingerprint():

@@ -1,7 +1,11 @@
 """Data whose distances or columns span many orders of magnitude."""
 
+import warnings
+
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
@@ -71,6 +75,22 @@ def test_a_range_past_float64_is_refused_and_the_row_named(model):
     rows[7], labels[7] = 1e25 * np.arange(1, 6), 9
     with pytest.raises(InputError, match=r"cannot resolve 2 axes. Row 8 \(index 7\)"):
         model.fit(rows, labels)
+
+
+@given(
+    st.floats(9, 40), st.sampled_from([(15, 5), (300, 5), (100, 40), (30, 200)]), st.integers(0, 99)
+)
+def test_pca_beside_a_far_row_in_any_direction_is_right_or_refused(exponent, shape, seed):
+    rows, direction = cloud(*shape, seed), np.random.default_rng(seed).integers(1, 9, shape[1])
+    across = rows[1:] - np.outer(rows[1:] @ direction, direction) / (direction @ direction)
+    rows[0] = 10**exponent * direction
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            found = PCA().fit(rows).eigenvalues_[1]
+    except InputError as error:
+        assert exponent > 11 and "cannot resolve" in str(error)
+    else:
+        assert found == pytest.approx(oracle.pca(across).values[0] ** 2 / (shape[0] - 1), rel=0.01)
 
 
 def test_compare_scores_only_the_dimensions_that_were_resolved():

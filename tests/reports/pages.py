@@ -11,15 +11,17 @@ _VIEW = "const view = [...Bokeh.index].find((each) => frame.contains(each.el));"
 
 def settled(page):
     """Playwright puts no time limit on a script, so this has its own."""
-    page.evaluate("""() => Promise.race([
+    has_settled = page.evaluate("""() => Promise.race([
         (async () => {
             for (let round = 0; round < 3; round++) {
                 await Promise.all([...Bokeh.index].map((view) => view.ready));
                 await new Promise(requestAnimationFrame);
             }
+            return true;
         })(),
-        new Promise((resolve) => setTimeout(resolve, 10000)),
+        new Promise((resolve) => setTimeout(resolve, 20000, false)),
     ])""")
+    assert has_settled, "The plots were not redrawn in time."
     return page
 
 

@@ -5,18 +5,20 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from isodask.reports.comparison import answer, comparison_report
+from isodask.evaluation.answer import answer
+from isodask.reports.comparison import comparison_report
 from isodask.reports.content import Comparison, Picture, RowDetails
 from reports.pages import PHONE, hovered, pixel_of, tooltip
 from support import classed, summary_of, write_csv
 
 
-def score(method, value, dims=None, k=None, verdict="worse"):
+def score(method, value, dims=None, k=None, verdict="worse", beats_guess=True):
     return (
         {"method": method, "k": k, "dims": dims, "score": value, "score_std": 0.014}
         | dict.fromkeys(("accuracy", "balanced_accuracy", "macro_f1"), value)
         | {"fold_scores": [value - 0.01, value + 0.01], "gap": 0.02, "gap_interval": [-0.01, 0.05]}
         | {"verdict": verdict, "tied_with_best": verdict in ("best", "as good")}
+        | {"beats_guess": beats_guess and method != "majority", "supervised": method == "lda"}
     )
 
 
@@ -25,6 +27,7 @@ def compared(*scores, **more):
         {"input": "wine.csv", "rows": 178, "features": 13, "label": "kind", "set_aside": {}}
         | {"folds": 2, "classifier": "svm", "score": "accuracy", "scores": scores}
         | {
+            "answer": "",
             "groups_found": False,
             "groups_reason": "",
             "confusion": None,
@@ -55,23 +58,27 @@ BEST = score("pca", 0.9, 2, verdict="best")
             SCORES,
             "The best reduction is isomap (k = 10) in 5 dimensions. Its accuracy is 97.0%, against "
             "96.0% on all 13 features: the gap is small at most. With fewer dimensions, lda in 2 "
-            "dimensions is as good.",
+            "dimensions is as good. lda is fitted to the labels: its coordinates are for "
+            "predicting them, and do not show the data's own shape. The best that sees no "
+            "labels is isomap",
         ),
         ([score("none", 0.9, verdict="best"), score("pca", 0.6, 2)], "is beyond the noise."),
         ([BEST, score("none", 0.6)], "is beyond the noise."),
         ([BEST, score("none", 0.6, verdict="too variable to tell")], "is too variable to tell."),
-        ([BEST, score("majority", 0.56, verdict="too variable to tell")], "No method"),
+        ([BEST | {"beats_guess": False}], "No method clearly beats guessing the largest class"),
+        ([BEST | {"beats_guess": False}, score("le", 0.8, 3)], "but le in 3 dimensions does."),
         ([score("none", 0.9, verdict="best")], "No reduction could run"),
     ],
 )
 def test_the_answer_claims_only_what_the_scores_support(scores, expected):
-    assert expected in answer(compared(*scores))
+    assert expected in answer([*scores, score("majority", 0.56)], "accuracy", 13)
 
 
 def test_the_ranking_gives_each_gap_its_interval_and_copies_a_command(visit):
     page = visit(comparison_report(Comparison(compared(*SCORES), COMMANDS)))
     assert page.locator(".verdict").all_text_contents() == [each["verdict"] for each in SCORES]
     assert page.locator(".tied").count() == 3
+    assert page.locator("td:has-text('supervised') b").all_text_contents() == ["lda"]
     assert page.locator(".gap").nth(1).text_content() == "2.0% (-1.0% to 5.0%)"
     assert page.locator(".each").first.text_content() == "96.0% 98.0%"
     page.get_by_role("button", name="Copy").click()
@@ -109,6 +116,7 @@ def test_users_text_stays_text_in_every_part(visit, hostile):
     texts = {
         "input": nasty.replace("/", ""),
         "label": nasty,
+        "answer": nasty,
         "groups_reason": nasty,
         "notes": [nasty],
     }
@@ -116,7 +124,7 @@ def test_users_text_stays_text_in_every_part(visit, hostile):
     details = RowDetails({nasty: hostile}, {nasty: hostile}, nasty)
     pictures = [Picture(nasty, places)] * 2
     page = visit(comparison_report(Comparison(summary, [nasty], pictures, [0.5, 1.0], details)))
-    for part in ("#folds", "#notes", "#ranking", "#skipped", "#pictures", "#classes"):
+    for part in ("#answer", "#folds", "#notes", "#ranking", "#skipped", "#pictures", "#classes"):
         assert nasty in page.locator(part).text_content()
     assert sorted(page.locator("#legend button").all_text_contents()) == sorted(hostile)
     assert (page.locator("script").count(), page.locator("img").count()) == (3, 0)
@@ -139,6 +147,7 @@ def test_a_picture_is_of_the_winning_k_and_names_the_inputs_rows(visit):
         x, y = (np.frombuffer(base64.b64decode(axis), "<f4") for axis in plot["axes"])
         best = next(s for s in scores if s["method"] == plot["title"].split()[0])
         assert f"(k = {best['k']})" in plot["title"]
+        assert plot["title"].endswith("held-out rows of fold 1") == best["supervised"]
         place = pixel_of(page, x[0], y[0], number)
         (page.touchscreen.tap if page.viewport_size["width"] < 500 else page.mouse.move)(*place)
         row = int((found := tooltip(page))["row"])

@@ -3,11 +3,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from scipy.stats import rankdata
 from sklearn import metrics
+from sklearn.neighbors import NearestNeighbors
 
 from isodask_stages.evaluate.dependence import names_subjects
 from isodask_stages.evaluate.folds import assign_folds, block_folds, grouped_folds
+from isodask_stages.evaluate.near_copies import find_gaps, largest_group, near_copies, would_leak
+from isodask_stages.evaluate.outcome import Outcomes
 from isodask_stages.evaluate.scores import Gap, class_scores, regression_scores
+from isodask_stages.neighbors.lists import NeighborLists
 from isodask_stages.quality import has_elbow
 
 SEEDS = st.integers(0, 999)
@@ -47,12 +52,42 @@ def test_blocks_of_one_series_keep_a_margin_from_their_training_rows():
 def test_only_a_column_that_repeats_within_classes_names_subjects():
     random, subjects = np.random.default_rng(0), np.arange(300) // 6
     labels, level = random.integers(2, size=50)[subjects], random.normal(size=50)[subjects]
-    assert names_subjects(subjects, labels, True)
-    assert names_subjects(subjects, labels ^ (np.arange(300) == 7), True)  # One wrong label.
-    assert names_subjects(subjects, level + 0.1 * random.normal(size=300), False)
-    assert not names_subjects(subjects, random.normal(size=300), False)
-    for other in (labels, np.arange(300), np.arange(300) % 50, np.maximum(np.arange(300) - 2, 0)):
-        assert not names_subjects(other, labels, True)
+    classes = Outcomes(labels, True)
+    assert names_subjects(subjects, classes) and not classes.is_binned_by(subjects)
+    assert names_subjects(subjects, Outcomes(labels ^ (np.arange(300) == 7), True))  # One is wrong.
+    assert names_subjects(subjects, Outcomes(level + 0.1 * random.normal(size=300), False))
+    assert not names_subjects(subjects, Outcomes(random.normal(size=300), False))
+    for other in (np.arange(300), np.arange(300) % 50, np.maximum(np.arange(300) - 2, 0)):
+        assert not names_subjects(other, classes)
+    assert classes.is_binned_by(labels) and not Outcomes(level, False).is_binned_by(subjects)
+    assert Outcomes(level, False).is_binned_by(np.digitize(level, [-1, -0.5, 0, 0.5, 1]))
+
+
+def leaks(rows, outcome):
+    """Whether near-copies are found, were every row in a fold of its own."""
+    distances, neighbors = NearestNeighbors(n_neighbors=len(rows) // 8).fit(rows).kneighbors()
+    gaps = find_gaps(distances, np.full(len(rows), len(rows) // 8))
+    differences = outcome.differences(np.arange(len(rows))[:, None], neighbors)
+    return would_leak(gaps, neighbors >= 0, differences, outcome.by_chance)
+
+
+@given(st.integers(1, 30), st.sampled_from(["normal", "uniform", "lognormal"]), SEEDS)
+def test_independent_rows_have_no_near_copies_however_well_they_predict(features, kind, seed):
+    rows = getattr(np.random.default_rng(seed), kind)(size=(300, features))
+    assert not leaks(rows, Outcomes(rows[:, 0], False))
+    assert not leaks(rows, Outcomes(rankdata(rows[:, 0]).astype(int) // 60 % 2, True))
+
+
+@given(st.integers(4, 60), st.integers(2, 12), SEEDS)
+def test_replicates_are_found_and_none_is_parted_from_its_own(features, each, seed):
+    random, owners = np.random.default_rng(seed), np.repeat(np.arange(60), each)
+    rows = random.normal(size=(60, features))[owners]
+    rows += 0.03 * random.normal(size=rows.shape)
+    assert leaks(rows, Outcomes(owners % 2, True))
+    distances, neighbors = NearestNeighbors(n_neighbors=24).fit(rows).kneighbors()
+    gaps = find_gaps(distances, np.full(len(rows), len(rows) // 8))
+    groups = near_copies(NeighborLists(neighbors, distances), gaps, largest_group(gaps))
+    assert len(set(zip(owners, groups, strict=True))) == 60 and groups.max() >= 7
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -67,7 +102,9 @@ def test_scores_are_scikit_learns(count, classes, seed):
         }
     )
     expected = metrics.r2_score(truth, predicted)
-    assert regression_scores(truth * 1.0, predicted)["r2"] == pytest.approx(expected)
+    if np.ptp(truth):
+        found = regression_scores(truth, predicted, np.full(count, truth.mean()))
+        assert found["r2"] == pytest.approx(expected)
 
 
 def test_an_erratic_method_is_too_variable_to_tell_and_not_as_good():

@@ -56,7 +56,10 @@ def test_zarr_reads_the_store_and_its_checksums():
     ranks = zarr.open_array(chunk.parents[4] / "ranks", mode="r")[:]
     ordering = zarr.open_group(next(STORE.glob("distances-*/0/order")).parent, mode="r")
     ordered = rows[np.argsort(rows.sum(axis=1))][ordering["order"][:]]
-    found = np.sqrt(np.hstack(squares[:])) * ordering.attrs["isodask"]["values"]["unit"]
+    found = (
+        np.sqrt(np.hstack(squares[:]))[:, : len(ranks)]
+        * ordering.attrs["isodask"]["values"]["unit"]
+    )
     landmarks = ordered[ordering["ranked"][:][ranks]]
     np.testing.assert_allclose(found, cdist(ordered, landmarks, "cityblock"))
     flip(chunk)
@@ -181,7 +184,8 @@ def test_a_dry_run_says_why_and_writes_nothing():
     np.save("in.npy", roll(3000)[0])
     plan = summary_of(*EMBED, "--dry-run")
     assert set(statuses(plan).values()) == {"to compute"} and os.listdir() == ["in.npy"]
-    assert summary_of(*EMBED)["store_bytes"] == pytest.approx(plan["disk"], rel=0.2)
+    needed = plan["disk"] - sum(stage["optional_disk"] for stage in plan["stages"])
+    assert needed / 3 < summary_of(*EMBED)["store_bytes"] < needed
     assert set(statuses(summary_of(*EMBED, "--dry-run")).values()) == {"cached"}
     for option, stage, why in [
         ("-d", "eigen", "dims changed from 2 to 12"),

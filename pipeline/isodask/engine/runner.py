@@ -147,6 +147,7 @@ class Runner:
             self.say(message)
 
     def workers_for(self, stage: str) -> int:
+        stage = self.stage_name or stage
         if self.workers is not None and stage not in self.workers:
             raise KeyError(f"The job's plan has no stage {stage!r}. List it in its recipe.")
         return 1 if self.workers is None else self.workers[stage]

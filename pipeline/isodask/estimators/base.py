@@ -96,6 +96,8 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
                 job = Job(matrix, CellNames(columns), settings, environment, codes)
                 job.doubt = self._doubt
                 model = job.execute(partial(_fit_model, job, columns))
+        if getattr(self, "n_neighbors", 0) is None:
+            model.state["default_neighbors"] = True  # So that a loaded model has equal parameters.
         self._adopt(model)
         self.summary_ = model.summary | run_summary(job.run)
         for note in self._warnings():
@@ -225,7 +227,8 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
                 "joblib.dump, or give the metric by name."
             )
         check_targets({"The path": (Path(path), ())}, [])
-        write_all({Path(path): partial(write_model, self._model)})
+        with in_python_terms():
+            write_all({Path(path): partial(write_model, self._model)})
 
     @property
     def graph_(self) -> Any:

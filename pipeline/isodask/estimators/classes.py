@@ -444,6 +444,8 @@ def load_model(path: str | os.PathLike[str]) -> Any:
     kind = ESTIMATORS[model.settings.method]
     saved = {PARAMETER_NAMES.get(name, name): value for name, value in vars(model.settings).items()}
     saved["metric_params"] = saved["metric_params"] and json.loads(saved["metric_params"])
+    if model.state.get("default_neighbors") is True:
+        saved["n_neighbors"] = None
     estimator = kind(**{f.name: saved[f.name] for f in fields(kind) if f.name in saved})
     if model.columns.names and are_distinct(model.columns.names):
         estimator.feature_names_in_ = np.array(model.columns.names, object)

@@ -11,7 +11,7 @@ from isodask.settings.groups import BLOCKS, INDEPENDENT
 from isodask_stages.arrays import Array
 from isodask_stages.errors import InputError, opt
 from isodask_stages.evaluate.dependence import names_subjects
-from isodask_stages.evaluate.outcome import Outcome
+from isodask_stages.evaluate.outcome import Outcomes
 
 NEAR_COPIES = "near-copies"
 _OVERRULE = f"If the rows are independent, give {opt.groups(INDEPENDENT)}."
@@ -107,10 +107,10 @@ def _each_alone(codes: Array) -> Array:
     return np.unique(own, return_inverse=True)[1]
 
 
-def outcome_of(response: Response) -> Outcome:
+def outcome_of(response: Response) -> Outcomes:
     if isinstance(response, Classes):
-        return Outcome(response.codes, is_class=True)
-    return Outcome(response.values, is_class=False)
+        return Outcomes(response.codes, is_class=True)
+    return Outcomes(response.values, is_class=False)
 
 
 class _Subjects(NamedTuple):

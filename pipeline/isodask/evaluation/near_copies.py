@@ -20,7 +20,7 @@ from isodask_stages.evaluate.near_copies import (
     near_copies,
     would_leak,
 )
-from isodask_stages.evaluate.outcome import Outcome
+from isodask_stages.evaluate.outcome import Outcomes
 
 #: Only so many rows are searched at first, so that independent rows cost a time linear in n.
 _SAMPLED_ROWS = 500
@@ -42,7 +42,7 @@ def probe_near_copies(
     assert data.labels and data.folds
     points = distinct.open()
     labels, folds = data.labels["codes"][points.rows], data.folds["folds"][points.rows]
-    outcome = Outcome(target["values"][points.rows], False) if target else Outcome(labels, True)
+    outcome = Outcomes(target["values"][points.rows], False) if target else Outcomes(labels, True)
     count = int(np.clip(points.size // 8 + 1, _FEWEST_NEIGHBORS, MOST_NEIGHBORS))
     if points.size <= count:
         return {"largest": 0}

@@ -19,7 +19,7 @@ from isodask_stages.eigen.krylov import ritz_pairs
 #: One eigenpair is kept for this many landmarks. Smaller ones mostly amplify noise.
 _LANDMARKS_FOR_A_PAIR, _MOST_PAIRS = 8, 128
 _SPARE_VECTORS, _ITERATIONS = 16, 3
-_PROBE_AXES = 4
+_PROBE_AXES, _RANKED_AT_ONCE = 4, 2**14
 #: The whole set of landmarks, and its two halves.
 WHOLE, HALVES = 0, (1, 2)
 
@@ -45,23 +45,26 @@ class Ranking(NamedTuple):
 def rank_landmarks(to_probes: Array, probes: Array, counts: Array, draws: Array) -> Ranking:
     """`to_probes` has every vertex's distances to the vertices `probes`, and `draws` are
     exponential."""
-    squares = np.square(to_probes)
-    spread = np.median(squares, axis=1).astype(float)
-    unexplained = np.abs(_off_the_axes(squares, probes))
+    among = np.square(to_probes[probes], dtype=float)
+    spread, unexplained = np.empty((2, len(to_probes)))
+    for first in range(0, len(to_probes), _RANKED_AT_ONCE):
+        band = slice(first, first + _RANKED_AT_ONCE)
+        squares = np.square(to_probes[band], dtype=float)
+        spread[band] = np.median(squares[:, ::5], axis=1)  # One probe may itself be a far row.
+        unexplained[band] = np.abs(_off_the_axes(squares, among))
     shares = np.maximum(spread / (spread.mean() or 1), unexplained / (2 * unexplained.mean() or 1))
     rates = counts * np.maximum(shares, 0.25)
     ranked = np.argsort(draws / rates, kind="stable").astype(np.int32)
     return Ranking(ranked, *(array[ranked].astype(np.float32) for array in (rates, draws / rates)))
 
 
-def _off_the_axes(squares: Array, probes: Array) -> Array:
+def _off_the_axes(squares: Array, among: Array) -> Array:
     """Each vertex's squared distance from the first few axes of the probes."""
-    among = squares[probes]
     values, scaled = pivot_axes(among, squares, _PROBE_AXES)
     values = values[:_PROBE_AXES]
     real = values > 1e-4 * values[0]
     along = np.square(scaled[:, real]) @ (1 / values[real])
-    return squares.mean(axis=1, dtype=float) - among.mean(dtype=float) / 2 - along
+    return squares.mean(axis=1) - among.mean() / 2 - along
 
 
 def landmark_weights(counts: Array, chances: Array, halves: bool) -> Array:

@@ -17,14 +17,14 @@ SAMPLED_LANDMARKS = 512
 _STEEPEST_GROWTH = 2**0.5
 
 
-class Sums(NamedTuple):
+class SpectrumSums(NamedTuple):
     """Of the sizes of the eigenvalues."""
 
     positive: float
     negative: float
 
     @classmethod
-    def of(cls, squares: Array, weights: Array, floor: float = 0.0) -> "Sums":
+    def of(cls, squares: Array, weights: Array, floor: float = 0.0) -> "SpectrumSums":
         """From all of S. A value under ten times `floor` of the largest is rounding."""
         centred = after_product(after_product(squares, weights).T, weights) * -2
         values = np.linalg.eigvalsh(centred)
@@ -58,7 +58,7 @@ def estimate_positive_sum(squares: Array, weights: Array, size: int) -> float:
 def _negative_over_trace(squares: Array, weights: Array, parts: int) -> float:
     negative = trace = 0.0
     for part in range(min(parts, len(squares))):
-        sums = Sums.of(squares[part::parts, part::parts], weights[part::parts])
+        sums = SpectrumSums.of(squares[part::parts, part::parts], weights[part::parts])
         negative += sums.negative
         trace += sums.positive - sums.negative
     return negative / (trace or 1)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from isodask_stages.arrays import Array, Rows, dense
-from isodask_stages.evaluate.outcome import Outcome
+from isodask_stages.evaluate.outcome import Outcomes
 
 #: Within a subject, the outcome varies at most this share of how it varies among all rows.
 _WITHIN = 0.1
@@ -19,7 +19,7 @@ _RESEMBLING, _STANDARD_ERRORS = 0.8, 5
 _LAG, _SHORTEST_LAG = 0.04, 4
 
 
-def names_subjects(groups: Array, outcome: Outcome) -> bool:
+def names_subjects(groups: Array, outcome: Outcomes) -> bool:
     """Whether the rows of each group agree in their outcome, beyond chance. `groups` counts from
     0."""
     count = groups.max() + 1

@@ -10,13 +10,13 @@ from isodask_stages.arrays import Array
 _EXCEPTIONS = 0.05
 
 
-class Outcome(NamedTuple):
+class Outcomes(NamedTuple):
     #: Class numbers from 0, or the values of a target.
     values: Array
     is_class: bool
 
-    def of(self, rows: Array) -> "Outcome":
-        return Outcome(self.values[rows], self.is_class)
+    def of(self, rows: Array) -> "Outcomes":
+        return Outcomes(self.values[rows], self.is_class)
 
     def differences(self, one: Array, other: Array) -> Array:
         """For pairs of rows: 1 for two classes, or half the squared difference of two values."""

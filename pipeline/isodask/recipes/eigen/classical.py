@@ -29,7 +29,7 @@ from isodask_stages.eigen.classical import Coordinates, Ordering
 from isodask_stages.eigen.evidence import WITNESS_COLUMNS
 from isodask_stages.eigen.krylov import Hints, Krylov
 from isodask_stages.eigen.landmarks import Basis, Scatter
-from isodask_stages.eigen.shares import Sums
+from isodask_stages.eigen.shares import SpectrumSums
 from isodask_stages.errors import InputError, opt
 from isodask_stages.native.lanes import HALF, LANES
 from isodask_stages.products import Blocking
@@ -141,14 +141,14 @@ def solution_block(
     }
 
 
-def _whole_spectrum(distances: Distances) -> Sums:
+def _whole_spectrum(distances: Distances) -> SpectrumSums:
     size = distances.size
     lower = np.zeros((size, size + LANES))
     for batch in distances.open()(np.arange(size), True):
         first = size - len(batch)
         lower[first:, first : first + LANES] = batch
     squares = np.square(np.tril(lower[:, :size]))
-    return Sums.of(squares + squares.T, _weights(distances), _precision(distances).floor)
+    return SpectrumSums.of(squares + squares.T, _weights(distances), _precision(distances).floor)
 
 
 def estimated_total(distances: Distances, factors: Factors, trace: float) -> dict[str, Any]:

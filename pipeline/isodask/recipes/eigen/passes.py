@@ -42,45 +42,40 @@ def converge(
     def stored_update(number: int) -> Step:
         return update(Iteration(start, number, start, start))
 
-    def one_pass(state: StepResult, number: int) -> StepResult:
-        products = multiply(state, number)
-        better = run(update(Iteration(start, number, state, products[-1])))
-        if number > 1:
-            run.drop([state, *products])
-        return better
-
+    state, finished = start, 0
     while True:
-        finished = _finished_passes(run, stored_update)
-        try:
-            state = run(stored_update(finished)) if finished else start
-            while not state.values().get("converged"):
-                _check_passes(finished)
-                state = one_pass(state, finished + 1)
-                finished += 1
+        # An earlier run, or a job that shares the store, may have got further.
+        latest = _latest_state(run, stored_update, finished)
+        if latest > finished:
+            state, finished = run(stored_update(latest)), latest
+        if state.values().get("converged"):
             return state
+        if finished >= MAX_PASSES:
+            raise RunError(
+                f"The eigensolver did not converge in {MAX_PASSES} passes: too many eigenvalues "
+                f"are nearly equal. Try other {opt.dims}."
+            )
+        try:
+            products = multiply(state, finished + 1)
+            better = run(update(Iteration(start, finished + 1, state, products[-1])))
         except DamagedBlock:
-            # A job that shares the store may be ahead, and have dropped what this one was reading.
-            if _finished_passes(run, stored_update) <= finished:
+            if _latest_state(run, stored_update, finished) == finished:
                 raise
+            continue  # That other job dropped what this one was reading.
+        if finished:
+            run.drop([state, *products])
+        state, finished = better, finished + 1
 
 
-def _check_passes(finished: int) -> None:
-    if finished >= MAX_PASSES:
-        raise RunError(
-            f"The eigensolver did not converge in {MAX_PASSES} passes: too many eigenvalues are "
-            f"nearly equal. Try other {opt.dims}."
-        )
-
-
-def _finished_passes(run: Runner, update: Callable[[int], Step]) -> int:
-    """The number of the latest state in the store, or 0. A dropped step keeps its record."""
-    begun = 0
+def _latest_state(run: Runner, update: Callable[[int], Step], since: int) -> int:
+    """The number of the latest state in the store, or `since`. A dropped step keeps its record."""
+    begun = since
     while run.knows(update(begun + 1)):
         begun += 1
-    for number in range(begun, 0, -1):
+    for number in range(begun, since, -1):
         if run.has(update(number)):
             return number
-    return 0
+    return since
 
 
 def krylov_memory(size: int, dims: int) -> float:
