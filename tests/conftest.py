@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -17,6 +18,12 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 pytest.register_assert_rewrite("support", "oracle")
+
+
+def pytest_collection_finish():
+    """The libraries' objects are many and never garbage, so the collector need not visit them."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(autouse=True)

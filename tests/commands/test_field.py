@@ -95,7 +95,11 @@ def test_what_was_read_is_said_before_any_work():
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize(
     "command",
-    ["embed --method lle -o o.npy", "tune", "compare --scale none -d 1 --methods pca -o o"],
+    [
+        "embed --method lle -o o.npy",
+        "tune -k 8 -d 1",
+        "compare --scale none -d 1 --methods pca --folds 2 --classifier knn -o o",
+    ],
 )
 def test_a_row_or_a_column_that_holds_the_variance_is_named(form, command):
     rows = cloud(300, 8) * (np.random.default_rng(1).random((300, 8)) < 0.2)

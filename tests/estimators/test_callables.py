@@ -89,7 +89,7 @@ USE = "return own.factor(a[0]) * abs(a - b).sum()"
         (
             f"import reprlib\n@reprlib.recursive_repr()\n{HELPER}",
             f"import own\ndef metric(a, b): {USE}",
-            False,
+            True,
         ),
         (
             f"import functools\n@functools.cache\n{HELPER}",

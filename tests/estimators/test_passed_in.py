@@ -19,6 +19,7 @@ from sklearn.neighbors import kneighbors_graph, radius_neighbors_graph
 
 import oracle
 from isodask import LDA, PCA, InputError, Isomap, SupervisedIsomap, compare, load_model, manifold
+from isodask.jobs.planning import Limits
 from support import assert_same_axes, classed, cloud, refusal_of, summary_of, write_csv
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*filled with their columns")
@@ -172,15 +173,14 @@ def test_a_loaded_model_has_the_scaling_and_filling_of_its_command(method, scale
         np.testing.assert_allclose(by_hand, model.transform(rows[4:]), atol=1e-10)
 
 
-@pytest.mark.filterwarnings("ignore:With 20 landmarks")
 def test_training_rows_that_were_too_large_to_copy_must_not_change(monkeypatch):
-    monkeypatch.setattr("isodask.inputs.chunks._CHUNK_VALUES", 2**15)
-    rows = np.tile(cloud(2400, 20), 150)
-    model = Isomap(memory_limit=int(1.9 * rows.nbytes), n_landmarks=20).fit(rows)
-    placed = model.transform(rows[:3] + 0.01)
-    np.testing.assert_allclose(placed, model.embedding_[:3], atol=0.05 * model.embedding_.std())
+    monkeypatch.setattr(Limits, "shortage", lambda *_: None)  # So that small rows are too large.
+    rows = ROWS.copy()
+    used, unused = (Isomap(memory_limit=rows.nbytes).fit(rows) for _ in range(2))
+    expected = used.transform(NEW)
     rows *= 2
-    for reading in lambda: model.transform(rows[:3] + 0.01), lambda: model.save("m"):
+    np.testing.assert_array_equal(used.transform(NEW), expected)  # It still holds what it read.
+    for reading in lambda: unused.transform(NEW), lambda: used.save("m"):
         with pytest.raises(InputError, match=r"changed since the fit.*memory_limit"):
             reading()
 

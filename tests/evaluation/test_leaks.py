@@ -14,13 +14,14 @@ from scipy.spatial.distance import cdist
 from sklearn import datasets
 
 import isodask
+from isodask.evaluation.study import Study
 from support import isodask as command
 from support import refusal_of, summary_of, write_csv
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:.*groups=.none", "ignore:Skipped none", "ignore:Set aside"
 )
-QUICK = {"methods": ["pca"], "n_components": 5, "classifier": "knn"}
+QUICK = {"methods": ["pca"], "n_components": 5, "classifier": "knn", "n_jobs": 1}
 WORDS = (
     "compare",
     "in.csv",
@@ -44,8 +45,8 @@ def repeated(seed, subjects=40, each=8):
 
 def series(seed):
     random = np.random.default_rng(seed)
-    rows = gaussian_filter1d(random.normal(size=(1700, 8)), 25, axis=0)
-    return rows, np.repeat(random.integers(2, size=17), 100)
+    rows = gaussian_filter1d(random.normal(size=(680, 8)), 10, axis=0)
+    return rows, np.repeat(random.integers(2, size=17), 40)
 
 
 def sorted_by_class(seed):
@@ -96,6 +97,12 @@ def visits(seed, is_target=False):
     return pd.DataFrame(rows).add_prefix("x").assign(**others), outcome
 
 
+def only_one_way(monkeypatch):
+    monkeypatch.setattr(
+        Study, "run", lambda study, *job: study._cross_validate(*job, study.grouping)
+    )
+
+
 LEAKS = {
     repeated: "blocks",
     sorted_by_class: "blocks",
@@ -110,14 +117,14 @@ LEAKS = {
 
 
 @pytest.mark.parametrize("make", LEAKS)
-def test_random_labels_score_near_chance_and_the_leaked_score_is_given_beside(make):
-    found = [isodask.compare(*make(seed)[:2], **QUICK) for seed in range(10)]
+def test_random_labels_score_near_chance_and_the_leaked_score_is_given_beside(make, monkeypatch):
+    first = isodask.compare(*make(0)[:2], **QUICK)
+    leaked = accuracy(first.attrs["if_independent"]["scores"])
+    assert leaked > 0.75 and f"{leaked:.1%} for pca" in first.attrs["answer"]
+    only_one_way(monkeypatch)
+    found = [first, *(isodask.compare(*make(seed)[:2], **QUICK) for seed in range(1, 10))]
     assert {scores.attrs["groups"] for scores in found} == {LEAKS[make]}
     assert np.mean(list(map(accuracy, found))) == pytest.approx(0.5, abs=0.1)
-    leaked = isodask.compare(*make(0)[:2], groups="none", **QUICK)
-    assert accuracy(found[0].attrs["if_independent"]["scores"]) == accuracy(leaked) > 0.75
-    assert f"{accuracy(leaked):.1%} for pca" in found[0].attrs["answer"]
-    assert leaked.attrs["if_independent"] is None
 
 
 def test_an_identifier_groups_the_folds_of_a_target_too():
@@ -152,6 +159,8 @@ def test_a_column_that_may_name_subjects_or_subclasses_gets_both_answers():
     summary = summary_of(*WORDS, "pca")
     independent = accuracy(summary["if_independent"]["scores"])
     assert accuracy(summary["scores"]) < 0.8 and independent > 0.9
+    asked = summary_of(*WORDS, "pca", "--groups", "none")
+    assert (accuracy(asked["scores"]), asked["if_independent"]) == (independent, None)
     for said in command(*WORDS, "pca").out, unescape(Path("out/report.html").read_text()):
         assert re.search(rf"rows with a new 'digit'.*independent.* {independent:.1%} for pca", said)
 
@@ -192,7 +201,8 @@ def test_the_order_is_noticed_in_every_kind_of_input(form, options):
     assert scores["accuracy"].max() < 0.75
 
 
-def test_a_subject_column_is_found_in_any_order_and_the_summary_says_so():
+def test_a_subject_column_is_found_in_any_order_and_the_summary_says_so(monkeypatch):
+    only_one_way(monkeypatch)
     found = []
     for seed in range(10):
         order = np.random.default_rng(seed).permutation(320)
@@ -202,7 +212,7 @@ def test_a_subject_column_is_found_in_any_order_and_the_summary_says_so():
             "alias": np.array(["ill", "well"])[labels],
         }
         write_csv("in.csv", rows, y=labels, **others, who=[f"P{owner}" for owner in owners])
-        found.append(summary_of(*WORDS, "pca"))
+        found.append(summary_of(*WORDS, "pca", "--workers", 1, "--store", seed))
     assert {summary["groups"] for summary in found} == {"who"}
     assert np.mean([accuracy(each["scores"]) for each in found]) == pytest.approx(0.5, abs=0.1)
     assert pd.read_csv("out/predictions.csv").groupby("who")["fold"].nunique().max() == 1

@@ -6,7 +6,13 @@ from playwright.sync_api import sync_playwright
 
 from reports.pages import settled
 
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+#: With a GPU in software, Chromium draws slowly, and may stop drawing after a pinch.
+QUIET = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-quic",
+    "--disable-gpu",
+]
 
 
 @pytest.fixture

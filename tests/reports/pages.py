@@ -55,7 +55,5 @@ def hovered(page, x, y, plot=0):
 
 
 def colors_in(png):
-    pixels = np.unique(
-        np.asarray(Image.open(io.BytesIO(png)).convert("RGB")).reshape(-1, 3), axis=0
-    )
-    return {"#{:02x}{:02x}{:02x}".format(*pixel) for pixel in pixels}
+    counted = Image.open(io.BytesIO(png)).convert("RGB").getcolors(2**24)
+    return {"#{:02x}{:02x}{:02x}".format(*color) for _, color in counted}

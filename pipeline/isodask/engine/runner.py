@@ -20,6 +20,8 @@ _MAX_REPAIRS = 3
 _PLAIN = Forecast()
 #: A step's pace is judged once it has run for this many seconds.
 _SETTLING = 30
+#: A quicker step cannot have taken much memory.
+_BRIEF_SECONDS = 0.01
 
 
 def _execute(store: Store, step: Step, block: int, *piece: Any) -> InputError | None:
@@ -126,7 +128,8 @@ class Runner:
 
                 self._computed.update(tasks)
                 (scheduler or self.scheduler).run(tasks, self.workers_for(stage), done)
-            self.budget.release_freed_memory()
+            if time.perf_counter() - started > _BRIEF_SECONDS:
+                self.budget.release_freed_memory()
         results: list[StepResult | InputError] = []
         for step in steps:
             if refused := sorted(key for key in refusals if key[0] == step.name):

@@ -158,7 +158,8 @@ class UnchangedBlocks(BlocksOfMatrix):
     crcs: tuple[int, ...]
 
     def read(self, block: int) -> dict[str, Any]:
-        found = super().read(block)
+        # A view would go on changing after the check.
+        found = {name: array.copy() for name, array in super().read(block).items()}
         if checksum(found) != self.crcs[block]:
             raise InputError(
                 "The training rows have been changed since the fit. They were too large to copy "

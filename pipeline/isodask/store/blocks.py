@@ -9,9 +9,11 @@ shape, type and checksum, and the block's small values.
 
 import hashlib
 import json
+import math
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -44,29 +46,36 @@ def write_group(files: Files, folder: str, content: Mapping[str, Any], **remarks
 def read_group(files: Files, folder: str) -> dict[str, Any] | None:
     """What `write_group` wrote, or None if it is missing or damaged."""
     data = files.read(f"{folder}zarr.json")
-    try:
-        attributes = json.loads(b"" if data is None else data.tobytes())["attributes"]
-        return (
-            attributes["isodask"] if digest(attributes["isodask"]) == attributes["seal"] else None
-        )
-    except (ValueError, KeyError, TypeError):
+    if data is None or not _is_sealed(text := data.tobytes()):
         return None
+    return json.loads(text)["attributes"]["isodask"]
+
+
+@lru_cache(maxsize=256)
+def _is_sealed(text: bytes) -> bool:
+    """The same few groups are read again and again."""
+    try:
+        attributes = json.loads(text)["attributes"]
+        return digest(attributes["isodask"]) == attributes["seal"]
+    except (ValueError, KeyError, TypeError):
+        return False
 
 
 def _chunk_name(folder: str, name: str, shape: list[int]) -> str:
     return f"{folder}{name}/c" + "/0" * len(shape)
 
 
-def _array_metadata(array: Array) -> bytes:
-    chunk = [max(1, length) for length in array.shape]
+@lru_cache(maxsize=256)
+def _array_metadata(shape: tuple[int, ...], dtype: np.dtype[Any]) -> bytes:
+    chunk = [max(1, length) for length in shape]
     metadata = {
         "zarr_format": 3,
         "node_type": "array",
-        "shape": array.shape,
-        "data_type": array.dtype.name,
+        "shape": shape,
+        "data_type": dtype.name,
         "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": chunk}},
         "chunk_key_encoding": {"name": "default"},
-        "fill_value": False if array.dtype == bool else 0,
+        "fill_value": False if dtype.kind == "b" else 0,
         "codecs": [{"name": "bytes", "configuration": {"endian": "little"}}, {"name": "crc32c"}],
     }
     return json.dumps(metadata).encode()
@@ -84,7 +93,7 @@ def write_block(files: Files, folder: str, block: Block, started: float | None =
         array = np.ascontiguousarray(value, value.dtype.newbyteorder("<"))
         data, shape = array.reshape(-1).view(np.uint8).data, list(array.shape)
         arrays[name] = {"shape": shape, "dtype": array.dtype.str, "crc": crc32c(data)}
-        files.write(f"{folder}{name}/zarr.json", _array_metadata(array))
+        files.write(f"{folder}{name}/zarr.json", _array_metadata(array.shape, array.dtype))
         if array.size:
             checksum = arrays[name]["crc"].to_bytes(4, "little")
             files.write(_chunk_name(folder, name, shape), data, checksum)
@@ -93,7 +102,7 @@ def write_block(files: Files, folder: str, block: Block, started: float | None =
 
 
 def _size(about: Mapping[str, Any]) -> int:
-    return int(np.prod(about["shape"])) * np.dtype(about["dtype"]).itemsize
+    return math.prod(about["shape"]) * np.dtype(about["dtype"]).itemsize
 
 
 def _read_array(files: Files, folder: str, name: str, about: Mapping[str, Any]) -> Array | None:

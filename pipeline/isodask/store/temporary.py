@@ -58,7 +58,8 @@ class TemporaryFiles:
     def __init__(self, in_memory: float = 0) -> None:
         """The first files stay in memory, up to this many bytes in all."""
         self._memory_left, self._lock = in_memory, threading.Lock()
-        self._files: dict[str, Array | _Packed] = {}
+        #: By their top folder, and then by their whole name.
+        self._files: dict[str, dict[str, Array | _Packed]] = {}
         self._packs: list[_Pack] = []
         self._turns = itertools.count()
         #: The places of removed files, which later ones take.
@@ -75,6 +76,9 @@ class TemporaryFiles:
     def close(self) -> None:
         for pack in self._packs:
             pack.file.raw.close()  # Nothing is left to flush, unless the disk is full.
+
+    def _beside(self, name: str) -> dict[str, Array | _Packed]:
+        return self._files.setdefault(name.partition("/")[0], {})
 
     def _place_for(self, size: int) -> _Packed | None:
         """None if the file stays in memory."""
@@ -95,7 +99,7 @@ class TemporaryFiles:
             return _Packed(pack, pack.size - size, size)
 
     def read(self, name: str) -> Array | None:
-        if not isinstance(found := self._files.get(name), _Packed):
+        if not isinstance(found := self._beside(name).get(name), _Packed):
             return found
         data = np.empty(found.size, np.uint8)
         with found.pack.lock:
@@ -107,7 +111,7 @@ class TemporaryFiles:
         size = sum(map(len, parts))
         try:
             if (place := self._place_for(size)) is None:
-                self._files[name] = np.frombuffer(b"".join(parts), np.uint8)
+                self._beside(name)[name] = np.frombuffer(b"".join(parts), np.uint8)
                 return
             with place.pack.lock:
                 place.pack.file.seek(place.offset)
@@ -118,17 +122,18 @@ class TemporaryFiles:
                 f"Cannot write temporary files in {self.root}: {error.strerror}. Make room, or "
                 f"give a {opt.store}."
             ) from error
-        self._files[name] = place
+        self._beside(name)[name] = place
 
     def listing(self, folder: str = "") -> dict[str, FileInfo]:
-        files = self._files.copy().items()
+        tops = [self._beside(folder)] if folder else list(self._files.values())
+        files = (file for top in tops for file in top.copy().items())
         return {name: FileInfo(file.size, 0) for name, file in files if name.startswith(folder)}
 
     def children(self) -> list[str]:
-        return list({name.partition("/")[0] for name in self._files.copy()})
+        return [top for top, files in self._files.copy().items() if files]
 
     def remove(self, name: str) -> None:
-        removed = self._files.pop(name, None)
+        removed = self._beside(name).pop(name, None)
         with self._lock:
             if isinstance(removed, _Packed):
                 self._holes.append(removed)
