@@ -18,7 +18,7 @@ from isodask.store.catalog import Store
 from isodask.store.files import LocalFiles
 from isodask.store.temporary import TemporaryFiles, disk_folder
 from isodask_stages.eigen import krylov
-from support import as_if_large, cloud, disparity, isodask, roll, statuses, summary_of
+from support import as_if_large, cloud, disparity, isodask, roll, star, statuses, summary_of
 
 EMBED = "embed", "in.npy", "-o", "out.npy"
 FLAT = np.random.default_rng(0).normal(size=(1300, 30))
@@ -86,10 +86,19 @@ def test_paths_in_16_bits_keep_the_result_exact(features):
     )
 
 
-def test_a_short_axis_gets_no_paths_in_16_bits():
-    rows = cloud(1500, 10) + 300 * np.eye(10)[0] * (np.arange(1500) % 2)[:, None]
-    with as_if_large(), pytest.warns(match="2 components"):
-        Isomap(store="store").fit(rows)
+def two_far_clusters():
+    return cloud(1500, 10) + 300 * np.eye(10)[0] * (np.arange(1500) % 2)[:, None]
+
+
+def arms_of_nearly_one_length():
+    return star(6, 40, 0.001, seed=1)
+
+
+@pytest.mark.filterwarnings("ignore:The neighbour graph")
+@pytest.mark.parametrize("make", [two_far_clusters, arms_of_nearly_one_length])
+def test_a_short_axis_or_close_axes_through_a_bottleneck_get_no_paths_in_16_bits(make):
+    with as_if_large(contracted=False):
+        Isomap(store="store").fit(make())
     store = Store(LocalFiles(str(Path("store").resolve())))
     grains = [
         store.record(name)["parameters"]["over.distances.grain"]

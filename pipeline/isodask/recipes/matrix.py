@@ -42,8 +42,8 @@ class Distances(ABC):
     def batch_dtype(self) -> np.dtype[Any]:
         return np.dtype(np.uint16 if self.grain else self.dtype)
 
-    def grain_for(self, spread: float) -> float:
-        """A grain that is quicker, and fine enough for an axis of this standard deviation."""
+    def grain_for(self, variances: Array) -> float:
+        """A grain that is quicker, and fine enough for all but the last of these axes."""
         return 0.0
 
     @abstractmethod

@@ -76,10 +76,10 @@ class Geodesics(Distances):
         layout = self.ordering.load(Layout)
         return Sweeper(in_grains(layout, self.grain) if self.grain else layout).batches
 
-    def grain_for(self, spread: float) -> float:
+    def grain_for(self, variances: Array) -> float:
         if self.dtype != "float32":
             return 0.0
-        return choose_grain(self.ordering.load(Layout), self.ordering["longest"], spread)
+        return choose_grain(self.ordering.load(Layout), self.ordering["longest"], variances)
 
     def expense(self) -> Literal["slight", "moderate"]:
         return "slight" if self.ordering["core"] < self.size / 4 else "moderate"

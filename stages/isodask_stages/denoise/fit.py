@@ -7,8 +7,8 @@ import numpy as np
 from isodask_stages.arrays import Array
 from isodask_stages.eigen.classical import pivot_axes
 from isodask_stages.graph import Graph, build_graph, largest_component
-from isodask_stages.native import kernel
 from isodask_stages.native.lanes import LANES
+from isodask_stages.paths.betweenness import path_shares
 from isodask_stages.paths.sweep import Sweeper, arrange, effort_for, unit_of
 from isodask_stages.quality import residual_variances
 
@@ -17,7 +17,7 @@ GOOD_FIT = 0.01
 _MOST_DIMS = 5
 #: An edge this many times the median length leads to a far row or cluster.
 _FAR_EDGE = 100
-_TARGETS, _PATHS_FROM_A_SOURCE = 2000, 256
+_TARGETS = 2000
 
 
 class QuickFit(NamedTuple):
@@ -74,25 +74,4 @@ def plain_misfits(graph: Graph, seed: int) -> Array:
 
 
 def betweenness(graph: Graph, fit: QuickFit, seed: int) -> Array:
-    """The share of a sample of shortest paths that pass through each vertex."""
-    size = fit.distances.shape[1], _PATHS_FROM_A_SOURCE
-    targets = np.random.default_rng(seed).integers(graph.size, size=size)
-    visits = np.zeros(graph.size, np.int64)
-    _walk_back(graph, fit.distances, targets, unit_of(graph.weights.max()), visits)
-    return visits / targets.size
-
-
-@kernel
-def _walk_back(graph: Graph, distances: Array, targets: Array, unit: float, visits: Array) -> int:
-    for lane in range(len(targets)):
-        for vertex in targets[lane]:
-            while vertex >= 0:
-                visits[vertex] += 1
-                parent, best = -1, np.inf
-                for edge in range(graph.starts[vertex], graph.starts[vertex + 1]):
-                    head = graph.heads[edge]
-                    through = distances[head, lane] + graph.weights[edge] / unit
-                    if distances[head, lane] < distances[vertex, lane] and through < best:
-                        parent, best = head, through
-                vertex = parent
-    return 0
+    return path_shares(graph, fit.distances, unit_of(graph.weights.max()), seed)

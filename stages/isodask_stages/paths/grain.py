@@ -6,8 +6,11 @@ half a grain, and the sums along paths are then exact.
 
 import numpy as np
 
-from isodask_stages.native.lanes import UINT16_INFINITY
-from isodask_stages.paths.sweep import Layout
+from isodask_stages.arrays import Array
+from isodask_stages.graph import Graph
+from isodask_stages.native.lanes import LANES, UINT16_INFINITY
+from isodask_stages.paths.betweenness import path_shares
+from isodask_stages.paths.sweep import Layout, Sweeper
 
 #: The grains in the longest path. The rest of 65,535 is for edges that were rounded up.
 _LONGEST = 64_000
@@ -20,18 +23,32 @@ _SHORTEST_AXIS = 2000
 _TIED_EDGES = 0.01
 #: Among fewer vertices the rounding averages out less, and a sweep is quick anyway.
 _FEWEST_VERTICES = 8192
+#: Nor does the rounding of an edge that many paths share. That turns axes into each other whose
+#: eigenvalues are within the first share, if one vertex carries the second share of the paths.
+_CLOSE_AXES, _BOTTLENECK = 0.05, 0.1
 
 
-def choose_grain(layout: Layout, longest: float, spread: float) -> float:
-    """0 if none is fine enough. No path is longer than `longest`, and `spread` is the standard
-    deviation of the shortest axis."""
+def choose_grain(layout: Layout, longest: float, variances: Array) -> float:
+    """0 if none is fine enough. No path is longer than `longest`. `variances` are those of the
+    wanted axes, and then of the next."""
     grain, size = longest / _LONGEST, len(layout.vertices)
+    spread = np.sqrt(variances[-2])
     if layout.core < size or size < _FEWEST_VERTICES or spread < _SHORTEST_AXIS * grain:
         return 0.0
     counts = np.bincount(in_grains(layout, grain).weights)
     if counts[:_SHORT_EDGE].sum() > _FEW_SHORT_EDGES or counts.max() > _TIED_EDGES * counts.sum():
         return 0.0
+    has_close_axes = (variances[1:] > (1 - _CLOSE_AXES) * variances[:-1]).any()
+    if has_close_axes and _has_a_bottleneck(layout):
+        return 0.0
     return grain
+
+
+def _has_a_bottleneck(layout: Layout) -> bool:
+    graph = Graph(layout.starts, layout.heads, layout.weights)
+    sources = np.linspace(0, graph.size - 1, LANES).astype(np.int32)
+    distances = Sweeper(layout).from_places(sources)
+    return bool(path_shares(graph, distances, unit=1.0, seed=0).max() > _BOTTLENECK)
 
 
 def in_grains(layout: Layout, grain: float) -> Layout:

@@ -71,9 +71,9 @@ def plan_passes(distances: Distances, factors: Factors, dims: int) -> Block:
         chosen = classical.first_axes(values, dims, width - WITNESS_COLUMNS)
     # The landmarks know the leading few well enough to spare a pass in vain.
     leading, (floor, _) = min(dims, 4), _precision(distances)
-    spread = np.sqrt(max(values[dims - 1], 0) / scatter.weight) if len(values) >= dims else 0
+    variances = padded(values.clip(0), dims + 1) / scatter.weight
     return {
-        "grain": distances.grain_for(spread),
+        "grain": distances.grain_for(variances),
         "chosen": chosen.tolist(),
         "width": width,
         "passes": passes + (distances.dtype == "float64"),
