@@ -25,7 +25,7 @@ def at_the_limit(path, *words, command="embed", output="ours.npy"):
             size = float(need[1]) * (1000 if need[2] == "G" else 1) + (180 if need[3] else 0)
             limit = max(limit + 10, int(size * 1.01) + 2)
     disk = run.summary["store_bytes"]
-    verdict = "ok" if run.peak <= limit * 1e6 and abs(disk / plan["disk"] - 1) <= 0.2 else "MISSED"
+    verdict = "ok" if run.peak <= limit * 1e6 and disk <= plan["disk"] else "MISSED"
     cells = (
         path,
         " ".join(map(str, words)),
@@ -88,6 +88,7 @@ def options(given):
     at_the_limit(path, "--method", "le")
     at_the_limit(path, "--method", "lle")
     at_the_limit(small, "-d", 20, "--report", "r.html", "--graph", "g.graphml")
+    at_the_limit(small, "-d", 50)
     at_the_limit(small, "--method", "mds", "--metric", "manhattan")
     at_the_limit(small, "--path-method", "dijkstra")
     at_the_limit(small, "--radius", 2.5)

@@ -213,3 +213,17 @@ def test_axes_near_the_rounding_of_the_longest_converge(flaws, seed):
 def test_equal_edges_are_not_all_rounded_one_way():
     check = test_each_axis_matches_an_independent_solution.hypothesis.inner_test
     check("snn-isomap", "cube", [], False, "16 bits", 1031649933)
+
+
+@pytest.mark.parametrize(
+    ("method", "flaws", "seed"),
+    [
+        ("snn-isomap", [], 58),
+        ("snn-isomap", ["unequal scales", "mirrored rows"], 240),
+        ("le", ["far rows"], 13023556),
+    ],
+    ids=["in 16 bits", "in float32", "by Lanczos"],
+)
+def test_nearly_equal_axes_are_told_apart(method, flaws, seed):
+    check = test_each_axis_matches_an_independent_solution.hypothesis.inner_test
+    check(method, "star", flaws, False, "contracted", seed)

@@ -7,7 +7,7 @@ import numpy as np
 from isodask_stages.arrays import Array
 from isodask_stages.centering import before_product
 from isodask_stages.eigen.axes import padded, signs
-from isodask_stages.eigen.krylov import Krylov
+from isodask_stages.eigen.krylov import EQUAL, Krylov
 from isodask_stages.quality import hides_structure
 
 
@@ -81,15 +81,23 @@ def expected_passes(values: Array, chosen: Array, dims: int) -> int:
     return 1 + int(min(9, 10 * ratio))
 
 
-def is_resolved(values: Array, dims: int, floor: float, largest_mean: float, dtype: str) -> bool:
-    """Whether there are `dims` positive values that stand well above the rounding of S.
+def _rounding(values: Array, largest_mean: float, dtype: str) -> float:
+    """Rounding S leaves about ε √(λ₁ × a row's mean square) in an axis, so most where rows lie far
+    out."""
+    return float(np.finfo(dtype).eps * np.sqrt(max(values[0], largest_mean) * largest_mean))
 
-    Rounding leaves about ε √(λ₁ × a row's mean square) in an axis, so most where rows lie far out.
-    """
+
+def is_resolved(values: Array, dims: int, floor: float, largest_mean: float, dtype: str) -> bool:
+    """Whether there are `dims` positive values that stand well above the rounding of S."""
     if len(values) < dims:
         return False
-    rounding = np.finfo(dtype).eps * np.sqrt(max(values[0], largest_mean) * largest_mean)
-    return bool(values[dims - 1] > max(floor, 3000 * rounding))
+    return bool(values[dims - 1] > max(floor, 3000 * _rounding(values, largest_mean, dtype)))
+
+
+def are_told_apart(values: Array, largest_mean: float, dtype: str) -> bool:
+    """Whether the rounding of S turns no axis into another. Equal values may be mixed."""
+    gaps = np.maximum(-np.diff(values), EQUAL * values[:-1])
+    return bool(gaps.min() > 200 * _rounding(values, largest_mean, dtype))
 
 
 def is_out_of_range(values: Array, rows: float, dims: int, floor: float, distances: Array) -> bool:

@@ -30,7 +30,7 @@ _ROUNDING = 5e-16
 #: The angle by which an axis may be turned towards another.
 _MIXING = 2e-3
 #: Eigenvalues within this share of each other count as equal.
-_EQUAL = 1e-3
+EQUAL = 1e-3
 
 
 class Krylov(NamedTuple):
@@ -45,6 +45,8 @@ class Krylov(NamedTuple):
     probe: Array
     #: See `evidence`. It has no columns once it is known that no larger pair is missing.
     witness: Array
+    #: Once the pairs have converged: the Ritz value that follows them.
+    next_value: float = 0.0
 
 
 def block_width(dims: int) -> int:
@@ -96,7 +98,7 @@ def advance(state: Krylov, image: Array, dims: int, precision: Precision, hints:
     excess = lengths[:dims] / _tolerances(values / norm, dims, precision, hints.negative)
     mixing = _mixing(values[:width] / norm, products, dims, precision.floor)
 
-    threshold = max(values[:dims][-1] * (1 + _EQUAL), precision.floor * norm)
+    threshold = max(values[:dims][-1] * (1 + EQUAL), precision.floor * norm)
     unseen = _unseen_directions(state.witness, ritz, lengths * norm, dims, threshold, hints)
     witness = state.witness[:, :0]
     if unseen.size:
@@ -108,12 +110,13 @@ def advance(state: Krylov, image: Array, dims: int, precision: Precision, hints:
         directions = np.hstack([residuals[:, settled : width - unseen.shape[1]], unseen])
         return Krylov(values, vectors, images, _orthonormal(directions, vectors), witness)
 
+    next_value = float(values[dims]) if len(values) > dims else 0.0
     values, vectors, lengths = values[:dims], vectors[:, :dims], lengths[:dims]
     images = vectors * values + residuals[:, :dims] * norm
     # |B x|² / θ is closer to the eigenvalue than θ is, by the ratio ρ below.
     above = values > precision.floor * norm
     values[above] += norm * lengths[above] ** 2 / (values[above] / norm)
-    return Krylov(values * above, vectors, images, residuals[:, :0], witness)
+    return Krylov(values * above, vectors, images, residuals[:, :0], witness, next_value)
 
 
 def most_kept(width: int) -> int:
@@ -140,7 +143,7 @@ def _unseen_directions(
     # Pairs just below the threshold count as found too, while they cannot raise another over it.
     gaps = threshold - ritz.values[dims : len(residuals)]
     raised = np.cumsum(residuals[dims:] ** 2 / gaps)
-    found = dims + np.count_nonzero((gaps < threshold / 2) & (raised < _EQUAL * threshold))
+    found = dims + np.count_nonzero((gaps < threshold / 2) & (raised < EQUAL * threshold))
     left = evidence.unexplained(witness, ritz, int(found), threshold)
     if evidence.witness_rules_out(left):
         return nowhere
@@ -183,7 +186,7 @@ def _mixing(values: Array, products: Array, dims: int, floor: float) -> float:
     """How far the wanted vectors may be turned towards others whose values are near theirs, to
     second order in the residuals."""
     own, others = np.maximum(values[:dims, None], floor), np.maximum(values, floor)
-    gaps, equal = np.abs(own - others), np.maximum(_EQUAL * own, 100 * _ROUNDING)
+    gaps, equal = np.abs(own - others), np.maximum(EQUAL * own, 100 * _ROUNDING)
     angles = np.abs(products[:dims]) / np.maximum(own, others) / np.maximum(gaps, equal)
     return float(np.where((gaps > equal) & (values > own / 2) & (own > floor), angles, 0).max())
 

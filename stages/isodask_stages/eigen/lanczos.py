@@ -14,7 +14,7 @@ from isodask_stages.eigen.factoring import Reserve, inverse, reorder
 from isodask_stages.errors import RunError, opt
 
 _DIRECT_SIZE = 400
-_MOST_RESTARTS = 2000
+_MOST_RESTARTS, _SPARE_VECTORS = 2000, 20
 #: Factors with this many times the matrix's entries are worth trying to do without.
 _COSTLY_FILL = 60
 #: Applies a function of the matrix that makes its smallest eigenvalues the largest.
@@ -60,14 +60,22 @@ def _smallest_vectors(part: Component, count: int, seed: int, reserve: Reserve) 
         restarts = int(ordered.fill**1.5 / (500 * (matrix.nnz + 50 * size))) + 30
         with suppress(ArpackNoConvergence):
             return _largest_vectors(flipped, part.constant, count, seed, restarts)
-    try:
-        return _largest_vectors(inverse(ordered, reserve), part.constant, count, seed)
+    inverted = inverse(ordered, reserve)
+    with suppress(ArpackNoConvergence):
+        return _largest_vectors(inverted, part.constant, count, seed, restarts=100)
+    try:  # Eigenvalues that are equal but for their last digits need room in the basis for all.
+        return _largest_vectors(inverted, part.constant, count, seed, spare=6 * _SPARE_VECTORS)
     except ArpackNoConvergence:
         raise RunError(f"The eigensolver did not converge. Try other {opt.dims}.") from None
 
 
 def _largest_vectors(
-    magnify: Magnify, constant: Array, count: int, seed: int, restarts: int = _MOST_RESTARTS
+    magnify: Magnify,
+    constant: Array,
+    count: int,
+    seed: int,
+    restarts: int = _MOST_RESTARTS,
+    spare: int = _SPARE_VECTORS,
 ) -> Array:
     """Lanczos's method sees one vector of each eigenspace, and so may skip the copies of a
     repeated eigenvalue. So it is run again with all that it found taken out (deflation), until
@@ -79,7 +87,7 @@ def _largest_vectors(
         operator = LinearOperator(
             (len(known),) * 2, lambda x: without(magnify(without(x, known)), known), dtype=float
         )
-        options = {"ncv": 2 * wanted + 20, "maxiter": min(restarts, _MOST_RESTARTS)}
+        options = {"ncv": 2 * wanted + spare, "maxiter": min(restarts, _MOST_RESTARTS)}
         return eigsh(operator, wanted, v0=start, which="LA", tol=tolerance, **options)
 
     values, vectors = lanczos(constant[:, None], count, 1e-12)

@@ -12,7 +12,7 @@ from isodask_stages.arrays import Array
 from isodask_stages.centering import after_product
 
 #: The spectrum of so many landmarks takes some milliseconds.
-SAMPLED_LANDMARKS = 512
+SAMPLED_LANDMARKS = 384
 #: Twice the rows have √2 times the negative sum if the distances are pure noise, and never more.
 _STEEPEST_GROWTH = 2**0.5
 

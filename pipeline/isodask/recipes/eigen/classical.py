@@ -165,9 +165,10 @@ def place_vertices(
     found = Coordinates.of(state.load(Krylov), means, _weights(distances))
     sample = sampled_pairs(products, range(products.blocks))
     block = solution_block(distances, found, np.arange(distances.size), *sample, dims)
-    block["resolved"] = classical.is_resolved(
-        found.eigenvalues, dims, floor, means.max(), distances.dtype
-    )
+    block["resolved"] = False
+    if classical.is_resolved(found.eigenvalues, dims, floor, means.max(), distances.dtype):
+        values = np.r_[found.eigenvalues, state["next_value"]]
+        block["resolved"] = classical.are_told_apart(values, means.max(), distances.dtype)
     if distances.size > distances.whole_spectrum:
         return block | estimated_total(distances, factors, float(_weights(distances) @ means) / 2)
     sums = _whole_spectrum(distances)
