@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from isodask_stages.arrays import Array
-from isodask_stages.native import helper, kernel
+from isodask_stages.native import kernel
 from isodask_stages.neighbors.lists import NO_NEIGHBOR, NeighborLists
+from isodask_stages.union_find import unite
 
 
 class Edges(NamedTuple):
@@ -177,10 +178,10 @@ def joining_edges(
         lengths, edges = edges.weights, edges._replace(weights=weigh(edges))
         edges = edges.where(np.lexsort((high, low, lengths, edges.weights)))
         edges = edges.where(np.sort(np.unique(components[edges.tails], return_index=True)[1]))
-        parents, used = np.arange(len(sizes), dtype=np.int32), np.zeros(len(edges.tails), bool)
-        _unite(components[edges.tails], components[edges.heads], parents, used)
+        left, right = components[edges.tails], components[edges.heads]
+        roots, used = unite(left, right, len(sizes), largest=len(sizes))
         found.append(edges.where(used))
-        components = parents[components]
+        components = roots[components]
     return concatenate(*found)
 
 
@@ -212,22 +213,4 @@ def _keep_shortest(
             if distances[i, j] < shortest.weights[pair]:
                 shortest.tails[pair], shortest.heads[pair] = tail, head
                 shortest.weights[pair] = distances[i, j]
-    return 0
-
-
-@helper
-def _root(parents: Array, item: int) -> int:
-    while parents[item] != item:
-        parents[item] = parents[parents[item]]
-        item = parents[item]
-    return item
-
-
-@kernel
-def _unite(left: Array, right: Array, parents: Array, used: Array) -> int:
-    for edge in range(len(left)):
-        one, other = _root(parents, left[edge]), _root(parents, right[edge])
-        parents[one], used[edge] = other, one != other
-    for item in range(len(parents)):
-        parents[item] = _root(parents, item)
     return 0

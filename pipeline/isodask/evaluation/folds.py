@@ -106,4 +106,5 @@ def with_folds(
     groups = find_near_copies(run, prepare(run, data, plain), first_try, target, seed)
     if groups is None:
         return first_try, grouping
-    return folded(by_near_copies(groups)), by_near_copies(groups)
+    grouping = by_near_copies(groups)
+    return folded(grouping), grouping

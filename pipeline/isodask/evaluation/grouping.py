@@ -8,6 +8,7 @@ import numpy as np
 from isodask.inputs.classes import Classes, Response
 from isodask.readers.features import is_identifier
 from isodask.settings.groups import BLOCKS, INDEPENDENT
+from isodask.store.blocks import StepResult
 from isodask_stages.arrays import Array
 from isodask_stages.errors import InputError, opt
 from isodask_stages.evaluate.dependence import names_subjects
@@ -48,11 +49,10 @@ class Grouping(NamedTuple):
     def described(self, blocks_are_by_class: bool) -> str:
         if not self.is_blocks:
             return self.reason
+        folds = "Each fold is a block of consecutive rows"
         if blocks_are_by_class:
-            return (
-                f"Each fold takes at most one block of consecutive rows of each class{self.reason}"
-            )
-        return f"Each fold is a block of consecutive rows{self.reason}"
+            folds = "Each fold takes at most one block of consecutive rows of each class"
+        return f"{folds}: {self.reason}" if self.found else f"{folds}, as asked."
 
 
 AS_INDEPENDENT = Grouping(
@@ -65,14 +65,14 @@ AS_INDEPENDENT = Grouping(
 
 def by_keyword(keyword: str) -> Grouping:
     if keyword == BLOCKS:
-        return Grouping(BLOCKS, ", as asked.")
+        return Grouping(BLOCKS)
     return Grouping(INDEPENDENT, "The rows are taken to be independent, as asked.")
 
 
 def by_order(resemblance: float, has_classes: bool) -> Grouping:
     others = "others of their class" if has_classes else "others"
     reason = (
-        f": {resemblance:.0%} of the rows resemble their neighbours in the file more than "
+        f"{resemblance:.0%} of the rows resemble their neighbours in the file more than "
         f"{others}, as repeated measurements and time series do. {_OVERRULE} {_NAME_THEM}"
     )
     return Grouping(BLOCKS, reason, found=True)
@@ -111,6 +111,13 @@ def outcome_of(response: Response) -> Outcomes:
     if isinstance(response, Classes):
         return Outcomes(response.codes, is_class=True)
     return Outcomes(response.values, is_class=False)
+
+
+def stored_outcome(target: StepResult | None, rows: Array, labels: Array) -> Outcomes:
+    """Of some rows, whose `labels` are their classes unless there is a target."""
+    if target:
+        return Outcomes(target["values"][rows], is_class=False)
+    return Outcomes(labels, is_class=True)
 
 
 class _Subjects(NamedTuple):

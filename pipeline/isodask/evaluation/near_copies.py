@@ -6,6 +6,7 @@ import numpy as np
 
 from isodask.engine.runner import Runner
 from isodask.evaluation.evaluate import EVALUATE
+from isodask.evaluation.grouping import stored_outcome
 from isodask.inputs.points import StoredPoints
 from isodask.recipes.neighbors import Query, StoredLists, nearest, with_index
 from isodask.recipes.prepare import INPUT, TrainingData
@@ -20,7 +21,6 @@ from isodask_stages.evaluate.near_copies import (
     near_copies,
     would_leak,
 )
-from isodask_stages.evaluate.outcome import Outcomes
 
 #: Only so many rows are searched at first, so that independent rows cost a time linear in n.
 _SAMPLED_ROWS = 500
@@ -42,7 +42,7 @@ def probe_near_copies(
     assert data.labels and data.folds
     points = distinct.open()
     labels, folds = data.labels["codes"][points.rows], data.folds["folds"][points.rows]
-    outcome = Outcomes(target["values"][points.rows], False) if target else Outcomes(labels, True)
+    outcome = stored_outcome(target, points.rows, labels)
     count = int(np.clip(points.size // 8 + 1, _FEWEST_NEIGHBORS, MOST_NEIGHBORS))
     if points.size <= count:
         return {"largest": 0}

@@ -5,13 +5,13 @@ from functools import partial
 
 import numpy as np
 
+from isodask.evaluation.grouping import stored_outcome
 from isodask.inputs.points import GRAM_VALUES, Points, StoredPoints
 from isodask.store.blocks import Block, StepResult
 from isodask_stages.arrays import Array
 from isodask_stages.distances.pairs import pair_distances
 from isodask_stages.evaluate import dependence
 from isodask_stages.evaluate.folds import block_folds, is_one_series
-from isodask_stages.evaluate.outcome import Outcomes
 
 _MOST_PROBES, _FEWEST_PROBES = 2000, 200
 
@@ -52,7 +52,7 @@ def examine_order(
 ) -> Block:
     """Whether rows resemble their neighbours in the file, beyond what sorting them explains."""
     points, labels = _points_in_order(plain, copies)
-    outcome = Outcomes(target["values"][points.rows], False) if target else Outcomes(labels, True)
+    outcome = stored_outcome(target, points.rows, labels)
     probes = _probes(points, labels, seed)
     if not _can_measure(points, probes) or (target and outcome.is_sorted()):
         return {"resemblance": None}

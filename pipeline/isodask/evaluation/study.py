@@ -201,7 +201,7 @@ class Study:
             if_independent = {"folds": found.if_independent.fold_count, "scores": other_scores}
             sentences.append(answer_both_ways(other_scores, kind, grouping.new_rows))
         return vars(replace(self.evaluation, folds=found.fold_count)) | {
-            "answer": " ".join(sentences),
+            "answer": " ".join(sentences).strip(),
             "groups": grouping.by,
             "groups_found": grouping.found,
             "groups_reason": spell(found.folds.description, spelling),

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from isodask_stages.arrays import Array
-from isodask_stages.native import helper, kernel
 from isodask_stages.neighbors.lists import NO_NEIGHBOR, NeighborLists
+from isodask_stages.union_find import unite
 
 #: The neighbours that are looked at. A larger group of near-copies is not found.
 MOST_NEIGHBORS = 128
@@ -77,28 +77,6 @@ def near_copies(lists: NeighborLists, gaps: Gaps, largest: int) -> Array:
     before_gap = np.arange(lists.vertices.shape[1]) < gaps.counts[:, None]
     tails, ranks = np.nonzero(before_gap & (lists.vertices != NO_NEIGHBOR))
     order = np.argsort(lists.distances[tails, ranks], kind="stable")
-    heads = lists.vertices[tails, ranks].astype(np.int64)
-    roots, sizes = np.arange(len(before_gap)), np.ones(len(before_gap), np.int64)
-    _link(tails[order], heads[order], largest, roots, sizes)
+    heads = lists.vertices[tails, ranks]
+    roots, _ = unite(tails[order], heads[order], len(before_gap), largest)
     return np.unique(roots, return_inverse=True)[1]
-
-
-@kernel
-def _link(tails: Array, heads: Array, largest: int, roots: Array, sizes: Array) -> int:
-    """Kruskal's method, skipping any edge that would make a group too large."""
-    for edge in range(len(tails)):
-        one, other = _root(roots, tails[edge]), _root(roots, heads[edge])
-        if one != other and sizes[one] + sizes[other] <= largest:
-            roots[one] = other
-            sizes[other] += sizes[one]
-    for row in range(len(roots)):
-        roots[row] = _root(roots, row)
-    return 0
-
-
-@helper
-def _root(roots: Array, row: int) -> int:
-    while roots[row] != row:
-        roots[row] = roots[roots[row]]
-        row = roots[row]
-    return row
