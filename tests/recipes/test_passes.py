@@ -14,6 +14,7 @@ from sklearn.base import clone
 from isodask import ClassicalMDS, Isomap
 from isodask.engine import progress, runner
 from isodask.recipes.eigen import classical
+from isodask.settings.methods import METHODS
 from isodask.store.catalog import Store
 from isodask.store.files import LocalFiles
 from isodask.store.temporary import TemporaryFiles, disk_folder
@@ -121,6 +122,27 @@ def test_a_long_job_states_its_time_once_and_names_auto_if_that_is_hours(hour, h
 def test_a_short_job_states_no_time():
     np.save("in.npy", roll(5000)[0])
     assert "expected" not in isodask(*EMBED).err
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("features", [3, 40])
+def test_the_plan_bounds_the_disk_of_every_method(method, features):
+    random = np.random.default_rng(0)
+    points = random.normal(size=(600, features))
+    np.save("in.npy", points)
+    np.save("labels.npy", random.integers(3, size=len(points)))
+    job = *EMBED, "--method", method, "--labels", "labels.npy"
+    plan = summary_of(*job, "--dry-run")
+    assert summary_of(*job)["store_bytes"] <= plan["disk"]
+
+
+def test_the_plan_bounds_the_disk_of_a_repaired_graph():
+    points = roll(4000)[0]
+    points[:80] = np.random.default_rng(0).uniform(points.min(0), points.max(0), (80, 3))
+    np.save("in.npy", points)
+    job = *EMBED, "--method", "snn-isomap", "--landmarks", 64
+    plan, done = summary_of(*job, "--dry-run"), summary_of(*job)
+    assert done["denoise"]["applied"] and done["store_bytes"] <= plan["disk"]
 
 
 def watch_the_store(monkeypatch):

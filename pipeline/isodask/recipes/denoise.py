@@ -175,7 +175,9 @@ def _cost(sizes: Sizes) -> Cost:
     quick_fits = 7 * sizes.sweep
     alone = listed * NEIGHBOR + strengths + survivors_lists + graphs + quick_fits + sizes.searching
     band_strengths = 30 * MB
-    return Cost(2 * listed * INT32 + band_strengths, alone)
+    repaired_graph, kept_and_anchors = 2 * sizes.lists, 2 * INT64 * sizes.n
+    disk = strengths + repaired_graph + kept_and_anchors
+    return Cost(2 * listed * INT32 + band_strengths, alone, disk)
 
 
 DENOISE = Stage("denoise", 5, _cost)

@@ -135,7 +135,9 @@ def _cost(sizes: Sizes) -> Cost:
     )
     counters = sizes.n * 5 * INT64
     building = sizes.lists + positions + edge_list + both_ways + counters
-    return Cost(alone=building + sizes.searching, disk=sizes.graph + INT32 * sizes.n)
+    starts_and_counts = (INT64 + INT32) * sizes.n
+    disk = NEIGHBOR * sizes.most_edges + starts_and_counts
+    return Cost(alone=building + sizes.searching, disk=disk)
 
 
 GRAPH = Stage("graph", 2, _cost)

@@ -255,8 +255,9 @@ def _cost(sizes: Sizes) -> Cost:
     searches, merging = (
         (2, 9 * lists) if sizes.settings.algorithm.dissimilarity else (1, 2.5 * lists)
     )
-    paired = 0 if once else searches * lists * (1 + bands)
-    disk = max(index.disk + searches * 2 * lists, paired) + (searches - 1) * lists
+    found = lists + INT64 * sizes.n  # With the vertex that each list belongs to.
+    paired = 0 if once else searches * (bands * found + lists)
+    disk = max(index.disk + searches * (found + lists), paired) + (searches - 1) * lists
     return Cost(task, max(merging, index.alone), disk)
 
 

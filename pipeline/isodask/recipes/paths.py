@@ -47,7 +47,7 @@ def _cost(sizes: Sizes) -> Cost:
     if effort_for(sizes.sources, sizes.n):
         growing_edge_lists, grouping_sources = 4.6 * sizes.graph, 3 * sizes.sweep
         arranging += growing_edge_lists + grouping_sources
-    stored_layout = sizes.edges * (INT32 + FLOAT32) * 1.1 + sizes.n * (INT64 + 2 * INT32)
+    stored_layout = sizes.most_edges * (INT32 + FLOAT32) + sizes.n * (INT64 + 2 * INT32)
     disk = stored_bytes(sizes, sizes.dtype) + stored_layout
     if method == "floyd":
         arranging, disk = (2 * FLOAT64 + 1) * sizes.n**2, disk + FLOAT64 * sizes.n**2

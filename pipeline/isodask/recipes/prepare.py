@@ -200,7 +200,8 @@ def _cost(sizes: Sizes) -> Cost:
     data += surveyed_sums * (not settings.distance.is_precomputed)
     column_strips = 4 * FLOAT64 * _MEDIAN_VALUES
     alone = task + column_strips * (settings.missing == "median" and data > 30 * MB)
-    selection = rows * (INT64 + 2 * INT32)  # Row numbers, counts and vertices.
+    data += rows * INT32  # The labels, if there are any.
+    selection = rows * (INT64 + 3 * INT32)  # Row numbers, counts, vertices and labels.
     if settings.is_linear:
         return Cost(task, alone, data + selection)
     hashes, sums = rows * 2 * INT64, rows * FLOAT64

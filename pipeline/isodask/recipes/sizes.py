@@ -91,6 +91,11 @@ class Sizes:
         return self.n * self.k * (1.2 if self.shape.features < 5 else 1.45)
 
     @property
+    def most_edges(self) -> float:
+        """When no two vertices list each other."""
+        return 2 * self.n * self.k
+
+    @property
     def sources(self) -> int:
         """For `auto`, a guess."""
         guess = _USUAL_AUTO * source_count(self.n, self.settings)

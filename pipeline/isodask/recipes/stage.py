@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Concatenate, ParamSpec
 
 from isodask.engine.steps import Step
@@ -10,6 +10,9 @@ from isodask.recipes.sizes import Sizes
 from isodask.store.blocks import Block
 
 P = ParamSpec("P")
+#: Bytes of the JSON files that describe a stage's steps, blocks and arrays, when they are few.
+#: When they are many, they are within the slack of the arrays' own sizes.
+_METADATA = 50_000
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,11 @@ class Stage:
     name: str
     #: Raise it when the same parameters would give other blocks, or stores will serve stale ones.
     version: int | list[Any]
-    cost: Callable[[Sizes], Cost]
+    array_cost: Callable[[Sizes], Cost]
+
+    def cost(self, sizes: Sizes) -> Cost:
+        arrays = self.array_cost(sizes)
+        return replace(arrays, disk=arrays.disk + _METADATA)
 
     def once(self, task: Callable[P, Block], *args: P.args, **kwargs: P.kwargs) -> Step:
         """A step of one block."""
