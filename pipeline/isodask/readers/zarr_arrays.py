@@ -17,6 +17,10 @@ from isodask.settings.groups import Reading
 from isodask_stages.arrays import Array
 from isodask_stages.errors import InputError
 
+#: Zarr's default is more threads than cores. The allocator keeps each one's freed buffers for it,
+#: some tens of MB that --memory cannot plan for.
+_DECODING_THREADS = 2
+
 
 @dataclass(frozen=True)
 class _Decoded:
@@ -68,6 +72,7 @@ def _checked(array: Any) -> Any:
 
 
 def read_zarr(file: File, reading: Reading) -> Source:
+    zarr.config.set({"threading.max_workers": _DECODING_THREADS})
     node = zarr.open(str(file.path.absolute()), mode="r")
     if isinstance(node, zarr.Array):
         return array_source(file.path, _checked(node), reading.transpose)

@@ -10,9 +10,9 @@ from isodask.recipes.sizes import Sizes
 from isodask.store.blocks import Block
 
 P = ParamSpec("P")
-#: Bytes of the JSON files that describe a stage's steps, blocks and arrays, when they are few.
-#: When they are many, they are within the slack of the arrays' own sizes.
-_METADATA = 50_000
+#: The JSON files that describe a stage's steps, blocks and arrays take at most so many bytes, and
+#: this share of the arrays' size.
+_METADATA_BYTES, _METADATA_SHARE = 50_000, 0.01
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,8 @@ class Stage:
 
     def cost(self, sizes: Sizes) -> Cost:
         arrays = self.array_cost(sizes)
-        return replace(arrays, disk=arrays.disk + _METADATA)
+        metadata = _METADATA_BYTES + _METADATA_SHARE * arrays.disk
+        return replace(arrays, disk=arrays.disk + metadata)
 
     def once(self, task: Callable[P, Block], *args: P.args, **kwargs: P.kwargs) -> Step:
         """A step of one block."""
