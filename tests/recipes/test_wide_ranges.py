@@ -22,6 +22,7 @@ from isodask import (
     load_model,
 )
 from isodask.estimators.classes import ESTIMATORS
+from isodask.store.catalog import Store
 from isodask.store.files import LocalFiles
 from isodask_stages.eigen import factoring, lanczos
 from support import as_if_large, classed, cloud, refusal_of, roll, summary_of, write_csv
@@ -104,9 +105,11 @@ def test_compare_scores_only_the_dimensions_that_were_resolved():
 
 
 def test_paths_in_float64_are_refused_if_the_disk_has_no_room_for_them(monkeypatch):
-    monkeypatch.setattr(LocalFiles, "free", lambda _: 16e6)
     np.save("in.npy", np.r_[roll(3000)[0], [[1e7, 0, 0]]])
-    assert "in float64 need" in refusal_of("embed", "in.npy", "-o", "out.npy", "--landmarks", 700)
+    job = "embed", "in.npy", "-o", "out.npy", "--landmarks", 700
+    planned = summary_of(*job, "--dry-run")["disk"]
+    monkeypatch.setattr(LocalFiles, "free", lambda files: planned + 1e4 - Store(files).size())
+    assert "in float64 need" in refusal_of(*job)
 
 
 @pytest.mark.parametrize("tick", [1, 1e6], ids=["milliseconds", "nanoseconds"])
