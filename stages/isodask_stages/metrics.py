@@ -62,6 +62,18 @@ class Metric:
     takes_abundances: bool = _trait(False)
     #: The names of the parameters that it takes.
     takes: tuple[str, ...] = _trait(("w",))
+    #: Whether it first undoes the columns' covariances, and not only their variances.
+    whitens: bool = _trait(False)
+    #: Whether a row is a latitude and a longitude.
+    is_spherical: bool = _trait(False)
+    #: Whether it leaves missing values out.
+    allows_nan: bool = _trait(False)
+    #: Whether its rows may be divided by their totals or lengths.
+    allows_normalizing: bool = _trait(True)
+    #: Whether a column with a large spread decides the distances.
+    follows_units: bool = _trait(True)
+    #: Whether rows of counts lie apart merely because their totals differ.
+    follows_depth: bool = _trait(True)
 
     @property
     def is_precomputed(self) -> bool:
@@ -75,10 +87,6 @@ class Metric:
     def is_weighted(self) -> bool:
         """Whether a linear map of the rows comes before its reduced distance."""
         return bool(self.power) and (self.params != "{}" or "V" in self.takes)
-
-    @property
-    def allows_nan(self) -> bool:
-        return self.name == "nan_euclidean"
 
 
 def _square(distance: Any) -> Any:
@@ -116,8 +124,14 @@ EUCLIDEAN = Metric(
 )
 _MANHATTAN = Metric("manhattan", power=1, ignores_shifts=True, keeps_sparse=True)
 # For rows of length 1, 1 − cos is half the squared distance.
-_ANGLE = Metric("", power=2, reduce=_double, restore=_half)
-_PRESENCE = Metric("", row_map="present", compares="which values are not zero")
+_ANGLE = Metric("", power=2, reduce=_double, restore=_half, follows_depth=False)
+_PRESENCE = Metric(
+    "",
+    row_map="present",
+    compares="which values are not zero",
+    follows_units=False,
+    follows_depth=False,
+)
 _ABUNDANCE = Metric("", row_map="not empty", compares="abundances", takes_abundances=True)
 _RECORDS = (
     EUCLIDEAN,
@@ -126,7 +140,7 @@ _RECORDS = (
     replace(_ANGLE, name="correlation", row_map="centred, unit length"),
     replace(EUCLIDEAN, name="sqeuclidean", reduce=_same, restore=_same),
     replace(EUCLIDEAN, name="seuclidean", takes=("V",)),
-    replace(EUCLIDEAN, name="mahalanobis", takes=("V", "VI"), keeps_sparse=False),
+    replace(EUCLIDEAN, name="mahalanobis", takes=("V", "VI"), keeps_sparse=False, whitens=True),
     Metric(
         "haversine",
         power=2,
@@ -135,22 +149,38 @@ _RECORDS = (
         row_map="on the sphere",
         compares="angles in radians",
         takes=(),
+        is_spherical=True,
+        allows_normalizing=False,
+        follows_units=False,
     ),
     Metric("minkowski", takes=("p", "w")),
     Metric("chebyshev"),
-    Metric("canberra", compares="differences with the values' own size"),
-    Metric("hamming"),
+    Metric("canberra", compares="differences with the values' own size", follows_units=False),
+    Metric("hamming", follows_units=False, follows_depth=False),
     replace(_ABUNDANCE, name="braycurtis"),
     replace(_ABUNDANCE, name=SIGNED_BRAYCURTIS, takes_abundances=False),
-    replace(_ABUNDANCE, name="jensenshannon", takes=()),
+    replace(_ABUNDANCE, name="jensenshannon", takes=(), follows_depth=False),
     *(
         replace(_PRESENCE, name=name)
         for name in ("jaccard", "rogerstanimoto", "russellrao", "yule")
     ),
     *(replace(_PRESENCE, name=name, row_map="some present") for name in ("dice", "sokalsneath")),
-    Metric("nan_euclidean", compares="the values that are not missing", takes=()),
+    Metric(
+        "nan_euclidean",
+        compares="the values that are not missing",
+        takes=(),
+        allows_nan=True,
+        allows_normalizing=False,
+    ),
     # The input holds the distances, so a search reads them and computes nothing.
-    replace(_MANHATTAN, name="precomputed", row_map="not negative", takes=()),
+    replace(
+        _MANHATTAN,
+        name="precomputed",
+        row_map="not negative",
+        takes=(),
+        allows_normalizing=False,
+        follows_depth=False,
+    ),
 )
 METRICS = {metric.name: metric for metric in _RECORDS}
 #: The other names that scikit-learn and SciPy have for these.
@@ -166,10 +196,12 @@ _MINKOWSKI = {1: "manhattan", 2: "euclidean", math.inf: "chebyshev"}
 
 @lru_cache(maxsize=4)
 def _named(name: str, p: float, params: str | None) -> Metric:
-    metric, given = METRICS[ALIASES.get(name, name)], json.loads(params or "{}")
-    for unknown in sorted(given.keys() - metric.takes):
+    metric = METRICS[ALIASES.get(name, name)]
+    given = json.loads(params or "{}")
+    unknown = given.keys() - metric.takes
+    if unknown:
         raise InputError(
-            f"{opt.metric_params} has {unknown!r}, but {opt.metric(name)} takes "
+            f"{opt.metric_params} has {min(unknown)!r}, but {opt.metric(name)} takes "
             f"{' or '.join(metric.takes) or 'none'}."
         )
     if metric.name == "minkowski":

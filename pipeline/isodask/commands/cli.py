@@ -38,18 +38,14 @@ def _add_option(group: Any, declared: Field[Any]) -> None:
 
 
 def _add_command(commands: Any, name: str, command: Command) -> None:
+    usage = ["%(prog)s", *map(str.upper, command.arguments)]
+    if command.needs_output:
+        usage.append("-o PATH")
     parser = commands.add_parser(
         name,
         help=command.about,
         description=f"{command.about[0].upper()}{command.about[1:]}.",
-        usage=" ".join(
-            [
-                "%(prog)s",
-                *map(str.upper, command.arguments),
-                *["-o PATH"] * command.needs_output,
-                "[options]",
-            ]
-        ),
+        usage=" ".join([*usage, "[options]"]),
         argument_default=argparse.SUPPRESS,
         allow_abbrev=False,
     )

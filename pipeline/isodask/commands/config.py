@@ -38,7 +38,9 @@ def read_config(path: Path, overrides: Mapping[str, Any]) -> tuple[str, dict[str
         key: options.path if key in ("input", "model") else options.text
         for key in command.arguments
     }
-    for key in sorted((given.keys() | overrides.keys()) - parsers.keys()):
+    unknown = (given.keys() | overrides.keys()) - parsers.keys()
+    if unknown:
+        key = min(unknown)
         known = ["command", *(option.replace("_", "-") for option in parsers)]
         raise InputError(
             f"{path}: `{name}` has no key {key.replace('_', '-')!r}.{suggestion(key, known)}"

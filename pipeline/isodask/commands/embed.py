@@ -125,8 +125,8 @@ class _Embedding:
 
     def _hold_out(self, study: Study, run: Runner, data: TrainingData, notes: list[str]) -> None:
         try:
-            for reason in study.skipped.values():
-                raise InputError(reason)
+            if study.skipped:
+                raise InputError(next(iter(study.skipped.values())))
             found, folds = study.held_out_picture(run, data, self.job.settings)
         except InputError as error:
             notes.append(f"No rows could be held out for the report. {error}")
@@ -187,12 +187,14 @@ class _Embedding:
         self, state: Mapping[str, Any], model: Model | None, summary: dict[str, Any]
     ) -> dict[Path, Writer]:
         table, products = self.table, self.products
-        coordinates, marks = per_row(state["coordinates"], state["vertices"]), {}
+        coordinates = per_row(state["coordinates"], state["vertices"])
+        marks = {}
         if "denoised" in state:
             marks["denoised"] = per_row(state["denoised"], state["vertices"], False)
             marks["outlier_score"] = per_row(state["outlier_score"], state["vertices"])
         title = f"{summary['method']} of {Path(summary['input']).name}"
-        title += ", shaped by the labels" * self.job.settings.algorithm.supervised
+        if self.job.settings.algorithm.supervised:
+            title += ", shaped by the labels"
         shares = np.diff(summary.get("explained_variance", []), prepend=0).tolist()
         picture = common.picture_of(
             table,
@@ -212,10 +214,10 @@ class _Embedding:
         if products.report:
             from isodask.reports.embedding import embedding_report
 
-            pictures, details = (
-                [picture, *filter(None, [self.held_out])],
-                common.row_details(table, marks),
-            )
+            pictures = [picture]
+            if self.held_out:
+                pictures.append(self.held_out)
+            details = common.row_details(table, marks)
             page = embedding_report(pictures, summary, self._config(output), details)
             writers[products.report] = text_writer(page)
         if products.graph:

@@ -42,13 +42,15 @@ def embedding_lines(summary: Mapping[str, Any]) -> list[str]:
     ):
         if values := summary.get(key):
             shown = [f"{value:.3g}" for value in values]
-            shown = shown if len(shown) <= 12 else [*shown[:10], "...", shown[-1]]
+            if len(shown) > 12:
+                shown = [*shown[:10], "...", shown[-1]]
             lines.append(f"{title}: {', '.join(shown)}")
     for axis, features in enumerate(summary["axis_features"][:_LISTED_AXES], 1):
         named = (
             f"{text.feature_name(f['feature'])} ({f['correlation']:+.2f})" for f in features[:3]
         )
-        lines += [f"Dimension {axis} goes with {', '.join(named)}"] * bool(features)
+        if features:
+            lines.append(f"Dimension {axis} goes with {', '.join(named)}")
     if negative := summary.get("negative_share"):
         lines.append(f"Negative eigenvalues hold {100 * negative:.3g}% of the spectrum")
     if evaluation := summary.get("evaluation"):

@@ -1,7 +1,7 @@
 """What `compare` and `embed --evaluate` do alike: find the outcome and the groups in a table, and
 put the findings in words."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from isodask.commands import text
@@ -33,6 +33,17 @@ def grouping_of(table: Table, given: Mapping[str, Any], response: Response) -> G
     return from_columns(columns, response, Evaluation.pick(given).folds)
 
 
+def _score_cells(score: Mapping[str, Any], other_scores: Iterable[str]) -> list[Any]:
+    cells = [score["method"], score["k"], score["dims"]]
+    cells.append(f"{score['score']:.3f} ± {score['score_std']:.3f}")
+    cells += [f"{score[key]:.3f}" for key in other_scores]
+    gap = ""
+    if score["verdict"] != "best":
+        low, high = score["gap_interval"]
+        gap = f"{score['gap']:.3f} ({low:.3f} to {high:.3f})"
+    return [*cells, gap, score["verdict"]]
+
+
 def evaluation_lines(evaluation: Mapping[str, Any]) -> list[str]:
     """Each method's best score."""
     best: dict[str, Any] = {}
@@ -42,16 +53,7 @@ def evaluation_lines(evaluation: Mapping[str, Any]) -> list[str]:
     others = {"accuracy": "accuracy", "balanced_accuracy": "balanced", "macro_f1": "macro-F1"}
     ranked = {"accuracy": "accuracy", "balanced": "balanced_accuracy"}.get(evaluation["score"])
     others = {key: title for key, title in others.items() if ranked and key != ranked}
-    rows = [
-        (
-            *(s["method"], s["k"], s["dims"], f"{s['score']:.3f} ± {s['score_std']:.3f}"),
-            *(f"{s[key]:.3f}" for key in others),
-            "{:.3f} ({:.3f} to {:.3f})".format(s["gap"], *s["gap_interval"])
-            * (s["verdict"] != "best"),
-            s["verdict"],
-        )
-        for s in best.values()
-    ]
+    rows = [_score_cells(score, others) for score in best.values()]
     header = "method", "k", "dims", name, *others.values(), "behind the best (95%)", ""
     learner = LEARNERS[evaluation["classifier"], evaluation["score"] == "r2"]
     return [

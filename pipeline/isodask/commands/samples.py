@@ -84,15 +84,13 @@ def read_sample(text: str, reading: Reading, expected: Columns | None) -> Table:
     """From text such as `swiss-roll,rows=500,outliers=0.05`. Its label is the column `class`."""
     name, *pairs = (part.strip() for part in text.split(","))
     given: dict[str, Any] = dict(pair.partition("=")[::2] for pair in pairs)
-    for key in sorted(given.keys() - vars(Sampling()).keys()):
-        raise InputError(f"A sample takes {', '.join(vars(Sampling()))}, not {key!r}.")
+    known = vars(Sampling())
+    unknown = given.keys() - known.keys()
+    if unknown:
+        raise InputError(f"A sample takes {', '.join(known)}, not {min(unknown)!r}.")
+    if not (reading.labels or reading.target or reading.label):
+        reading = replace(reading, label="class")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "sample.csv")
         write_sample(path, *sample(name, Sampling(**given), 0))
-        return read_table(
-            path,
-            reading
-            if reading.labels or reading.target
-            else replace(reading, label=reading.label or "class"),
-            expected,
-        )
+        return read_table(path, reading, expected)

@@ -25,25 +25,32 @@ def aligned(header: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str
 
 
 def input_lines(summary: Mapping[str, Any]) -> list[str]:
-    label = f", label {summary['label']!r}" if summary["label"] else ""
-    label += f", target {summary['target']!r}" if summary.get("target") else ""
-    lines = [
-        f"Read {printable(summary['input'])}: {summary['rows']:,} rows, {summary['features']:,} "
-        f"features{label}"
-    ]
+    read = (
+        f"Read {printable(summary['input'])}: {summary['rows']:,} rows, "
+        f"{summary['features']:,} features"
+    )
+    if summary["label"]:
+        read += f", label {summary['label']!r}"
+    if summary.get("target"):
+        read += f", target {summary['target']!r}"
     aside = [f"{name!r} ({why})" for name, why in summary["set_aside"].items()]
-    more = f", and {len(aside) - 20} more" if len(aside) > 20 else ""
-    return lines + [f"Set aside: {', '.join(aside[:20])}{more}"] * bool(aside)
+    if not aside:
+        return [read]
+    if len(aside) > 20:
+        aside = [*aside[:20], f"and {len(aside) - 20} more"]
+    return [read, f"Set aside: {', '.join(aside)}"]
+
+
+def _stage_status(stage: Mapping[str, Any]) -> str:
+    if stage["status"] == "cached":
+        return f"{stage['name']} cached"
+    return f"{stage['name']} {stage['status']} {stage['seconds']:.1f} s"
 
 
 def closing_lines(summary: Mapping[str, Any]) -> list[str]:
     lines = [f"Note: {printable(note)}" for note in summary["notes"]]
     if "stages" in summary:
-        times = (
-            f"{s['name']} {s['status']}" + f" {s['seconds']:.1f} s" * (s["status"] != "cached")
-            for s in summary["stages"]
-        )
-        lines.append(f"Stages: {', '.join(times)}")
+        lines.append(f"Stages: {', '.join(map(_stage_status, summary['stages']))}")
         lines.append(
             f"The store {printable(summary['store'])} holds {show_size(summary['store_bytes'])}"
         )

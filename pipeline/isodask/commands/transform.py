@@ -31,11 +31,9 @@ def _local_workers(model: Model, rows: int, resources: Resources) -> int:
 
 
 def run(given: Mapping[str, Any]) -> Outcome:
-    output, plot, resources = (
-        Output.pick(given).output,
-        Products.pick(given).plot,
-        Resources.pick(given),
-    )
+    output = Output.pick(given).output
+    plot = Products.pick(given).plot
+    resources = Resources.pick(given)
     assert output
     path = options.argument_path("model", given["model"])
     targets = {opt.output: (output, COORDINATES), opt.plot: (plot, PLOTS)}
@@ -43,7 +41,7 @@ def run(given: Mapping[str, Any]) -> Outcome:
     check_h5ad(output)
     model = read_model(path)
     missing = Settings.pick(given).missing if "missing" in given else None
-    if missing == "median" != model.settings.missing:
+    if missing == "median" and model.settings.missing != "median":
         raise InputError(
             f"The model has no medians. Fit it with {opt.missing('median')}, or use "
             f"{opt.missing('drop')}."
@@ -70,14 +68,14 @@ def run(given: Mapping[str, Any]) -> Outcome:
         writers[plot] = partial(save_plot, [common.picture_of(table, title, coordinates)])
     write_all(writers, common.input_paths(given))
     dropped = int(np.isnan(coordinates[:, 0]).sum())
+    notes = list(table.notes)
+    if dropped:
+        notes.append(f"{dropped} row(s) with missing values have no coordinates.")
     summary = common.input_summary(given, table) | {
         "method": model.settings.method,
         "dims": dims,
         "rows_dropped": dropped,
-        "notes": [
-            *table.notes,
-            *[f"{dropped} row(s) with missing values have no coordinates."] * bool(dropped),
-        ],
+        "notes": notes,
         "outputs": list(map(str, writers)),
     }
     placed = f"Placed by {model.settings.method} in {dims} dimensions"

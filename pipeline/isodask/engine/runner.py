@@ -78,10 +78,12 @@ class Runner:
         self, steps: Sequence[Step], scheduler: Scheduler | None = None, forecast: Forecast = _PLAIN
     ) -> list[StepResult]:
         """Like `together`, but raises the first error."""
-        results = self.together(steps, scheduler, forecast)
-        for error in (result for result in results if isinstance(result, InputError)):
-            raise error
-        return [result for result in results if isinstance(result, StepResult)]
+        finished = []
+        for result in self.together(steps, scheduler, forecast):
+            if isinstance(result, InputError):
+                raise result
+            finished.append(result)
+        return finished
 
     def has(self, step: Step) -> bool:
         """Whether the store has all of the step's blocks."""

@@ -65,7 +65,9 @@ class Running(NamedTuple):
                 planning.check_limits(shape, shape.rows, settings)
                 size = planning.disk_need(stage_costs(shape, shape.rows, settings))
                 # A small job's files stay in memory, but for those that the plan did not foresee.
-                in_memory = 2 * size * (size < min(_IN_MEMORY, limits.memory / 8))
+                in_memory = 0.0
+                if size < min(_IN_MEMORY, limits.memory / 8):
+                    in_memory = 2 * size
                 store = Store(stack.enter_context(closing(TemporaryFiles(in_memory))))
                 limits = replace(limits, taken=1.5 * in_memory)
             else:

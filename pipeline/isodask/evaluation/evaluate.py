@@ -106,9 +106,12 @@ class Trial:
         ]
 
     def picture(self, fold: int, coordinates: Array, only_held_out: bool) -> dict[str, Array]:
-        names = ("test",) if only_held_out else ("test", "sample")
-        rows = np.concatenate([self.rows(fold, name) for name in names])
-        shown = np.random.default_rng(0).permutation(rows)[: _PICTURE_ROWS * (fold == 0)]
+        """Only the first fold is drawn."""
+        rows = self.rows(fold, "test")
+        if not only_held_out:
+            rows = np.concatenate([rows, self.rows(fold, "sample")])
+        count = _PICTURE_ROWS if fold == 0 else 0
+        shown = np.random.default_rng(0).permutation(rows)[:count]
         return {"picture": coordinates[shown, :2], "picture_rows": shown}
 
 

@@ -251,16 +251,19 @@ class Study:
                 "one fold, so no method could learn that class before it was tested."
             )
         missed = [repr(name) for name, r in zip(names, confusion["recall"], strict=True) if r == 0]
-        if self.evaluation.score == "accuracy" and (
-            missed or best["accuracy"] - best["balanced_accuracy"] > _HIDDEN
-        ):
-            never = f"{confusion['method']} never finds {_some(missed)}. " * bool(missed)
-            notes.append(
-                f"{never}Accuracy favours the large classes. {opt.score('balanced')} ranks and "
-                "tunes with all classes weighing the same."
+        hides_small_classes = missed or best["accuracy"] - best["balanced_accuracy"] > _HIDDEN
+        if self.evaluation.score == "accuracy" and hides_small_classes:
+            note = (
+                f"Accuracy favours the large classes. {opt.score('balanced')} ranks and tunes "
+                "with all classes weighing the same."
             )
+            if missed:
+                note = f"{confusion['method']} never finds {_some(missed)}. {note}"
+            notes.append(note)
         return notes
 
 
 def _some(names: list[str]) -> str:
-    return ", ".join(names[:10]) + ", ..." * (len(names) > 10)
+    if len(names) > 10:
+        names = [*names[:10], "..."]
+    return ", ".join(names)

@@ -117,8 +117,11 @@ class Transformer:
     def memory(self, sizes: Sizes) -> float:
         """A guess: the rows in a few copies, a compiler, and for a kernel its matrices."""
         rows = 4 * FLOAT64 * sizes.shape.rows * sizes.shape.row_values
-        kernels = 2.5 * FLOAT64 * sizes.n**2 * (self.name == "kernel-pca")
-        return rows + kernels + 500 * MB * (self.name == "umap")
+        if self.name == "kernel-pca":
+            return rows + 2.5 * FLOAT64 * sizes.n**2
+        if self.name == "umap":
+            return rows + 500 * MB
+        return rows
 
     def coordinates(
         self, training: Rows, outcome: Array, test: Rows, dims: int, settings: Settings

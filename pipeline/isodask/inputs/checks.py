@@ -85,7 +85,7 @@ def first_bad_cell(rows: Rows, first_row: int, missing: str, settings: Settings)
             remedy += f", such as {opt.metric(SIGNED_BRAYCURTIS)}"
         problem = f"{opt.metric(metric.name)} compares abundances, which cannot be negative."
         tests.append(((values < 0) & np.isfinite(values), f"{problem} {remedy}."))
-    if metric.name == "haversine":
+    if metric.is_spherical:
         # float32 rounds the poles' latitude up. Degrees get a message of their own.
         beyond_the_poles = (np.abs(values) > np.pi / 2 + 1e-4) & (np.abs(values) <= 2 * np.pi)
         beyond_the_poles[:, 1:] = False

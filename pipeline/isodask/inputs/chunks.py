@@ -198,6 +198,11 @@ class Chunks:
     def __getitem__(self, chunk: int) -> Rows:
         return from_block(self.blocks.read(chunk), self.shape.features)
 
+    @property
+    def in_strips(self) -> bool:
+        """Whether a strip can be read without the other columns."""
+        return isinstance(self.blocks, BlocksInStrips)
+
     def strip(self, number: int) -> Rows:
         """All rows of one of the shape's strips."""
         chunks, columns = range(self.shape.chunks), self.shape.strips[number]

@@ -180,11 +180,14 @@ class Points:
         if least <= found.min() <= found.max() < LARGEST:
             return np.maximum(found, 0, out=found)
         i, j = np.argwhere(~((least <= found) & (found < LARGEST)))[0]
+        other = self._name(vertices[j])
+        if own is None:
+            other += " of the training rows"
         error = RowError(
             i,
             f"Under {opt.metric(self.metric.name)}, the distance between {{row}} and "
-            f"{self._name(vertices[j])}{' of the training rows' * (own is None)} is "
-            f"{found[i, j]:g}. Remove the row that it is undefined for, or use another metric.",
+            f"{other} is {found[i, j]:g}. Remove the row that it is undefined for, or use another "
+            "metric.",
         )
         raise error if own is None else error.naming(self._name(own[i]))
 

@@ -82,10 +82,10 @@ def check_limits(shape: Shape, rows: int, settings: Settings) -> None:
         raise InputError(
             f"MDS needs every distance. Give a dense matrix, or use {opt.method('isomap')}."
         )
-    if settings.metric == "haversine" and shape.features != 2:
+    if settings.distance.is_spherical and shape.features != 2:
         raise InputError(
-            f"{opt.metric('haversine')} needs two features, the latitude and then the longitude, "
-            f"and the input has {shape.features}."
+            f"{opt.metric(settings.metric)} needs two features, the latitude and then the "
+            f"longitude, and the input has {shape.features}."
         )
     if settings.pca and settings.pca > (most := min(rows - 1, shape.features)):
         raise InputError(

@@ -123,7 +123,12 @@ class RowGeodesics:
     def path(self, start: int, end: int) -> Array:
         """Of identical rows along the way, it names the first."""
         vertices = self.state["vertices"]
-        for row in (row for row in (start, end) if vertices[row] < 0):
-            raise InputError(f"Row {row} was dropped for its missing values, so it has no paths.")
+        for row in (start, end):
+            if vertices[row] < 0:
+                raise InputError(
+                    f"Row {row} was dropped for its missing values, so it has no paths."
+                )
+        if start == end:
+            return np.array([start], int)
         inner = path_between(self.graph, vertices[start], vertices[end])[1:-1]
-        return np.array([start, *self.state["rows"][inner], *[end] * (end != start)], int)
+        return np.array([start, *self.state["rows"][inner], end], int)

@@ -98,18 +98,32 @@ def check_model(model: Model) -> None:
         _check_rows(model, chunk)
 
 
+def _preparation_lengths(model: Model) -> dict[str, int]:
+    """The arrays of a preparation that the settings did not ask for are empty."""
+    settings = model.settings
+    columns, features = model.input_shape.features, model.chunks.shape.features
+    names = "filled", "scaled", "projected", "principal", "stretched", "whitened"
+    lengths = dict.fromkeys(names, 0)
+    if settings.missing == "median":
+        lengths["filled"] = columns
+    if settings.scale != "none":
+        lengths["scaled"] = columns
+    if settings.pca:
+        lengths["projected"] = columns
+        lengths["principal"] = settings.pca
+    if settings.distance.whitens:
+        lengths["whitened"] = features
+    elif settings.distance.is_weighted:
+        lengths["stretched"] = features
+    return lengths
+
+
 def _check_arrays(model: Model) -> Mapping[str, int]:
     state, shape, settings = model.state, model.chunks.shape, model.settings
     joined = len(state.get("kept", state["coordinates"]))
     lengths = {"rows": shape.rows, "features": shape.features, "two": 2}
     lengths |= {"joined": joined, "starts": joined + 1}
-    columns = model.input_shape.features
-    lengths["filled"] = columns * (settings.missing == "median")
-    lengths["scaled"] = columns * (settings.scale != "none")
-    lengths |= {"projected": columns * bool(settings.pca), "principal": settings.pca or 0}
-    whitened = settings.distance.name == "mahalanobis"
-    lengths["stretched"] = shape.features * (settings.distance.is_weighted and not whitened)
-    lengths["whitened"] = shape.features * whitened
+    lengths |= _preparation_lengths(model)
     for name in state.keys() & _ARRAYS:
         array, (dtype, *axes) = state[name], _ARRAYS[name]
         _require(isinstance(array, np.ndarray) and array.dtype == dtype, name)
@@ -121,7 +135,7 @@ def _check_arrays(model: Model) -> Mapping[str, int]:
     for name in state.keys() & {"rows", "kept", "sources"}:
         _require(np.diff(np.sort(state[name])).all(), name)
     _require(settings.metric != "precomputed" or shape.rows == shape.features, "shape")
-    _require(settings.metric != "haversine" or shape.features == 2, "shape")
+    _require(not settings.distance.is_spherical or shape.features == 2, "shape")
     _require("kept" not in state or model.rule == "along", "kept")
     return lengths
 
@@ -150,8 +164,10 @@ def _check_description(model: Model, dims: int) -> None:
         inside = all(type(at) is int and 0 <= at < (columns.width or 0) for at in positions)
         _require(inside and len(positions) == columns.count, "columns")
     _require(isinstance(summary["residual_variance"], float | None), "summary")
-    has_shares = model.settings.algorithm.explains_variance or "explained_variance" in summary
-    for name in ("eigenvalues", *["explained_variance"] * has_shares):
+    by_axis = ["eigenvalues"]
+    if model.settings.algorithm.explains_variance or "explained_variance" in summary:
+        by_axis.append("explained_variance")
+    for name in by_axis:
         _require([isinstance(x, float | int) for x in summary[name]] == [True] * dims, name)
 
 

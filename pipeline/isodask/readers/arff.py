@@ -25,7 +25,9 @@ def _plain_line(line: str) -> str:
     keyword = tokens[0].lower() if tokens else ""
     if keyword == "@attribute" and len(tokens) > 2:
         kind = _SAME_TYPE.get(tokens[2].lower(), tokens[2])
-        return f"@attribute {tokens[1]} {kind}" + f"{','.join(tokens[3:-1])}}}" * (kind == "{")
+        if kind == "{":
+            kind = "{" + ",".join(tokens[3:-1]) + "}"
+        return f"@attribute {tokens[1]} {kind}"
     if keyword.startswith("@"):
         return "@relation r" if keyword == "@relation" else keyword
     if keyword == "{":
@@ -44,8 +46,10 @@ def read_arff(text: str, reading: Reading) -> Source:
     lines = list(map(_plain_line, written))
     if "@data" not in lines or not any(line.startswith("@attribute") for line in lines):
         raise InputError("The file lacks ARFF's @attribute or @data lines. Check its suffix.")
+    # liac-arff wants exactly one @relation, first. An empty line keeps the others' numbers.
+    others = ["" if line == "@relation r" else line for line in lines]
     try:
-        found = arff.load(["@relation r", *(line * (line != "@relation r") for line in lines)])
+        found = arff.load(["@relation r", *others])
     except arff.ArffException as error:
         raise InputError(
             f"Line {error.line - 1:,} is not valid ARFF: {written[error.line - 2][:60]!r}. Check "

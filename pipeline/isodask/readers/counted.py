@@ -52,7 +52,9 @@ def _vectors(lines: list[str], first_line: int, count: int, width: int) -> Sourc
         pc.ascii_trim_whitespace(pa.array(lines, pa.large_string()).take(numbers - first_line))
     )
     lengths = pc.list_value_length(cells).to_numpy()
-    for at in np.flatnonzero(lengths != width)[:1]:
+    is_ragged = lengths != width
+    if is_ragged.any():
+        at = is_ragged.argmax()
         raise ragged(numbers[at], lengths[at], width, BLANKS)
     grid = replace(transposed(Grid.of(cells.flatten(), count, None)), lines=numbers)
     source = typed_source(grid, None, ".")

@@ -134,12 +134,13 @@ def _fault(grid: Grid, at: int, name: str, parsed: Parsed) -> str:
     cell = f"Column {name!r} has {written[:60]!r} in {grid.where(row)}"
     if parsed.is_text:
         return f"{cell}, so it is text and cannot be a feature. Leave it out, or give numbers."
-    return (
+    fault = (
         f"{cell}, which is not a plain number. Correct the cell, empty it if the value is "
         f"missing, or leave the column out with {opt.drop} {name!r}."
-        + f" {opt.decimal} sets the decimal mark."
-        * is_number(written)
     )
+    if is_number(written):
+        fault += f" {opt.decimal} sets the decimal mark."
+    return fault
 
 
 def _parse_columns(grid: Grid, decimal: str) -> tuple[NDArray[np.float64], dict[int, Parsed]]:
@@ -173,6 +174,8 @@ def typed_source(grid: Grid, names: Sequence[str] | None, decimal: str | None) -
         grid = grid.noting(
             "The table is one triangle of a symmetric matrix, and was read as all of it."
         )
+    if decimal == ",":
+        grid = grid.noting("Read commas as decimal marks.")
 
     def matrix(positions: Sequence[int]) -> NDArray[np.float64]:
         return numbers.take(positions, axis=1)
@@ -193,7 +196,7 @@ def typed_source(grid: Grid, names: Sequence[str] | None, decimal: str | None) -
         is_table=True,
         reasons=dict(sorted(reasons.items())),
         lines=grid.lines,
-        notes=grid.notes + ("Read commas as decimal marks.",) * (decimal == ","),
+        notes=grid.notes,
     )
     faults = {
         at: _fault(grid, at, source.name(at), one) for at, one in worded.items() if not one.is_truth

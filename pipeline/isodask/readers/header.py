@@ -107,9 +107,11 @@ def has_header(rows: list[Row], reading: Reading, expected: Columns | None) -> b
         odd = next(
             (f", with {first[at]!r} above numbers" for at in numeric if is_word(first[at])), ""
         )
+        shown = ", ".join(first[:6])
+        if len(first) > 6:
+            shown += ", …"
         raise InputError(
-            f"The first row ({', '.join(first[:6])}{', …' * (len(first) > 6)}){odd} could be "
-            f"names or data. Give {opt.header('yes')} if it names the columns, or else "
-            f"{opt.header('no')}."
+            f"The first row ({shown}){odd} could be names or data. Give {opt.header('yes')} if it "
+            f"names the columns, or else {opt.header('no')}."
         )
     return verdict

@@ -38,7 +38,10 @@ def _text_labels(file: File, rows: int, encoding: str | None) -> Column:
     kept = np.arange(header, max(last + 1, min(len(words), header + rows)))
     if len(kept) != rows:  # Its empty lines are then no missing labels.
         kept = kept[[bool(words[at]) for at in kept]]
-    vector(f"{file.path}{f', below its header {words[0]!r},' * header}", kept, rows)
+    where = str(file.path)
+    if header:
+        where += f", below its header {words[0]!r},"
+    vector(where, kept, rows)
     return typed_source(grid[kept], None, ".").columns([grid.width - 1])[0]
 
 

@@ -70,7 +70,8 @@ class _CheckedText(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         if not self.pending and (lines := self.stream.read(2**16) + self.stream.readline()):
             self.pending = re.sub(rb"%.*", b"", lines) if b"%" in lines else lines
-            self.pending += b"\n" * (not self.pending.endswith(b"\n"))
+            if not self.pending.endswith(b"\n"):
+                self.pending += b"\n"
             if stray := self.pending.translate(None, _IN_NUMBERS):
                 raise InputError(
                     f"{self.path} has {chr(stray[0])!r} among its numbers. Matrix Market takes "

@@ -295,5 +295,5 @@ def _transposed(path: Path, source: Source, reading: Reading) -> Source:
         matrix_source(Streamed(path, shape, source.matrix(kept).dtype, read)),
         extras={"name": lambda: Column(names)},
         attached={"name": INDEX},
-        notes=(axis_note(axes, True),) * bool(axes),
+        notes=(axis_note(axes, True),) if axes else (),
     )

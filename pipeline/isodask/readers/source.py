@@ -66,7 +66,9 @@ def distinct_names(written: Iterable[str]) -> tuple[str, ...]:
     for position, text in enumerate(written):
         name = " ".join(text.split()) or f"column{position + 1}"
         copies[name] += 1
-        names[unused_name(name + f"_{copies[name]}" * (copies[name] > 1), names)] = None
+        if copies[name] > 1:
+            name = f"{name}_{copies[name]}"
+        names[unused_name(name, names)] = None
     return tuple(names)
 
 
@@ -80,7 +82,10 @@ def match(name: str, known: Iterable[str]) -> str | None:
 
 def listing(names: Iterable[str], most: int = 12) -> str:
     names = list(names)
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" * (len(names) > most))
+    listed = ", ".join(names[:most])
+    if len(names) > most:
+        listed += f" and {len(names) - most:,} more"
+    return listed
 
 
 def choose(key: str | None, shapes: Mapping[str, Sequence[int]], likely: Sequence[str]) -> str:

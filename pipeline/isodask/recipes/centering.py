@@ -100,8 +100,10 @@ def factorise(run: Runner, distances: Distances, count: int, settings: Settings)
 def _cost(sizes: Sizes) -> Cost:
     count, positive = sizes.landmarks, positive_pairs(sizes.d)
     whole = landmarks.basis_width(count, positive) + positive / 4
-    halves = 2 * (min(count / 2, max(positive, count / 16), 128) + positive / 4)
-    width, band = whole + halves * (not sizes.is_exact), bands(sizes.n)[0].stop
+    width = whole
+    if not sizes.is_exact:  # Each half of the landmarks has a basis too, to estimate the error.
+        width += 2 * (min(count / 2, max(positive, count / 16), 128) + positive / 4)
+    band = bands(sizes.n)[0].stop
     projector, scatter = FLOAT64 * count * width, FLOAT64 * width**2
     task = band * FLOAT64 * 4 * width + 2 * block_memory(sizes, FLOAT64) * band / sizes.n
     among = (FLOAT64 + FLOAT32) * count * min(count, 512)

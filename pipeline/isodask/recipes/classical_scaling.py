@@ -29,8 +29,9 @@ _AS_ONE = replace(classical.EIGEN, version=[stage.version for stage in SCALING_S
 
 def _scaling(run: Runner, distances: Distances, settings: Settings) -> StepResult | None:
     """None if `auto` finds that it should be exact."""
-    is_exact = source_count(distances.size, settings) == distances.size
-    return (classical.exact if is_exact else approximate)(run, distances, settings)
+    if source_count(distances.size, settings) == distances.size:
+        return classical.exact(run, distances, settings)
+    return approximate(run, distances, settings)
 
 
 def geodesic_scaling(run: Runner, graph: StepResult, size: int, settings: Settings) -> StepResult:

@@ -96,8 +96,9 @@ def scan(
 
         _scheduler_with_input(run, matrix, shape).run(tasks, run.workers_for(INPUT.name), done)
     scans = [found[key] for key in tasks]
-    for flaw in filter(None, (part.flaw for part in scans)):
-        raise flaw.error(cell_names)
+    for part in scans:
+        if part.flaw:
+            raise part.flaw.error(cell_names)
     like_distances = False
     if all(part.evidence for part in scans):
         evidence = Evidence(*np.array([part.evidence for part in scans]).sum(axis=0))

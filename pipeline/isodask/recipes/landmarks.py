@@ -143,8 +143,10 @@ def measure_extremes(distances: Distances, landmarks: int) -> Block:
 def block_memory(sizes: Sizes, value: float) -> float:
     """A block of landmarks with a copy of one band, or a block of the triangle."""
     landmarks = min(_block_width(sizes.n, sizes.landmarks), sizes.landmarks + LANES)
-    triangle = Blocking(sizes.n, True).width * sizes.is_exact
-    return value * max(landmarks * (sizes.n + bands(sizes.n)[0].stop), triangle * sizes.n)
+    entries = landmarks * (sizes.n + bands(sizes.n)[0].stop)
+    if sizes.is_exact:
+        entries = max(entries, Blocking(sizes.n, True).width * sizes.n)
+    return value * entries
 
 
 def stored_bytes(sizes: Sizes, dtype: str) -> float:
@@ -152,5 +154,8 @@ def stored_bytes(sizes: Sizes, dtype: str) -> float:
     only in room that is spare."""
     value, count = np.dtype(dtype).itemsize, sizes.landmarks
     ordering = sizes.n * (3 * INT32 + 2 * FLOAT32)
-    pairs = 2 * SAMPLED_PAIRS * (2 * INT32 + value) * (not sizes.is_exact)
-    return ordering + value * (sizes.n * (count + -count % LANES) + 0.75 * count**2) + pairs
+    columns = value * (sizes.n * (count + -count % LANES) + 0.75 * count**2)
+    if sizes.is_exact:
+        return ordering + columns
+    pairs = 2 * SAMPLED_PAIRS * (2 * INT32 + value)
+    return ordering + columns + pairs

@@ -162,6 +162,11 @@ def isomap_for_each(
 
 def stage_costs(shape: Shape, vertices: int, settings: Settings) -> dict[str, Cost]:
     sizes = Sizes(shape, vertices, settings)
-    before = INPUT, *[NORMALIZE] * (settings.normalize != "none"), *[PCA_STAGE] * bool(settings.pca)
-    own = RECIPES[settings.algorithm.recipe].stages
-    return {s.name: s.cost(sizes) for s in before} | {s.name: s.cost(sizes.projected) for s in own}
+    costs = {INPUT.name: INPUT.cost(sizes)}
+    if settings.normalize != "none":
+        costs[NORMALIZE.name] = NORMALIZE.cost(sizes)
+    if settings.pca:
+        costs[PCA_STAGE.name] = PCA_STAGE.cost(sizes)
+    for stage in RECIPES[settings.algorithm.recipe].stages:
+        costs[stage.name] = stage.cost(sizes.projected)
+    return costs

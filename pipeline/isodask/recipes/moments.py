@@ -6,9 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from isodask.engine.runner import Runner
-from isodask.inputs.chunks import BlocksInStrips, Shape
+from isodask.inputs.chunks import Shape
 from isodask.inputs.points import StoredPoints
-from isodask.recipes.prepare import column_moments, identical_rows, pass_tasks, pooled, share
+from isodask.recipes.prepare import (
+    MOST_PASS_TASKS,
+    column_moments,
+    identical_rows,
+    pass_tasks,
+    pooled,
+    share,
+)
 from isodask.recipes.sizes import FLOAT64, Sizes
 from isodask.recipes.stage import Cost, Stage
 from isodask.store.blocks import Block, StepResult
@@ -58,7 +65,7 @@ def scatter_tasks(shape: Shape, size: int) -> int:
     """The number of tasks in a pass. Each stores a features × features sum, so it should cover many
     more rows than there are features."""
     rows = max(shape.step, 8 * min(shape.features, DIRECT_SIDE) if size >= shape.features else 0)
-    return max(1, min(32, size // rows))
+    return max(1, min(MOST_PASS_TASKS, size // rows))
 
 
 def _side_by_side(parts: list[Moments]) -> Moments:
@@ -104,11 +111,11 @@ def gram(task: int, centred: CentredPoints, tasks: int) -> Block:
 
 def centre_points(run: Runner, stored_points: StoredPoints, standardise: bool) -> CentredPoints:
     chunks = stored_points.chunks
-    if of_strips := isinstance(chunks.blocks, BlocksInStrips):
+    if chunks.in_strips:
         parts = run(MOMENTS.each(len(chunks.shape.strips), strip_moments, stored_points))
     else:
         parts = run(MOMENTS.each(pass_tasks(stored_points), column_moments, stored_points))
-    centre = run(MOMENTS.once(find_centre, parts, of_strips, standardise))
+    centre = run(MOMENTS.once(find_centre, parts, chunks.in_strips, standardise))
     return CentredPoints(stored_points, centre)
 
 
@@ -122,22 +129,27 @@ def scatter_matrix(run: Runner, centred: CentredPoints) -> StepResult:
 def streaming_memory(sizes: Sizes) -> float:
     """A task that passes over centred tiles, with a dozen numbers for each column."""
     shape = sizes.shape
-    strip = sizes.chunk * shape.chunks / len(shape.strips) * (sizes.n < shape.features)
-    return sizes.reading + max(3 * sizes.tile, 2 * strip) + 12 * FLOAT64 * shape.features
+    working = 3 * sizes.tile
+    if sizes.n < shape.features:
+        strip = sizes.chunk * shape.chunks / len(shape.strips)
+        working = max(working, 2 * strip)
+    return sizes.reading + working + 12 * FLOAT64 * shape.features
 
 
 def scatter_bytes(sizes: Sizes) -> float:
     """0 where PCA iterates, and forms no scatter matrix."""
     side = min(sizes.n, sizes.shape.features)
-    return FLOAT64 * side**2 * (side <= DIRECT_SIDE or sizes.settings.algorithm.discriminates)
+    if side > DIRECT_SIDE and not sizes.settings.algorithm.discriminates:
+        return 0
+    return FLOAT64 * side**2
 
 
 def _cost(sizes: Sizes) -> Cost:
     shape, square = sizes.shape, scatter_bytes(sizes)
     copies = 5 if shape.sparse else 3  # The sum so far, a tile's part, and the new sum.
     wide = sizes.n < shape.features
-    stored = (gram_tasks if wide else scatter_tasks)(shape, sizes.n)
-    parts = 1 if wide and not shape.sparse else min(32, shape.chunks)
+    stored = gram_tasks(shape, sizes.n) if wide else scatter_tasks(shape, sizes.n)
+    parts = 1 if wide and not shape.sparse else min(MOST_PASS_TASKS, shape.chunks)
     columns = (5 * parts + 3) * FLOAT64 * shape.features
     return Cost(streaming_memory(sizes) + copies * square, disk=stored * square + columns)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from isodask.engine.runner import Runner
 from isodask.inputs.checks import missing_cells, usable_rows
-from isodask.inputs.chunks import Chunks, stack
+from isodask.inputs.chunks import Chunks, Shape, stack
 from isodask.inputs.points import StoredPoints
 from isodask.recipes.normalize import normalization
 from isodask.recipes.sizes import FLOAT64, INT32, INT64, MB, Sizes
@@ -30,6 +30,8 @@ BAND_ROWS = 8192
 SAMPLED_ROWS = 2048
 #: Each task of a pass over the rows stores its sums, so they are few.
 MOST_PASS_TASKS = 32
+#: The summary names the features that go with so many axes.
+DESCRIBED_AXES = 10
 #: Medians are found for strips of columns with this many values.
 _MEDIAN_VALUES = 2**23
 
@@ -183,33 +185,49 @@ def keep_rows_apart(prints: StepResult, selected: StepResult) -> Block:
     return {**selected.read(), "hashes": prints["hashes"][selected["rows"]]}
 
 
+def _copy_bytes(shape: Shape) -> float:
+    if shape.entries is None:
+        return shape.rows * shape.features * shape.itemsize
+    return shape.entries * (shape.itemsize + INT32) + INT64 * shape.rows
+
+
+def _pass_cost(sizes: Sizes) -> Cost:
+    """The passes that add up the columns: their moments, their products with the axes for the
+    summary, and under a whitening metric their covariances."""
+    shape, metric = sizes.shape, sizes.settings.distance
+    tasks = min(MOST_PASS_TASKS, shape.chunks)
+    column = FLOAT64 * shape.features  # One number for each.
+    axes = min(sizes.d, DESCRIBED_AXES)
+    moments = 8 * column  # A tile's, and those pooled so far.
+    products = 3 * axes * column + 2 * sizes.coordinates
+    task = sizes.reading + sizes.tile + moments + products
+    disk = 0.0
+    if not metric.is_precomputed:
+        disk += tasks * (2 + axes) * column
+    if metric.whitens:
+        covariances = FLOAT64 * (sizes.settings.pca or shape.features) ** 2
+        task += 6 * covariances  # With LAPACK's copies.
+        disk += (1 + tasks) * covariances
+    return Cost(task, disk=disk)
+
+
 def _cost(sizes: Sizes) -> Cost:
-    shape, settings, rows = sizes.shape, sizes.settings, sizes.shape.rows
-    data: float = rows * shape.features * shape.itemsize
-    if shape.entries is not None:
-        data = shape.entries * (shape.itemsize + INT32) + INT64 * rows
-    moments = 8 * FLOAT64 * shape.features  # A tile's, and those pooled so far.
-    survey = 3 * FLOAT64 * shape.features * min(sizes.d, 10) + 2 * sizes.coordinates
-    is_whitened = settings.distance.name == "mahalanobis"
-    covariances = FLOAT64 * (settings.pca or shape.features) ** 2 * is_whitened
-    task = sizes.reading + sizes.tile + moments + survey + 6 * covariances  # With LAPACK's copies.
-    data += covariances * (1 + min(MOST_PASS_TASKS, shape.chunks))
-    surveyed_sums = (
-        FLOAT64 * shape.features * (2 + min(sizes.d, 10)) * min(MOST_PASS_TASKS, shape.chunks)
-    )
-    data += surveyed_sums * (not settings.distance.is_precomputed)
-    column_strips = 4 * FLOAT64 * _MEDIAN_VALUES
-    alone = task + column_strips * (settings.missing == "median" and data > 30 * MB)
-    data += rows * INT32  # The labels, if there are any.
+    settings, rows = sizes.settings, sizes.shape.rows
+    copy, passes = _copy_bytes(sizes.shape), _pass_cost(sizes)
+    labels = rows * INT32
+    disk = copy + labels + passes.disk
+    alone = passes.task
+    if settings.missing == "median" and copy > 30 * MB:
+        alone += 4 * FLOAT64 * _MEDIAN_VALUES
     selection = rows * (INT64 + 3 * INT32)  # Row numbers, counts, vertices and labels.
     if settings.is_linear:
-        return Cost(task, alone, data + selection)
+        return Cost(passes.task, alone, disk + selection)
+    if settings.algorithm.supervised:
+        alone += 3.3 * FLOAT64 * min(sizes.n, SAMPLED_ROWS) ** 2  # The sampled distances.
     hashes, sums = rows * 2 * INT64, rows * FLOAT64
     stored = 2 * selection + 2 * hashes + sums
     merging = stored + hashes + sums + rows * 4 * INT64  # With the arrays that sort them.
-    sampled_distances = 3.3 * FLOAT64 * min(sizes.n, SAMPLED_ROWS) ** 2
-    alone += sampled_distances * settings.algorithm.supervised
-    return Cost(task, max(alone, merging), data + stored)
+    return Cost(passes.task, max(alone, merging), disk + stored)
 
 
 INPUT = Stage("input", 7, _cost)

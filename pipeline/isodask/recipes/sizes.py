@@ -179,7 +179,7 @@ class Sizes:
             library = SCIKIT_LEARN
         elif self.shape.sparse or not metric.power:
             library = SCIPY
-        whitening = FLOAT64 * self.shape.features**2 * (metric.name == "mahalanobis")
+        whitening = FLOAT64 * self.shape.features**2 if metric.whitens else 0
         row_numbers = 4 * INT64 * self.n  # Each vertex's, and three arrays that sort them.
         chunks = 3 * self.chunk  # The last, the next, and the rows taken from them.
         return library + whitening + row_numbers + chunks + 2 * self.tile
@@ -187,12 +187,14 @@ class Sizes:
     @property
     def searching(self) -> float:
         """A search for some rows' neighbours, without its lists."""
-        bound, candidate = FLOAT32, (2 * INT32 + FLOAT32) / 2  # At most half are candidates.
-        sparse_product = (FLOAT64 + INT64 + 2 * FLOAT64) * self.shape.sparse
-        pairs = min(self.n, self.shape.tile) ** 2
-        all_pairs = 2 * self.tile + pairs * (bound + candidate + sparse_product)
-        if not self.settings.distance.power:  # A tile in float64, and its checks.
-            all_pairs = 2 * self.tile + pairs * FLOAT64 * 2
+        if self.settings.distance.power:
+            bound, candidate = FLOAT32, (2 * INT32 + FLOAT32) / 2  # At most half are candidates.
+            each_pair = bound + candidate
+            if self.shape.sparse:
+                each_pair += FLOAT64 + INT64 + 2 * FLOAT64  # The sparse product.
+        else:
+            each_pair = 2 * FLOAT64  # The distance, and its checks.
+        all_pairs = 2 * self.tile + each_pair * min(self.n, self.shape.tile) ** 2
         if not self.may_have_index:
             return self.reading + all_pairs
         queries, features = min(self.n, self.shape.step, QUERY_ROWS), self.shape.features

@@ -8,18 +8,21 @@ import numpy as np
 
 from isodask.engine.runner import Runner
 from isodask.inputs.points import StoredPoints
-from isodask.recipes.prepare import INPUT, pass_tasks, share
+from isodask.recipes.prepare import DESCRIBED_AXES, INPUT, pass_tasks, share
 from isodask.store.blocks import Block, StepResult
 from isodask_stages import spread
 from isodask_stages.arrays import Array, dense
 from isodask_stages.spread import Sums
 
-_AXES, _FEATURES, _USUAL_ROWS = 10, 5, 15
+#: The summary names so many features for an axis.
+_FEATURES = 5
+#: The origin of the sums is taken from so many rows.
+_USUAL_ROWS = 15
 
 
 def _coordinates(placed: StepResult | None, size: int) -> Array:
     """In units that keep their products with the features in range."""
-    found = placed["coordinates"][:, :_AXES] if placed else np.empty((size, 0))
+    found = placed["coordinates"][:, :DESCRIBED_AXES] if placed else np.empty((size, 0))
     return found / np.abs(found).max(axis=0, initial=1e-300)
 
 

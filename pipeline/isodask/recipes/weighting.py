@@ -43,7 +43,7 @@ def with_weighting(run: Runner, stored_points: StoredPoints) -> StoredPoints:
         step = INPUT.once(given_weighting, metric, plain.chunks.shape.features)
     else:
         parts, scatters = run(INPUT.each(pass_tasks(plain), column_moments, plain)), None
-        if metric.name == "mahalanobis":
+        if metric.whitens:
             scatters = run(INPUT.each(pass_tasks(plain), column_scatter, plain, parts))
         step = INPUT.once(learn_weighting, parts, scatters)
     return replace(stored_points, weighting=run(step))

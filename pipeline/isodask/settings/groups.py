@@ -153,22 +153,32 @@ class Settings(Options):
             )
         self._check_metric()
 
+    def _check_values_are_kept(self) -> None:
+        """Refuse a preparation that spoils the values which the metric compares."""
+        metric = self.distance
+        values = "distances that were given" if metric.is_precomputed else metric.compares
+        if not values:
+            return
+        if self.scale != "none":
+            spoiler = opt.scale
+        elif self.pca is not None:
+            spoiler = opt.pca
+        elif self.normalize != "none" and not metric.allows_normalizing:
+            spoiler = opt.normalize
+        else:
+            return
+        raise InputError(
+            f"{opt.metric(self.metric)} compares {values}, which {spoiler} would spoil. Leave one "
+            "of them out."
+        )
+
     def _check_metric(self) -> None:
         if (self.metric, self.p) == ("minkowski", math.inf):  # JSON has no infinity.
             object.__setattr__(self, "metric", "chebyshev")
             object.__setattr__(self, "p", Settings.p)
         if self.metric == "euclidean" and self.p != Settings.p:
             raise _stray_p()
-        metric = self.distance
-        used = {opt.scale: self.scale != "none", opt.pca: self.pca is not None}
-        if metric.name in ("precomputed", "haversine", "nan_euclidean"):
-            used[opt.normalize] = self.normalize != "none"
-        values = "distances that were given" if metric.is_precomputed else metric.compares
-        for name in (name for name in used if used[name] and values):
-            raise InputError(
-                f"{opt.metric(self.metric)} compares {values}, which {name} would spoil. Leave one "
-                "of them out."
-            )
+        self._check_values_are_kept()
         if self.metric == "precomputed" and self.algorithm.denoises:
             raise InputError(
                 f"{self.method} places rows by their features, so it cannot take "
@@ -287,7 +297,9 @@ def check_taken(options: Mapping[str, Any], methods: Iterable[str]) -> None:
     taken = set().union(*map(options_of, methods))
     if str(options.get("metric")).lower() == "euclidean":  # The others know no other metric.
         taken.add("metric")
-    for name in sorted(given & METHOD_OPTIONS - taken):
+    refused = (given & METHOD_OPTIONS) - taken
+    if refused:
+        name = min(refused)
         takers = ", ".join(method for method in METHODS if name in METHODS[method].options)
         raise InputError(
             f"{getattr(opt, name)} is not an option of {', '.join(methods)}. "

@@ -113,7 +113,8 @@ def find_basis(
             vectors = np.linalg.qr(image)[0]
             image = after_product(multiply(before_product(vectors, own)), own)
         values, rotation = ritz_pairs(vectors.T @ image)
-        kept = _kept(values, count, positive, 2 * positive * (part == WHOLE))
+        fewest = 2 * positive if part == WHOLE else 0
+        kept = _kept(values, count, positive, fewest)
         kept = kept[np.abs(values[kept]) > 4 * np.finfo(dtype).eps * np.abs(values).max()]
         axes = before_product(vectors @ rotation[:, kept], own) / np.sqrt(np.abs(values[kept]))
         found.append((-0.5 * axes, values[kept], np.full(len(kept), part)))

@@ -17,11 +17,19 @@ def usual_total(sizes: Array) -> float:
 
 def normalized(rows: Rows, sizes: Array, how: str, total: float) -> Rows:
     """It overwrites the rows, which may be only some columns of those that have these sizes."""
-    divisors = np.where(sizes > 0, sizes, 1) / (total if how == "counts" else 1)
-    values = rows.data if is_sparse(rows) else rows
-    values /= np.repeat(divisors, np.diff(rows.indptr)) if is_sparse(rows) else divisors[:, None]
-    if how != "l2":
-        (np.log1p if how == "counts" else np.sqrt)(values, out=values)
+    divisors = np.where(sizes > 0, sizes, 1)
+    if how == "counts":
+        divisors = divisors / total
+    if is_sparse(rows):
+        values = rows.data
+        values /= np.repeat(divisors, np.diff(rows.indptr))
+    else:
+        values = rows
+        values /= divisors[:, None]
+    if how == "counts":
+        np.log1p(values, out=values)
+    elif how == "hellinger":
+        np.sqrt(values, out=values)
     return rows
 
 

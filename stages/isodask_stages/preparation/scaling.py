@@ -184,5 +184,7 @@ class Preparation(NamedTuple):
         if len(self.pca_axes):
             rows = self.pca_mean + rows @ self.pca_axes.T
         if len(self.scale):
-            rows = rows / self.scale + self.shift * (not were_sparse)
+            rows = rows / self.scale
+            if not were_sparse:
+                rows += self.shift
         return denormalized(rows, self.normalize)

@@ -14,7 +14,7 @@ _SINGULAR = 1e-12
 
 def checked_params(metric: Metric, features: int) -> dict[str, Array]:
     """Its parameters that have a number for each feature, or for each two."""
-    shape = (features, features) if metric.name == "mahalanobis" else (features,)
+    shape = (features, features) if metric.whitens else (features,)
     arrays = {}
     for name, value in json.loads(metric.params).items():
         if name == "p":

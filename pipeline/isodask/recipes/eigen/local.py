@@ -33,9 +33,10 @@ def _solve(
         remedy=f"use {opt.method('isomap')} with {opt.landmarks}",
     )
     pieces = spectral.solve(problem, traverse(graph), dims, seed, reserve)
-    coordinates, values, centres = (components.together if supervised else components.side_by_side)(
-        pieces, problem.mass
-    )
+    if supervised:
+        coordinates, values, centres = components.together(pieces, problem.mass)
+    else:
+        coordinates, values, centres = components.side_by_side(pieces, problem.mass)
     return {
         "coordinates": coordinates,
         "eigenvalues": values.tolist(),

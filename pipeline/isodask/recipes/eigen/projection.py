@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from isodask.engine.runner import Runner
-from isodask.inputs.chunks import BlocksInStrips
 from isodask.inputs.points import StoredPoints
 from isodask.recipes.eigen.linear import EIGEN
 from isodask.recipes.moments import CentredPoints
@@ -75,7 +74,7 @@ def projection(
 ) -> tuple[StepResult, dict[str, Any]]:
     """The step with the coordinates, and the facts about the sample."""
     stored_points = centred.stored_points
-    if isinstance(stored_points.chunks.blocks, BlocksInStrips):
+    if stored_points.chunks.in_strips:
         strips = len(stored_points.chunks.shape.strips)
         parts = run(EIGEN.each(strips, project_strip, stored_points, axes, seed))
         placed = run(EIGEN.once(add_strips, stored_points, axes, parts, seed))
