@@ -24,6 +24,7 @@ from isodask.estimators.geodesics import GeodesicReducer
 from isodask.estimators.parameters import options_from
 from isodask.inputs.chunks import stack
 from isodask.models.model import Model
+from isodask.models.rules import Geodesic
 from isodask.settings.groups import LARGEST
 from isodask_stages.arrays import Array, is_sparse
 from isodask_stages.eigen.axes import padded
@@ -180,11 +181,12 @@ class Isomap(GeodesicReducer, sklearn.manifold.Isomap):
         fitted = FittedKernelPCA(self._width, kernel="precomputed")
         fitted.eigenvalues_, fitted.eigenvectors_ = values, self.embedding_ / lengths
         fitted.n_features_in_ = len(self.embedding_)
-        state = self._model.state
-        by_vertex = state["projector"][np.argsort(state["sources"])]
-        by_vertex = -2 * by_vertex / np.bincount(state["vertices"])[:, None]
-        fitted._projector = padded(by_vertex[state["vertices"]], self._width)
-        fitted._offset = padded(state["offset"], self._width)
+        rule, vertices = self._model.rule, self._model.embedding.vertices
+        assert isinstance(rule, Geodesic)
+        by_vertex = rule.projector[np.argsort(rule.sources)]
+        by_vertex = -2 * by_vertex / np.bincount(vertices)[:, None]
+        fitted._projector = padded(by_vertex[vertices], self._width)
+        fitted._offset = padded(rule.offset, self._width)
         return fitted
 
 

@@ -203,7 +203,7 @@ def test_a_far_new_row_is_placed_by_its_formula(landmarks):
 def test_a_new_row_too_far_for_float64_is_named(kind):
     model = kind().fit(ROLL[:300], TRUTH[:300, 0] // 30)
     new = np.r_[ROLL[:2], [[1, 2, 3], [1e100, 0, 0]]]
-    if model._model.rule == "linear":
+    if model._model.rule.name == "linear":
         assert np.isfinite(model.transform(new)).all()
         return
     with pytest.raises(InputError, match=r"1e\+100 away from row 4 \(index 3\)"):

@@ -14,7 +14,7 @@ from isodask.engine.budget import Budget
 from isodask.engine.runner import Runner
 from isodask.estimators.classes import ESTIMATORS
 from isodask.estimators.parameters import PARAMETER_NAMES
-from isodask.models.placing import NEEDS
+from isodask.models.rules import RULES
 from isodask.recipes.methods import RECIPES
 from isodask.recipes.neighbors import DISSIMILARITIES
 from isodask.settings.methods import METHOD_OPTIONS, METHODS
@@ -31,7 +31,7 @@ SOURCES = [
 def test_a_methods_record_agrees_with_its_recipe_and_its_estimator(name):
     method, parameters = METHODS[name], ESTIMATORS[name]().get_params()
     assert {method.recipe, method.under(METRICS["euclidean"]).recipe} <= RECIPES.keys()
-    assert method.placing in NEEDS and method.dissimilarity in {None, *DISSIMILARITIES}
+    assert method.placing in RULES and method.dissimilarity in {None, *DISSIMILARITIES}
     taken = {
         option for option in METHOD_OPTIONS if PARAMETER_NAMES.get(option, option) in parameters
     }

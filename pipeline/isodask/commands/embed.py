@@ -21,9 +21,10 @@ from isodask.inputs.table import Table
 from isodask.jobs.environment import command_environment
 from isodask.jobs.job import Job
 from isodask.jobs.summary import fit_summary
+from isodask.models.embedding import Embedding, Marks
 from isodask.models.export import network
 from isodask.models.geodesics import RowGeodesics
-from isodask.models.model import Model, per_row, row_state
+from isodask.models.model import Model
 from isodask.outputs.files import Writer, write_all
 from isodask.outputs.formats import (
     text_writer,
@@ -179,19 +180,19 @@ class _Embedding:
         summary = common.input_summary(self.given, self.table) | found | {"notes": notes}
         summary |= common.store_summary(self.job)
         summary["seconds"] = round(time.perf_counter() - self.started, 3)
-        writers = self._writers(model.state if model else row_state(fit), model, summary)
+        writers = self._writers(fit, model, summary)
         write_all(writers, common.input_paths(self.given))
         return summary | {"outputs": list(map(str, writers))}
 
     def _writers(
-        self, state: Mapping[str, Any], model: Model | None, summary: dict[str, Any]
+        self, fit: Fit, model: Model | None, summary: dict[str, Any]
     ) -> dict[Path, Writer]:
         table, products = self.table, self.products
-        coordinates = per_row(state["coordinates"], state["vertices"])
+        embedding = model.embedding if model else Embedding.of(fit)
+        coordinates = embedding.per_row(embedding.coordinates)
         marks = {}
-        if "denoised" in state:
-            marks["denoised"] = per_row(state["denoised"], state["vertices"], False)
-            marks["outlier_score"] = per_row(state["outlier_score"], state["vertices"])
+        if of_vertices := Marks.of(fit):
+            marks = of_vertices.per_row(embedding).state()
         title = f"{summary['method']} of {Path(summary['input']).name}"
         if self.job.settings.algorithm.supervised:
             title += ", shaped by the labels"
@@ -220,8 +221,8 @@ class _Embedding:
             details = common.row_details(table, marks)
             page = embedding_report(pictures, summary, self._config(output), details)
             writers[products.report] = text_writer(page)
-        if products.graph:
-            writers[products.graph] = partial(write_graph, graph=network(state, table.labels))
+        if products.graph and model:
+            writers[products.graph] = partial(write_graph, graph=network(model, table.labels))
         if products.distances and model:
             environment = self.job.environment
             strips = RowGeodesics(model).strips(environment.cores, environment.progress)

@@ -23,7 +23,7 @@ from isodask_stages.errors import InputError, opt
 
 
 def _local_workers(model: Model, rows: int, resources: Resources) -> int:
-    limits = process_limits(resources, held=16.0 * rows * model.state["coordinates"].shape[1])
+    limits = process_limits(resources, held=16.0 * rows * model.embedding.dims)
     costs = {"transform": Cost(transform_cost(model).task + 400 * min(rows, 2**18))}
     if shortage := limits.shortage(costs):
         raise InputError(f"{shortage}.")
@@ -47,7 +47,7 @@ def run(given: Mapping[str, Any]) -> Outcome:
             f"{opt.missing('drop')}."
         )
     table, cell_names = common.read_input(given, model.settings, model.columns)
-    dims = model.state["coordinates"].shape[1]
+    dims = model.embedding.dims
     if resources.scheduler:
         with command_environment(
             "transform", resources, [*common.input_paths(given), path]

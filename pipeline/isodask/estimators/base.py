@@ -29,7 +29,7 @@ from isodask.jobs.summary import fit_summary, run_summary
 from isodask.models.export import network
 from isodask.models.file import read_model, write_model
 from isodask.models.inverse import inverse_of
-from isodask.models.model import Model, per_row
+from isodask.models.model import Model
 from isodask.models.tasks import transform_cost, transform_in_store
 from isodask.outputs.files import check_targets, write_all
 from isodask.recipes import methods
@@ -96,8 +96,7 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
                 job = Job(matrix, CellNames(columns), settings, environment, codes)
                 job.doubt = self._doubt
                 model = job.execute(partial(_fit_model, job, columns))
-        if getattr(self, "n_neighbors", 0) is None:
-            model.state["default_neighbors"] = True  # So that a loaded model has equal parameters.
+        model.default_neighbors = getattr(self, "n_neighbors", 0) is None
         self._adopt(model)
         self.summary_ = model.summary | run_summary(job.run)
         for note in self._warnings():
@@ -233,9 +232,9 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     @property
     def graph_(self) -> Any:
         """The graph that was embedded, as a `networkx.Graph` with a node for each row."""
-        if "starts" not in self._model.state:
+        if self._model.graph is None:
             raise AttributeError(f"{type(self).__name__} builds no graph.")
-        return network(self._model.state)
+        return network(self._model)
 
     def __dir__(self) -> list[str]:
         """A notebook shows an estimator by reading every attribute listed here, so those that take
@@ -267,7 +266,7 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             self.__dict__.pop(name, None)
         if shares := model.summary.get("explained_variance"):
             self.explained_variance_ratio_ = np.diff(shares, prepend=0)
-        self.embedding_ = per_row(model.state["coordinates"], model.state["vertices"])
+        self.embedding_ = model.embedding.per_row(model.embedding.coordinates)
         self.eigenvalues_ = np.array(model.summary["eigenvalues"])
         self.residual_variance_ = model.summary["residual_variance"]
         if hasattr(self, "n_landmarks"):  # A model of 0.1.0 has no estimate.

@@ -14,7 +14,8 @@ from isodask.estimators.geodesics import GeodesicReducer
 from isodask.estimators.matrices import are_distinct
 from isodask.estimators.parameters import PARAMETER_NAMES
 from isodask.models.file import read_model
-from isodask.models.model import Model, per_row
+from isodask.models.model import Model
+from isodask.models.rules import Linear
 from isodask.settings.groups import Settings
 from isodask.settings.methods import METHODS
 from isodask_stages.arrays import Array
@@ -132,8 +133,10 @@ class SNNIsomap(_Paths, _Graph, GeodesicReducer):
 
     def _adopt(self, model: Model) -> None:
         super()._adopt(model)
-        self.denoised_ = per_row(model.state["denoised"], model.state["vertices"], False)
-        self.outlier_score_ = per_row(model.state["outlier_score"], model.state["vertices"])
+        assert model.marks
+        marks = model.marks.per_row(model.embedding)
+        self.denoised_ = marks.denoised
+        self.outlier_score_ = marks.outlier_score
 
 
 @with_shared_text
@@ -212,10 +215,15 @@ class _Projection(Reducer):
 
     def _adopt(self, model: Model) -> None:
         super()._adopt(model)
-        mean, axes, prepared = model.state["mean"], model.state["axes"], model.preparation
-        mean = prepared._replace(normalize="none").restore(mean, model.input_shape.sparse)
-        axes = prepared.pca_axes @ axes if len(prepared.pca_axes) else axes
-        axes = axes * prepared.scale[:, None] if len(prepared.scale) else axes
+        assert isinstance(model.rule, Linear)
+        prepared, axes = model.preparation, model.rule.axes
+        mean = prepared._replace(normalize="none").restore(
+            model.rule.mean, model.input_shape.sparse
+        )
+        if len(prepared.pca_axes):
+            axes = prepared.pca_axes @ axes
+        if len(prepared.scale):
+            axes = axes * prepared.scale[:, None]
         self.mean_: Array = mean
         self.components_: Array = axes.T
 
@@ -444,7 +452,7 @@ def load_model(path: str | os.PathLike[str]) -> Any:
     kind = ESTIMATORS[model.settings.method]
     saved = {PARAMETER_NAMES.get(name, name): value for name, value in vars(model.settings).items()}
     saved["metric_params"] = saved["metric_params"] and json.loads(saved["metric_params"])
-    if model.state.get("default_neighbors") is True:
+    if model.default_neighbors:
         saved["n_neighbors"] = None
     estimator = kind(**{f.name: saved[f.name] for f in fields(kind) if f.name in saved})
     if model.columns.names and are_distinct(model.columns.names):

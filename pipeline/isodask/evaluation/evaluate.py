@@ -19,6 +19,7 @@ from isodask.inputs.chunks import Chunks, stack
 from isodask.inputs.points import GRAM_VALUES, Points
 from isodask.inputs.table import Columns
 from isodask.models.model import Model
+from isodask.models.rules import Supervised
 from isodask.recipes.methods import RECIPES, Fit, fit, points_for
 from isodask.recipes.normalize import NORMALIZE
 from isodask.recipes.pca import PCA_STAGE
@@ -143,7 +144,7 @@ def _embed(fold: int, trial: Trial, settings: Settings) -> tuple[Fit, Model, Arr
     """Fit to all folds but one, and place that fold's rows without their labels."""
     fitted = fit(trial.runner(), replace(trial.data, held_out=fold), settings)
     model = replace(Model.of(fitted, settings, Columns(0)), index=fitted.stored_points.index)
-    coordinates = model.state["coordinates"][model.state["vertices"]]
+    coordinates = model.embedding.coordinates[model.embedding.vertices]
     model.place(_pieces(trial.data.chunks, trial.rows(fold, "test")), coordinates, CellNames())
     return fitted, model, coordinates
 
@@ -157,11 +158,12 @@ def score_method(fold: int, trial: Trial, settings: Settings, dims: tuple[int, .
     as float64 resolves them."""
     fitted, model, coordinates = _embed(fold, trial, settings)
     found, as_new = fitted.found(), None
-    if model.rule == "supervised":
+    if isinstance(model.rule, Supervised):
         assert trial.data.folds
         as_new, sample = coordinates.copy(), trial.rows(fold, "sample")
-        groups = trial.data.folds["groups"][model.state["rows"]]
-        as_new[sample] = model.placer.left_out(model.state["vertices"][sample], groups)
+        groups = trial.data.folds["groups"][model.vertex_rows]
+        vertices = model.embedding.vertices[sample]
+        as_new[sample] = model.rule.left_out(model.training_map(), vertices, groups)
     resolved = np.count_nonzero(found["eigenvalues"]) if found.get("out_of_range") else max(dims)
     predictions = {
         f"d{d}": trial.predict_from(

@@ -25,21 +25,23 @@ _HELD_BYTES = 2**28
 
 
 def write_model(model: Model, path: Path | IO[bytes]) -> None:
-    arrays = {name: value for name, value in model.state.items() if isinstance(value, np.ndarray)}
+    state = model.state()
+    arrays = {name: value for name, value in state.items() if isinstance(value, np.ndarray)}
     about = {
         "isodask_model": FORMAT,
         "settings": vars(model.settings) | {"metric": str(model.settings.metric)},
         "columns": asdict(model.columns),
         "shape": {k: v for k, v in asdict(model.input_shape).items() if k != "fullest"},
-        "rule": model.rule,
-        "values": {name: value for name, value in model.state.items() if name not in arrays},
+        "rule": model.rule.name,
+        "values": {name: value for name, value in state.items() if name not in arrays},
         "summary": model.summary,
     }
     with zipfile.ZipFile(path, "w") as archive:
         archive.writestr(zipfile.ZipInfo("model.json"), json.dumps(about, indent=1))
         _write_arrays(archive, "state", arrays)
-        for chunk in range(model.chunks.shape.chunks if model.has_rows else 0):
-            _write_arrays(archive, f"rows/{chunk}", model.chunks.blocks.read(chunk))
+        if model.has_rows:
+            for chunk in range(model.chunks.shape.chunks):
+                _write_arrays(archive, f"rows/{chunk}", model.chunks.blocks.read(chunk))
 
 
 def _write_arrays(archive: zipfile.ZipFile, folder: str, arrays: Mapping[str, Any]) -> None:
@@ -113,19 +115,15 @@ def read_model(path: Path | IO[bytes], metric: UserMetric | None = None) -> Mode
         columns: Any = {
             k: tuple(v) if isinstance(v, list) else v for k, v in about["columns"].items()
         }
-        shape, state = Shape(**about["shape"]), _read_arrays(archive, "state") | about["values"]
         settings = _settings(about["settings"], metric)
-        shape, unprojected = shape.projected(settings.pca), shape if settings.pca else None
-        chunks = Chunks(shape, BlocksInMemory(()))
-        model = Model(
-            settings,
-            Columns(**columns),
-            about["rule"],
-            state,
-            chunks,
-            about["summary"],
-            unprojected,
-        )
+        input_shape = Shape(**about["shape"])
+        shape = input_shape.projected(settings.pca)
+        state = _read_arrays(archive, "state") | about["values"]
+        unread = Chunks(shape, BlocksInMemory(()))
+        model = Model.from_state(state, settings, Columns(**columns), about["rule"], unread)
+        model.summary = about["summary"]
+        if settings.pca:
+            model.unprojected = input_shape
         check_sizes(model)
         large = sum(member.file_size for member in members) > _HELD_BYTES
         if model.has_rows and large and isinstance(path, Path):

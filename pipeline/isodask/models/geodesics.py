@@ -35,10 +35,12 @@ def writing_memory(sizes: Sizes) -> float:
 def _whole_graph(model: Model) -> Graph:
     """A vertex that denoising removed hangs on the nearest that was kept, so no path between others
     leads through it."""
-    graph, points = Graph(*(model.state[name] for name in Graph._fields)), model.placer.points
-    if (kept := model.state.get("kept")) is None:
+    graph, kept, points = model.graph, model.kept, model.points
+    assert graph is not None
+    if kept is None:
         return graph
-    is_kept, (tails, heads, weights) = places_in(kept, points.size) >= 0, graph.edges()
+    tails, heads, weights = graph.edges()
+    is_kept = places_in(kept, points.size) >= 0
     removed = np.flatnonzero(~is_kept)
     nearest = points.neighbors_of(removed, points.own_tags(is_kept), 1, alike=1)
     leaves = Edges(removed, nearest.vertices[:, 0], nearest.distances[:, 0])
@@ -49,7 +51,9 @@ class RowGeodesics:
     """Rows are numbered as in the input. One that was dropped is NaN away from all."""
 
     def __init__(self, model: Model) -> None:
-        self.state, self.graph = model.state, all_pairs.with_exact_sums(_whole_graph(model))
+        self.embedding = model.embedding
+        self.vertex_rows = model.vertex_rows
+        self.graph = all_pairs.with_exact_sums(_whole_graph(model))
         self._layouts: dict[int, Layout] = {}
 
     def _layout(self, sources: int) -> Layout:
@@ -84,7 +88,7 @@ class RowGeodesics:
         """rows × targets."""
         if len(targets) < len(rows):
             return self.between(targets, rows, dtype, workers, progress).T
-        layout, vertices = self._layout(len(rows)), self.state["vertices"]
+        layout, vertices = self._layout(len(rows)), self.embedding.vertices
         places = np.where(vertices < 0, -1, layout.places()[vertices]).astype(np.int32)
         out: Array = np.empty((len(rows), len(targets)), dtype)
         out[places[rows] < 0] = np.nan
@@ -98,7 +102,7 @@ class RowGeodesics:
 
     def strips(self, workers: int, progress: Progress) -> Iterator[Array]:
         """The whole matrix, from the top."""
-        rows = np.arange(len(self.state["vertices"]))
+        rows = np.arange(len(self.embedding.vertices))
         strips = np.split(rows, range(step := strip_rows(len(rows)), len(rows), step))
         self._layout(len(rows))
         with progress("output", len(strips), 0) as advance:
@@ -109,9 +113,9 @@ class RowGeodesics:
     def reconstruction_error(self, workers: int, progress: Progress) -> float:
         """‖K(D) − K(D_fit)‖ / n, where K centres squared distances. It is summed from the gaps
         themselves: ‖K(D)‖² − Σ λ² would cancel, and leave little but the eigenvalues' error."""
-        layout, vertices = self._layout(self.graph.size), self.state["vertices"]
+        layout, vertices = self._layout(self.graph.size), self.embedding.vertices
         counts = np.bincount(vertices[vertices >= 0])[layout.vertices].astype(float)
-        coordinates = self.state["coordinates"][layout.vertices] / layout.unit
+        coordinates = self.embedding.coordinates[layout.vertices] / layout.unit
         places, sums = np.arange(len(counts)), np.empty((2, len(counts)))
 
         def add(sources: slice, batch: Array) -> None:
@@ -122,7 +126,7 @@ class RowGeodesics:
 
     def path(self, start: int, end: int) -> Array:
         """Of identical rows along the way, it names the first."""
-        vertices = self.state["vertices"]
+        vertices = self.embedding.vertices
         for row in (start, end):
             if vertices[row] < 0:
                 raise InputError(
@@ -131,4 +135,4 @@ class RowGeodesics:
         if start == end:
             return np.array([start], int)
         inner = path_between(self.graph, vertices[start], vertices[end])[1:-1]
-        return np.array([start, *self.state["rows"][inner], end], int)
+        return np.array([start, *self.vertex_rows[inner], end], int)

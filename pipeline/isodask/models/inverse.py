@@ -8,6 +8,7 @@ import numpy as np
 
 from isodask.inputs.points import GRAM_VALUES, Points
 from isodask.models.model import Model
+from isodask.models.rules import Linear
 from isodask_stages.arrays import Array, Rows, dense
 from isodask_stages.errors import InputError, opt
 from isodask_stages.metrics import EUCLIDEAN
@@ -25,14 +26,14 @@ def inverse_of(model: Model) -> Callable[[Array], Array]:
             f"With {opt.metric('precomputed')} there are no features to return to. Fit the "
             "features themselves."
         )
-    return _Interpolation(model) if model.has_rows else partial(_linear, model)
+    if isinstance(model.rule, Linear):
+        return partial(_linear, model, model.rule)
+    return _Interpolation(model)
 
 
-def _linear(model: Model, coordinates: Array) -> Array:
-    """LDA's axes are not orthogonal, so it keeps the rows' regression on their coordinates."""
-    state = model.state
-    back = state["loadings"].T if "loadings" in state else np.linalg.pinv(state["axes"])
-    return model.preparation.restore(state["mean"] + coordinates @ back, model.input_shape.sparse)
+def _linear(model: Model, rule: Linear, coordinates: Array) -> Array:
+    back = np.linalg.pinv(rule.axes) if rule.loadings is None else rule.loadings.T
+    return model.preparation.restore(rule.mean + coordinates @ back, model.input_shape.sparse)
 
 
 class _Interpolation:
@@ -45,13 +46,14 @@ class _Interpolation:
     def __init__(self, model: Model) -> None:
         from scipy.spatial import KDTree
 
-        state, self.has_nan = model.state, model.settings.distance.allows_nan
-        vertices = state.get("kept", slice(None))
+        self.model = model
+        self.has_nan = model.settings.distance.allows_nan
+        vertices = slice(None) if model.kept is None else model.kept
+        rows = model.vertex_rows[vertices]
         # The rows are blended as they are stored: as they were read, or as principal components.
-        stored, self.model = model.preparation.after_projection(), model
-        rows, filled = state["rows"][vertices], Preparation(stored.fill)
-        self.points = Points(model.chunks, rows, filled, EUCLIDEAN)
-        self.coordinates = np.ascontiguousarray(state["coordinates"][vertices])
+        stored = model.preparation.after_projection()
+        self.points = Points(model.chunks, rows, Preparation(stored.fill), EUCLIDEAN)
+        self.coordinates = np.ascontiguousarray(model.embedding.coordinates[vertices])
         self.tree = KDTree(self.coordinates)
         count = min(_TRIED_ROWS, model.chunks.shape.tile)
         tried = np.random.default_rng(0).permutation(len(rows))[:count]
@@ -63,12 +65,10 @@ class _Interpolation:
         self.k = min(sorted({min(k, len(rows) - 1) for k in _COUNTS}), key=error)
 
     def __call__(self, coordinates: Array) -> Array:
-        rows, model = self._rows(coordinates, self.k, 0), self.model
-        return (
-            model.preparation.restore(rows, model.input_shape.sparse)
-            if model.settings.pca
-            else rows
-        )
+        rows = self._rows(coordinates, self.k, 0)
+        if self.model.settings.pca:
+            return self.model.preparation.restore(rows, self.model.input_shape.sparse)
+        return rows
 
     def _rows(self, coordinates: Array, k: int, skipped: int) -> Array:
         """From k neighbours, after skipping the very nearest."""

@@ -2,7 +2,7 @@
 
 import os
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
@@ -18,7 +18,10 @@ from isodask.inputs.chunks import BlocksInMemory, Chunks, Shape, conform
 from isodask.inputs.index import StoredIndex
 from isodask.inputs.points import Points
 from isodask.inputs.table import Columns, Matrix
-from isodask.models.placing import INDEX_IN_MEMORY, NEEDS, Placer
+from isodask.models.embedding import Embedding, Identities, Marks
+from isodask.models.placing import INDEX_IN_MEMORY, TrainingMap
+from isodask.models.rules import RULES, Along, Geodesic, Linear, Rule
+from isodask.models.schema import Part, require_names
 from isodask.recipes.index import build_index
 from isodask.recipes.methods import Fit
 from isodask.recipes.neighbors import NEIGHBORS
@@ -37,26 +40,14 @@ _TASK_ROWS = 2**18
 INDEX_AFTER = 1000
 
 
-def per_row(values: Array, vertices: Array, absent: Any = np.nan) -> Array:
-    """Each row's vertex's value. A dropped row has no vertex."""
-    out = values[vertices]
-    out[vertices < 0] = absent
-    return out
-
-
-def row_state(fit: Fit) -> dict[str, Array]:
-    """The part of a model's state that the output needs."""
-    names = (
-        ("coordinates", "denoised", "outlier_score") if "denoise" in fit.facts else ("coordinates",)
-    )
-    return {
-        "vertices": fit.stored_points.vertices["vertices"],
-        **{name: fit.placed[name] for name in names},
-    }
-
-
-def _reads_rows(rule: str, settings: Settings) -> bool:
-    return rule != "linear" and settings.metric != "precomputed"
+def _preparation_names(settings: Settings) -> list[str]:
+    """The arrays that every release saved for these settings."""
+    names = ["fill", "shift", "scale"]
+    if settings.distance.is_weighted:
+        names += ["stretch", "whitening"]
+    if settings.pca:
+        names += ["pca_mean", "pca_axes"]
+    return names
 
 
 @dataclass(frozen=True)
@@ -71,15 +62,22 @@ class _HeldPoints:
 
 @dataclass
 class Model:
-    """A fit, apart from its store. `rule` names how it places new rows."""
+    """A fit, apart from its store."""
 
     settings: Settings
     columns: Columns
-    rule: str
-    #: Arrays and numbers, by name.
-    state: dict[str, Any]
+    preparation: Preparation
+    embedding: Embedding
+    rule: Rule
     #: The training rows. Only their shape, where the rule does not read them.
     chunks: Chunks
+    #: The graph that was embedded, of a method that takes neighbours.
+    graph: Graph | None = None
+    marks: Marks | None = None
+    #: A linear rule needs none.
+    identities: Identities | None = None
+    #: Whether the estimator was given no `n_neighbors`, so that a loaded one has equal parameters.
+    default_neighbors: bool = False
     summary: dict[str, Any] = field(default_factory=dict)
     #: If `chunks` holds principal components, the shape of the input.
     unprojected: Shape | None = None
@@ -91,65 +89,119 @@ class Model:
     @classmethod
     def of(cls, fit: Fit, settings: Settings, columns: Columns) -> "Model":
         """Its training rows are still those in the store."""
-        # Once rows were removed, the graph lacks them, and new rows are placed as those were.
-        repaired = fit.facts.get("denoise", {}).get("applied")
-        rule = "along" if repaired else settings.algorithm.placing
-        stored_points, needs = fit.stored_points, NEEDS[rule]
-        state = stored_points.preparation()._asdict()
-        for step in filter(None, (fit.lists.step if fit.lists else None, fit.graph, fit.solved)):
-            state |= step.read(0, *Graph._fields, "dtype", "loadings", *needs)
-        state |= row_state(fit)
-        if rule != "linear":
-            state |= stored_points.vertices.read(0, "rows", "hashes")
-        chunks = (
-            stored_points.chunks
-            if _reads_rows(rule, settings)
-            else Chunks(stored_points.chunks.shape, BlocksInMemory(()))
+        kind = RULES[settings.algorithm.placing]
+        if fit.facts.get("denoise", {}).get("applied"):
+            kind = Along  # The graph lacks the removed rows, and new rows are placed as those were.
+        points = fit.stored_points
+        model = cls(
+            settings, columns, points.preparation(), Embedding.of(fit), kind.of(fit), points.chunks
         )
-        unprojected = stored_points.input.shape if stored_points.input else None
-        return cls(settings, columns, rule, state, chunks, unprojected=unprojected)
+        model.marks = Marks.of(fit)
+        if fit.graph:
+            model.graph = fit.graph.load(Graph)
+        if kind is not Linear:
+            model.identities = Identities.of(fit)
+        if not model.has_rows:
+            model.chunks = Chunks(points.chunks.shape, BlocksInMemory(()))
+        if points.input:
+            model.unprojected = points.input.shape
+        return model
+
+    @classmethod
+    def from_state(
+        cls,
+        state: Mapping[str, Any],
+        settings: Settings,
+        columns: Columns,
+        rule: str,
+        chunks: Chunks,
+    ) -> "Model":
+        """Raises ValueError if the state lacks a part that the settings call for."""
+        require_names(state, _preparation_names(settings))
+        kind = RULES[rule]
+        embedding = Embedding.from_state(state)
+        model = cls(
+            settings, columns, Preparation.of(state), embedding, kind.from_state(state), chunks
+        )
+        if settings.takes("neighbors"):
+            require_names(state, Graph._fields)
+            model.graph = Graph(state["starts"], state["heads"], state["weights"])
+        if settings.algorithm.denoises:
+            model.marks = Marks.from_state(state)
+        if kind is not Linear:
+            model.identities = Identities.from_state(state)
+        model.default_neighbors = state.get("default_neighbors") is True
+        return model
+
+    def parts(self) -> list[Part]:
+        return [part for part in (self.embedding, self.marks, self.identities, self.rule) if part]
+
+    def state(self) -> dict[str, Any]:
+        """Its arrays and small values by name, as a file or a store holds them."""
+        state = self.preparation._asdict()
+        for part in self.parts():
+            state |= part.state()
+        if self.graph is not None:
+            state |= self.graph._asdict()
+        if self.default_neighbors:
+            state["default_neighbors"] = True
+        return state
 
     @property
     def input_shape(self) -> Shape:
         return self.unprojected or self.chunks.shape
 
-    @cached_property
-    def preparation(self) -> Preparation:
-        return Preparation.of(self.state)
-
     @property
     def has_rows(self) -> bool:
-        return _reads_rows(self.rule, self.settings)
+        return not (isinstance(self.rule, Linear) or self.settings.distance.is_precomputed)
+
+    @property
+    def vertex_rows(self) -> Array:
+        """Each vertex's row of the input. Empty under a linear rule."""
+        return self.identities.rows if self.identities else np.empty(0, int)
+
+    @property
+    def kept(self) -> Array | None:
+        """The vertices that the graph joins, if denoising removed the others."""
+        return self.rule.kept if isinstance(self.rule, Along) else None
 
     @cached_property
-    def placer(self) -> Placer:
-        rows, preparation = (
-            self.state.get("rows", np.empty(0, int)),
-            self.preparation.after_projection(),
-        )
-        points = Points(self.chunks, rows, preparation, self.settings.distance, self.index)
-        return Placer(self.settings, self.state, points)
+    def points(self) -> Points:
+        preparation = self.preparation.after_projection()
+        metric = self.settings.distance
+        return Points(self.chunks, self.vertex_rows, preparation, metric, self.index)
+
+    @cached_property
+    def _spacing(self) -> float:
+        return self.rule.spacing(self.embedding.coordinates, self.graph)
+
+    def training_map(self) -> TrainingMap:
+        coordinates = self.embedding.coordinates
+        return TrainingMap(self.settings, self.points, coordinates, self.graph, self._spacing)
 
     @cached_property
     def _lookup(self) -> Lookup | None:
-        return Lookup(self.state["hashes"]) if "hashes" in self.state else None
+        return Lookup(self.identities.hashes) if self.identities else None
 
     def _consider_index(self, count: int, workers: int) -> None:
         """Index the training rows once enough rows were placed for that to pay. A call counts as
         at least a few rows, since it reads all the training rows."""
         if self._process != os.getpid():  # After a fork, the index's files are the parent's.
-            self._process, self._placed, self.index = os.getpid(), 0, None
-            self.__dict__.pop("placer", None)
-        before, self._placed = self._placed, self._placed + max(count, INDEX_AFTER // 8)
+            self._process = os.getpid()
+            self._placed = 0
+            self.index = None
+            self.__dict__.pop("points", None)
+        before = self._placed
+        self._placed += max(count, INDEX_AFTER // 8)
         if not (before < INDEX_AFTER <= self._placed and self.settings.takes("neighbors")):
             return
-        sizes = Sizes(self.input_shape, self.placer.points.size, self.settings).projected
+        sizes = Sizes(self.input_shape, self.points.size, self.settings).projected
         if sizes.may_have_index:
             files = TemporaryFiles(INDEX_IN_MEMORY)
             weakref.finalize(self, files.close)
             run = Runner(Store(files), Budget(np.inf), workers={NEIGHBORS.name: workers})
-            self.index = build_index(run, NEIGHBORS, _HeldPoints(self.placer.points))
-            del self.placer  # It is made again, with the index.
+            self.index = build_index(run, NEIGHBORS, _HeldPoints(self.points))
+            del self.points  # They are made again, with the index.
 
     def piece_rows(self, matrix: Matrix) -> int:
         """How many new rows to read at once. Raises if they have the wrong number of features."""
@@ -165,7 +217,8 @@ class Model:
         self, matrix: Matrix, span: slice, cell_names: CellNames, missing: str | None
     ) -> tuple[Array, Rows]:
         """The numbers of the rows in the span that are not dropped, and those rows, checked."""
-        raw, how = conform(matrix[span], self.input_shape.sparse), missing or self.settings.missing
+        raw = conform(matrix[span], self.input_shape.sparse)
+        how = missing or self.settings.missing
         if flaw := first_bad_cell(raw, span.start, how, self.settings):
             raise flaw.error(cell_names)
         rows = np.flatnonzero(usable_rows(raw, how))
@@ -183,7 +236,7 @@ class Model:
         count, step = matrix.shape[0], self.piece_rows(matrix)
         self._consider_index(count, workers)
         tasks = max(min(workers, count // 256), -(-count // _TASK_ROWS), 1)
-        out = np.full((count, self.state["coordinates"].shape[1]), np.nan)
+        out = np.full((count, self.embedding.dims), np.nan)
 
         def pieces(task: int) -> Iterator[tuple[Array, Rows]]:
             stop = (task + 1) * count // tasks
@@ -191,8 +244,8 @@ class Model:
                 yield self.piece(matrix, slice(first, min(first + step, stop)), cell_names, missing)
 
         _ = self._lookup  # Built once, before the threads need it.
-        if self.rule == "geodesic":
-            _ = self.placer.layout
+        if isinstance(self.rule, Geodesic):
+            self.rule.lay_out(self.graph)
         work = {
             ("transform", i): partial(self.place, pieces(i), out, cell_names) for i in range(tasks)
         }
@@ -211,23 +264,25 @@ class Model:
 
         A row that is identical to a training row gets that row's coordinates.
         """
-        preparation, tile = self.preparation, self.placer.points.batch
+        tile = self.points.batch
         new: list[Array] = []
 
         def unseen_tiles() -> Iterator[Rows]:
             for all_numbers, all_raw in pieces:
                 for first in range(0, len(all_numbers), tile):
-                    numbers, raw = all_numbers[first : first + tile], all_raw[first : first + tile]
+                    numbers = all_numbers[first : first + tile]
+                    raw = all_raw[first : first + tile]
                     if self._lookup:
-                        same = self._lookup.find(fingerprint(preparation.filled(raw)).hashes)
-                        out[numbers[same >= 0] - start] = self.state["coordinates"][same[same >= 0]]
-                        numbers, raw = numbers[same < 0], raw[same < 0]
+                        copied = self._lookup.find(fingerprint(self.preparation.filled(raw)).hashes)
+                        is_copy = copied >= 0
+                        out[numbers[is_copy] - start] = self.embedding.coordinates[copied[is_copy]]
+                        numbers, raw = numbers[~is_copy], raw[~is_copy]
                     if len(numbers):
                         new.append(numbers)
-                        yield preparation.apply(raw, self.settings.distance)
+                        yield self.preparation.apply(raw, self.settings.distance)
 
         try:
-            placed = list(self.placer.rule(self.rule)(unseen_tiles()))
+            placed = list(self.rule.place_tiles(self.training_map(), unseen_tiles()))
         except RowError as error:
             raise error.naming(cell_names.row(int(new[-1][error.position]))) from None
         if new:

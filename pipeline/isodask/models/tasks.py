@@ -12,6 +12,7 @@ from isodask.inputs.points import Points
 from isodask.inputs.table import Columns, Matrix
 from isodask.models.model import INDEX_AFTER, Model
 from isodask.models.placing import placing_memory
+from isodask.models.rules import Geodesic
 from isodask.recipes.index import build_index
 from isodask.recipes.ingest import store_blocks
 from isodask.recipes.neighbors import NEIGHBORS
@@ -39,27 +40,30 @@ class StoredModel:
     index: StoredIndex | None = None
     layout: StepResult | None = None
 
-    def load(self, *names: str) -> Model:
-        """With these parts of its state, or all."""
-        state = self.state.read(0, *names)
-        model = Model(
-            self.settings, Columns(self.features), self.rule, state, self.chunks, index=self.index
-        )
-        if self.layout:
-            model.placer.layout = self.layout.load(Layout)
+    def load(self) -> Model:
+        columns = Columns(self.features)
+        model = Model.from_state(self.state.read(), self.settings, columns, self.rule, self.chunks)
+        model.index = self.index
+        if self.layout and isinstance(model.rule, Geodesic):
+            model.rule.layout = self.layout.load(Layout)
         return model
 
     def open(self) -> Points:
-        return self.load("rows", *Preparation._fields).placer.points
+        """The training rows, without the rest of the model."""
+        preparation = self.state.load(Preparation).after_projection()
+        metric = self.settings.distance
+        return Points(self.chunks, self.state["rows"], preparation, metric, self.index)
 
 
 def lay_out_graph(model: StoredModel) -> Block:
-    return model.load().placer.layout._asdict()
+    loaded = model.load()
+    assert isinstance(loaded.rule, Geodesic)
+    return loaded.rule.lay_out(loaded.graph)._asdict()
 
 
 def place_piece(piece: int, model: StoredModel, pieces: StepResult) -> Block:
     block, loaded = pieces.read(piece), model.load()
-    out = np.full((block["stop"] - block["start"], loaded.state["coordinates"].shape[1]), np.nan)
+    out = np.full((block["stop"] - block["start"], loaded.embedding.dims), np.nan)
     rows = from_block(block, loaded.columns.count)
     loaded.place([(block["numbers"], rows)], out, CellNames(), block["start"])
     return {"coordinates": out}
@@ -71,14 +75,14 @@ def _store_model(run: Runner, model: Model, new_rows: int) -> StoredModel:
         chunks = Chunks(chunks.shape, store_blocks(run, chunks.shape.chunks, chunks.blocks.read))
     stored = StoredModel(
         model.settings,
-        model.rule,
-        store_blocks(run, 1, lambda _: model.state),
+        model.rule.name,
+        store_blocks(run, 1, lambda _: model.state()),
         chunks,
         model.input_shape.features,
     )
     if model.settings.takes("neighbors") and new_rows >= INDEX_AFTER:
         stored = replace(stored, index=build_index(run, TRANSFORM, stored))
-    if model.rule == "geodesic":
+    if isinstance(model.rule, Geodesic):
         stored = replace(stored, layout=run(TRANSFORM.once(lay_out_graph, stored)))
     return stored
 

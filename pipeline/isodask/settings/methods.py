@@ -15,7 +15,7 @@ class Method(NamedTuple):
     family: Family
     #: How it is fitted: a name in `isodask.recipes.methods.RECIPES`.
     recipe: str
-    #: How it places new rows: a name in `isodask.models.placing.NEEDS`.
+    #: How it places new rows: a name in `isodask.models.rules.RULES`.
     placing: str
     #: The options that it takes, beyond those that all take.
     options: tuple[str, ...] = ()

@@ -1,0 +1,61 @@
+"""What a fit says of its training rows: their coordinates, their marks and their identities."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+
+from isodask.models.schema import Indices, Numbers, Part
+from isodask.recipes.methods import Fit
+from isodask_stages.arrays import Array
+
+
+@dataclass
+class Embedding(Part):
+    coordinates: Annotated[Array, Numbers("float64", "vertices", "dims")]
+    #: Each row's vertex. -1 for a row that was dropped.
+    vertices: Annotated[Array, Indices("int32", "rows", into="vertices", least=-1)]
+
+    @classmethod
+    def of(cls, fit: Fit) -> "Embedding":
+        return cls(fit.placed["coordinates"], fit.stored_points.vertices["vertices"])
+
+    @property
+    def dims(self) -> int:
+        return int(self.coordinates.shape[1])
+
+    def per_row(self, values: Array, absent: Any = np.nan) -> Array:
+        """From a value for each vertex to one for each row."""
+        out = values[self.vertices]
+        out[self.vertices < 0] = absent
+        return out
+
+
+@dataclass
+class Marks(Part):
+    """What a method that denoises found of each vertex."""
+
+    denoised: Annotated[Array, Numbers("bool", "vertices")]
+    outlier_score: Annotated[Array, Numbers("float64", "vertices")]
+
+    @classmethod
+    def of(cls, fit: Fit) -> "Marks | None":
+        if "denoise" not in fit.facts:
+            return None
+        return cls(fit.placed["denoised"], fit.placed["outlier_score"])
+
+    def per_row(self, embedding: Embedding) -> "Marks":
+        return Marks(embedding.per_row(self.denoised, False), embedding.per_row(self.outlier_score))
+
+
+@dataclass
+class Identities(Part):
+    """Each vertex's row of the input, and the hash by which a copy of that row is known."""
+
+    rows: Annotated[Array, Indices("int64", "vertices", into="rows", distinct=True)]
+    hashes: Annotated[Array, Numbers("uint64", "vertices", "two")]
+
+    @classmethod
+    def of(cls, fit: Fit) -> "Identities":
+        vertices = fit.stored_points.vertices
+        return cls(vertices["rows"], vertices["hashes"])

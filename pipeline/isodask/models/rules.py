@@ -1,0 +1,250 @@
+"""The rules that place new rows. Each holds what it needs from the fit, and none sees labels."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Annotated, ClassVar, Self
+
+import numpy as np
+
+from isodask.models.placing import TrainingMap
+from isodask.models.schema import Indices, NotNegative, Numbers, OneOf, Part
+from isodask.recipes.methods import Fit
+from isodask_stages import generalize
+from isodask_stages.arrays import Array, Rows
+from isodask_stages.graph import Graph, places_in
+from isodask_stages.neighbors.lists import NeighborLists, empty_lists
+from isodask_stages.paths.dijkstra import nearest_along
+from isodask_stages.paths.sweep import Layout, arrange, effort_for
+from isodask_stages.preparation.centred import Centred
+from isodask_stages.weights import LLE_REGULARISATION
+
+#: A new row's distances are measured to so many sources at once.
+_SOURCES_AT_ONCE = 2048
+
+
+@dataclass
+class Rule(Part):
+    #: What a method's record and a model file call it.
+    name: ClassVar[str]
+
+    @classmethod
+    def of(cls, fit: Fit) -> Self:
+        raise NotImplementedError
+
+    def place(self, training: TrainingMap, rows: Rows) -> Array:
+        """The coordinates of one tile of prepared rows."""
+        raise NotImplementedError
+
+    def place_tiles(self, training: TrainingMap, tiles: Iterable[Rows]) -> Iterator[Array]:
+        for rows in tiles:
+            yield self.place(training, rows)
+
+    def spacing(self, coordinates: Array, graph: Graph | None) -> float:
+        """A distance that is usual between training rows."""
+        lengths = np.abs(coordinates[:, 0]) if graph is None else graph.weights
+        if not lengths.any():
+            return np.inf
+        return float(np.median(lengths[lengths > 0]))
+
+
+@dataclass
+class Linear(Rule):
+    """Project on the axes."""
+
+    name = "linear"
+    mean: Annotated[Array, Numbers("float64", "features")]
+    axes: Annotated[Array, Numbers("float64", "features", "dims")]
+    #: For axes that are not orthogonal: the regression of the rows on their coordinates.
+    loadings: Annotated[Array | None, Numbers("float64", "features", "dims")] = None
+
+    @classmethod
+    def of(cls, fit: Fit) -> Self:
+        return cls.from_state(fit.solved.read())
+
+    def place(self, training: TrainingMap, rows: Rows) -> Array:
+        return Centred(rows, self.mean).times(self.axes)
+
+    def spacing(self, coordinates: Array, graph: Graph | None) -> float:
+        """No row is too far to project."""
+        return np.inf
+
+
+@dataclass
+class Triangulation(Rule):
+    """Classical scaling's rule: offset + (squared distances to the sources) × projector."""
+
+    sources: Annotated[Array, Indices("int32", "sources", into="vertices", distinct=True)]
+    projector: Annotated[Array, Numbers("float64", "sources", "dims")]
+    offset: Annotated[Array, Numbers("float64", "dims")]
+
+
+@dataclass
+class Direct(Triangulation):
+    """Triangulate from the distances themselves."""
+
+    name = "direct"
+
+    @classmethod
+    def of(cls, fit: Fit) -> Self:
+        solved = fit.solved
+        return cls(solved["sources"], solved["projector"], solved["offset"])
+
+    def place(self, training: TrainingMap, rows: Rows) -> Array:
+        placed = self.offset
+        nearest = np.full(rows.shape[0], np.inf)
+        for first in range(0, len(self.sources), _SOURCES_AT_ONCE):
+            part = slice(first, first + _SOURCES_AT_ONCE)
+            distances = training.points.distances_to(rows, self.sources[part])
+            placed = placed + distances**2 @ self.projector[part]
+            nearest = np.minimum(nearest, distances.min(axis=1))
+        training.check_reach(nearest)
+        return placed
+
+
+@dataclass
+class Geodesic(Triangulation):
+    """Triangulate from the shortest paths, which enter the graph at the row's neighbours."""
+
+    name = "geodesic"
+    #: The type that the fit's paths needed.
+    dtype: Annotated[str, OneOf("float32", "float64")] = "float32"
+    #: The graph as it is swept, once that has been made.
+    layout: Layout | None = None
+
+    @classmethod
+    def of(cls, fit: Fit) -> Self:
+        solved = fit.solved
+        return cls(solved["sources"], solved["projector"], solved["offset"], solved["dtype"])
+
+    def lay_out(self, graph: Graph | None) -> Layout:
+        assert graph is not None
+        if self.layout is None:
+            self.layout = arrange(graph, effort_for(len(self.sources), graph.size), self.dtype)
+        return self.layout
+
+    def place_tiles(self, training: TrainingMap, tiles: Iterable[Rows]) -> Iterator[Array]:
+        """One set of sweeps serves all the tiles, so their neighbours are gathered first."""
+        found = [training.neighbors(rows) for rows in tiles]
+        if not found:
+            return
+        lists = _joined(found)
+        layout = self.lay_out(training.graph)
+        if len(self.sources) < training.points.size:
+            placed = generalize.sweep_from_landmarks(layout, lists, self.sources, self.projector)
+        else:
+            by_vertex = self.projector[np.argsort(self.sources)]
+            placed = generalize.sweep_from_rows(layout, lists, by_vertex)
+        yield self.offset + placed
+
+
+def _joined(parts: list[NeighborLists]) -> NeighborLists:
+    """Lists of different lengths as one."""
+    counts, lengths = zip(*(part.vertices.shape for part in parts), strict=True)
+    lists = empty_lists(sum(counts), max(lengths))
+    first = 0
+    for part in parts:
+        count, length = part.vertices.shape
+        lists.vertices[first : first + count, :length] = part.vertices
+        lists.distances[first : first + count, :length] = part.distances
+        first += count
+    return lists
+
+
+@dataclass
+class Along(Rule):
+    """Like a row that denoising removed: from rows that are near along the repaired graph, so
+    never across a fold."""
+
+    name = "along"
+    #: The vertices that the repaired graph joins.
+    kept: Annotated[Array, Indices("int64", "joined", into="vertices", distinct=True)]
+
+    @classmethod
+    def of(cls, fit: Fit) -> Self:
+        assert fit.graph
+        return cls(fit.graph["kept"])
+
+    def place(self, training: TrainingMap, rows: Rows) -> Array:
+        assert training.graph is not None
+        places = places_in(self.kept, training.points.size)
+        anchors = training.nearest(rows, 1, allowed=places >= 0).vertices[:, 0]
+        support = nearest_along(training.graph, places[anchors], generalize.SUPPORT)
+        return training.rebuild(rows, self.kept[support], generalize.SUPPORT_REGULARISATION)
+
+
+@dataclass
+class Barycentric(Rule):
+    """LLE's rule: the weights that rebuild a row from its neighbours also place it."""
+
+    name = "barycentric"
+
+    @classmethod
+    def of(cls, fit: Fit) -> Self:
+        return cls()
+
+    def place(self, training: TrainingMap, rows: Rows) -> Array:
+        return training.rebuild(rows, training.neighbors(rows).vertices, LLE_REGULARISATION)
+
+
+@dataclass
+class Supervised(Rule):
+    """Kernel regression on the neighbours' coordinates, as a new row has no label to go by."""
+
+    name = "supervised"
+    bandwidth: Annotated[float, NotNegative()]
+
+    @classmethod
+    def of(cls, fit: Fit) -> Self:
+        assert fit.lists
+        return cls(fit.lists.step["bandwidth"])
+
+    def place(self, training: TrainingMap, rows: Rows) -> Array:
+        return generalize.regress(training.coordinates, training.neighbors(rows), self.bandwidth)
+
+    def left_out(self, training: TrainingMap, vertices: Array, groups: Array) -> Array:
+        """Where these vertices would go, were their whole groups new. `groups` has every
+        vertex's."""
+        points = training.points
+        others = points.size - np.bincount(groups).max()
+        if not others:
+            return training.coordinates[vertices]
+        k = min(training.settings.neighbors, others)
+        lists = points.neighbors_of(vertices, points.own_tags(None, groups), k)
+        return generalize.regress(training.coordinates, lists, self.bandwidth)
+
+    def spacing(self, coordinates: Array, graph: Graph | None) -> float:
+        """A supervised graph's weights are no distances."""
+        return float(np.sqrt(self.bandwidth))
+
+
+@dataclass
+class Nystrom(Rule):
+    """Extend the Laplacian's eigenvectors, within each component of the graph."""
+
+    name = "nystrom"
+    centres: Annotated[Array, Numbers("float64", "components", "dims")]
+    piece_values: Annotated[Array, Numbers("float64", "components", "dims")]
+    components: Annotated[Array, Indices("int32", "vertices", into="components")]
+    counts: Annotated[Array, Numbers("int32", "vertices")]
+    width: Annotated[float, NotNegative()]
+
+    @classmethod
+    def of(cls, fit: Fit) -> Self:
+        assert fit.graph
+        return cls(
+            centres=fit.solved["centres"],
+            piece_values=fit.solved["piece_values"],
+            components=fit.solved["components"],
+            counts=fit.graph["counts"],
+            width=fit.solved["width"],
+        )
+
+    def place(self, training: TrainingMap, rows: Rows) -> Array:
+        known = generalize.Nystrom(
+            self.components, self.centres, self.piece_values, self.counts, self.width
+        )
+        return generalize.extend(known, training.coordinates, training.neighbors(rows))
+
+
+_ALL: tuple[type[Rule], ...] = Linear, Direct, Geodesic, Along, Barycentric, Supervised, Nystrom
+RULES = {rule.name: rule for rule in _ALL}
