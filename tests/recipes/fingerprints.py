@@ -60,7 +60,7 @@ _WORKING = {
     "scatter",
     "find_origin",
     "add_up",
-    "find_holders",
+    "find_spread",
 }
 
 

@@ -30,7 +30,7 @@ from isodask.readers import read_table
 from isodask.readers.formats import memory_to_read
 from isodask.readers.labels import colors
 from isodask.recipes.prepare import TrainingData, prepare
-from isodask.recipes.spread import survey
+from isodask.recipes.spread import measure_spread
 from isodask.reports.content import Images, Picture, RowDetails
 from isodask.settings import options
 from isodask.settings.groups import LARGEST, Reading, Resources, Settings
@@ -84,16 +84,14 @@ def read_input(
     return table, CellNames(table.columns, table.lines)
 
 
-def survey_notes(run: Runner, data: TrainingData, job: Job, table: Table) -> list[str]:
+def table_notes(run: Runner, data: TrainingData, job: Job, table: Table) -> list[str]:
     """What a fit's summary would say of the table, for a command that has none."""
     stored_points = prepare(run, replace(data, labels=None), job.settings, merge=False)
-    surveyed = survey(run, stored_points, None)
-    far = far_row_note(surveyed, stored_points.size, job.cell_names)
-    return [
-        *hints(table, job.settings, largest_column(surveyed, job.cell_names)),
-        *filter(None, [far]),
-        *filling_notes(cells_filled(stored_points)),
-    ]
+    spread = measure_spread(run, stored_points, None)
+    notes = hints(table, job.settings, largest_column(spread, job.cell_names))
+    if far_row := far_row_note(spread, stored_points.size, job.cell_names):
+        notes.append(far_row)
+    return notes + filling_notes(cells_filled(stored_points))
 
 
 def rerun_options(settings: Settings, given: Mapping[str, Any]) -> dict[str, Any]:

@@ -59,7 +59,7 @@ def run(given: Mapping[str, Any]) -> Outcome:
             return common.plan_outcome(job, study.run, read)
         notes, (findings, pictures, cumulative) = job.execute(
             lambda run, data: (
-                common.survey_notes(run, data, job, table),
+                common.table_notes(run, data, job, table),
                 _run_and_draw(study, run, data),
             )
         )

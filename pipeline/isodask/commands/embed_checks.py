@@ -80,7 +80,8 @@ def product_costs(
     sizes: Sizes, products: Products, output: Path | None, table: Table
 ) -> dict[str, Cost]:
     """What the outputs need after the fit."""
-    n, edges = sizes.n, sizes.edges * sizes.settings.takes("neighbors")
+    n = sizes.n
+    edges = sizes.edges if sizes.settings.takes("neighbors") else 0
     memory = 3 * sizes.coordinates + n * (2 + FLOAT64)  # With the marks and the outlier scores.
     if products.needs_model:
         row_numbers_and_hashes = n * (3 * INT64 + INT32)

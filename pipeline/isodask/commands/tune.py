@@ -40,7 +40,7 @@ def run(given: Mapping[str, Any]) -> Outcome:
         trials, notes = job.execute(
             lambda run, data: (
                 _try_all(run, data, settings, counts),
-                common.survey_notes(run, data, job, table),
+                common.table_notes(run, data, job, table),
             )
         )
     best = trials[

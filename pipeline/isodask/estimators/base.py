@@ -302,7 +302,8 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
         if not reset:
             X = matrices.in_order_of(self._model.columns.names or (), X)
-        names, matrix = matrices.column_names(X), matrices.checked(X, 1 + reset, self)
+        names = matrices.column_names(X)
+        matrix = matrices.checked(X, fewest_rows=2 if reset else 1, user=self)
         # scikit-learn keeps and checks the names, which it takes only from some kinds of frame.
         header = np.empty((0, matrix.shape[1]))
         if names and matrices.are_distinct(names):

@@ -8,7 +8,7 @@ from isodask.engine.runner import Runner
 from isodask.inputs.checks import CellNames
 from isodask.inputs.points import StoredPoints
 from isodask.recipes.methods import Fit
-from isodask.recipes.spread import survey
+from isodask.recipes.spread import Spread, measure_spread
 from isodask.settings.groups import Settings
 from isodask_stages.eigen.krylov import DOUBLE
 from isodask_stages.errors import InputError, opt
@@ -43,17 +43,17 @@ def fit_summary(run: Runner, fit: Fit, settings: Settings, cell_names: CellNames
         summary |= _shares_summary(found, settings)
     if settings.takes("landmarks"):
         summary |= {name: found.get(name) for name in ("landmarks", "landmark_error")}
-    holder = _holder_of_first_axis(fit, cell_names)
+    far_row = _first_axis_note(fit, cell_names)
     if found.get("out_of_range"):
-        raise _out_of_range(summary, holder)
-    surveyed = survey(run, fit.stored_points, fit.placed)
-    summary |= _features_summary(surveyed, cell_names)
+        raise _out_of_range(summary, far_row)
+    spread = measure_spread(run, fit.stored_points, fit.placed)
+    summary |= _features_summary(spread, cell_names)
     if projection := fit.stored_points.projection:
         summary["pca"] = {"components": settings.pca, "explained_variance": projection["share"]}
-    notes = [
-        *_notes(summary, settings),
-        *filter(None, [holder or far_row_note(surveyed, used, cell_names)]),
-    ]
+    notes = _notes(summary, settings)
+    far_row = far_row or far_row_note(spread, used, cell_names)
+    if far_row:
+        notes.append(far_row)
     if zeros := summary["zero_dims"]:
         cause = _why_zero(fit, settings, summary["dims"] - zeros)
         notes.append(f"The last {zeros} of {summary['dims']} dimensions are zero: {cause}.")
@@ -80,48 +80,49 @@ def _shares_summary(found: dict[str, Any], settings: Settings) -> dict[str, Any]
     }
 
 
-def _features_summary(surveyed: dict[str, Any], cell_names: CellNames) -> dict[str, Any]:
-    by_axis = [
-        [{"feature": cell_names.column(at), "correlation": value} for at, value in axis]
-        for axis in surveyed.get("axes", [])
-    ]
-    return {"axis_features": by_axis, "largest_column": largest_column(surveyed, cell_names)}
+def _features_summary(spread: Spread | None, cell_names: CellNames) -> dict[str, Any]:
+    by_axis = []
+    if spread:
+        for strongest in spread.axes:
+            by_axis.append(
+                [{"feature": cell_names.column(at), "correlation": r} for at, r in strongest]
+            )
+    return {"axis_features": by_axis, "largest_column": largest_column(spread, cell_names)}
 
 
-def largest_column(surveyed: dict[str, Any], cell_names: CellNames) -> dict[str, Any] | None:
+def largest_column(spread: Spread | None, cell_names: CellNames) -> dict[str, Any] | None:
     """The one with most of the variance. None where that is only through one far row."""
-    if not surveyed or (surveyed["row"][1] > 0.5 and not surveyed["copies"]):
+    if not spread or (spread.row_share > 0.5 and not spread.copies):
         return None
-    return {"feature": cell_names.column(surveyed["column"][0]), "share": surveyed["column"][1]}
+    return {"feature": cell_names.column(spread.column), "share": spread.column_share}
 
 
-def far_row_note(surveyed: dict[str, Any], rows: int, cell_names: CellNames) -> str:
+def far_row_note(spread: Spread | None, rows: int, cell_names: CellNames) -> str:
     """A sentence that names the row with most of the features' variance, if one has. Among n rows,
     none can have over 1 − 1/n."""
-    if not surveyed or rows < 6 or surveyed["copies"] > rows / 20:
+    if not spread or rows < 6 or spread.copies > rows / 20:
         return ""
-    row, share = surveyed["row"]
-    if share <= (0.5 if rows >= _FEW_ROWS else 0.95 * (1 - 1 / rows)):
+    surprising_share = 0.5 if rows >= _FEW_ROWS else 0.95 * (1 - 1 / rows)
+    if spread.row_share <= surprising_share:
         return ""
     return (
-        f"{cell_names.row(row).capitalize()} holds {share:.0%} of the variance of the features. "
-        "If it is no sample, or its values are wrong, correct them or leave it out."
+        f"{cell_names.row(spread.row).capitalize()} holds {spread.row_share:.0%} of the variance "
+        "of the features. If it is no sample, or its values are wrong, correct them or leave it "
+        "out."
     )
 
 
-def _holder_of_first_axis(fit: Fit, cell_names: CellNames) -> str:
+def _first_axis_note(fit: Fit, cell_names: CellNames) -> str:
     """A sentence that names the row with most of the first axis's variance, if one has."""
     if fit.stored_points.size < _FEW_ROWS:
         return ""
-    # One array is reused throughout, as the rows may be many.
-    counts, squares, first = (
-        fit.stored_points.vertices["counts"],
-        np.empty(fit.stored_points.size),
-        0,
-    )
+    counts = fit.stored_points.vertices["counts"]
+    squares = np.empty(fit.stored_points.size)  # Changed in place, as the rows may be many.
+    first = 0
     for block in range(fit.placed.blocks):
         part = fit.placed.read(block, "coordinates")["coordinates"][:, 0]
-        squares[first : first + len(part)], first = part, first + len(part)
+        squares[first : first + len(part)] = part
+        first += len(part)
     squares /= max(squares.max(), -squares.min()) or 1
     squares -= np.einsum("i,i->", counts, squares) / counts.sum()
     squares **= 2
@@ -137,10 +138,10 @@ def _holder_of_first_axis(fit: Fit, cell_names: CellNames) -> str:
     )
 
 
-def _out_of_range(summary: dict[str, Any], holder: str) -> InputError:
+def _out_of_range(summary: dict[str, Any], far_row: str) -> InputError:
     found = summary["dims"] - summary["zero_dims"]
     fewer = f" Or ask for only {found} with {opt.dims}." if summary["zero_dims"] else ""
-    remedy = holder or "Embed the groups of rows that lie far apart one at a time."
+    remedy = far_row or "Embed the groups of rows that lie far apart one at a time."
     return InputError(
         "Some distances are so much longer than the others that float64 cannot resolve "
         f"{summary['dims']} axes. {remedy}{fewer}"
@@ -164,9 +165,8 @@ def _notes(summary: dict[str, Any], settings: Settings) -> list[str]:
     if dropped := summary["rows_dropped"]:
         notes.append(f"{dropped} row(s) with missing values were dropped, and have no coordinates.")
     notes += filling_notes(summary["cells_filled"])
-    if (
-        error := summary.get("landmark_error") or 0
-    ) > _LARGE_ERROR and settings.landmarks != "auto":
+    error = summary.get("landmark_error") or 0
+    if error > _LARGE_ERROR and settings.landmarks != "auto":
         notes.append(
             f"With {summary['landmarks']:,} landmarks, the estimated disparity from the exact "
             f"result is {error:.2g}, which is large enough to see. Give more landmarks or 'auto', "

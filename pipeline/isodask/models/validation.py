@@ -121,7 +121,8 @@ def _check_description(model: Model, dims: int) -> None:
     """The columns and the summary, as far as the commands and the estimators read them."""
     columns, summary = model.columns, model.summary
     names, positions = columns.names, columns.positions
-    require(names is None or [type(name) for name in names] == [str] * columns.count, "names")
+    if names is not None:
+        require(len(names) == columns.count and all(type(name) is str for name in names), "names")
     require(columns.width is None or type(columns.width) is int, "columns")
     if positions is not None:
         inside = all(type(at) is int and 0 <= at < (columns.width or 0) for at in positions)
@@ -131,7 +132,8 @@ def _check_description(model: Model, dims: int) -> None:
     if model.settings.algorithm.explains_variance or "explained_variance" in summary:
         by_axis.append("explained_variance")
     for name in by_axis:
-        require([isinstance(x, float | int) for x in summary[name]] == [True] * dims, name)
+        require(len(summary[name]) == dims, name)
+        require(all(isinstance(value, float | int) for value in summary[name]), name)
 
 
 def _check_rows(model: Model, chunk: int) -> None:

@@ -36,7 +36,9 @@ def is_comment(cells: list[str]) -> bool:
     first, *rest = (cell.strip() for cell in cells)
     if not first.startswith("#") or re.match(r"#(\s|$)", first):
         return first.startswith("#")
-    numbers = sum(map(is_number, rest)) + (not rest and first[1:].isdecimal())
+    if not rest:
+        return not first[1:].isdecimal()
+    numbers = sum(map(is_number, rest))
     return not numbers or sum(map(is_word, rest)) > numbers
 
 

@@ -23,7 +23,8 @@ def _text_labels(file: File, rows: int, encoding: str | None) -> Column:
     delimiter = find_delimiter(first_lines(text))
     grid = table_cells(text, "\t" if delimiter == BLANKS else delimiter, None)
     first = grid.head()[0]
-    if grid.width > 1 + (not first[0]):
+    most_columns = 1 if first[0] else 2  # An index has no name.
+    if grid.width > most_columns:
         raise InputError(
             f"{file.path} has the line {','.join(first)[:60]!r}. Give one label on each line."
         )

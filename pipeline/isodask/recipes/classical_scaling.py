@@ -12,9 +12,10 @@ from isodask.recipes.centering import CENTERING
 from isodask.recipes.distances import DISTANCES, direct_distances
 from isodask.recipes.eigen import classical
 from isodask.recipes.eigen.approximate import approximate
+from isodask.recipes.eigen.attempts import Attempt, Shortfall, first_attempt, next_attempt
 from isodask.recipes.matrix import Distances
 from isodask.recipes.paths import PATHS, geodesics
-from isodask.recipes.sizes import first_dtype, source_count
+from isodask.recipes.sizes import source_count
 from isodask.settings.groups import Settings
 from isodask.store.blocks import Block, StepResult
 from isodask.store.catalog import Store
@@ -27,29 +28,39 @@ SCALING_STAGES = PATHS, DISTANCES, CENTERING, classical.EIGEN
 _AS_ONE = replace(classical.EIGEN, version=[stage.version for stage in SCALING_STAGES])
 
 
-def _scaling(run: Runner, distances: Distances, settings: Settings) -> StepResult | None:
-    """None if `auto` finds that it should be exact."""
-    if source_count(distances.size, settings) == distances.size:
-        return classical.exact(run, distances, settings)
-    return approximate(run, distances, settings)
+def _solve(
+    run: Runner, size: int, distances_for: Callable[[Attempt], Distances], settings: Settings
+) -> StepResult:
+    attempt = first_attempt(size, settings)
+    while True:
+        distances = distances_for(attempt)
+        if attempt.landmarks is None:
+            outcome: StepResult | Shortfall = classical.exact(run, distances, settings)
+        else:
+            outcome = approximate(run, distances, attempt.landmarks, settings)
+        if isinstance(outcome, StepResult):
+            return outcome
+        attempt = next_attempt(attempt, outcome, size, settings)
 
 
 def geodesic_scaling(run: Runner, graph: StepResult, size: int, settings: Settings) -> StepResult:
-    """Only the solution shows whether float32 resolves every axis. If not, float64 follows."""
     if run.brief and size <= BRIEF_VERTICES:
         return run(_AS_ONE.once(scale_geodesics, graph, size, _own(settings), run.budget))
-    dtype = first_dtype(size, settings)
-    solved = _scaling(run, geodesics(run, graph, size, dtype, settings), settings)
-    if solved and dtype == "float32" and not solved["resolved"]:
-        solved = _scaling(run, geodesics(run, graph, size, "float64", settings), settings)
-    return solved or geodesic_scaling(run, graph, size, replace(settings, landmarks=None))
+
+    def distances_for(attempt: Attempt) -> Distances:
+        # The graph is laid out for the first landmarks, so that more of them reuse their paths.
+        sources = size if attempt.landmarks is None else source_count(size, settings)
+        return geodesics(run, graph, size, sources, attempt.dtype, settings)
+
+    return _solve(run, size, distances_for, settings)
 
 
 def direct_scaling(run: Runner, stored_points: StoredPoints, settings: Settings) -> StepResult:
+    """Its distances are float64 in every attempt."""
     if run.brief and stored_points.size <= BRIEF_VERTICES:
         return run(_AS_ONE.once(scale_distances, stored_points, _own(settings), run.budget))
     distances = direct_distances(run, stored_points, settings.seed)
-    return _scaling(run, distances, settings) or classical.exact(run, distances, settings)
+    return _solve(run, stored_points.size, lambda attempt: distances, settings)
 
 
 def _own(settings: Settings) -> Settings:

@@ -9,7 +9,7 @@ import numpy as np
 from isodask.engine.runner import Runner
 from isodask.recipes.landmarks import block_memory, stored_bytes
 from isodask.recipes.matrix import Batches, Distances, in_batches, ordering_block
-from isodask.recipes.sizes import FLOAT32, FLOAT64, INT32, INT64, NEIGHBOR, Sizes, source_count
+from isodask.recipes.sizes import FLOAT32, FLOAT64, INT32, INT64, NEIGHBOR, Sizes
 from isodask.recipes.stage import Cost, Stage
 from isodask.settings.groups import Settings
 from isodask.store.blocks import Block, StepResult
@@ -112,9 +112,10 @@ class ReferenceGeodesics(Distances):
 
 
 def geodesics(
-    run: Runner, graph: StepResult, size: int, dtype: str, settings: Settings
+    run: Runner, graph: StepResult, size: int, sources: int, dtype: str, settings: Settings
 ) -> Distances:
-    effort = effort_for(source_count(size, settings), size)
+    """With the graph laid out for sweeps from so many sources."""
+    effort = effort_for(sources, size)
     ordering = run(PATHS.once(lay_out, graph, effort, dtype, settings.seed))
     if settings.path_method == "fast":
         return Geodesics(ordering, size, dtype)

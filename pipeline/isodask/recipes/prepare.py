@@ -230,4 +230,4 @@ def _cost(sizes: Sizes) -> Cost:
     return Cost(passes.task, max(alone, merging), disk + stored)
 
 
-INPUT = Stage("input", 7, _cost)
+INPUT = Stage("input", 8, _cost)

@@ -2,7 +2,7 @@
 variance, and which features go with each axis."""
 
 from functools import reduce
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,20 @@ from isodask_stages.spread import Sums
 _FEATURES = 5
 #: The origin of the sums is taken from so many rows.
 _USUAL_ROWS = 15
+
+
+class Spread(NamedTuple):
+    """Where the features' variance is."""
+
+    #: The column with most of it, and its share.
+    column: int
+    column_share: float
+    #: The row with most of it, the number of other rows that are copies of it, and their share.
+    row: int
+    copies: int
+    row_share: float
+    #: For each axis, the columns that go with it most, each with its correlation.
+    axes: list[list[tuple[int, float]]]
 
 
 def _coordinates(placed: StepResult | None, size: int) -> Array:
@@ -39,39 +53,50 @@ def add_up(group: int, plain: StoredPoints, placed: StepResult | None, usual: St
         moved = spread.less(points.take(tile), origin)
         own = Sums.of(moved, counts[tile], coordinates[tile])
         size, at = spread.farthest(moved, counts[tile])
-        sums, far = sums.plus(own) if sums else own, max(far, (size, int(tile[at])))
+        sums = sums.plus(own) if sums else own
+        far = max(far, (size, int(tile[at])))
     assert sums
     return {**sums._asdict(), "far": far}
 
 
-def find_holders(
+def _strongest(correlations: Array) -> list[tuple[int, float]]:
+    # Rounded, so that the last bits do not order equal correlations.
+    order = np.argsort(-np.abs(correlations).round(9), kind="stable")[:_FEATURES]
+    return [(int(column), correlations[column]) for column in order if correlations[column]]
+
+
+def find_spread(
     plain: StoredPoints, placed: StepResult | None, usual: StepResult, parts: StepResult
 ) -> Block:
-    """The `column` and the `row` that hold most, each with its share, and for each axis its
-    features with their correlations."""
-    counts, blocks = plain.vertices["counts"].astype(float), range(parts.blocks)
-    sums, rows = reduce(Sums.plus, (parts.load(Sums, block) for block in blocks)), counts.sum()
-    scatters, (_, vertex) = sums.scatters(rows), max(parts.values(block)["far"] for block in blocks)
-    mean, whole = usual["origin"] + sums.products[:, 0] / rows, scatters.sum() or np.inf
-    own = counts[vertex] * ((dense(plain.open().take(np.array([vertex])))[0] - mean) ** 2).sum()
+    counts = plain.vertices["counts"].astype(float)
+    blocks = range(parts.blocks)
+    sums = reduce(Sums.plus, (parts.load(Sums, block) for block in blocks))
+    scatters = sums.scatters(counts.sum())
+    whole = scatters.sum() or np.inf
+    mean = usual["origin"] + sums.products[:, 0] / counts.sum()
+
+    _, farthest = max(parts.values(block)["far"] for block in blocks)
+    offset = dense(plain.open().take(np.array([farthest])))[0] - mean
+    own_scatter = counts[farthest] * (offset**2).sum()
+
     by_axis = sums.correlations(counts, _coordinates(placed, plain.size)).T
-    strongest = (np.argsort(-np.abs(axis).round(9), kind="stable")[:_FEATURES] for axis in by_axis)
-    return {
-        "column": [int(scatters.argmax()), scatters.max() / whole],
-        "row": [int(plain.vertices["rows"][vertex]), min(1.0, own / whole)],
-        "copies": int(counts[vertex]) - 1,
-        "axes": [
-            [[int(at), axis[at]] for at in order if axis[at]]
-            for axis, order in zip(by_axis, strongest, strict=True)
-        ],
-    }
+    return Spread(
+        column=int(scatters.argmax()),
+        column_share=scatters.max() / whole,
+        row=int(plain.vertices["rows"][farthest]),
+        copies=int(counts[farthest]) - 1,
+        row_share=min(1.0, own_scatter / whole),
+        axes=[_strongest(correlations) for correlations in by_axis],
+    )._asdict()
 
 
-def survey(run: Runner, stored_points: StoredPoints, placed: StepResult | None) -> dict[str, Any]:
-    """Empty where there are no features to speak of, or they have holes."""
+def measure_spread(
+    run: Runner, stored_points: StoredPoints, placed: StepResult | None
+) -> Spread | None:
+    """None where there are no features to speak of, or they have holes."""
     if stored_points.metric.is_precomputed or stored_points.metric.allows_nan:
-        return {}
+        return None
     plain = stored_points.in_features()
     usual = run(INPUT.once(find_origin, plain))
     parts = run(INPUT.each(pass_tasks(plain), add_up, plain, placed, usual))
-    return run(INPUT.once(find_holders, plain, placed, usual, parts)).values()
+    return run(INPUT.once(find_spread, plain, placed, usual, parts)).load(Spread)

@@ -182,7 +182,8 @@ def _key(axes: Axes, scale: Scale, unknown: bool) -> None:
         shades = ScalarMappable(
             Normalize(scale.low, scale.high), ListedColormap(scale.palette[:-1])
         )
-        bar = axes.inset_axes((1.03, 0.12 * unknown, 0.03, 1 - 0.12 * unknown))
+        bottom = 0.12 if unknown else 0  # Room for the key of the unknown values.
+        bar = axes.inset_axes((1.03, bottom, 0.03, 1 - bottom))
         axes.figure.colorbar(shades, cax=bar, label=fitted(scale.name, 34))
         if unknown:
             _legend(axes, entries, "", 0.08)
@@ -195,7 +196,7 @@ def _legend(axes: Axes, entries: Sequence[tuple[str, str]], title: str, top: flo
         ["label"] * len(entries),
         title=title,
         alignment="left",
-        ncols=1 + (len(entries) > 12),
+        ncols=2 if len(entries) > 12 else 1,
         loc="upper left",
         bbox_to_anchor=(1.0, top),
     )

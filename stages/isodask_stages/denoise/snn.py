@@ -36,7 +36,10 @@ def _edge_strengths(
                     mutual |= neighbor == row
                     strength += scores[neighbor] * (k - rank)
                     count += scores[neighbor] > 0
-            strengths[i, place], shared[i, place] = strength * mutual, count * mutual
+            if not mutual:
+                strength, count = 0, 0
+            strengths[i, place] = strength
+            shared[i, place] = count
         for neighbor in own:
             scores[neighbor] = 0
     return 0

@@ -61,7 +61,7 @@ def tile_bounds(left: Rows, right: Rows, power: int) -> Bounds:
         left[:, -1], right[:, -1] = 1, right_norms * (1 - margin)
         step = STRIP_ROWS if mirrored else height
         for top in range(0, height, step):
-            first = top * mirrored
+            first = top if mirrored else 0
             np.matmul(
                 left[top : top + step], right[first:].T, out=lower[top : top + step, first:width]
             )

@@ -12,6 +12,7 @@ from isodask.engine.runner import Runner
 from isodask.engine.steps import Step
 from isodask.recipes.centering import Factors, factorise
 from isodask.recipes.distances import DirectDistances, measuring_memory
+from isodask.recipes.eigen.attempts import Unresolved
 from isodask.recipes.eigen.passes import Iteration, converge, krylov_memory, state_bytes
 from isodask.recipes.eigen.products import product_with, sampled_pairs, square_sum, sum_of_products
 from isodask.recipes.landmarks import block_memory
@@ -41,8 +42,9 @@ _FEW_SOURCES, _FINE_ERRORS = 1000, {"float32": 1e-6, "float64": 1e-10}
 
 def _precision(distances: Distances) -> krylov.Precision:
     precision = krylov.PRECISIONS[distances.dtype]
-    few = distances.size <= _FEW_SOURCES
-    return precision._replace(error=_FINE_ERRORS[distances.dtype]) if few else precision
+    if distances.size <= _FEW_SOURCES:
+        return precision._replace(error=_FINE_ERRORS[distances.dtype])
+    return precision
 
 
 def _weights(distances: Distances) -> Array:
@@ -69,22 +71,26 @@ def plan_passes(distances: Distances, factors: Factors, dims: int) -> Block:
     if passes > 1:  # The tail of the spectrum is too long for the Frobenius norm to be evidence.
         width = first_width(dims) - 1
         chosen = classical.first_axes(values, dims, width - WITNESS_COLUMNS)
+    if distances.dtype == "float64":  # Its tolerance is tighter.
+        passes += 1
     # The landmarks know the leading few well enough to spare a pass in vain.
-    leading, (floor, _) = min(dims, 4), _precision(distances)
+    leading = min(dims, 4)
+    floor = _precision(distances).floor
     variances = padded(values.clip(0), dims + 1) / scatter.weight
     return {
         "grain": distances.grain_for(variances),
         "chosen": chosen.tolist(),
         "width": width,
-        "passes": passes + (distances.dtype == "float64"),
+        "passes": passes,
         "resolved": bool(len(values) >= leading and 10 * values[leading - 1] > floor * values[0]),
     }
 
 
 def _with_factor(state: Krylov, distances: Distances, means: Array | None) -> dict[str, Any]:
     """Adds what S is to multiply next. The first pass also finds the rows' means."""
-    weights, count = _weights(distances), state.probe.shape[1]
-    columns = count + (means is None)
+    weights = _weights(distances)
+    count = state.probe.shape[1]
+    columns = count + 1 if means is None else count
     factor = np.zeros((distances.size, columns + -columns % HALF), distances.dtype)
     factor[:, :count] = before_product(state.probe, weights)
     if means is None:
@@ -128,7 +134,8 @@ def solution_block(
             f"read, and the {opt.metric}."
         )
     residuals = residual_variances(sample, pairs, padded(found.coordinates, dims), ordering.counts)
-    found, floor = found.for_users(ordering, dims), _precision(distances).floor
+    found = found.for_users(ordering, dims)
+    floor = _precision(distances).floor
     return {
         **found._asdict(),
         "eigenvalues": found.eigenvalues.tolist(),
@@ -176,15 +183,15 @@ def place_vertices(
     return block | {"total": total, "negative_share": sums.negative_share}
 
 
-def exact(run: Runner, distances: Distances, settings: Settings) -> StepResult:
-    """The leading eigenpairs of B. If float32 does not resolve them, the result says only that."""
+def exact(run: Runner, distances: Distances, settings: Settings) -> StepResult | Unresolved:
+    """The leading eigenpairs of B, unless float32 does not resolve them."""
     dims, seed = int(settings.dims), settings.seed
     factors = factorise(
         run, distances, starting_landmarks(distances.size), replace(settings, landmarks=None)
     )
     plan = run(EIGEN.once(plan_passes, distances, factors, dims))
     if distances.dtype == "float32" and not plan["resolved"]:
-        return plan
+        return Unresolved()
     for_passes = replace(distances, grain=plan["grain"])
     guess = run(EIGEN.once(start, distances, factors, plan["chosen"], plan["width"], seed))
     # The first pass also samples the distances, which the result needs whenever the run resumed.
@@ -200,7 +207,10 @@ def exact(run: Runner, distances: Distances, settings: Settings) -> StepResult:
         return EIGEN.once(improve, distances, iteration, dims)
 
     state = converge(run, guess, multiply, update)
-    return run(EIGEN.once(place_vertices, distances, factors, state, first[-1], dims))
+    solved = run(EIGEN.once(place_vertices, distances, factors, state, first[-1], dims))
+    if distances.dtype == "float32" and not solved["resolved"]:
+        return Unresolved()
+    return solved
 
 
 def _disk_for_passes(sizes: Sizes) -> float:
