@@ -119,7 +119,7 @@ def as_if_large(contracted=True):
         "isodask.recipes.denoise.BAND_ROWS": 64,
         "isodask.recipes.sizes.FEW_ENTRIES": 0,
         "isodask.recipes.sizes._FEWEST_STARTING": 32,
-        "isodask.recipes.eigen.linear.DIRECT_SIDE": 1,
+        "isodask.recipes.eigen.principal.DIRECT_SIDE": 1,
         "isodask.recipes.sizes._INDEX_FROM": 100,
         "isodask.recipes.neighbors._FEWEST_QUERIES": 64,
         "isodask.models.model.INDEX_AFTER": 1,

@@ -18,7 +18,7 @@ from isodask import (
     SupervisedLaplacianEigenmaps,
     SupervisedLLE,
 )
-from isodask.recipes.eigen import linear as linear_recipe
+from isodask.recipes.eigen import principal
 from isodask_stages.eigen import linear
 from support import assert_same_axes, classed, cloud, disparity, roll
 
@@ -28,7 +28,7 @@ from support import assert_same_axes, classed, cloud, disparity, roll
 @pytest.mark.parametrize("dims", [4, 0.9])
 def test_pca_matches_scikit_learn(form, route, dims, monkeypatch):
     if route == "iterated":
-        monkeypatch.setattr(linear_recipe, "DIRECT_SIDE", 10)
+        monkeypatch.setattr(principal, "DIRECT_SIDE", 10)
     random = np.random.default_rng(0)
     shape = (70, 300) if route == "rows" else (4500, 90)
     rows = (

@@ -49,7 +49,7 @@ def test_fit_and_transform_give_the_same_bits_with_and_without_an_index(model):
     rows, labels = np.c_[rows, np.zeros((len(rows), 9))], np.arange(len(rows)) % 3
     with as_if_large():
         found = model.fit_transform(rows, labels), model.transform(rows[::3] + 0.1)
-        assert len(model._model.points.index.cells.shard_starts) > 2
+        assert len(model._model.searcher.index.cells.shard_starts) > 2
         with mock.patch("isodask.recipes.sizes._INDEX_FROM", np.inf):
             expected = model.fit_transform(rows, labels), model.transform(rows[::3] + 0.1)
         assert model._model.index is None

@@ -162,7 +162,7 @@ def watch_the_store(monkeypatch):
     "options", ["-d 30", "-d 5 --method mds --metric manhattan", "-d 20 --method pca"]
 )
 def test_the_plan_bounds_the_disk_however_many_passes_are_made(options, monkeypatch):
-    monkeypatch.setattr("isodask.recipes.eigen.linear.DIRECT_SIDE", 1)
+    monkeypatch.setattr("isodask.recipes.eigen.principal.DIRECT_SIDE", 1)
     monkeypatch.setattr("isodask.recipes.moments.DIRECT_SIDE", 1)
     np.save("in.npy", np.random.default_rng(0).normal(size=(1100, 400)))
     plan, sizes = summary_of(*EMBED, *options.split(), "--dry-run"), watch_the_store(monkeypatch)

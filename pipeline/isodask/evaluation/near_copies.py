@@ -8,6 +8,7 @@ from isodask.engine.runner import Runner
 from isodask.evaluation.evaluate import EVALUATE
 from isodask.evaluation.grouping import stored_outcome
 from isodask.inputs.points import StoredPoints
+from isodask.inputs.searching import open_searcher
 from isodask.recipes.neighbors import Query, StoredLists, nearest, with_index
 from isodask.recipes.prepare import INPUT, TrainingData
 from isodask.recipes.sizes import FLOAT64
@@ -40,14 +41,15 @@ def probe_near_copies(
 ) -> Block:
     """The `largest` group that is needed to keep near-copies from leaking, or 0 if none leak."""
     assert data.labels and data.folds
-    points = distinct.open()
+    searcher = open_searcher(distinct)
+    points = searcher.points
     labels, folds = data.labels["codes"][points.rows], data.folds["folds"][points.rows]
     outcome = stored_outcome(target, points.rows, labels)
     count = int(np.clip(points.size // 8 + 1, _FEWEST_NEIGHBORS, MOST_NEIGHBORS))
     if points.size <= count:
         return {"largest": 0}
     sample = np.random.default_rng(seed).permutation(points.size)[:_SAMPLED_ROWS].astype(np.int32)
-    lists = points.neighbors_of(sample, points.own_tags(), count)
+    lists = searcher.neighbors_of(sample, searcher.tags(), count)
     gaps = find_gaps(lists.distances, _most_copies(labels)[sample])
     neighbors = np.where(lists.vertices < points.size, lists.vertices, sample[:, None])
     parted = folds[neighbors] != folds[sample, None]

@@ -9,7 +9,7 @@ import numpy as np
 
 from isodask.inputs.checks import CellNames, rounding_below_zero
 from isodask.inputs.chunks import Chunks, stack
-from isodask.inputs.index import Index, StoredIndex
+from isodask.inputs.index import StoredIndex
 from isodask.settings.groups import LARGEST
 from isodask.store.blocks import StepResult
 from isodask_stages.arrays import Array, Rows, is_sparse
@@ -17,15 +17,11 @@ from isodask_stages.distances.matrix import all_distances
 from isodask_stages.distances.pairwise import pairwise
 from isodask_stages.errors import RowError, opt
 from isodask_stages.metrics import EUCLIDEAN, Metric
-from isodask_stages.neighbors.lists import NeighborLists, Tags, empty_lists, search_matrix
-from isodask_stages.neighbors.tiles import Side, offer_tile, search_tile
 from isodask_stages.preparation.scaling import Preparation
 from isodask_stages.weights import grams_from_distances, local_grams
 
 #: The most numbers in one batch of `Points.grams`.
 GRAM_VALUES = 2**22
-#: The most queries in one search of an index.
-QUERY_ROWS = 2**14
 _PART_VALUES = 2**17
 
 
@@ -61,9 +57,11 @@ class StoredPoints:
         return replace(plain, chunks=self.input or self.chunks, projection=None, input=None)
 
     def open(self) -> "Points":
-        own = replace(self, fill=None, normalization=None, scaling=None, projection=None)
-        preparation, rows = (own if self.projection else self).preparation(), self.vertices["rows"]
-        return Points(self.chunks, rows, preparation, self.metric, self.index, self.normalization)
+        unapplied = self
+        if self.projection:  # The chunks hold the components, so only the weighting is left.
+            unapplied = replace(self, fill=None, normalization=None, scaling=None, projection=None)
+        preparation, rows = unapplied.preparation(), self.vertices["rows"]
+        return Points(self.chunks, rows, preparation, self.metric, self.normalization)
 
 
 @dataclass
@@ -75,7 +73,6 @@ class Points:
     rows: Array
     preparation: Preparation
     metric: Metric
-    stored_index: StoredIndex | None = None
     #: Has the `sizes` of all rows, which a strip of normalised columns needs.
     normalization: StepResult | None = None
     _recent: dict[int, Any] = field(default_factory=dict)
@@ -102,16 +99,6 @@ class Points:
         order = np.argsort(self.rows[vertices]).astype(np.int32)
         tile = size or self.chunks.shape.tile
         return (order[first : first + tile] for first in range(0, len(order), tile))
-
-    @cached_property
-    def index(self) -> Index | None:
-        return Index(self.stored_index, self.power) if self.stored_index else None
-
-    @property
-    def batch(self) -> int:
-        """The rows to search for at once. An index is quicker when many queries share a cell."""
-        shape = self.chunks.shape
-        return min(shape.step, QUERY_ROWS) if self.stored_index else shape.tile
 
     def _chunk(self, number: int) -> Rows:
         chunk = self._recent.get(number)
@@ -142,7 +129,9 @@ class Points:
         The vertices must be in the order of their rows, as they are for PCA and LDA.
         """
         raw, strip = self.chunks.strip(number), self.chunks.shape.strips[number]
-        width, raw = raw.shape[1], raw if self.size == raw.shape[0] else raw[self.rows]
+        if self.size < raw.shape[0]:
+            raw = raw[self.rows]
+        width = raw.shape[1]
         sizes = self.normalization["sizes"][self.rows] if self.normalization else None
         step = width if is_sparse(raw) else max(256, _PART_VALUES // self.size)
         for first in range(0, width, step):
@@ -168,10 +157,12 @@ class Points:
             if self.power:
                 out[:, tile] = all_distances(rows, others, self.power)
             else:
-                out[:, tile] = self._pairwise(rows, own, others, vertices[tile])
+                out[:, tile] = self.checked_pairwise(rows, own, others, vertices[tile])
         return self.restore(out)
 
-    def _pairwise(self, rows: Array, own: Array | None, others: Array, vertices: Array) -> Array:
+    def checked_pairwise(
+        self, rows: Array, own: Array | None, others: Array, vertices: Array
+    ) -> Array:
         """Under a metric with no reduced distance. It may return anything, so it is checked."""
         found = pairwise(rows, others, self.metric)
         if own is not None:
@@ -196,13 +187,14 @@ class Points:
         rows = self.take(vertices)
         if self.power:
             return all_distances(rows, rows, 2)
-        return self._pairwise(rows, vertices, rows, vertices) ** 2
+        return self.checked_pairwise(rows, vertices, rows, vertices) ** 2
 
     def grams(self, rows: Callable[[slice], Rows], neighbors: Array) -> Iterator[Array]:
         """`local_grams` for queries with these neighbours, a few queries at a time."""
         k = neighbors.shape[1]
         step = max(1, GRAM_VALUES // (k * max(k, self.chunks.shape.row_values)))
-        for part in (slice(first, first + step) for first in range(0, len(neighbors), step)):
+        for first in range(0, len(neighbors), step):
+            part = slice(first, first + step)
             needed, places = np.unique(neighbors[part], return_inverse=True)
             by_row = np.argsort(self.rows[needed])  # `take` is quickest in the input's order.
             places = np.argsort(by_row)[places].reshape(-1, k)
@@ -215,48 +207,3 @@ class Points:
                 )
                 distances = np.array([pairwise(group, group, self.metric) for group in groups])
                 yield grams_from_distances(np.nan_to_num(distances))
-
-    def own_tags(self, alike: Array | None = None, apart: Array | None = None) -> Tags:
-        """Tags that say which vertices may be neighbours. By default, any two different ones
-        may."""
-        return Tags(
-            np.zeros(self.size, np.int32) if alike is None else alike.astype(np.int32),
-            np.arange(self.size, dtype=np.int32) if apart is None else apart.astype(np.int32),
-        )
-
-    def search(
-        self, rows: Rows, queries: Tags, tags: Tags, lists: NeighborLists, own: Array | None = None
-    ) -> NeighborLists:
-        """Fill `lists` with the vertices nearest to prepared rows, by reduced distance. `own` has
-        the rows' vertices, unless they are new rows."""
-        if self.metric.is_precomputed:
-            search_matrix(rows, self.rows, queries, tags, lists)
-        elif self.index:
-            self.index.search(rows, queries, tags, lists)
-        else:
-            asking = Side(rows, np.empty(0, np.int32) if own is None else own, queries, lists)
-            for tile in self.tiles:
-                self.search_tile(asking, Side(self.take(tile), tile, tags.at(tile), None))
-        return lists
-
-    def search_tile(self, left: Side, right: Side) -> None:
-        """Update both sides' lists with each other's rows."""
-        if self.power:
-            search_tile(left, right, self.power)
-        else:
-            own = left.vertices if len(left.vertices) else None
-            offer_tile(left, right, self._pairwise(left.rows, own, right.rows, right.vertices))
-
-    def neighbors_of(
-        self, vertices: Array, tags: Tags, k: int, alike: int | None = None
-    ) -> NeighborLists:
-        """The k nearest that the tags allow, for some vertices. `alike` overrules their own."""
-        lists, queries = empty_lists(len(vertices), k), tags.at(vertices)
-        if alike is not None:
-            queries.alike[:] = alike
-        asking = np.flatnonzero(tags.answerable(queries))
-        for tile in (asking[part] for part in self.tiles_of(vertices[asking], self.batch)):
-            own = vertices[tile]
-            found = self.search(self.take(own), queries.at(tile), tags, lists.at(tile), own)
-            lists.vertices[tile], lists.distances[tile] = found
-        return lists._replace(distances=self.restore(lists.distances))

@@ -42,7 +42,7 @@ def _whole_graph(model: Model) -> Graph:
     tails, heads, weights = graph.edges()
     is_kept = places_in(kept, points.size) >= 0
     removed = np.flatnonzero(~is_kept)
-    nearest = points.neighbors_of(removed, points.own_tags(is_kept), 1, alike=1)
+    nearest = model.searcher.neighbors_of(removed, model.searcher.tags(is_kept), 1, alike=1)
     leaves = Edges(removed, nearest.vertices[:, 0], nearest.distances[:, 0])
     return build_graph(points.size, concatenate(Edges(kept[tails], kept[heads], weights), leaves))
 

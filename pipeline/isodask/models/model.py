@@ -17,6 +17,7 @@ from isodask.inputs.checks import CellNames, first_bad_cell, usable_rows
 from isodask.inputs.chunks import BlocksInMemory, Chunks, Shape, conform
 from isodask.inputs.index import StoredIndex
 from isodask.inputs.points import Points
+from isodask.inputs.searching import Searcher, searcher_for
 from isodask.inputs.table import Columns, Matrix
 from isodask.models.embedding import Embedding, Identities, Marks
 from isodask.models.placing import INDEX_IN_MEMORY, TrainingMap
@@ -169,7 +170,11 @@ class Model:
     def points(self) -> Points:
         preparation = self.preparation.after_projection()
         metric = self.settings.distance
-        return Points(self.chunks, self.vertex_rows, preparation, metric, self.index)
+        return Points(self.chunks, self.vertex_rows, preparation, metric)
+
+    @cached_property
+    def searcher(self) -> Searcher:
+        return searcher_for(self.points, self.index)
 
     @cached_property
     def _spacing(self) -> float:
@@ -177,7 +182,7 @@ class Model:
 
     def training_map(self) -> TrainingMap:
         coordinates = self.embedding.coordinates
-        return TrainingMap(self.settings, self.points, coordinates, self.graph, self._spacing)
+        return TrainingMap(self.settings, self.searcher, coordinates, self.graph, self._spacing)
 
     @cached_property
     def _lookup(self) -> Lookup | None:
@@ -190,7 +195,7 @@ class Model:
             self._process = os.getpid()
             self._placed = 0
             self.index = None
-            self.__dict__.pop("points", None)
+            self.__dict__.pop("searcher", None)
         before = self._placed
         self._placed += max(count, INDEX_AFTER // 8)
         if not (before < INDEX_AFTER <= self._placed and self.settings.takes("neighbors")):
@@ -201,7 +206,7 @@ class Model:
             weakref.finalize(self, files.close)
             run = Runner(Store(files), Budget(np.inf), workers={NEIGHBORS.name: workers})
             self.index = build_index(run, NEIGHBORS, _HeldPoints(self.points))
-            del self.points  # They are made again, with the index.
+            self.__dict__.pop("searcher", None)  # It is made again, with the index.
 
     def piece_rows(self, matrix: Matrix) -> int:
         """How many new rows to read at once. Raises if they have the wrong number of features."""
@@ -264,7 +269,7 @@ class Model:
 
         A row that is identical to a training row gets that row's coordinates.
         """
-        tile = self.points.batch
+        tile = self.searcher.batch
         new: list[Array] = []
 
         def unseen_tiles() -> Iterator[Rows]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from isodask.inputs.chunks import Shape
 from isodask.inputs.points import Points
+from isodask.inputs.searching import Searcher
 from isodask.recipes.neighbors import NEIGHBORS, Query
 from isodask.recipes.sizes import FIRST_CAPACITY, FLOAT64, INT32, MB, Sizes
 from isodask.settings.groups import Settings
@@ -26,19 +27,23 @@ class TrainingMap:
     """The training rows with their coordinates, among which new rows are placed."""
 
     settings: Settings
-    points: Points
+    searcher: Searcher
     coordinates: Array
     graph: Graph | None
     #: A distance that is usual between training rows.
     spacing: float
 
+    @property
+    def points(self) -> Points:
+        return self.searcher.points
+
     def nearest(self, rows: Rows, k: int, allowed: Array | None = None) -> NeighborLists:
         """With reduced distances. `allowed` says of each vertex whether it may be listed."""
         count = rows.shape[0]
         anyone = Tags(np.zeros(count, np.int32), np.full(count, -1, np.int32))
-        tags = self.points.own_tags(None if allowed is None else ~allowed)
+        tags = self.searcher.tags(None if allowed is None else ~allowed)
         lists = empty_lists(count, k)
-        self.points.search(rows, anyone, tags, lists)
+        self.searcher.search(rows, anyone, tags, lists)
         alone = lists.vertices[:, 0] == NO_NEIGHBOR
         if alone.any():
             problem = "There is no distance from {row} to any training row. Give it at least one."

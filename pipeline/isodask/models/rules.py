@@ -204,12 +204,12 @@ class Supervised(Rule):
     def left_out(self, training: TrainingMap, vertices: Array, groups: Array) -> Array:
         """Where these vertices would go, were their whole groups new. `groups` has every
         vertex's."""
-        points = training.points
-        others = points.size - np.bincount(groups).max()
+        searcher = training.searcher
+        others = training.points.size - np.bincount(groups).max()
         if not others:
             return training.coordinates[vertices]
         k = min(training.settings.neighbors, others)
-        lists = points.neighbors_of(vertices, points.own_tags(None, groups), k)
+        lists = searcher.neighbors_of(vertices, searcher.tags(apart=groups), k)
         return generalize.regress(training.coordinates, lists, self.bandwidth)
 
     def spacing(self, coordinates: Array, graph: Graph | None) -> float:

@@ -52,7 +52,7 @@ class StoredModel:
         """The training rows, without the rest of the model."""
         preparation = self.state.load(Preparation).after_projection()
         metric = self.settings.distance
-        return Points(self.chunks, self.state["rows"], preparation, metric, self.index)
+        return Points(self.chunks, self.state["rows"], preparation, metric)
 
 
 def lay_out_graph(model: StoredModel) -> Block:

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from isodask.engine.runner import Runner
-from isodask.inputs.points import Points, StoredPoints
+from isodask.inputs.points import StoredPoints
+from isodask.inputs.searching import Searcher, open_searcher
 from isodask.recipes.graph import Links, links_among
 from isodask.recipes.neighbors import StoredLists
 from isodask.recipes.prepare import BAND_ROWS
@@ -28,28 +29,28 @@ from isodask_stages.paths.dijkstra import anchors
 class ListedPoints:
     """The `RowAccess` of points whose nearest neighbours are listed already."""
 
-    points: Points
+    searcher: Searcher
     lists: NeighborLists
 
     def nearest_among(self, allowed: Array, k: int, vertices: Array | None = None) -> NeighborLists:
         """Most vertices find k allowed ones in their stored lists. Only the rest search again."""
         vertices = allowed if vertices is None else vertices
-        is_allowed, known = np.zeros(self.points.size, bool), self.lists.at(vertices)
+        is_allowed, known = np.zeros(self.searcher.points.size, bool), self.lists.at(vertices)
         is_allowed[allowed] = True
         usable = is_allowed[known.vertices]
         first = np.argsort(~usable, axis=1, kind="stable")[:, :k]
         found = NeighborLists(*(np.take_along_axis(array, first, 1) for array in known))
         if len(short := np.flatnonzero(usable.sum(axis=1) < k)):
-            tags = self.points.own_tags(is_allowed)
-            again = self.points.neighbors_of(vertices[short], tags, k, alike=1)
+            tags = self.searcher.tags(is_allowed)
+            again = self.searcher.neighbors_of(vertices[short], tags, k, alike=1)
             found.vertices[short], found.distances[short] = again
         return found
 
     def links(self, allowed: Array) -> Links:
-        return links_among(self.points, allowed)
+        return links_among(self.searcher, allowed)
 
     def squares_among(self, vertices: Array) -> Array:
-        return self.points.squares_among(vertices)
+        return self.searcher.points.squares_among(vertices)
 
 
 def strength_bands(stored_points: StoredPoints) -> int:
@@ -102,7 +103,7 @@ def repair_graph(
     seed: int,
 ) -> Block:
     """The default: repair the graph, and keep the repair only if the guard accepts it."""
-    plain, access = graph.load(Graph), ListedPoints(stored_points.open(), lists.load())
+    plain, access = graph.load(Graph), ListedPoints(open_searcher(stored_points), lists.load())
     points = strengths["strengths"].sum(axis=1)
     verdict = guarded_repair(plain, np.array(misfits), access.lists, points, access, seed)
     return _outcome(graph, plain, verdict)
@@ -118,7 +119,7 @@ def apply_thresholds(
     seed: int,
 ) -> Block:
     """Denoise by the user's own thresholds, with no guard."""
-    plain, access = graph.load(Graph), ListedPoints(stored_points.open(), lists.load())
+    plain, access = graph.load(Graph), ListedPoints(open_searcher(stored_points), lists.load())
     kept = by_thresholds(plain, access.lists, strengths["strengths"], thresholds, access)
     if kept is None:
         return keep_plain_graph(before, "nothing is below the thresholds")

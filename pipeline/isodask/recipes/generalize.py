@@ -4,6 +4,7 @@ import numpy as np
 
 from isodask.engine.runner import Runner
 from isodask.inputs.points import StoredPoints
+from isodask.inputs.searching import open_searcher
 from isodask.recipes.denoise import ListedPoints, strength_bands
 from isodask.recipes.neighbors import StoredLists
 from isodask.recipes.sizes import FLOAT64, INT32, NEIGHBOR, Sizes
@@ -30,12 +31,13 @@ def score_and_place(
     weighed: StepResult,
 ) -> Block:
     """Coordinates and outlier scores for a band of vertices."""
-    points, coordinates = stored_points.open(), axes["coordinates"]
+    searcher = open_searcher(stored_points)
+    points, coordinates = searcher.points, axes["coordinates"]
     vertices = np.array_split(np.arange(stored_points.size), strength_bands(stored_points))[band]
     applied = cleaned.values()["report"]["applied"]
     kept = cleaned["kept"] if applied else np.arange(stored_points.size)
     k = min(generalize.SUPPORT, len(kept) - 1)
-    near = ListedPoints(points, lists.load()).nearest_among(kept, k, vertices).vertices
+    near = ListedPoints(searcher, lists.load()).nearest_among(kept, k, vertices).vertices
     grams = points.grams(lambda part: points.take(vertices[part]), near)
     scores = [
         generalize.plane_distances(part, stored_points.chunks.shape.features) for part in grams

@@ -8,6 +8,7 @@ import numpy as np
 from isodask.engine.budget import Budget
 from isodask.engine.runner import Runner
 from isodask.inputs.points import Points, StoredPoints
+from isodask.inputs.searching import Searcher, open_searcher
 from isodask.recipes.neighbors import StoredLists, dissimilarity
 from isodask.recipes.sizes import INT32, INT64, NEIGHBOR, Sizes
 from isodask.recipes.stage import Cost, Stage
@@ -32,25 +33,26 @@ Links = Callable[[Array, Array], Edges]
 _PAIR_JOIN = 6 * NEIGHBOR
 
 
-def links_among(points: Points, allowed: Array, alike: Array | None = None) -> Links:
+def links_among(searcher: Searcher, allowed: Array, alike: Array | None = None) -> Links:
     """`links` for `joining_edges`, among the allowed vertices, numbered by their position."""
-    places, groups = places_in(allowed, points.size), np.full(points.size, -1)
+    places = places_in(allowed, searcher.points.size)
+    groups = np.full(searcher.points.size, -1)
     groups[allowed] = 0 if alike is None else alike
 
     def links(vertices: Array, components: Array) -> Edges:
-        tags = points.own_tags(groups, components[places])
-        tails, heads, weights = list_edges(points.neighbors_of(allowed[vertices], tags, 1))
+        tags = searcher.tags(groups, components[places])
+        tails, heads, weights = list_edges(searcher.neighbors_of(allowed[vertices], tags, 1))
         return Edges(vertices[tails], places[heads], weights)
 
     return links
 
 
 def _supervised_joins(
-    components: Array, points: Points, labels: Array, measure: Dissimilarity
+    components: Array, searcher: Searcher, labels: Array, measure: Dissimilarity
 ) -> Edges:
     """Another component's least dissimilar row is its nearest, or its nearest of this class."""
-    everyone = np.arange(points.size)
-    searches = links_among(points, everyone), links_among(points, everyone, labels)
+    everyone = np.arange(searcher.points.size)
+    searches = links_among(searcher, everyone), links_among(searcher, everyone, labels)
     return joining_edges(
         components,
         lambda vertices, parts: concatenate(*(each(vertices, parts) for each in searches)),
@@ -102,13 +104,15 @@ def connect(
                 f"The precomputed graph has {health['components']} components, and no distances "
                 "to join them by. Give more neighbours for each row, or a dense matrix."
             )
-        points = stored_points.open()
+        searcher = open_searcher(stored_points)
         if join == "pairs":
-            joins = _pair_joins(components, points, budget)
+            joins = _pair_joins(components, searcher.points, budget)
         elif measure:
-            joins = _supervised_joins(components, points, stored_points.vertices["labels"], measure)
+            joins = _supervised_joins(
+                components, searcher, stored_points.vertices["labels"], measure
+            )
         else:
-            joins = joining_edges(components, links_among(points, np.arange(stored_points.size)))
+            joins = joining_edges(components, links_among(searcher, np.arange(stored_points.size)))
         graph = build_graph(stored_points.size, concatenate(graph.edges(), joins))
     return {**graph._asdict(), "counts": stored_points.vertices["counts"], "health": health}
 

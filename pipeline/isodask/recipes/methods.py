@@ -12,6 +12,8 @@ from isodask.recipes.classical_scaling import direct_scaling, geodesic_scaling
 from isodask.recipes.denoise import DENOISE, clean
 from isodask.recipes.distances import DISTANCES
 from isodask.recipes.eigen import classical, linear, local
+from isodask.recipes.eigen.discriminant import discriminant_axes
+from isodask.recipes.eigen.principal import principal_axes
 from isodask.recipes.eigen.projection import projection
 from isodask.recipes.generalize import GENERALIZE, restore_removed
 from isodask.recipes.graph import GRAPH, neighbor_graph
@@ -101,14 +103,14 @@ def laplacian_eigenmaps(run: Runner, stored_points: StoredPoints, settings: Sett
 
 def pca(run: Runner, stored_points: StoredPoints, settings: Settings) -> Fit:
     centred = centre_points(run, stored_points, standardise=False)
-    axes = linear.principal_axes(run, centred, settings)
+    axes = principal_axes(run, centred, settings)
     placed, facts = projection(run, centred, axes, settings.seed)
     return Fit(stored_points, axes, placed, facts=facts)
 
 
 def lda(run: Runner, stored_points: StoredPoints, settings: Settings) -> Fit:
     centred = centre_points(run, stored_points, standardise=True)
-    axes = linear.discriminant_axes(run, centred, settings)
+    axes = discriminant_axes(run, centred, settings)
     placed, facts = projection(run, centred, axes, settings.seed)
     return Fit(stored_points, axes, placed, facts=facts)
 

@@ -8,7 +8,14 @@ import numpy as np
 from isodask.engine.runner import Runner
 from isodask.engine.steps import Step
 from isodask.inputs.chunks import Shape
-from isodask.inputs.points import QUERY_ROWS, Points, StoredPoints
+from isodask.inputs.points import StoredPoints
+from isodask.inputs.searching import (
+    QUERY_ROWS,
+    AllPairsSearcher,
+    IndexSearcher,
+    Searcher,
+    open_searcher,
+)
 from isodask.recipes.index import SAMPLED_FOR_A_CELL, build_index
 from isodask.recipes.prepare import INPUT, SAMPLED_ROWS, share
 from isodask.recipes.sizes import FIRST_CAPACITY, FLOAT64, INT32, INT64, NEIGHBOR, Sizes
@@ -44,11 +51,13 @@ class Query:
     def empty(self, count: int, metric: Metric) -> NeighborLists:
         return empty_lists(count, self.neighbors, self.bound(metric))
 
-    def tags(self, stored_points: StoredPoints, points: Points) -> Tags:
+    def tags(self, stored_points: StoredPoints, searcher: Searcher) -> Tags:
         if self.classes == "any":
-            return points.own_tags()
+            return searcher.tags()
         labels = stored_points.vertices["labels"]
-        return points.own_tags(labels) if self.classes == "same" else points.own_tags(None, labels)
+        if self.classes == "same":
+            return searcher.tags(alike=labels)
+        return searcher.tags(apart=labels)
 
 
 def band_count(shape: Shape, size: int) -> int:
@@ -64,22 +73,25 @@ def with_index(run: Runner, stored_points: StoredPoints) -> StoredPoints:
 
 def search_cells(band: int, stored_points: StoredPoints, query: Query, parts: int) -> Block:
     """A part of one shard of the index against all vertices."""
-    points = stored_points.open()
-    assert points.index
-    vertices, rows, homes = points.index.band(*divmod(band, parts), parts)
-    tags, lists = query.tags(stored_points, points), query.empty(len(rows), stored_points.metric)
+    searcher = open_searcher(stored_points)
+    assert isinstance(searcher, IndexSearcher)
+    vertices, rows, homes = searcher.index.band(*divmod(band, parts), parts)
+    tags = query.tags(stored_points, searcher)
+    lists = query.empty(len(rows), stored_points.metric)
     if len(rows):
-        points.index.search(rows, tags.at(vertices), tags, lists, homes)
+        searcher.index.search(rows, tags.at(vertices), tags, lists, homes)
     return {"queries": vertices, **lists._asdict()}
 
 
 def search_precomputed(band: int, stored_points: StoredPoints, query: Query, bands: int) -> Block:
-    points = stored_points.open()
-    tags, tiles = query.tags(stored_points, points), share(points.tiles, band, bands)
+    searcher = open_searcher(stored_points)
+    points = searcher.points
+    tags = query.tags(stored_points, searcher)
+    tiles = share(points.tiles, band, bands)
     lists, first = query.empty(sum(map(len, tiles)), stored_points.metric), 0
     for tile in tiles:
         own = lists.at(slice(first, first + len(tile)))
-        points.search(points.take(tile), tags.at(tile), tags, own)
+        searcher.search(points.take(tile), tags.at(tile), tags, own)
         first += len(tile)
     return {"queries": np.concatenate(tiles), **lists._asdict()}
 
@@ -87,7 +99,8 @@ def search_precomputed(band: int, stored_points: StoredPoints, query: Query, ban
 def search_band_pair(pair: int, stored_points: StoredPoints, query: Query, bands: int) -> Block:
     """Two bands against each other. Each tile of distances serves its rows and its columns."""
     points = stored_points.open()
-    tags = query.tags(stored_points, points)
+    searcher = AllPairsSearcher(points)
+    tags = query.tags(stored_points, searcher)
     first, second = (int(side[pair]) for side in np.triu_indices(bands))
     lefts, rights = share(points.tiles, first, bands), share(points.tiles, second, bands)
     tiles = lefts if first == second else lefts + rights
@@ -102,7 +115,7 @@ def search_band_pair(pair: int, stored_points: StoredPoints, query: Query, bands
     for i in range(len(lefts)):
         left = side(i)
         for j in range(i if first == second else len(lefts), len(tiles)):
-            points.search_tile(left, left if i == j else side(j))
+            searcher.search_tile(left, left if i == j else side(j))
     return {"queries": np.concatenate(tiles), **lists._asdict()}
 
 

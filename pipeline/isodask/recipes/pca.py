@@ -8,6 +8,7 @@ from isodask.engine.runner import Runner
 from isodask.inputs.chunks import Chunks
 from isodask.inputs.points import StoredPoints
 from isodask.recipes.eigen import linear
+from isodask.recipes.eigen.principal import principal_axes
 from isodask.recipes.moments import MOMENTS, centre_points
 from isodask.recipes.prepare import TrainingData, prepare
 from isodask.recipes.sizes import FLOAT64, Sizes
@@ -46,7 +47,7 @@ def projected(
     scaled and the axes found before any rows are merged, so that methods share them."""
     method = _as_method(settings)
     plain, run = prepare(run, data, method, merge=False), replace(run, stage_name=PCA_STAGE.name)
-    solved = linear.principal_axes(run, centre_points(run, plain, False), method)
+    solved = principal_axes(run, centre_points(run, plain, False), method)
     projection = run(PCA_STAGE.once(keep_axes, solved))
     shape = plain.chunks.shape.projected(settings.pca)
     chunks = Chunks(shape, run(PCA_STAGE.each(shape.chunks, project_chunk, plain, projection)))

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, replace
 
 from isodask.inputs.chunks import Shape
-from isodask.inputs.points import GRAM_VALUES, QUERY_ROWS
+from isodask.inputs.points import GRAM_VALUES
+from isodask.inputs.searching import QUERY_ROWS
 from isodask.settings.groups import Settings
 from isodask_stages.denoise.repair import STRENGTH_K
 from isodask_stages.metrics import Metric

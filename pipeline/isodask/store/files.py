@@ -153,8 +153,10 @@ class RemoteFiles:
         system, path = self._at(name)
         with reporting("write to", self.root, Exception), suppress(FileNotFoundError):
             system.rm_file(path)
+        if not _has_folders(system):
+            return
         with suppress(Exception):  # A folder that still holds something stays.
-            for folder in _own_folders(name) if _has_folders(system) else ():
+            for folder in _own_folders(name):
                 system.rmdir(self._at(folder.as_posix())[1])
 
     def free(self) -> float:

@@ -83,8 +83,9 @@ def _forget_jobs(store: Store) -> None:
     if all(started is None for _, started in store.leases()):
         left = {step.name for step in stored_steps(store)}
         for folder, files in _job_files(store).items():
-            for name in () if left & files.keys() else files:
-                store.files.remove(folder + name)
+            if left.isdisjoint(files):
+                for name in files:
+                    store.files.remove(folder + name)
 
 
 def describe_steps(store: Store, steps: list[StepFiles]) -> list[dict[str, Any]]:

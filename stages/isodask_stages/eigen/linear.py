@@ -1,10 +1,13 @@
 """PCA and LDA, from a scatter matrix in whichever is smaller: the features or the rows."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from isodask_stages.arrays import Array
 from isodask_stages.eigen.axes import signs, without
 from isodask_stages.errors import InputError
+from isodask_stages.preparation.centred import Centred
 from isodask_stages.preparation.scaling import Moments
 
 #: LDA's ridge, as a share of a standardised column's variance.
@@ -25,6 +28,11 @@ def spectrum(scatter: Array, floor: float) -> tuple[Array, Array]:
     return values[::-1][:rank], vectors[:, ::-1][:, :rank]
 
 
+def row_weights(values: Array, vectors: Array) -> Array:
+    """From the eigenpairs of the rows' Gram matrix: each principal axis as a sum of the rows."""
+    return vectors / np.sqrt(values)
+
+
 def deflate(vectors: Array, axes: Array) -> Array:
     """The vectors less their parts along orthonormal axes. After the second round even a tiny
     entry is right to its last digits, as it must be if its column is in huge units."""
@@ -38,6 +46,12 @@ def extend(axes: Array, vectors: Array) -> Array:
         new = deflate(basis[:, column], basis[:, :column])
         basis[:, column] = new / np.linalg.norm(new)
     return basis
+
+
+def power_step(settled: Array, images: Array, values: Array) -> Array:
+    """Axes from their images under the scatter matrix, after the settled ones. This step of the
+    power method makes even an axis's tiny entries right."""
+    return extend(settled, images / values)
 
 
 def rounding_scatter(columns: Moments) -> Array:
@@ -101,3 +115,29 @@ def discriminants(values: Array, class_sums: Array, counts: Array) -> tuple[Arra
         )
     axes = directions[: len(shares)].T * whitening[:, None]
     return shares / (1 - shares), axes * np.sqrt(total / (1 - shares))
+
+
+def class_sums_from_gram(values: Array, vectors: Array, labels: Array) -> Array:
+    """Each class's sum of rows along the principal axes, from the Gram matrix's eigenpairs."""
+    sums = np.zeros((labels.max() + 1, len(values)))
+    np.add.at(sums, labels, vectors * np.sqrt(values))
+    return sums
+
+
+def class_sums_from_tiles(
+    tiles: Iterable[tuple[Array, Centred]], labels: Array, axes: Array
+) -> Array:
+    """The same, from the rows themselves. Each tile comes with its rows' numbers."""
+    sums = np.zeros((labels.max() + 1, len(axes)))
+    for numbers, rows in tiles:
+        present, local = np.unique(labels[numbers], return_inverse=True)
+        membership = np.eye(len(present))[local]
+        sums[present] += rows.transposed_times(membership).T
+    return sums @ axes
+
+
+def loadings(axes: Array, images: Array, scale: Array) -> Array:
+    """The regression of the rows on their coordinates along `axes`, in the units before `scale`.
+    `images` span the same space, multiplied by the scatter matrix."""
+    standardised = images @ np.linalg.pinv(axes.T @ images)
+    return standardised / np.where(scale > 0, scale, np.inf)

@@ -1,0 +1,117 @@
+"""The ways to find a fit's vertices that are nearest to some rows. All give the same lists."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from isodask.inputs.index import Index, StoredIndex
+from isodask.inputs.points import Points, StoredPoints
+from isodask_stages.arrays import Array, Rows
+from isodask_stages.neighbors.lists import NeighborLists, Tags, empty_lists, search_matrix
+from isodask_stages.neighbors.tiles import Side, offer_tile, search_tile
+
+#: The most queries in one search of an index.
+QUERY_ROWS = 2**14
+
+
+@dataclass
+class Searcher(ABC):
+    points: Points
+
+    @property
+    def batch(self) -> int:
+        """The rows to search for at once."""
+        return self.points.chunks.shape.tile
+
+    @abstractmethod
+    def search(
+        self, rows: Rows, queries: Tags, tags: Tags, lists: NeighborLists, own: Array | None = None
+    ) -> None:
+        """Fill `lists` with the vertices nearest to prepared rows, by reduced distance. `own` has
+        the rows' vertices, unless they are new rows."""
+
+    def tags(self, alike: Array | None = None, apart: Array | None = None) -> Tags:
+        """They say which vertices may be neighbours. By default, any two different ones may."""
+        if alike is None:
+            alike = np.zeros(self.points.size, np.int32)
+        if apart is None:
+            apart = np.arange(self.points.size, dtype=np.int32)
+        return Tags(alike.astype(np.int32), apart.astype(np.int32))
+
+    def neighbors_of(
+        self, vertices: Array, tags: Tags, k: int, alike: int | None = None
+    ) -> NeighborLists:
+        """The k nearest that the tags allow, for some vertices. `alike` overrules their own."""
+        lists = empty_lists(len(vertices), k)
+        queries = tags.at(vertices)
+        if alike is not None:
+            queries.alike[:] = alike
+        asking = np.flatnonzero(tags.answerable(queries))
+        for part in self.points.tiles_of(vertices[asking], self.batch):
+            tile = asking[part]
+            own = vertices[tile]
+            found = lists.at(tile)
+            self.search(self.points.take(own), queries.at(tile), tags, found, own)
+            lists.vertices[tile] = found.vertices
+            lists.distances[tile] = found.distances
+        return lists._replace(distances=self.points.restore(lists.distances))
+
+
+class MatrixSearcher(Searcher):
+    """For precomputed distances: each row is its own list of candidates."""
+
+    def search(
+        self, rows: Rows, queries: Tags, tags: Tags, lists: NeighborLists, own: Array | None = None
+    ) -> None:
+        search_matrix(rows, self.points.rows, queries, tags, lists)
+
+
+@dataclass
+class IndexSearcher(Searcher):
+    """Skips the cells that cannot hold a neighbour."""
+
+    index: Index
+
+    @property
+    def batch(self) -> int:
+        """An index is quicker when many queries share a cell."""
+        return min(self.points.chunks.shape.step, QUERY_ROWS)
+
+    def search(
+        self, rows: Rows, queries: Tags, tags: Tags, lists: NeighborLists, own: Array | None = None
+    ) -> None:
+        self.index.search(rows, queries, tags, lists)
+
+
+class AllPairsSearcher(Searcher):
+    def search(
+        self, rows: Rows, queries: Tags, tags: Tags, lists: NeighborLists, own: Array | None = None
+    ) -> None:
+        if own is None:
+            own = np.empty(0, np.int32)
+        asking = Side(rows, own, queries, lists)
+        for tile in self.points.tiles:
+            self.search_tile(asking, Side(self.points.take(tile), tile, tags.at(tile), None))
+
+    def search_tile(self, left: Side, right: Side) -> None:
+        """Update both sides' lists with each other's rows."""
+        if self.points.power:
+            search_tile(left, right, self.points.power)
+            return
+        own = left.vertices if len(left.vertices) else None
+        offer_tile(
+            left, right, self.points.checked_pairwise(left.rows, own, right.rows, right.vertices)
+        )
+
+
+def searcher_for(points: Points, index: StoredIndex | None) -> Searcher:
+    if points.metric.is_precomputed:
+        return MatrixSearcher(points)
+    if index:
+        return IndexSearcher(points, Index(index, points.power))
+    return AllPairsSearcher(points)
+
+
+def open_searcher(stored_points: StoredPoints) -> Searcher:
+    return searcher_for(stored_points.open(), stored_points.index)
