@@ -63,6 +63,19 @@ def test_an_option_that_the_method_lacks_is_refused():
         load_changed(members_of(LLE()), "model.json", lambda a: a["settings"].update(radius=1))
 
 
+@pytest.mark.parametrize("model", MODELS, ids=str)
+def test_a_model_that_lacks_an_array_is_refused(model):
+    members = members_of(model)
+    for lost in (name for name in members if name.startswith("state/")):
+        if not np.load(io.BytesIO(members[lost])).size:
+            continue  # Earlier releases did not save the preparations that they lacked.
+        with zipfile.ZipFile("b.model", "w") as archive:
+            for name in members.keys() - {lost}:
+                archive.writestr(name, members[name])
+        with pytest.raises(InputError, match="damaged"):
+            load_model("b.model")
+
+
 CHANGES = (
     lambda array: array[:-1],
     lambda array: array[..., :0],

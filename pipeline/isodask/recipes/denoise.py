@@ -129,7 +129,7 @@ def apply_thresholds(
             "leave no graph to embed. They are shares of the median strength: give lower ones, "
             "such as 0.5."
         )
-    after = float(quick_fit(kept.graph, seed).misfits[1])
+    after = quick_fit(kept.graph, seed).plane_misfit
     return _outcome(graph, plain, Verdict(kept, before, after, "they are below the thresholds"))
 
 

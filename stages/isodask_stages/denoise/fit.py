@@ -30,6 +30,14 @@ class QuickFit(NamedTuple):
     distances: Array
 
     @property
+    def line_misfit(self) -> float:
+        return float(self.misfits[0])
+
+    @property
+    def plane_misfit(self) -> float:
+        return float(self.misfits[1])
+
+    @property
     def dims(self) -> int:
         """The fewest, from two, that fit nearly as well as five. A repair is judged there, since
         more would absorb the shortcuts of the graph that it is held against."""

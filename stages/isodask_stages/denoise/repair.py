@@ -33,7 +33,12 @@ STRENGTH_K, REPAIR_K = 20, 10
 FEWEST_ROWS = 5 * STRENGTH_K
 #: A stray has under this share of the median point strength, or of the median clustering.
 _WEAK, _LOOSE = 0.6, 0.7
-MIN_PIECE, _ROUNDS, MUST_REMAIN = 20, 6, 0.75
+#: A smaller component is taken for strays.
+MIN_PIECE = 20
+#: The most rounds of deleting loose rows, and of deleting bottlenecks.
+_ROUNDS = 6
+#: The share of the rows that a repair must keep.
+MUST_REMAIN = 0.75
 #: The share of the rows that goes as a last resort. A few more then lose their edges.
 _WEAKEST = 0.21
 #: Deleting bottlenecks must lower the misfits this many times, and take at most this share of the
@@ -73,28 +78,55 @@ class Subgraph(NamedTuple):
         )
 
 
+class Repair(NamedTuple):
+    kept: Subgraph
+    fit: QuickFit
+
+    @classmethod
+    def of(cls, kept: Subgraph, seed: int) -> "Repair":
+        return cls(kept, quick_fit(kept.graph, seed))
+
+    @property
+    def size(self) -> int:
+        return len(self.kept.vertices)
+
+    @property
+    def is_flat(self) -> bool:
+        return self.fit.plane_misfit < GOOD_FIT
+
+    @property
+    def is_nearly_flat(self) -> bool:
+        return self.fit.plane_misfit < 2 * GOOD_FIT
+
+
 def best_repair(
     lists: NeighborLists, strengths: Array, before: Array, access: RowAccess, seed: int
-) -> tuple[Subgraph, QuickFit]:
+) -> Repair:
     """Leave out ever more rows, until the rest fit well in two dimensions."""
+    fewest = MUST_REMAIN * len(strengths)
     # A row off the manifold shares few neighbours with its own.
     strong = np.flatnonzero(strengths >= _WEAK * np.median(strengths))
-    repairs, fewest = [_repaired(strong, access, seed)], MUST_REMAIN * len(strengths)
-    if repairs[0][1].misfits[1] >= GOOD_FIT:
-        if (cohesive := _cohesive(strong, lists)) is None:
-            return repairs[0]
-        repairs.append(_repaired(cohesive, access, seed))
-    kept, fit = repairs[-1]
-    if fit.misfits[1] < GOOD_FIT and len(kept.vertices) >= fewest:
-        return kept, fit
+    repair = _repaired(strong, access, seed)
+    candidates = [repair]
+    if not repair.is_flat:
+        cohesive = _cohesive(strong, lists)
+        if cohesive is None:
+            return repair
+        repair = _repaired(cohesive, access, seed)
+        candidates.append(repair)
+    if repair.is_flat and repair.size >= fewest:
+        return repair
     # Very many strays lower the median itself, and noise in many dimensions makes too many rows
     # weak. So nearly all rows go that may. That leaves holes, and only a sheet that then lies flat
     # shows that it did no harm.
     strongest = np.flatnonzero(strengths >= np.quantile(strengths, _WEAKEST))
-    if (last := _repaired(strongest, access, seed))[1].misfits[1] < 2 * GOOD_FIT:
-        repairs.append(last)
-    allowed = [each for each in repairs if len(each[0].vertices) >= fewest]
-    return max(allowed or repairs, key=lambda each: each[1].gain_over(before.clip(GOOD_FIT)))
+    repair = _repaired(strongest, access, seed)
+    if repair.is_nearly_flat:
+        candidates.append(repair)
+    large_enough = [each for each in candidates if each.size >= fewest]
+    return max(
+        large_enough or candidates, key=lambda each: each.fit.gain_over(before.clip(GOOD_FIT))
+    )
 
 
 def _cohesive(survivors: Array, lists: NeighborLists) -> Array | None:
@@ -104,7 +136,8 @@ def _cohesive(survivors: Array, lists: NeighborLists) -> Array | None:
     graph = build_graph(len(lists.vertices), list_edges(lists.nearest(STRENGTH_K)))
     for _ in range(_ROUNDS):
         coefficients = clustering(subgraph(graph, survivors))
-        if not (loose := coefficients < _LOOSE * np.median(coefficients)).any():
+        loose = coefficients < _LOOSE * np.median(coefficients)
+        if not loose.any():
             break
         survivors = survivors[~loose]
         if len(survivors) < MUST_REMAIN * graph.size:
@@ -112,14 +145,14 @@ def _cohesive(survivors: Array, lists: NeighborLists) -> Array | None:
     return survivors
 
 
-def _repaired(survivors: Array, access: RowAccess, seed: int) -> tuple[Subgraph, QuickFit]:
+def _repaired(survivors: Array, access: RowAccess, seed: int) -> Repair:
     supported = _supported_graph(survivors, access)
     largest = _without_bottlenecks(supported.only(largest_component(supported.graph)), seed)
-    if len(largest[0].vertices) >= 0.9 * len(survivors):
+    if largest.size >= 0.9 * len(survivors):
         return largest
     # Sampling leaves gaps along a curve, so its pieces must be joined again.
     whole = _without_bottlenecks(joined(supported, access), seed)
-    return whole if whole[1].misfits[1] < 2 * GOOD_FIT else largest
+    return whole if whole.is_nearly_flat else largest
 
 
 def _supported_graph(survivors: Array, access: RowAccess) -> Subgraph:
@@ -147,26 +180,27 @@ def joined(kept: Subgraph, access: RowAccess) -> Subgraph:
     return kept._replace(graph=build_graph(kept.graph.size, edges))
 
 
-def _without_bottlenecks(start: Subgraph, seed: int) -> tuple[Subgraph, QuickFit]:
+def _without_bottlenecks(start: Subgraph, seed: int) -> Repair:
     """Delete the vertex with the highest betweenness, a few times. A shortcut that survived the
     other steps carries many shortest paths. It may be several rows thick, so each round also takes
     more of the busiest neighbours."""
-    kept, fit = best = start, quick_fit(start.graph, seed)
-    before = fit.misfits
+    first = Repair.of(start, seed)
+    best = latest = first
     for count in 2 ** np.arange(_ROUNDS):
-        graph = kept.graph
-        if fit.misfits[1] < GOOD_FIT or graph.size <= MIN_PIECE + count:
+        graph = latest.kept.graph
+        if latest.is_flat or graph.size <= MIN_PIECE + count:
             break
-        shares = betweenness(graph, fit, seed)
+        shares = betweenness(graph, latest.fit, seed)
         busiest = shares.argmax()
         around = np.r_[busiest, graph.heads[graph.starts[busiest] : graph.starts[busiest + 1]]]
         deleted = around[np.argsort(-shares[around], kind="stable")[:count]]
-        kept = kept.only(np.delete(np.arange(graph.size), deleted))
+        kept = latest.kept.only(np.delete(np.arange(graph.size), deleted))
         kept = kept.only(largest_component(kept.graph))
         if kept.graph.size < (1 - _BOTTLENECK_ROWS) * start.graph.size:
             break
-        fit = quick_fit(kept.graph, seed)
-        best = (kept, fit) if fit.gain_over(before) > _BOTTLENECK_GAIN else best
+        latest = Repair.of(kept, seed)
+        if latest.fit.gain_over(first.fit.misfits) > _BOTTLENECK_GAIN:
+            best = latest
     return best
 
 
@@ -181,11 +215,12 @@ def by_thresholds(
 
     `strengths` are those of the edges in `lists`. Returns None if nothing is that weak.
     """
+    edge_share, point_share = shares
     points = strengths.sum(axis=1)
-    survivors = np.flatnonzero(points >= shares[1] * np.median(points))
+    survivors = np.flatnonzero(points >= point_share * np.median(points))
     graph = plain
-    if shares[0] > 0 and strengths.any():
-        strong = strengths >= shares[0] * np.median(strengths[strengths > 0])
+    if edge_share > 0 and strengths.any():
+        strong = strengths >= edge_share * np.median(strengths[strengths > 0])
         edges = plain.edges()
         wanted = among(edges, list_edges(lists).where(strong.ravel()))
         graph = build_graph(plain.size, edges.where(wanted))
