@@ -218,8 +218,8 @@ class Supervised(Rule):
 
 
 @dataclass
-class Nystrom(Rule):
-    """Extend the Laplacian's eigenvectors, within each component of the graph."""
+class Extension(Rule):
+    """Nyström's extension of the Laplacian's eigenvectors, within each component of the graph."""
 
     name = "nystrom"
     centres: Annotated[Array, Numbers("float64", "components", "dims")]
@@ -246,5 +246,5 @@ class Nystrom(Rule):
         return generalize.extend(known, training.coordinates, training.neighbors(rows))
 
 
-_ALL: tuple[type[Rule], ...] = Linear, Direct, Geodesic, Along, Barycentric, Supervised, Nystrom
+_ALL: tuple[type[Rule], ...] = Linear, Direct, Geodesic, Along, Barycentric, Supervised, Extension
 RULES = {rule.name: rule for rule in _ALL}
