@@ -158,6 +158,12 @@ def test_each_axis_matches_an_independent_solution(method, shape, flaws, is_spar
         check_spectrum(model, given_rows, labels, truth)
 
 
+def test_close_axes_stay_apart_beside_several_of_eigenvalue_zero():
+    """The classes are linked, and yet each can move freely. The next two axes differ by 2%."""
+    check = test_each_axis_matches_an_independent_solution.hypothesis.inner_test
+    check("slle", "star", ["offset", "unequal scales"], False, "contracted", seed=48608)
+
+
 @given(
     shape=st.sampled_from(["roll", "cloud", "wide", "star", "strip"]),
     flaws=st.lists(st.sampled_from(["far rows", "mirrored rows"]), unique=True),

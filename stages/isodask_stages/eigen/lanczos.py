@@ -17,6 +17,8 @@ _DIRECT_SIZE = 400
 _MOST_RESTARTS, _SPARE_VECTORS = 2000, 20
 #: Factors with this many times the matrix's entries are worth trying to do without.
 _COSTLY_FILL = 60
+#: A magnified eigenvalue under this share of the largest is swamped by that one's rounding.
+_RANGE = 1e-3
 #: Applies a function of the matrix that makes its smallest eigenvalues the largest.
 Magnify = Callable[[Array], Array]
 
@@ -77,6 +79,19 @@ def _largest_vectors(
     restarts: int = _MOST_RESTARTS,
     spare: int = _SPARE_VECTORS,
 ) -> Array:
+    """Those that are far below the largest are found again, with the others taken out."""
+    known = constant[:, None]
+    while known.shape[1] <= count:
+        missing = count + 1 - known.shape[1]
+        values, vectors = _largest_pairs(magnify, known, missing, seed, restarts, spare)
+        is_accurate = np.abs(values) >= _RANGE * np.abs(values).max()
+        known = np.c_[known, vectors[:, is_accurate]]
+    return known[:, 1:]
+
+
+def _largest_pairs(
+    magnify: Magnify, unwanted: Array, count: int, seed: int, restarts: int, spare: int
+) -> tuple[Array, Array]:
     """Lanczos's method sees one vector of each eigenspace, and so may skip the copies of a
     repeated eigenvalue. So it is run again with all that it found taken out (deflation), until
     that shows nothing larger."""
@@ -90,10 +105,10 @@ def _largest_vectors(
         options = {"ncv": 2 * wanted + spare, "maxiter": min(restarts, _MOST_RESTARTS)}
         return eigsh(operator, wanted, v0=start, which="LA", tol=tolerance, **options)
 
-    values, vectors = lanczos(constant[:, None], count, 1e-12)
+    values, vectors = lanczos(unwanted, count, 1e-12)
     for _ in range(count - 1):
-        known, least = np.asfortranarray(np.c_[constant, vectors]), values.argmin()
+        known, least = np.asfortranarray(np.c_[unwanted, vectors]), values.argmin()
         if lanczos(known, 1, 1e-6)[0][0] <= values[least] * (1 + 1e-10):
             break
         (values[least],), vectors[:, [least]] = lanczos(known, 1, 1e-12)
-    return vectors
+    return values, vectors

@@ -98,5 +98,5 @@ def _cost(entries_per_edge: int, sizes: Sizes) -> Cost:
 
 
 #: LLE's matrix also links the rows that share a neighbour.
-LLE_EIGEN = Stage("eigen", 3, partial(_cost, 4))
-LE_EIGEN = Stage("eigen", 3, partial(_cost, 1))
+LLE_EIGEN = Stage("eigen", 4, partial(_cost, 4))
+LE_EIGEN = Stage("eigen", 4, partial(_cost, 1))
