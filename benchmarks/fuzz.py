@@ -21,7 +21,8 @@ from scipy import sparse
 import measure
 from isodask import InputError, load_model
 from isodask.estimators.classes import ESTIMATORS
-from isodask.readers import memory_to_read, read_table
+from isodask.readers import read_table
+from isodask.readers.formats import memory_to_read
 from isodask.settings.groups import Reading
 
 LONGEST_SECONDS = 60

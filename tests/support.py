@@ -16,6 +16,7 @@ from scipy.spatial.distance import pdist
 from sklearn.datasets import make_swiss_roll
 
 from isodask.commands import cli
+from isodask_stages.thresholds import THRESHOLDS, SizeThresholds
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "isodask"]
@@ -106,35 +107,29 @@ def write_csv(path, rows, **columns):
     pd.DataFrame(rows).add_prefix("x").assign(**columns).to_csv(path, index=False)
 
 
-@contextlib.contextmanager
 def as_if_large(contracted=True):
     """Small inputs take the paths of large ones: many chunks, bands and blocks, float32 paths,
     and iterative solvers. Only a graph that is not contracted gets paths in 16 bits."""
-    limits = {
-        "isodask.inputs.chunks._CHUNK_VALUES": 2**13,
-        "isodask.inputs.chunks._TILE_ROWS": 64,
-        "isodask.recipes.eigen.classical._FEW_SOURCES": 0,
-        "isodask.recipes.landmarks._BAND_ROWS": 64,
-        "isodask.recipes.reduction._BRANCHES": 2,
-        "isodask.recipes.denoise.BAND_ROWS": 64,
-        "isodask.recipes.sizes.FEW_ENTRIES": 0,
-        "isodask.recipes.sizes._FEWEST_STARTING": 32,
-        "isodask.recipes.eigen.principal.DIRECT_SIDE": 1,
-        "isodask.recipes.sizes._INDEX_FROM": 100,
-        "isodask.recipes.neighbors._FEWEST_QUERIES": 64,
-        "isodask.models.model.INDEX_AFTER": 1,
-        "isodask.recipes.weights.BAND_ROWS": 64,
-        "isodask_stages.eigen.lanczos._DIRECT_SIZE": 50,
-        "isodask_stages.paths.grain._FEWEST_VERTICES": 0,
-        "isodask_stages.paths.sweep._SMALL": 0 if contracted else 10**6,
-        "isodask_stages.paths.sweep._THOROUGH_FROM": 0,
-        "isodask_stages.products._FEWEST_ENTRIES": 0,
-        "isodask_stages.products._TASK_SOURCES": 32,
-    }
-    with contextlib.ExitStack() as stack:
-        for name, value in limits.items():
-            stack.enter_context(mock.patch(name, value))
-        yield
+    small = SizeThresholds(
+        chunk_values=2**13,
+        tile_rows=64,
+        band_rows=64,
+        branches=2,
+        indexed_vertices=100,
+        indexed_queries=64,
+        indexed_new_rows=1,
+        contracted_vertices=0 if contracted else 10**6,
+        thorough_sources=0,
+        float64_entries=0,
+        quantised_vertices=0,
+        starting_landmarks=32,
+        block_entries=0,
+        task_sources=32,
+        finely_solved_vertices=0,
+        scatter_side=1,
+        dense_component=50,
+    )
+    return mock.patch.multiple(THRESHOLDS, **vars(small))
 
 
 def cells(count=300, genes=120, kinds=3, seed=0):

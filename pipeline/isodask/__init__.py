@@ -8,7 +8,6 @@ from isodask_stages.errors import InputError, RunError
 
 if TYPE_CHECKING:
     from isodask.comparing import compare
-    from isodask.estimators.classes import *  # noqa: F403
 
 __version__ = "0.1.0"
 _ESTIMATOR_NAMES = [*(method.estimator for method in METHODS.values()), "load_model"]

@@ -24,8 +24,8 @@ from isodask.inputs.checks import CellNames, check_not_logged
 from isodask.inputs.chunks import Shape
 from isodask.inputs.classes import Response, Target
 from isodask.inputs.table import Columns
-from isodask.readers.features import is_identifier
-from isodask.readers.source import unused_name
+from isodask.readers.base.source import unused_name
+from isodask.readers.roles.features import is_identifier
 from isodask.settings.groups import GROUPINGS, CompareOptions, Evaluation, Settings
 from isodask.settings.methods import BASELINES, METHOD_OPTIONS, METHODS
 from isodask_stages.arrays import Array

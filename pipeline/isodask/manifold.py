@@ -148,7 +148,7 @@ class Isomap(GeodesicReducer, sklearn.manifold.Isomap):
         narrow = dtype == self._dtype == np.float32
         return padded(coordinates, self._width).astype(np.float32 if narrow else float, copy=False)
 
-    def _doubt(self, doubt: str) -> None:
+    def _warn_like_distances(self, message: str) -> None:
         """scikit-learn takes any table for features."""
 
     def _warnings(self) -> list[str]:

@@ -25,11 +25,12 @@ from isodask_stages.native.lanes import (
     times,
     times_plus,
 )
+from isodask_stages.thresholds import THRESHOLDS
 
 #: In a block.
-_FEWEST_ENTRIES, _MOST_ENTRIES = 2**17, 2**22
-#: A task has about this many sources, and at most the entries that take under a minute.
-_TASK_SOURCES, _TASK_ENTRIES = 1024, 2**30
+_MOST_ENTRIES = 2**22
+#: A task has at most the entries that take under a minute.
+_TASK_ENTRIES = 2**30
 _STRIP_ROWS = 128
 
 
@@ -45,7 +46,7 @@ class Blocking:
     @property
     def width(self) -> int:
         """Sources in a block."""
-        shared = max(self.size // 8, _FEWEST_ENTRIES // self.size)
+        shared = max(self.size // 8, THRESHOLDS.block_entries // self.size)
         return LANES * max(1, min(512, _MOST_ENTRIES // self.size, shared) // LANES)
 
     @property
@@ -60,7 +61,7 @@ class Blocking:
     def tasks(self) -> int:
         # Mirrored tasks store more, so they are fewer; but their entries can cost far more.
         most, entries = (32, _TASK_ENTRIES // 4) if self.mirrored else (128, _TASK_ENTRIES)
-        shared = min(most, -(-self.size // _TASK_SOURCES))
+        shared = min(most, -(-self.size // THRESHOLDS.task_sources))
         return min(self.blocks, max(shared, self.entries // entries))
 
     def blocks_of(self, task: int) -> range:

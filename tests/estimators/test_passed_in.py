@@ -20,6 +20,7 @@ from sklearn.neighbors import kneighbors_graph, radius_neighbors_graph
 import oracle
 from isodask import LDA, PCA, InputError, Isomap, SupervisedIsomap, compare, load_model, manifold
 from isodask.jobs.planning import Limits
+from isodask_stages.thresholds import THRESHOLDS
 from support import assert_same_axes, classed, cloud, refusal_of, summary_of, write_csv
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*filled with their columns")
@@ -53,7 +54,7 @@ def test_an_anndata_gives_its_x(form, backed):
 
 @pytest.mark.parametrize("form", [sparse.csr_matrix, sparse.csc_array])
 def test_a_dask_array_of_sparse_chunks_stays_sparse(form, monkeypatch):
-    monkeypatch.setattr("isodask.inputs.chunks._CHUNK_VALUES", 400)
+    monkeypatch.setattr(THRESHOLDS, "chunk_values", 400)
     wide = np.pad(ROWS, ((0, 0), (0, 30)))
     lazy = da.from_array(wide, chunks=(50, 20)).map_blocks(form, meta=form((0, 0)))
     model = Isomap().fit(lazy)

@@ -92,7 +92,7 @@ def test_compressed_text_is_read_and_a_truncated_archive_is_refused(read, suffix
 
 
 def test_a_decompression_bomb_is_refused(read, monkeypatch):
-    monkeypatch.setattr("isodask.readers.limits.FREE_EXPANSION_BYTES", 10**6)
+    monkeypatch.setattr("isodask.readers.base.limits.FREE_EXPANSION_BYTES", 10**6)
     with pytest.raises(InputError, match="expands"):
         read(bz2.compress(b"0" * 2 * 10**6), "bomb.csv.bz2")
 

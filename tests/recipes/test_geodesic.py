@@ -7,7 +7,7 @@ from sklearn import manifold
 from sklearn.neighbors import kneighbors_graph
 
 from isodask import ClassicalMDS, InputError, Isomap, SupervisedIsomap
-from isodask.recipes.eigen import passes
+from isodask.recipes.eigen import iteration as passes
 from isodask_stages.errors import RunError
 from support import assert_same_axes, classed, cloud, disparity, misfit, roll
 

@@ -8,6 +8,7 @@ from sklearn.datasets import load_wine
 
 from isodask import LLE, PCA, ClassicalMDS, InputError, Isomap
 from isodask.estimators.classes import ESTIMATORS
+from isodask_stages.thresholds import THRESHOLDS
 from support import assert_same_axes, cloud, disparity, roll
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -130,6 +131,6 @@ def test_transform_repeats_the_fit_and_does_not_depend_on_the_batch(kind):
 
 @pytest.mark.parametrize("kind", [Isomap, LLE, PCA])
 def test_wide_rows_in_many_chunks_give_the_result_of_their_span(kind, monkeypatch):
-    monkeypatch.setattr("isodask.inputs.chunks._CHUNK_VALUES", 40 * 128)
+    monkeypatch.setattr(THRESHOLDS, "chunk_values", 40 * 128)
     wide = ROLL @ np.linalg.qr(cloud(40, 3))[0].T
     assert_same_axes(kind().fit_transform(wide), kind().fit_transform(ROLL), 1e-3)

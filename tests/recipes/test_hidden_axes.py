@@ -6,7 +6,7 @@ from scipy.spatial.distance import pdist, squareform
 
 import oracle
 from isodask import ClassicalMDS, Isomap
-from isodask.recipes import matrix
+from isodask.recipes.matrix import distances as matrix
 from support import star
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

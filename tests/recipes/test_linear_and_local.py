@@ -18,8 +18,8 @@ from isodask import (
     SupervisedLaplacianEigenmaps,
     SupervisedLLE,
 )
-from isodask.recipes.eigen import principal
 from isodask_stages.eigen import linear
+from isodask_stages.thresholds import THRESHOLDS
 from support import assert_same_axes, classed, cloud, disparity, roll
 
 
@@ -28,7 +28,7 @@ from support import assert_same_axes, classed, cloud, disparity, roll
 @pytest.mark.parametrize("dims", [4, 0.9])
 def test_pca_matches_scikit_learn(form, route, dims, monkeypatch):
     if route == "iterated":
-        monkeypatch.setattr(principal, "DIRECT_SIDE", 10)
+        monkeypatch.setattr(THRESHOLDS, "scatter_side", 10)
     random = np.random.default_rng(0)
     shape = (70, 300) if route == "rows" else (4500, 90)
     rows = (
@@ -157,7 +157,7 @@ def test_a_wide_input_read_by_strips_gives_scikit_learns_components(form):
     rows = random.normal(size=(40, 3000)) * (random.random((40, 3000)) < 0.2)
     rows[7, 5] = np.nan
     model = PCA(n_components=3, missing="drop", scale="standard")
-    with mock.patch("isodask.inputs.chunks._CHUNK_VALUES", 2**13), pytest.warns(match="dropped"):
+    with mock.patch.object(THRESHOLDS, "chunk_values", 2**13), pytest.warns(match="dropped"):
         found = np.delete(model.fit_transform(form(rows)), 7, axis=0)
     scaled = StandardScaler().fit_transform(np.delete(rows, 7, axis=0))
     assert_same_axes(found, decomposition.PCA(3, svd_solver="full").fit_transform(scaled))

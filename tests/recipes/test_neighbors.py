@@ -14,6 +14,7 @@ from isodask.inputs.index import Index
 from isodask.store.catalog import Store
 from isodask.store.files import LocalFiles
 from isodask_stages.neighbors import choice
+from isodask_stages.thresholds import THRESHOLDS
 from support import as_if_large, cloud, noisy_roll, roll, statuses, summary_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:The neighbour graph has")
@@ -50,7 +51,7 @@ def test_fit_and_transform_give_the_same_bits_with_and_without_an_index(model):
     with as_if_large():
         found = model.fit_transform(rows, labels), model.transform(rows[::3] + 0.1)
         assert len(model._model.searcher.index.cells.shard_starts) > 2
-        with mock.patch("isodask.recipes.sizes._INDEX_FROM", np.inf):
+        with mock.patch.object(THRESHOLDS, "indexed_vertices", np.inf):
             expected = model.fit_transform(rows, labels), model.transform(rows[::3] + 0.1)
         assert model._model.index is None
     np.testing.assert_equal(found, expected)
@@ -88,7 +89,9 @@ def test_a_smaller_k_reuses_a_larger_search(method):
 def test_a_larger_search_is_not_reused_if_its_lists_would_strain_the_memory(monkeypatch):
     rows = roll(500)[0]
     Isomap(n_neighbors=20, store="store").fit(rows)
-    monkeypatch.setattr("isodask.recipes.neighbors.NEIGHBOR", 1e4)  # The lists then take 100 MB.
+    monkeypatch.setattr(
+        "isodask.recipes.neighbors.search.NEIGHBOR", 1e4
+    )  # The lists then take 100 MB.
     for limit, status in ("2GB", "cached"), ("500MB", "computed"):
         model = Isomap(store="store", memory_limit=limit, n_jobs=1).fit(rows)
         assert statuses(model.summary_)["neighbors"] == status

@@ -13,12 +13,13 @@ from sklearn.base import clone
 
 from isodask import ClassicalMDS, Isomap
 from isodask.engine import progress, runner
-from isodask.recipes.eigen import classical
+from isodask.recipes.eigen.classical import exact as classical
 from isodask.settings.methods import METHODS
 from isodask.store.catalog import Store
 from isodask.store.files import LocalFiles
 from isodask.store.temporary import TemporaryFiles, disk_folder
 from isodask_stages.eigen import krylov
+from isodask_stages.thresholds import THRESHOLDS
 from support import as_if_large, cloud, disparity, isodask, roll, star, statuses, summary_of
 
 EMBED = "embed", "in.npy", "-o", "out.npy"
@@ -162,8 +163,7 @@ def watch_the_store(monkeypatch):
     "options", ["-d 30", "-d 5 --method mds --metric manhattan", "-d 20 --method pca"]
 )
 def test_the_plan_bounds_the_disk_however_many_passes_are_made(options, monkeypatch):
-    monkeypatch.setattr("isodask.recipes.eigen.principal.DIRECT_SIDE", 1)
-    monkeypatch.setattr("isodask.recipes.moments.DIRECT_SIDE", 1)
+    monkeypatch.setattr(THRESHOLDS, "scatter_side", 1)
     np.save("in.npy", np.random.default_rng(0).normal(size=(1100, 400)))
     plan, sizes = summary_of(*EMBED, *options.split(), "--dry-run"), watch_the_store(monkeypatch)
     summary_of(*EMBED, *options.split())
@@ -178,7 +178,7 @@ def test_the_solver_resumes_from_its_latest_state_or_starts_again_without_it(mon
     summary_of(*words, "--store", "whole")
     expected, passes = np.load("out.npy"), len(steps_of("improve", "whole"))
     with monkeypatch.context() as patch:
-        patch.setattr("isodask.recipes.eigen.passes.MAX_PASSES", 3)
+        patch.setattr("isodask.recipes.eigen.iteration.MAX_PASSES", 3)
         assert "did not converge" in isodask(*words).err
     with mock.patch.object(krylov, "advance", wraps=krylov.advance) as advance:
         summary_of(*words)

@@ -7,7 +7,7 @@ import pytest
 from isodask.recipes.methods import RECIPES
 from isodask_stages.eigen.krylov import DOUBLE
 from isodask_stages.graph import build_graph
-from isodask_stages.paths.grain import in_grains
+from isodask_stages.paths.quantisation import quantised
 from isodask_stages.preparation.centred import Centred
 from recipes.fingerprints import JOBS, RECORD, differences, measure
 
@@ -26,7 +26,7 @@ def stretched(size, edges):
 
 
 def shortened(layout, grain):
-    return in_grains(layout._replace(weights=0.9 * layout.weights), grain)
+    return quantised(layout._replace(weights=0.9 * layout.weights), grain)
 
 
 def doubled(centred, gram=Centred.gram):
@@ -37,7 +37,7 @@ def doubled(centred, gram=Centred.gram):
     ("name", "changed", "job", "stage"),
     [
         ("isodask.recipes.graph.build_graph", stretched, "le", "graph"),
-        ("isodask.recipes.paths.in_grains", shortened, "16 bits", "eigen"),
+        ("isodask.recipes.paths.quantised", shortened, "16 bits", "eigen"),
         ("isodask_stages.preparation.centred.Centred.gram", doubled, "wide", "moments"),
         ("isodask_stages.eigen.krylov.DOUBLE", DOUBLE._replace(error=1e-6), "iterated", "eigen"),
     ],

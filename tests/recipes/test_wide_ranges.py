@@ -25,6 +25,7 @@ from isodask.estimators.classes import ESTIMATORS
 from isodask.store.catalog import Store
 from isodask.store.files import LocalFiles
 from isodask_stages.eigen import factoring, lanczos
+from isodask_stages.thresholds import THRESHOLDS
 from support import as_if_large, classed, cloud, refusal_of, roll, summary_of, write_csv
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -116,7 +117,7 @@ def test_paths_in_float64_are_refused_if_the_disk_has_no_room_for_them(monkeypat
 @pytest.mark.parametrize("route", ["features", "rows", "iterated"])
 def test_pca_finds_small_variances_beside_timestamps(tick, route, monkeypatch):
     if route == "iterated":
-        monkeypatch.setattr("isodask.recipes.eigen.principal.DIRECT_SIDE", 1)
+        monkeypatch.setattr(THRESHOLDS, "scatter_side", 1)
     small = cloud(60, 100 if route == "rows" else 4)
     times = (1.7e12 + 3e10 * np.random.default_rng(1).random((60, 1))) * tick
     model = PCA(4).fit(np.c_[small[:, :2], times, small[:, 2:]])
@@ -130,7 +131,7 @@ def test_pca_finds_small_variances_beside_timestamps(tick, route, monkeypatch):
 
 @pytest.mark.parametrize("large", [False, True])
 def test_pca_past_the_rank_gives_zeros_and_says_why(large, monkeypatch):
-    monkeypatch.setattr("isodask.recipes.eigen.principal.DIRECT_SIDE", 1 if large else 99)
+    monkeypatch.setattr(THRESHOLDS, "scatter_side", 1 if large else 99)
     model = PCA(6).fit(cloud(80, 3) @ cloud(3, 40, seed=1) + 1e4)
     assert model.embedding_[:, :3].all() and not model.embedding_[:, 3:].any()
     assert model.summary_["notes"] == ["The last 3 of 6 dimensions are zero: the rows span only 3."]

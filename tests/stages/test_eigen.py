@@ -10,6 +10,7 @@ import oracle
 from isodask_stages.centering import frobenius_bound
 from isodask_stages.eigen import krylov
 from isodask_stages.products import Blocking, Product
+from isodask_stages.thresholds import THRESHOLDS
 
 
 @given(
@@ -24,7 +25,7 @@ def test_batches_multiply_like_the_whole_matrix(size, count, mirrored, dtypes):
     lengths = np.pad(lengths + lengths.T, ((0, 0), (0, 32)), "wrap").astype(dtypes[0])
     factor, out = random.random((size, count)).astype(dtypes[1]), np.zeros((size, count))
     square_sum = 0
-    with mock.patch.multiple("isodask_stages.products", _TASK_SOURCES=100, _FEWEST_ENTRIES=0):
+    with mock.patch.multiple(THRESHOLDS, task_sources=100, block_entries=0):
         for task in range(blocking.tasks):
             sources = blocking.sources_of(blocking.blocks_of(task))
             product = Product(factor, sources, mirrored)

@@ -9,8 +9,9 @@ from sklearn.neighbors import kneighbors_graph
 
 from isodask_stages.graph import Edges, Graph, build_graph, subgraph, traverse
 from isodask_stages.paths import scipy_networkx, sweep
-from isodask_stages.paths.grain import in_grains
+from isodask_stages.paths.quantisation import quantised
 from isodask_stages.paths.sweep import Sweeper, arrange
+from isodask_stages.thresholds import THRESHOLDS
 from support import roll
 
 
@@ -32,7 +33,7 @@ def all_from(layout, sources):
 
 
 def swept(graph, effort, dtype="float32"):
-    with mock.patch.object(sweep, "_SMALL", 0):
+    with mock.patch.object(THRESHOLDS, "contracted_vertices", 0):
         layout = arrange(graph, effort, dtype)
     places = layout.places()
     return all_from(layout, np.arange(graph.size))[np.ix_(places, places)] * layout.unit
@@ -91,10 +92,10 @@ def test_each_block_of_the_triangle_matches_dijkstra(make, contracts):
 
 
 @given(st.integers(2, 400), st.integers(0, 10**6))
-def test_paths_in_grains_are_the_exact_paths_of_the_rounded_graph(size, seed):
+def test_paths_quantised_are_the_exact_paths_of_the_rounded_graph(size, seed):
     graph, sources = random_graph(size, 2 * size, seed, "real"), np.arange(size)
     layout = arrange(graph, 0, "float32")
-    rounded = in_grains(layout, all_from(layout, sources).max() / 64_000)
+    rounded = quantised(layout, all_from(layout, sources).max() / 64_000)
     whole = Graph(rounded.starts, rounded.heads, rounded.weights.astype(float))
     expected = scipy_networkx.distances_from(whole, sources, "dijkstra")
     np.testing.assert_array_equal(all_from(rounded, sources), expected)

@@ -28,9 +28,9 @@ from isodask.outputs.files import Writer
 from isodask.outputs.formats import write_coordinates
 from isodask.readers import read_table
 from isodask.readers.formats import memory_to_read
-from isodask.readers.labels import colors
-from isodask.recipes.prepare import TrainingData, prepare
-from isodask.recipes.spread import measure_spread
+from isodask.readers.roles.labels import colors
+from isodask.recipes.input.prepare import TrainingData, prepare
+from isodask.recipes.input.spread import measure_spread
 from isodask.reports.content import Images, Picture, RowDetails
 from isodask.settings import options
 from isodask.settings.groups import LARGEST, Reading, Resources, Settings
@@ -47,11 +47,11 @@ def input_paths(given: Mapping[str, Any]) -> list[Path]:
     return [options.argument_path("input", given["input"]), *filter(None, [labels])]
 
 
-def doubt_about_distances(given: Mapping[str, Any]) -> Callable[[str], None] | None:
+def refusing_distances(given: Mapping[str, Any]) -> Callable[[str], None] | None:
     """A command stops on features that look like distances, unless --metric says what they are."""
 
-    def stop(doubt: str) -> None:
-        raise InputError(doubt)
+    def stop(message: str) -> None:
+        raise InputError(message)
 
     return None if "metric" in given else stop
 

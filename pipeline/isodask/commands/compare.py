@@ -20,7 +20,7 @@ from isodask.inputs.table import Table
 from isodask.jobs.environment import command_environment
 from isodask.outputs.files import Writer, check_targets, write_all
 from isodask.outputs.formats import beside, text_writer, write_table
-from isodask.recipes.prepare import TrainingData
+from isodask.recipes.input.prepare import TrainingData
 from isodask.reports.content import Comparison, Picture
 from isodask.settings.groups import CompareOptions, Evaluation, Output, Resources, check_taken
 from isodask_stages.errors import opt
@@ -54,7 +54,7 @@ def run(given: Mapping[str, Any]) -> Outcome:
             study.job(table.features, cell_names, environment),
             common.input_summary(given, table),
         )
-        job.doubt = common.doubt_about_distances(given)
+        job.if_like_distances = common.refusing_distances(given)
         if output.dry_run:
             return common.plan_outcome(job, study.run, read)
         notes, (findings, pictures, cumulative) = job.execute(

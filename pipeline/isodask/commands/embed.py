@@ -32,12 +32,12 @@ from isodask.outputs.formats import (
     write_matrix,
 )
 from isodask.recipes import methods
-from isodask.recipes.methods import Fit
-from isodask.recipes.prepare import TrainingData
-from isodask.recipes.quality import QUALITY, neighborhoods_kept
-from isodask.recipes.sizes import (
+from isodask.recipes.base.sizes import (
     starting_landmarks,
 )
+from isodask.recipes.input.prepare import TrainingData
+from isodask.recipes.methods import Fit
+from isodask.recipes.quality import QUALITY, neighborhoods_kept
 from isodask.reports.content import Picture
 from isodask.settings.groups import Output, Products, Resources, Settings
 from isodask_stages.errors import InputError, opt, spell
@@ -63,8 +63,8 @@ def run(given: Mapping[str, Any]) -> Outcome:
         user = opt.evaluate if products.evaluate else settings.method
         response = evaluating.response_of(table, user, settings.missing, cell_names)
     with command_environment("embed", resources, common.input_paths(given)) as environment:
-        codes, doubt = response.codes if response else None, common.doubt_about_distances(given)
-        job = Job(table.features, cell_names, settings, environment, codes, doubt=doubt)
+        codes, doubt = response.codes if response else None, common.refusing_distances(given)
+        job = Job(table.features, cell_names, settings, environment, codes, if_like_distances=doubt)
         study = None
         if response and (products.evaluate or products.report):
             grouping, evaluation = (

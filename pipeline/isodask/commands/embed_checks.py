@@ -16,8 +16,7 @@ from isodask.outputs.formats import (
     MATRICES,
     PLOTS,
 )
-from isodask.recipes.quality import QUALITY
-from isodask.recipes.sizes import (
+from isodask.recipes.base.sizes import (
     FLOAT64,
     INT32,
     INT64,
@@ -27,7 +26,8 @@ from isodask.recipes.sizes import (
     PANDAS,
     Sizes,
 )
-from isodask.recipes.stage import Cost
+from isodask.recipes.base.stage import Cost
+from isodask.recipes.quality import QUALITY
 from isodask.reports.content import ATLAS_PIXELS
 from isodask.settings.groups import Evaluation, Output, Products, Settings, check_taken
 from isodask_stages.errors import InputError, opt

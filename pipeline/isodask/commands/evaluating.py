@@ -9,7 +9,7 @@ from isodask.evaluation.grouping import Grouping, by_column, by_keyword, from_co
 from isodask.inputs.checks import CellNames
 from isodask.inputs.classes import Classes, Response, Target
 from isodask.inputs.table import Table
-from isodask.readers.labels import classes
+from isodask.readers.roles.labels import classes
 from isodask.reports.content import LEARNERS, SCORE_NAMES, shortened
 from isodask.settings.groups import Evaluation, Reading
 

@@ -16,7 +16,7 @@ from isodask.models.model import Model
 from isodask.models.tasks import transform_cost, transform_in_store
 from isodask.outputs.files import check_targets, write_all
 from isodask.outputs.formats import COORDINATES, PLOTS
-from isodask.recipes.stage import Cost
+from isodask.recipes.base.stage import Cost
 from isodask.settings import options
 from isodask.settings.groups import Output, Products, Resources, Settings
 from isodask_stages.errors import InputError, opt

@@ -8,8 +8,8 @@ from isodask.commands import Outcome, common, text
 from isodask.engine.runner import Runner
 from isodask.jobs.environment import command_environment
 from isodask.jobs.job import Job
+from isodask.recipes.input.prepare import TrainingData
 from isodask.recipes.methods import isomap_for_each
-from isodask.recipes.prepare import TrainingData
 from isodask.recipes.quality import QUALITY, neighborhoods_kept
 from isodask.settings.groups import Resources, Settings, Tuning, check_taken
 from isodask_stages.quality import elbow, has_elbow, suggest_neighbors
@@ -32,7 +32,7 @@ def run(given: Mapping[str, Any]) -> Outcome:
             cell_names,
             settings,
             environment,
-            doubt=common.doubt_about_distances(given),
+            if_like_distances=common.refusing_distances(given),
             varied={"neighbors": ",".join(map(str, counts))},
         )
         more_paths = (len(counts) - 1) * job.costs()["paths"].disk

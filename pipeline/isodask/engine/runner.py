@@ -21,7 +21,7 @@ _PLAIN = Forecast()
 #: A step's pace is judged once it has run for this many seconds.
 _SETTLING = 30
 #: A quicker step cannot have taken much memory.
-_BRIEF_SECONDS = 0.01
+_QUICK_SECONDS = 0.01
 
 
 def _execute(store: Store, step: Step, block: int, *piece: Any) -> InputError | None:
@@ -60,7 +60,7 @@ class Runner:
     say: Callable[[str], None] = lambda message: None
     dry: bool = False
     #: Whether to keep only the result of a short eigenproblem, as for an evaluation's many fits.
-    brief: bool = False
+    keeps_only_results: bool = False
     #: The stage that all its steps count as, where one stage is made of others.
     stage_name: str | None = None
     steps: dict[str, Step] = field(default_factory=dict)
@@ -130,7 +130,7 @@ class Runner:
 
                 self._computed.update(tasks)
                 (scheduler or self.scheduler).run(tasks, self.workers_for(stage), done)
-            if time.perf_counter() - started > _BRIEF_SECONDS:
+            if time.perf_counter() - started > _QUICK_SECONDS:
                 self.budget.release_freed_memory()
         results: list[StepResult | InputError] = []
         for step in steps:

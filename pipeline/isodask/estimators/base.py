@@ -33,7 +33,7 @@ from isodask.models.model import Model
 from isodask.models.tasks import transform_cost, transform_in_store
 from isodask.outputs.files import check_targets, write_all
 from isodask.recipes import methods
-from isodask.recipes.prepare import TrainingData
+from isodask.recipes.input.prepare import TrainingData
 from isodask.settings.groups import Settings
 from isodask.settings.methods import METHODS
 from isodask_stages.arrays import Array
@@ -94,7 +94,7 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
                 codes = classes_of(y, matrix.shape[0], type(self).__name__, settings.missing).codes
             with self._running.environment(Shape.of(matrix, settings), settings) as environment:
                 job = Job(matrix, CellNames(columns), settings, environment, codes)
-                job.doubt = self._doubt
+                job.if_like_distances = self._warn_like_distances
                 model = job.execute(partial(_fit_model, job, columns))
         model.default_neighbors = getattr(self, "n_neighbors", 0) is None
         self._adopt(model)
@@ -274,8 +274,8 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.n_features_in_ = model.columns.count
         self.n_components_ = self._n_features_out = self.embedding_.shape[1]
 
-    def _doubt(self, doubt: str) -> None:
-        warnings.warn(spell(doubt, as_parameter), stacklevel=5)
+    def _warn_like_distances(self, message: str) -> None:
+        warnings.warn(spell(message, as_parameter), stacklevel=5)
 
     def _warnings(self) -> list[str]:
         """Labels part a supervised method's graph on purpose, so its notes are no warnings."""

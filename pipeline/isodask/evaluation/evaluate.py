@@ -20,12 +20,12 @@ from isodask.inputs.points import GRAM_VALUES, Points
 from isodask.inputs.table import Columns
 from isodask.models.model import Model
 from isodask.models.rules import Supervised
+from isodask.recipes.base.sizes import FLOAT64, INT64, Sizes
+from isodask.recipes.base.stage import Cost, Stage
+from isodask.recipes.input.prepare import INPUT, TrainingData
 from isodask.recipes.methods import RECIPES, Fit, fit, points_for
 from isodask.recipes.normalize import NORMALIZE
 from isodask.recipes.pca import PCA_STAGE
-from isodask.recipes.prepare import INPUT, TrainingData
-from isodask.recipes.sizes import FLOAT64, INT64, Sizes
-from isodask.recipes.stage import Cost, Stage
 from isodask.settings.groups import Settings
 from isodask.store.blocks import Block, StepResult
 from isodask.store.catalog import Store
@@ -69,7 +69,7 @@ class Trial:
     budget: Budget
 
     def runner(self) -> Runner:
-        return Runner(self.store, self.budget, Threads(inline=True), brief=True)
+        return Runner(self.store, self.budget, Threads(inline=True), keeps_only_results=True)
 
     def outcome(self) -> Array:
         assert self.data.labels

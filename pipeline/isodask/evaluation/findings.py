@@ -9,8 +9,8 @@ import numpy as np
 from isodask.evaluation.candidates import Candidate
 from isodask.evaluation.grouping import Grouping
 from isodask.inputs.classes import Classes, Response
-from isodask.readers.source import unused_name
-from isodask.recipes.prepare import TrainingData
+from isodask.readers.base.source import unused_name
+from isodask.recipes.input.prepare import TrainingData
 from isodask.store.blocks import StepResult
 from isodask_stages.arrays import Array
 from isodask_stages.evaluate.scores import (

@@ -9,8 +9,14 @@ from isodask.evaluation.grouping import AS_INDEPENDENT, Grouping, by_near_copies
 from isodask.evaluation.near_copies import find_near_copies
 from isodask.evaluation.order import examine_order, in_blocks
 from isodask.inputs.points import StoredPoints
-from isodask.recipes.ingest import store_blocks
-from isodask.recipes.prepare import INPUT, TrainingData, fingerprint_chunk, prepare, select_rows
+from isodask.recipes.input.ingest import store_blocks
+from isodask.recipes.input.prepare import (
+    INPUT,
+    TrainingData,
+    fingerprint_chunk,
+    prepare,
+    select_rows,
+)
 from isodask.settings.groups import Settings
 from isodask.store.blocks import Block, StepResult
 from isodask_stages.errors import InputError, opt

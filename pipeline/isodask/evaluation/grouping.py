@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from isodask.inputs.classes import Classes, Response
-from isodask.readers.features import is_identifier
+from isodask.readers.roles.features import is_identifier
 from isodask.settings.groups import BLOCKS, INDEPENDENT
 from isodask.store.blocks import StepResult
 from isodask_stages.arrays import Array

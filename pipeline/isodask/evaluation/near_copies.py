@@ -9,9 +9,9 @@ from isodask.evaluation.evaluate import EVALUATE
 from isodask.evaluation.grouping import stored_outcome
 from isodask.inputs.points import StoredPoints
 from isodask.inputs.searching import open_searcher
-from isodask.recipes.neighbors import Query, StoredLists, nearest, with_index
-from isodask.recipes.prepare import INPUT, TrainingData
-from isodask.recipes.sizes import FLOAT64
+from isodask.recipes.base.sizes import FLOAT64
+from isodask.recipes.input.prepare import INPUT, TrainingData
+from isodask.recipes.neighbors.search import Query, StoredLists, nearest, with_index
 from isodask.store.blocks import Block, StepResult
 from isodask_stages.arrays import Array
 from isodask_stages.errors import opt

@@ -23,14 +23,14 @@ from isodask.jobs.environment import Environment
 from isodask.jobs.job import Job
 from isodask.jobs.planning import Limits
 from isodask.models.placing import placing_memory
+from isodask.recipes.base.sizes import FLOAT64, SCIKIT_LEARN, Sizes
+from isodask.recipes.base.stage import Cost
 from isodask.recipes.centering import CENTERING
-from isodask.recipes.classical_scaling import BRIEF_VERTICES, SCALING_STAGES
-from isodask.recipes.ingest import store_blocks
+from isodask.recipes.eigen.classical.scaling import SCALING_STAGES, UNSTORED_VERTICES
+from isodask.recipes.input.ingest import store_blocks
+from isodask.recipes.input.prepare import TrainingData
 from isodask.recipes.methods import stage_costs
-from isodask.recipes.neighbors import NEIGHBORS
-from isodask.recipes.prepare import TrainingData
-from isodask.recipes.sizes import FLOAT64, SCIKIT_LEARN, Sizes
-from isodask.recipes.stage import Cost
+from isodask.recipes.neighbors.search import NEIGHBORS
 from isodask.settings.groups import INDEPENDENT, Evaluation, Settings
 from isodask.store.blocks import Block, StepResult
 from isodask_stages.errors import InputError, Spelling, as_flag, opt, spell
@@ -126,7 +126,7 @@ class Study:
             learning + placing_memory(shape, settings), *(c.memory for c in costs.values())
         )
         passing = {stage.name for stage in SCALING_STAGES if CENTERING.name in costs}
-        kept = {n: c for n, c in costs.items() if rows > BRIEF_VERTICES or n not in passing}
+        kept = {n: c for n, c in costs.items() if rows > UNSTORED_VERTICES or n not in passing}
         results = 2 * Sizes(shape, shape.rows, settings).coordinates
         disk = planning.disk_need(kept) - costs["input"].disk + results
         return Cost(memory, 0, disk, sum(cost.optional_disk for cost in costs.values()))

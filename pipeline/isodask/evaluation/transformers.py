@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from isodask.engine.identity import identity_of, installed_versions
-from isodask.recipes.sizes import FLOAT64, MB, Sizes
+from isodask.recipes.base.sizes import FLOAT64, MB, Sizes
 from isodask.settings.groups import Settings
 from isodask_stages.arrays import Array, Rows, dense, is_sparse
 from isodask_stages.errors import InputError

@@ -14,9 +14,8 @@ from isodask.store.blocks import StepResult
 from isodask_stages.arrays import Array, Rows, dense, is_sparse
 from isodask_stages.errors import InputError, opt
 from isodask_stages.preparation.scaling import SPARSE_BELOW
+from isodask_stages.thresholds import THRESHOLDS
 
-_CHUNK_VALUES = 2**22
-_TILE_ROWS = 2048
 _MOST_STRIPS = 64
 
 
@@ -66,12 +65,12 @@ class Shape:
     @property
     def step(self) -> int:
         """Rows in a chunk."""
-        return min(2**16, 1 << max(1, _CHUNK_VALUES // self.row_values).bit_length() - 1)
+        return min(2**16, 1 << max(1, THRESHOLDS.chunk_values // self.row_values).bit_length() - 1)
 
     @property
     def tile(self) -> int:
         """Rows that are worked on at once."""
-        return min(_TILE_ROWS, self.step)
+        return min(THRESHOLDS.tile_rows, self.step)
 
     @property
     def chunks(self) -> int:

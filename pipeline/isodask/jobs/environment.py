@@ -14,8 +14,8 @@ from isodask.engine.runner import Runner
 from isodask.jobs.planning import Limits
 from isodask.outputs import privacy
 from isodask.outputs.files import check_store
-from isodask.recipes.sizes import MB
-from isodask.recipes.stage import Cost
+from isodask.recipes.base.sizes import MB
+from isodask.recipes.base.stage import Cost
 from isodask.settings.groups import Resources, Settings
 from isodask.store.catalog import Store
 from isodask.store.files import files_at

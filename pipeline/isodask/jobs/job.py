@@ -14,12 +14,12 @@ from isodask.inputs.chunks import BlocksOfMatrix, Chunks, Shape
 from isodask.inputs.table import Matrix
 from isodask.jobs import planning
 from isodask.jobs.environment import Environment
-from isodask.recipes import ingest
+from isodask.recipes.base.sizes import ANNOUNCED_DISK, Sizes
+from isodask.recipes.base.stage import Cost
+from isodask.recipes.input import ingest
+from isodask.recipes.input.prepare import INPUT, TrainingData, fingerprint_chunk
 from isodask.recipes.methods import stage_costs
 from isodask.recipes.normalize import NORMALIZE
-from isodask.recipes.prepare import INPUT, TrainingData, fingerprint_chunk
-from isodask.recipes.sizes import ANNOUNCED_DISK, Sizes
-from isodask.recipes.stage import Cost
 from isodask.settings.groups import Settings
 from isodask_stages.arrays import Array
 from isodask_stages.errors import InputError, opt
@@ -44,7 +44,7 @@ class Job:
     #: False where `extra` covers the fits, as in an evaluation.
     fits_all_rows: bool = True
     #: Is told if features look like distances. None if the user has said which they are.
-    doubt: Callable[[str], None] | None = None
+    if_like_distances: Callable[[str], None] | None = None
     #: For `cache list`: the settings of which it tries several, as text.
     varied: dict[str, str] = field(default_factory=dict)
 
@@ -98,8 +98,8 @@ class Job:
         self.run.budget = replace(self.run.budget, optional_disk=sum(optional.values()))
         scanned = ingest.scan(self.run, self.matrix, self.shape, self.settings, self.cell_names)
         self.content, self.crcs = scanned.content, scanned.crcs
-        if scanned.like_distances and self.doubt:
-            self.doubt(
+        if scanned.like_distances and self.if_like_distances:
+            self.if_like_distances(
                 "The input is square and symmetric with a zero diagonal, as a matrix of "
                 f"distances is. If it is one, give {opt.metric('precomputed')}. If its columns "
                 f"are features, give {opt.metric('euclidean')}."

@@ -9,8 +9,8 @@ from isodask.engine.budget import show_size
 from isodask.engine.runner import Pending, Runner
 from isodask.engine.steps import Step
 from isodask.inputs.chunks import Shape
+from isodask.recipes.base.stage import Cost
 from isodask.recipes.methods import stage_costs
-from isodask.recipes.stage import Cost
 from isodask.settings.groups import Settings
 from isodask.store.catalog import Store
 from isodask_stages.errors import InputError, opt

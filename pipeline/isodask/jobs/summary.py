@@ -7,8 +7,8 @@ import numpy as np
 from isodask.engine.runner import Runner
 from isodask.inputs.checks import CellNames
 from isodask.inputs.points import StoredPoints
+from isodask.recipes.input.spread import Spread, measure_spread
 from isodask.recipes.methods import Fit
-from isodask.recipes.spread import Spread, measure_spread
 from isodask.settings.groups import Settings
 from isodask_stages.eigen.krylov import DOUBLE
 from isodask_stages.errors import InputError, opt

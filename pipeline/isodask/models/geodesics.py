@@ -8,7 +8,7 @@ import numpy as np
 from isodask.engine.progress import Progress, silent
 from isodask.engine.schedulers import Threads
 from isodask.models.model import Model
-from isodask.recipes.sizes import FLOAT64, INT64, Sizes
+from isodask.recipes.base.sizes import FLOAT64, INT64, Sizes
 from isodask_stages.arrays import Array
 from isodask_stages.errors import InputError
 from isodask_stages.graph import Edges, Graph, build_graph, concatenate, places_in

@@ -23,10 +23,10 @@ from isodask.models.embedding import Embedding, Identities, Marks
 from isodask.models.placing import INDEX_IN_MEMORY, TrainingMap
 from isodask.models.rules import RULES, Along, Geodesic, Linear, Rule
 from isodask.models.schema import Part, require_names
-from isodask.recipes.index import build_index
+from isodask.recipes.base.sizes import Sizes
 from isodask.recipes.methods import Fit
-from isodask.recipes.neighbors import NEIGHBORS
-from isodask.recipes.sizes import Sizes
+from isodask.recipes.neighbors.index import build_index
+from isodask.recipes.neighbors.search import NEIGHBORS
 from isodask.settings.groups import Settings
 from isodask.store.catalog import Store
 from isodask.store.temporary import TemporaryFiles
@@ -35,10 +35,9 @@ from isodask_stages.errors import InputError, RowError
 from isodask_stages.graph import Graph
 from isodask_stages.preparation.duplicates import Lookup, fingerprint
 from isodask_stages.preparation.scaling import Preparation
+from isodask_stages.thresholds import THRESHOLDS
 
 _TASK_ROWS = 2**18
-#: Indexing the training rows pays for this many new ones.
-INDEX_AFTER = 1000
 
 
 def _preparation_names(settings: Settings) -> list[str]:
@@ -197,8 +196,11 @@ class Model:
             self.index = None
             self.__dict__.pop("searcher", None)
         before = self._placed
-        self._placed += max(count, INDEX_AFTER // 8)
-        if not (before < INDEX_AFTER <= self._placed and self.settings.takes("neighbors")):
+        self._placed += max(count, THRESHOLDS.indexed_new_rows // 8)
+        if not (
+            before < THRESHOLDS.indexed_new_rows <= self._placed
+            and self.settings.takes("neighbors")
+        ):
             return
         sizes = Sizes(self.input_shape, self.points.size, self.settings).projected
         if sizes.may_have_index:

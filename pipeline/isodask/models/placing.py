@@ -7,8 +7,8 @@ import numpy as np
 from isodask.inputs.chunks import Shape
 from isodask.inputs.points import Points
 from isodask.inputs.searching import Searcher
-from isodask.recipes.neighbors import NEIGHBORS, Query
-from isodask.recipes.sizes import FIRST_CAPACITY, FLOAT64, INT32, MB, Sizes
+from isodask.recipes.base.sizes import FIRST_CAPACITY, FLOAT64, INT32, MB, Sizes
+from isodask.recipes.neighbors.search import NEIGHBORS, Query
 from isodask.settings.groups import Settings
 from isodask_stages.arrays import Array, Rows
 from isodask_stages.errors import RowError

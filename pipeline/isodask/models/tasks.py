@@ -10,20 +10,21 @@ from isodask.inputs.chunks import Chunks, from_block, to_block
 from isodask.inputs.index import StoredIndex
 from isodask.inputs.points import Points
 from isodask.inputs.table import Columns, Matrix
-from isodask.models.model import INDEX_AFTER, Model
+from isodask.models.model import Model
 from isodask.models.placing import placing_memory
 from isodask.models.rules import Geodesic
-from isodask.recipes.index import build_index
-from isodask.recipes.ingest import store_blocks
-from isodask.recipes.neighbors import NEIGHBORS
+from isodask.recipes.base.sizes import Sizes
+from isodask.recipes.base.stage import Cost, Stage
+from isodask.recipes.input.ingest import store_blocks
+from isodask.recipes.neighbors.index import build_index
+from isodask.recipes.neighbors.search import NEIGHBORS
 from isodask.recipes.paths import PATHS
-from isodask.recipes.sizes import Sizes
-from isodask.recipes.stage import Cost, Stage
 from isodask.settings.groups import Settings
 from isodask.store.blocks import Block, StepResult
 from isodask_stages.arrays import Array
 from isodask_stages.paths.sweep import Layout
 from isodask_stages.preparation.scaling import Preparation
+from isodask_stages.thresholds import THRESHOLDS
 
 _PIECE_ROWS = 8192
 
@@ -80,7 +81,7 @@ def _store_model(run: Runner, model: Model, new_rows: int) -> StoredModel:
         chunks,
         model.input_shape.features,
     )
-    if model.settings.takes("neighbors") and new_rows >= INDEX_AFTER:
+    if model.settings.takes("neighbors") and new_rows >= THRESHOLDS.indexed_new_rows:
         stored = replace(stored, index=build_index(run, TRANSFORM, stored))
     if isinstance(model.rule, Geodesic):
         stored = replace(stored, layout=run(TRANSFORM.once(lay_out_graph, stored)))

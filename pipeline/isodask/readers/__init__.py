@@ -6,9 +6,9 @@ Each format's module turns a file into a `Source`; `columns` then gives each col
 from pathlib import Path
 
 from isodask.inputs.table import Columns, Table
-from isodask.readers.columns import build_table
-from isodask.readers.files import File, readable
+from isodask.readers.base.files import File, readable
 from isodask.readers.formats import memory_to_read, read_source
+from isodask.readers.roles.columns import build_table
 from isodask.settings.groups import Reading
 
 __all__ = ["memory_to_read", "read_table"]

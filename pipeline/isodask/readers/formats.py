@@ -5,27 +5,27 @@ from importlib import import_module
 from pathlib import Path
 
 from isodask.inputs.table import Columns
-from isodask.readers.arrays import array_source
-from isodask.readers.files import File, readable
-from isodask.readers.idx import is_idx, load_idx
-from isodask.readers.libsvm import is_libsvm, read_libsvm
-from isodask.readers.market import BANNER, matrices_in, memory_for_market
-from isodask.readers.source import Source
+from isodask.readers.arrays.idx import is_idx, load_idx
+from isodask.readers.base.arrays import array_source
+from isodask.readers.base.files import File, readable
+from isodask.readers.base.source import Source
+from isodask.readers.field.libsvm import is_libsvm, read_libsvm
+from isodask.readers.field.market import BANNER, matrices_in, memory_for_market
 from isodask.settings.groups import Reading
 from isodask_stages.errors import InputError
 
 #: Suffix → module and function, for the formats that hold typed arrays.
 _BINARY = {
-    ".npy": ("npy", "read_npy"),
-    ".npz": ("npy", "read_npz"),
-    ".zarr": ("zarr_arrays", "read_zarr"),
-    ".parquet": ("parquet", "read_parquet"),
-    ".pq": ("parquet", "read_parquet"),
-    ".mat": ("matlab", "read_mat"),
-    ".h5ad": ("h5ad", "read_h5ad"),
-    ".mtx": ("market", "read_market"),
+    ".npy": ("arrays.npy", "read_npy"),
+    ".npz": ("arrays.npy", "read_npz"),
+    ".zarr": ("arrays.zarr_arrays", "read_zarr"),
+    ".parquet": ("arrays.parquet", "read_parquet"),
+    ".pq": ("arrays.parquet", "read_parquet"),
+    ".mat": ("arrays.matlab", "read_mat"),
+    ".h5ad": ("field.h5ad", "read_h5ad"),
+    ".mtx": ("field.market", "read_market"),
 }
-_IMAGES = "images", "read_images"
+_IMAGES = "arrays.images", "read_images"
 _SHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _REFUSED = (".pkl", ".pickle", ".joblib", ".pt", ".json", ".jsonl", ".html", ".xml", ".tar")
 #: The first bytes of formats that we read under another suffix.
@@ -88,15 +88,15 @@ def _refuse_others(file: File) -> None:
 def _read_text(file: File, reading: Reading, expected: Columns | None) -> Source:
     text = file.text(reading.encoding)
     if file.suffix == ".arff":
-        from isodask.readers.arff import read_arff
+        from isodask.readers.field.arff import read_arff
 
         return read_arff(text, reading)
     if file.suffix in (".libsvm", ".svm", ".svmlight") or (
         not reading.delimiter and is_libsvm(text)
     ):
         return read_libsvm(file, text, reading, expected)
-    from isodask.readers.counted import read_counted
-    from isodask.readers.delimited import read_delimited
+    from isodask.readers.field.counted import read_counted
+    from isodask.readers.text.delimited import read_delimited
 
     return read_counted(text, reading) or read_delimited(text, reading, expected)
 
@@ -106,13 +106,13 @@ def memory_to_read(path: Path) -> float:
     with readable(path):
         file = File(path)
         if _binary_reader(file) == _IMAGES:
-            from isodask.readers.images import memory_for_images
+            from isodask.readers.arrays.images import memory_for_images
 
             return memory_for_images(path)
         if _binary_reader(file) == _BINARY[".mtx"]:
             return memory_for_market(file)
         if file.suffix == ".h5ad":
-            from isodask.readers.h5ad import unpacked_size
+            from isodask.readers.field.h5ad import unpacked_size
 
             return 1.3 * unpacked_size(file)
         if path.is_dir() or (file.suffix in (".npy", ".parquet", ".pq") and not file.packed):
@@ -135,7 +135,7 @@ def read_source(file: File, reading: Reading, expected: Columns | None) -> Sourc
         module, function = reader
         return getattr(import_module(f"isodask.readers.{module}"), function)(file, reading)
     if file.suffix in _SHEETS:
-        from isodask.readers.sheets import read_sheet
+        from isodask.readers.text.sheets import read_sheet
 
         return read_sheet(file, reading, expected)
     _refuse_others(file)

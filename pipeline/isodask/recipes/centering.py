@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from isodask.engine.runner import Runner
-from isodask.recipes.landmarks import LandmarkColumns, bands, block_memory, landmark_columns
-from isodask.recipes.matrix import Distances
-from isodask.recipes.reduction import branch, reduce_by_tree
-from isodask.recipes.sizes import FLOAT32, FLOAT64, INT32, Sizes
-from isodask.recipes.stage import Cost, Stage
+from isodask.recipes.base.reduction import branch, reduce_by_tree
+from isodask.recipes.base.sizes import FLOAT32, FLOAT64, INT32, Sizes
+from isodask.recipes.base.stage import Cost, Stage
+from isodask.recipes.matrix.distances import Distances
+from isodask.recipes.matrix.landmarks import LandmarkColumns, bands, block_memory, landmark_columns
 from isodask.settings.groups import Settings
 from isodask.store.blocks import Block, StepResult
 from isodask_stages.arrays import Array

@@ -7,11 +7,10 @@ import numpy as np
 from isodask.engine.runner import Runner
 from isodask.inputs.points import StoredPoints
 from isodask.inputs.searching import Searcher, open_searcher
+from isodask.recipes.base.sizes import FLOAT32, INT32, INT64, MB, NEIGHBOR, Sizes
+from isodask.recipes.base.stage import Cost, Stage
 from isodask.recipes.graph import Links, links_among
-from isodask.recipes.neighbors import StoredLists
-from isodask.recipes.prepare import BAND_ROWS
-from isodask.recipes.sizes import FLOAT32, INT32, INT64, MB, NEIGHBOR, Sizes
-from isodask.recipes.stage import Cost, Stage
+from isodask.recipes.neighbors.search import StoredLists
 from isodask.settings.groups import Settings
 from isodask.store.blocks import Block, StepResult
 from isodask_stages.arrays import Array
@@ -23,6 +22,7 @@ from isodask_stages.errors import InputError, opt
 from isodask_stages.graph import Edges, Graph, among, places_in
 from isodask_stages.neighbors.lists import NeighborLists
 from isodask_stages.paths.dijkstra import anchors
+from isodask_stages.thresholds import THRESHOLDS
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class ListedPoints:
 
 
 def strength_bands(stored_points: StoredPoints) -> int:
-    return min(32, -(-stored_points.size // BAND_ROWS))
+    return min(32, -(-stored_points.size // THRESHOLDS.band_rows))
 
 
 def measure_misfit(graph: StepResult, seed: int) -> Block:

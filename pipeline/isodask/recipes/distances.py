@@ -7,10 +7,10 @@ import numpy as np
 
 from isodask.engine.runner import Runner
 from isodask.inputs.points import Points, StoredPoints
-from isodask.recipes.landmarks import block_memory, stored_bytes
-from isodask.recipes.matrix import Batches, Distances, in_batches, ordering_block
-from isodask.recipes.sizes import FLOAT64, Sizes
-from isodask.recipes.stage import Cost, Stage
+from isodask.recipes.base.sizes import FLOAT64, Sizes
+from isodask.recipes.base.stage import Cost, Stage
+from isodask.recipes.matrix.distances import Batches, Distances, in_batches, ordering_block
+from isodask.recipes.matrix.landmarks import block_memory, stored_bytes
 from isodask.store.blocks import Block
 from isodask_stages.arrays import Array
 from isodask_stages.paths.sweep import unit_of

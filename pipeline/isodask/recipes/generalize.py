@@ -5,10 +5,10 @@ import numpy as np
 from isodask.engine.runner import Runner
 from isodask.inputs.points import StoredPoints
 from isodask.inputs.searching import open_searcher
+from isodask.recipes.base.sizes import FLOAT64, INT32, NEIGHBOR, Sizes
+from isodask.recipes.base.stage import Cost, Stage
 from isodask.recipes.denoise import ListedPoints, strength_bands
-from isodask.recipes.neighbors import StoredLists
-from isodask.recipes.sizes import FLOAT64, INT32, NEIGHBOR, Sizes
-from isodask.recipes.stage import Cost, Stage
+from isodask.recipes.neighbors.search import StoredLists
 from isodask.store.blocks import Block, StepResult
 from isodask_stages import generalize
 from isodask_stages.denoise.repair import STRENGTH_K

@@ -9,9 +9,9 @@ from isodask.engine.budget import Budget
 from isodask.engine.runner import Runner
 from isodask.inputs.points import Points, StoredPoints
 from isodask.inputs.searching import Searcher, open_searcher
-from isodask.recipes.neighbors import StoredLists, dissimilarity
-from isodask.recipes.sizes import INT32, INT64, NEIGHBOR, Sizes
-from isodask.recipes.stage import Cost, Stage
+from isodask.recipes.base.sizes import INT32, INT64, NEIGHBOR, Sizes
+from isodask.recipes.base.stage import Cost, Stage
+from isodask.recipes.neighbors.search import StoredLists, dissimilarity
 from isodask.settings.groups import Settings
 from isodask.store.blocks import Block, StepResult
 from isodask_stages.arrays import Array

@@ -7,18 +7,24 @@ from typing import Any, NamedTuple
 from isodask.engine.runner import Runner
 from isodask.inputs.chunks import Shape
 from isodask.inputs.points import StoredPoints
+from isodask.recipes.base.sizes import Sizes
+from isodask.recipes.base.stage import Cost, Stage
 from isodask.recipes.centering import CENTERING
-from isodask.recipes.classical_scaling import direct_scaling, geodesic_scaling
 from isodask.recipes.denoise import DENOISE, clean
 from isodask.recipes.distances import DISTANCES
-from isodask.recipes.eigen import classical, linear, local
-from isodask.recipes.eigen.discriminant import discriminant_axes
-from isodask.recipes.eigen.principal import principal_axes
-from isodask.recipes.eigen.projection import projection
+from isodask.recipes.eigen import local
+from isodask.recipes.eigen.classical import exact as classical
+from isodask.recipes.eigen.classical.scaling import direct_scaling, geodesic_scaling
+from isodask.recipes.eigen.linear import axes as linear
+from isodask.recipes.eigen.linear.discriminant import discriminant_axes
+from isodask.recipes.eigen.linear.principal import principal_axes
+from isodask.recipes.eigen.linear.projection import projection
 from isodask.recipes.generalize import GENERALIZE, restore_removed
 from isodask.recipes.graph import GRAPH, neighbor_graph
+from isodask.recipes.input.prepare import INPUT, TrainingData, prepare
+from isodask.recipes.input.weighting import with_weighting
 from isodask.recipes.moments import MOMENTS, centre_points
-from isodask.recipes.neighbors import (
+from isodask.recipes.neighbors.search import (
     NEIGHBORS,
     Query,
     StoredLists,
@@ -30,10 +36,6 @@ from isodask.recipes.neighbors import (
 from isodask.recipes.normalize import NORMALIZE
 from isodask.recipes.paths import PATHS
 from isodask.recipes.pca import PCA_STAGE, projected
-from isodask.recipes.prepare import INPUT, TrainingData, prepare
-from isodask.recipes.sizes import Sizes
-from isodask.recipes.stage import Cost, Stage
-from isodask.recipes.weighting import with_weighting
 from isodask.recipes.weights import WEIGHTS, reconstruction_weights
 from isodask.settings.groups import Settings
 from isodask.store.blocks import StepResult

@@ -8,7 +8,9 @@ import numpy as np
 from isodask.engine.runner import Runner
 from isodask.inputs.chunks import Shape
 from isodask.inputs.points import StoredPoints
-from isodask.recipes.prepare import (
+from isodask.recipes.base.sizes import FLOAT64, Sizes
+from isodask.recipes.base.stage import Cost, Stage
+from isodask.recipes.input.prepare import (
     MOST_PASS_TASKS,
     column_moments,
     identical_rows,
@@ -16,16 +18,12 @@ from isodask.recipes.prepare import (
     pooled,
     share,
 )
-from isodask.recipes.sizes import FLOAT64, Sizes
-from isodask.recipes.stage import Cost, Stage
 from isodask.store.blocks import Block, StepResult
 from isodask_stages.arrays import Array
 from isodask_stages.eigen import linear
 from isodask_stages.preparation.centred import Centred
 from isodask_stages.preparation.scaling import Moments, moments
-
-#: If both sides of the input are longer, PCA iterates rather than form a scatter matrix.
-DIRECT_SIDE = 2048
+from isodask_stages.thresholds import THRESHOLDS
 
 
 @dataclass(frozen=True)
@@ -64,7 +62,10 @@ def gram_tasks(shape: Shape, size: int) -> int:
 def scatter_tasks(shape: Shape, size: int) -> int:
     """The number of tasks in a pass. Each stores a features × features sum, so it should cover many
     more rows than there are features."""
-    rows = max(shape.step, 8 * min(shape.features, DIRECT_SIDE) if size >= shape.features else 0)
+    rows = max(
+        shape.step,
+        8 * min(shape.features, THRESHOLDS.scatter_side) if size >= shape.features else 0,
+    )
     return max(1, min(MOST_PASS_TASKS, size // rows))
 
 
@@ -139,7 +140,7 @@ def streaming_memory(sizes: Sizes) -> float:
 def scatter_bytes(sizes: Sizes) -> float:
     """0 where PCA iterates, and forms no scatter matrix."""
     side = min(sizes.n, sizes.shape.features)
-    if side > DIRECT_SIDE and not sizes.settings.algorithm.discriminates:
+    if side > THRESHOLDS.scatter_side and not sizes.settings.algorithm.discriminates:
         return 0
     return FLOAT64 * side**2
 

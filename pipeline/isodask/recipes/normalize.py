@@ -5,8 +5,8 @@ import numpy as np
 
 from isodask.engine.runner import Runner
 from isodask.inputs.chunks import Chunks
-from isodask.recipes.sizes import FLOAT64, Sizes
-from isodask.recipes.stage import Cost, Stage
+from isodask.recipes.base.sizes import FLOAT64, Sizes
+from isodask.recipes.base.stage import Cost, Stage
 from isodask.store.blocks import Block, StepResult
 from isodask_stages.preparation.normalization import row_sizes, usual_total
 from isodask_stages.preparation.scaling import Preparation

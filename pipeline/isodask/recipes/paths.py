@@ -7,15 +7,15 @@ from typing import Literal
 import numpy as np
 
 from isodask.engine.runner import Runner
-from isodask.recipes.landmarks import block_memory, stored_bytes
-from isodask.recipes.matrix import Batches, Distances, in_batches, ordering_block
-from isodask.recipes.sizes import FLOAT32, FLOAT64, INT32, INT64, NEIGHBOR, Sizes
-from isodask.recipes.stage import Cost, Stage
+from isodask.recipes.base.sizes import FLOAT32, FLOAT64, INT32, INT64, NEIGHBOR, Sizes
+from isodask.recipes.base.stage import Cost, Stage
+from isodask.recipes.matrix.distances import Batches, Distances, in_batches, ordering_block
+from isodask.recipes.matrix.landmarks import block_memory, stored_bytes
 from isodask.settings.groups import Settings
 from isodask.store.blocks import Block, StepResult
 from isodask_stages.arrays import Array
 from isodask_stages.graph import Graph
-from isodask_stages.paths.grain import choose_grain, in_grains
+from isodask_stages.paths.quantisation import choose_step, quantised
 from isodask_stages.paths.scipy_networkx import distances_from
 from isodask_stages.paths.sweep import Layout, Sweeper, arrange, effort_for
 
@@ -74,12 +74,12 @@ class Geodesics(Distances):
 
     def open(self) -> Batches:
         layout = self.ordering.load(Layout)
-        return Sweeper(in_grains(layout, self.grain) if self.grain else layout).batches
+        return Sweeper(quantised(layout, self.grain) if self.grain else layout).batches
 
-    def grain_for(self, variances: Array) -> float:
+    def quantisation_step_for(self, variances: Array) -> float:
         if self.dtype != "float32":
             return 0.0
-        return choose_grain(self.ordering.load(Layout), self.ordering["longest"], variances)
+        return choose_step(self.ordering.load(Layout), self.ordering["longest"], variances)
 
     def expense(self) -> Literal["slight", "moderate"]:
         return "slight" if self.ordering["core"] < self.size / 4 else "moderate"

@@ -7,12 +7,12 @@ import numpy as np
 from isodask.engine.runner import Runner
 from isodask.inputs.chunks import Chunks
 from isodask.inputs.points import StoredPoints
-from isodask.recipes.eigen import linear
-from isodask.recipes.eigen.principal import principal_axes
+from isodask.recipes.base.sizes import FLOAT64, Sizes
+from isodask.recipes.base.stage import Cost, Stage
+from isodask.recipes.eigen.linear import axes as linear
+from isodask.recipes.eigen.linear.principal import principal_axes
+from isodask.recipes.input.prepare import TrainingData, prepare
 from isodask.recipes.moments import MOMENTS, centre_points
-from isodask.recipes.prepare import TrainingData, prepare
-from isodask.recipes.sizes import FLOAT64, Sizes
-from isodask.recipes.stage import Cost, Stage
 from isodask.settings.groups import Settings
 from isodask.store.blocks import Block, StepResult
 from isodask_stages.preparation.centred import Centred

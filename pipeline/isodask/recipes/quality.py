@@ -3,8 +3,8 @@
 import numpy as np
 
 from isodask.inputs.points import StoredPoints
-from isodask.recipes.sizes import FLOAT64, Sizes
-from isodask.recipes.stage import Cost, Stage
+from isodask.recipes.base.sizes import FLOAT64, Sizes
+from isodask.recipes.base.stage import Cost, Stage
 from isodask.store.blocks import Block, StepResult
 from isodask_stages.distances.matrix import all_distances
 from isodask_stages.quality import ranks, trustworthiness

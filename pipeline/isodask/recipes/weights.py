@@ -4,11 +4,12 @@ import numpy as np
 
 from isodask.engine.runner import Runner
 from isodask.inputs.points import StoredPoints
-from isodask.recipes.neighbors import StoredLists
-from isodask.recipes.prepare import BAND_ROWS, pass_tasks
-from isodask.recipes.sizes import FLOAT64, Sizes
-from isodask.recipes.stage import Cost, Stage
+from isodask.recipes.base.sizes import FLOAT64, Sizes
+from isodask.recipes.base.stage import Cost, Stage
+from isodask.recipes.input.prepare import pass_tasks
+from isodask.recipes.neighbors.search import StoredLists
 from isodask.store.blocks import Block, StepResult
+from isodask_stages.thresholds import THRESHOLDS
 from isodask_stages.weights import LLE_REGULARISATION, barycentric
 
 
@@ -25,7 +26,7 @@ def rebuild_rows(band: int, stored_points: StoredPoints, lists: StoredLists, ban
 def reconstruction_weights(
     run: Runner, stored_points: StoredPoints, lists: StoredLists
 ) -> StepResult:
-    bands = max(pass_tasks(stored_points), min(2, stored_points.size // BAND_ROWS))
+    bands = max(pass_tasks(stored_points), min(2, stored_points.size // THRESHOLDS.band_rows))
     return run(WEIGHTS.each(bands, rebuild_rows, stored_points, lists, bands))
 
 

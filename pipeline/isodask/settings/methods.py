@@ -20,7 +20,7 @@ class Method(NamedTuple):
     #: The options that it takes, beyond those that all take.
     options: tuple[str, ...] = ()
     supervised: bool = False
-    #: How labels alter its distances: a name in `isodask.recipes.neighbors.DISSIMILARITIES`.
+    #: How labels alter its distances: a name in `isodask.recipes.neighbors.search.DISSIMILARITIES`.
     dissimilarity: str | None = None
     #: Whether it may remove rows. It then marks and scores each, and needs their features.
     denoises: bool = False

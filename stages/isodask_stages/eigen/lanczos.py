@@ -12,8 +12,8 @@ from isodask_stages.arrays import Array
 from isodask_stages.eigen.axes import without
 from isodask_stages.eigen.factoring import Reserve, inverse, reorder
 from isodask_stages.errors import RunError, opt
+from isodask_stages.thresholds import THRESHOLDS
 
-_DIRECT_SIZE = 400
 _MOST_RESTARTS, _SPARE_VECTORS = 2000, 20
 #: Factors with this many times the matrix's entries are worth trying to do without.
 _COSTLY_FILL = 60
@@ -42,7 +42,7 @@ def smallest_pairs(part: Component, count: int, seed: int, reserve: Reserve) -> 
 
 def _smallest_vectors(part: Component, count: int, seed: int, reserve: Reserve) -> Array:
     matrix, size = part.matrix, len(part.constant)
-    if size <= max(_DIRECT_SIZE, 4 * count):
+    if size <= max(THRESHOLDS.dense_component, 4 * count):
         reserve(32.0 * size**2)
         lift = 2 * abs(matrix).sum(axis=1).max() * np.outer(part.constant, part.constant)
         return linalg.eigh(matrix.toarray() + lift, subset_by_index=(0, count - 1))[1]

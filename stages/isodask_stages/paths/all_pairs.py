@@ -23,8 +23,8 @@ def with_exact_sums(graph: Graph) -> Graph:
     """
     longest = 2 * anchors(graph, np.zeros(1, int)).distances.max()
     usual = np.median(graph.weights[graph.weights > 0])
-    grain = min(unit_of(longest) * 2.0**-52, unit_of(usual) * _COARSEST)
-    return graph._replace(weights=np.round(graph.weights / grain) * grain)
+    step = min(unit_of(longest) * 2.0**-52, unit_of(usual) * _COARSEST)
+    return graph._replace(weights=np.round(graph.weights / step) * step)
 
 
 @kernel

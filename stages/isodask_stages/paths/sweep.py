@@ -26,15 +26,14 @@ from isodask_stages.native.lanes import (
     store,
 )
 from isodask_stages.paths.contraction import contract
+from isodask_stages.thresholds import THRESHOLDS
 
-#: The numbers of sources from which a light and a thorough contraction pay.
-_LIGHT_FROM, _THOROUGH_FROM = 128, 2000
+#: The number of sources from which a light contraction pays.
+_LIGHT_FROM = 128
 _LARGE = 2**16
 #: A graph with over 1 in this many of its vertices in one level of a breadth-first search has a
 #: high dimension. It would not contract, and its sweeps are short anyway.
 _MIN_DEPTH = 6
-#: A smaller graph is swept sooner than it is arranged.
-_SMALL = 800
 _PULL_FROM = 0.4
 
 
@@ -68,7 +67,7 @@ def effort_for(sources: int, size: int) -> int:
     Without contraction, a sweep of a large graph takes more rounds.
     """
     light = sources >= (_LIGHT_FROM if size >= _LARGE else 4 * _LIGHT_FROM)
-    return 2 if sources >= _THOROUGH_FROM else int(light)
+    return 2 if sources >= THRESHOLDS.thorough_sources else int(light)
 
 
 def arrange(graph: Graph, effort: int, dtype: str) -> Layout:
@@ -78,7 +77,7 @@ def arrange(graph: Graph, effort: int, dtype: str) -> Layout:
     graph = subgraph(graph, vertices)
     graph = graph._replace(weights=(graph.weights / unit).astype(dtype))
     in_order = np.arange(graph.size, dtype=np.int32)
-    if not effort or graph.size < _SMALL:
+    if not effort or graph.size < THRESHOLDS.contracted_vertices:
         return Layout(*graph, vertices, in_order, graph.size, unit)
     thorough = effort > 1
     shallow = graph.size < _MIN_DEPTH * np.bincount(hops).max()

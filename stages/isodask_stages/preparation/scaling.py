@@ -89,8 +89,8 @@ def shift_and_scale(columns: Moments, how: str, metric: Metric = EUCLIDEAN) -> t
         # Rounding to 32 bits removes that.
         fraction, exponent = np.frexp(columns.deviation())
         width = np.ldexp(np.round(fraction * 2.0**32), exponent - 32)
-        grain = np.ldexp(1.0, exponent - 32)
-        centre = np.where(width > 0, np.round(columns.mean / grain) * grain, columns.mean)
+        step = np.ldexp(1.0, exponent - 32)
+        centre = np.where(width > 0, np.round(columns.mean / step) * step, columns.mean)
     if metric.ignores_shifts and columns.filled.mean() < SPARSE_BELOW * columns.total[0]:
         centre = np.zeros_like(centre)
     large_constant = (columns.low < columns.high) & (np.abs(columns.mean) > 1)

@@ -10,9 +10,9 @@ import numpy as np
 
 from isodask.engine.budget import Budget
 from isodask.engine.runner import Runner
-from isodask.recipes.neighbors import StoredLists
-from isodask.recipes.sizes import FLOAT64, INT32, MB, NEIGHBOR, SCIPY, Sizes
-from isodask.recipes.stage import Cost, Stage
+from isodask.recipes.base.sizes import FLOAT64, INT32, MB, NEIGHBOR, SCIPY, Sizes
+from isodask.recipes.base.stage import Cost, Stage
+from isodask.recipes.neighbors.search import StoredLists
 from isodask.settings.groups import Settings
 from isodask.store.blocks import Block, StepResult
 from isodask_stages.errors import opt

@@ -1,0 +1,1 @@
+"""Files of numbers: NumPy, MATLAB, IDX, Zarr, Parquet and images."""

@@ -1,0 +1,1 @@
+"""What every reader builds on: files, size limits, cells, and the `Source` that it returns."""

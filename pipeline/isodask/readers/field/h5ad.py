@@ -1,0 +1,93 @@
+"""AnnData, as .h5ad or Zarr: cells × genes, with the `obs` columns beside them."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from isodask.inputs.table import Column
+from isodask.readers.base.arrays import array_source
+from isodask.readers.base.files import File
+from isodask.readers.base.limits import check_bytes
+from isodask.readers.base.source import INDEX, Source, choose, distinct_names, unused_name
+from isodask.settings.groups import Reading
+from isodask_stages.arrays import dense, is_sparse
+from isodask_stages.errors import InputError
+
+try:
+    import anndata
+    import h5py
+except ImportError as error:
+    raise InputError("Reading AnnData needs anndata: pip install 'isodask[h5ad]'.") from error
+
+
+def _column(series: Any) -> Column:
+    if isinstance(series.dtype, np.dtype) and series.dtype.kind in "iuf":
+        return Column.of(series.to_numpy())
+    text = series.astype("string").fillna("").to_numpy(object)
+    return Column(
+        text, series.to_numpy(float, na_value=np.nan) if series.dtype.kind in "iuf" else None
+    )
+
+
+def _gene(matrix: Any, position: int) -> Column:
+    return Column.of(np.ravel(dense(matrix[:, [position]])))
+
+
+def unpacked_size(file: File) -> int:
+    sizes: list[int] = []
+    with h5py.File(file.path, "r") as stored:
+        stored.visititems(lambda _, item: sizes.append(getattr(item, "nbytes", 0)))
+    check_bytes(str(file.path), sum(sizes), file.path.stat().st_size)
+    return sum(sizes)
+
+
+def read_h5ad(file: File, reading: Reading) -> Source:
+    unpacked_size(file)
+    return _source(file, anndata.read_h5ad(file.path), reading)
+
+
+def read_anndata_zarr(file: File, reading: Reading) -> Source:
+    return _source(file, anndata.read_zarr(file.path), reading)
+
+
+def _genes(data: Any) -> dict[str, Callable[[], Column]]:
+    """Every gene's column, from X, or else from `raw`."""
+    holders = (each for each in (data.raw, data) if each is not None and each.X is not None)
+    return {
+        name: partial(_gene, each.X, position)
+        for each in holders
+        for position, name in enumerate(distinct_names(map(str, each.var_names)))
+    }
+
+
+def _source(file: File, data: Any, reading: Reading) -> Source:
+    raw = {} if data.raw is None else {"raw": data.raw.X}
+    arrays = {"X": data.X, **raw, **data.layers, **data.obsm, **data.obsp}
+    arrays = {name: array for name, array in arrays.items() if name and array is not None}
+    shapes = {name: array.shape for name, array in arrays.items()}
+    key = choose(reading.key, shapes, ["X"] if "X" in arrays else list(arrays))
+    array = arrays[key] if is_sparse(arrays[key]) else np.asarray(arrays[key])
+    source = array_source(file.path, array, reading.transpose)
+    is_raw = array is raw.get("raw")
+    per_gene, genes = is_raw or key == "X" or key in data.layers, (data.raw if is_raw else data).var
+    if reading.transpose and not per_gene:
+        return source
+    rows, features = (genes, data.obs) if reading.transpose else (data.obs, genes)
+    names = distinct_names(map(str, features.index)) if per_gene else None
+    own = {unused_name(rows.index.name or "name", rows.columns): rows.index.to_series()}
+    own |= {str(name): series for name, series in rows.items()}
+    others = {} if reading.transpose else _genes(data)
+    for name in names or ():
+        others.pop(name, None)
+    return replace(
+        source,
+        names=names,
+        extras=others | {name: partial(_column, series) for name, series in own.items()},
+        attached=dict.fromkeys(own, "var" if reading.transpose else "obs")
+        | {next(iter(own)): INDEX},
+        has_genes=True,
+        anndata=None if reading.transpose else data,
+    )

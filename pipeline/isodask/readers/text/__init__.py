@@ -1,0 +1,1 @@
+"""Tables whose cells are text: delimited files and spreadsheets."""

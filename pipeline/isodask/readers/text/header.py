@@ -1,0 +1,117 @@
+"""Where a table starts, and whether its first row names the columns."""
+
+import re
+from itertools import pairwise
+
+from isodask.inputs.table import Columns
+from isodask.readers.base.cells import is_number, is_word
+from isodask.settings.groups import GROUPINGS, Reading
+from isodask_stages.errors import InputError, opt
+
+Row = list[str]
+
+
+def _numeric_columns(rows: list[Row]) -> list[int]:
+    return [
+        at
+        for at, cells in enumerate(zip(*rows, strict=True))
+        if sum(map(is_number, cells)) >= max(1, sum(map(is_word, cells)))
+    ]
+
+
+def title_rows(rows: list[Row]) -> int:
+    """How many rows stand above the table: they start with a word and are mostly empty."""
+    width = max(sum(map(bool, row)) for row in rows)
+    count = 0
+    for row in rows[:-1]:
+        filled = [cell for cell in row if cell]
+        if len(filled) > max(1, width // 2) or all(row[1:]) or not is_word(filled[0]):
+            break
+        count += 1
+    if any(map(is_number, rows[count])) and sum(map(is_word, rows[count])) * 2 <= width:
+        # No header follows, so a row with numbers is data with gaps.
+        return next((at for at in range(count) if any(map(is_number, rows[at]))), count)
+    return count
+
+
+def names_its_rows(rows: list[Row]) -> bool:
+    """Whether the first column repeats the first row, as in a matrix of distances."""
+    column = [row[0] for row in rows[1:]]
+    return len(set(column)) == len(column) > 2 and column == rows[0][1 : len(column) + 1]
+
+
+def _is_axis(cells: Row) -> bool:
+    """Whether numbers run like years or wavelengths: evenly, or rising for a long way."""
+    try:
+        steps = [b - a for a, b in pairwise(float(cell.replace(",", ".")) for cell in cells)]
+    except ValueError:
+        return False
+    even = len(steps) >= 3 and len(set(steps)) == 1 and all(map(str.isdecimal, cells))
+    years = bool(steps) and all(re.fullmatch(r"(19|20)\d\d", cell) for cell in cells)
+    return (even or years or len(steps) >= 11) and (min(steps) > 0 or max(steps) < 0)
+
+
+def _stands_out(first: Row, body: list[Row]) -> bool:
+    """Whether the first row is an axis, or counts upwards, and the rows below do no such thing."""
+    if _is_axis(first):
+        return not any(map(_is_axis, body))
+    counts = first == ["0"] or first == [str(at + 1) for at in range(max(2, len(first)))]
+    whole = [cell.lstrip("-").isdecimal() for row in body for cell in row]
+    return counts and len(body) > 2 and sum(whole) < len(whole) / 10
+
+
+def _numbers_are_names(rows: list[Row], numeric: list[int]) -> bool | None:
+    """For a first row with numbers above numeric columns. None if it could be either."""
+    first, *body = ([row[at] for at in numeric if is_number(rows[0][at])] for row in rows)
+    words = sum(is_word(rows[0][at]) for at in numeric)
+    if words > len(first):
+        return True
+    if len(first) > 1 and first == [str(count) for count in range(len(first))]:  # pandas' default
+        fractions = any(is_number(c) and not c.lstrip("-").isdecimal() for r in body for c in r)
+        long = len(first) >= 10 and not any(map(_is_axis, body))
+        return True if words or long or not rows[0][0] or (fractions and len(first) > 2) else None
+    if not rows[0][0] and all(rows[0][1:]) and _is_index([row[0] for row in rows[1:]]):
+        return True if _is_axis(first) else None
+    return None if words or _stands_out(first, body) else False
+
+
+def _is_index(cells: Row) -> bool:
+    counts = cells in ([str(at + start) for at in range(len(cells))] for start in (0, 1))
+    return counts or (all(map(is_word, cells)) and len(set(cells)) == len(cells))
+
+
+def _named(reading: Reading) -> set[str]:
+    """The names of columns that the options give. Some options also take a keyword."""
+    single = reading.label, reading.color, reading.target, reading.groups
+    names = *single, *reading.drop, *(reading.features or ()), *(reading.overlay or ())
+    return {name.strip().casefold() for name in names if name} - {"last", *GROUPINGS}
+
+
+def has_header(rows: list[Row], reading: Reading, expected: Columns | None) -> bool:
+    """Judged from the first rows, with their cells trimmed."""
+    first = rows[0]
+    wanted = {name.casefold() for name in (expected and expected.names) or ()}
+    if len(rows) == 1:
+        return not any(map(is_number, first))
+    if wanted and wanted <= {cell.casefold() for cell in first}:
+        return True
+    if any(map(is_word, _named(reading).intersection(map(str.casefold, first)))):
+        return True
+    numeric = _numeric_columns(rows[1:])
+    if names_its_rows(rows) and not is_number(first[0]):
+        return True
+    if not any(is_number(first[at]) for at in numeric):
+        return any(is_word(first[at]) for at in numeric or range(len(first)))
+    verdict = _numbers_are_names(rows, numeric)
+    if verdict is None:
+        odd = next(
+            (f", with {first[at]!r} above numbers" for at in numeric if is_word(first[at])), ""
+        )
+        shown = ", ".join(first[:6])
+        if len(first) > 6:
+            shown += ", …"
+        raise InputError(
+            f"The first row ({shown}){odd} could be names or data. Give {opt.header('yes')} if it "
+            f"names the columns, or else {opt.header('no')}."
+        )
+    return verdict

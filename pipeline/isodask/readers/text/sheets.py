@@ -1,0 +1,40 @@
+"""Spreadsheets, read by calamine. Cells become text, so that a sheet reads as its CSV would."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from python_calamine import CalamineWorkbook
+
+from isodask.inputs.table import Columns
+from isodask.readers.base.files import File
+from isodask.readers.base.source import Source, choose
+from isodask.readers.text.grid import Grid, grid_source
+from isodask.settings.groups import Reading
+
+
+def _text(cell: Any, decimal: str) -> str:
+    return repr(cell).removesuffix(".0").replace(".", decimal) if type(cell) is float else str(cell)
+
+
+def _has_table(rows: list[list[Any]]) -> bool:
+    """Unlike a sheet of notes, it has several rows with several numbers."""
+    return sum(sum(type(cell) in (int, float) for cell in row) > 1 for row in rows[:200]) > 1
+
+
+def read_sheet(file: File, reading: Reading, expected: Columns | None) -> Source:
+    if file.suffix != ".xls":
+        file.check_archive()
+    with CalamineWorkbook.from_object(file.handle()) as book:
+        sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
+    sheets = {name: sheet for name, sheet in sheets.items() if sheet.height}
+    shapes = {name: (sheet.height, sheet.width) for name, sheet in sheets.items()}
+    likely = [name for name, sheet in sheets.items() if _has_table(sheet.to_python(nrows=200))]
+    name = choose(reading.key, shapes, likely or list(sheets))
+    rows, decimal = sheets[name].to_python(), reading.decimal or "."
+    texts = (_text(cell, decimal) for column in zip(*rows, strict=True) for cell in column)
+    top, _ = sheets[name].start or (0, 0)
+    grid = Grid.of(pa.array(texts, pa.large_string()), len(rows[0]), top + 1 + np.arange(len(rows)))
+    if len(sheets) > 1 and not reading.key:
+        grid = grid.noting(f"Read the sheet {name}; --key chooses another.")
+    return grid_source(grid, reading, expected)

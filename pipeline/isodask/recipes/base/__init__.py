@@ -1,0 +1,1 @@
+"""What every stage builds on: its record, the sizes in its cost, and sums over its tasks."""

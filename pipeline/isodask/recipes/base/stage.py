@@ -1,0 +1,61 @@
+"""A stage of the pipeline: its name, its version, and what it will cost."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Concatenate, ParamSpec
+
+from isodask.engine.steps import Step
+from isodask.recipes.base.sizes import Sizes
+from isodask.store.blocks import Block
+
+P = ParamSpec("P")
+#: The JSON files that describe a stage's steps, blocks and arrays take at most so many bytes, and
+#: this share of the arrays' size.
+_METADATA_BYTES, _METADATA_SHARE = 50_000, 0.01
+
+
+@dataclass(frozen=True)
+class Cost:
+    """In bytes. benchmarks/budgets.py holds these projections against measured runs."""
+
+    #: The memory of one of the tasks that run side by side.
+    task: float = 0
+    #: The memory of the largest task that runs alone.
+    alone: float = 0
+    disk: float = 0
+    #: For blocks that only save time. They are kept if the disk has ample room beside the rest.
+    optional_disk: float = 0
+
+    @property
+    def memory(self) -> float:
+        return max(self.task, self.alone)
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    #: Raise it when the same parameters would give other blocks, or stores will serve stale ones.
+    version: int | list[Any]
+    array_cost: Callable[[Sizes], Cost]
+
+    def cost(self, sizes: Sizes) -> Cost:
+        arrays = self.array_cost(sizes)
+        metadata = _METADATA_BYTES + _METADATA_SHARE * arrays.disk
+        return replace(arrays, disk=arrays.disk + metadata)
+
+    def once(self, task: Callable[P, Block], *args: P.args, **kwargs: P.kwargs) -> Step:
+        """A step of one block."""
+        arguments = inspect.signature(task).bind(*args, **kwargs).arguments
+        return Step(self.name, self.version, task, dict(arguments))
+
+    def each(
+        self,
+        blocks: int,
+        task: Callable[Concatenate[int, P], Block],
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> Step:
+        """A step whose task is called with each block number in turn."""
+        _, *arguments = inspect.signature(task).bind(0, *args, **kwargs).arguments.items()
+        return Step(self.name, self.version, task, dict(arguments), blocks)

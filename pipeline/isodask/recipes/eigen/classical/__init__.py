@@ -1,0 +1,1 @@
+"""The eigen stage of the Isomaps and MDS: classical scaling."""

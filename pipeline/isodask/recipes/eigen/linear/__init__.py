@@ -1,0 +1,1 @@
+"""The eigen stage of PCA and LDA."""

@@ -1,0 +1,53 @@
+"""LDA's axes: Fisher's discriminants, from the scatter matrix and each class's sum of rows."""
+
+import numpy as np
+
+from isodask.engine.runner import Runner
+from isodask.recipes.base.reduction import total
+from isodask.recipes.eigen.linear.axes import EIGEN, directions, to_features
+from isodask.recipes.moments import (
+    CentredPoints,
+    scatter_matrix,
+)
+from isodask.settings.groups import Settings
+from isodask.store.blocks import Block, StepResult
+from isodask_stages.eigen import krylov, linear
+from isodask_stages.eigen.axes import padded
+
+
+def solve_lda(centred: CentredPoints, parts: StepResult) -> Block:
+    """The `axes` are followed by their images under the scatter matrix."""
+    scatter = total(parts, "scatter")
+    _, labels, counts = np.unique(
+        centred.stored_points.vertices["labels"], return_inverse=True, return_counts=True
+    )
+    if centred.by_rows:  # Among the rows, a null direction has no axis.
+        values, vectors = linear.spectrum(scatter, krylov.DOUBLE.floor)
+        sums = linear.class_sums_from_gram(values, vectors, labels)
+    else:  # The ridge steadies every direction in the features.
+        values, vectors = linear.spectrum(scatter, floor=-1)
+        sums = linear.class_sums_from_tiles(centred.tiles(), labels, vectors)
+    ratios, mixture = linear.discriminants(values, sums, counts)
+    with_images = np.hstack([mixture, values[:, None] * mixture])
+    return {"ratios": ratios, "axes": directions(centred, values, vectors, with_images)}
+
+
+def finish_lda(
+    centred: CentredPoints, solved: StepResult, in_features: StepResult, dims: int
+) -> Block:
+    ratios = solved["ratios"]
+    scale = centred.centre["scale"][:, None]
+    axes, images = np.hsplit(in_features["axes"], 2)
+    axes = linear.canonical_axes(ratios, axes, dims)
+    return {
+        "mean": centred.centre["mean"],
+        "axes": padded(axes * scale, dims),
+        "loadings": padded(linear.loadings(axes, images, scale), dims),
+        "eigenvalues": padded(ratios, dims).tolist(),
+    }
+
+
+def discriminant_axes(run: Runner, centred: CentredPoints, settings: Settings) -> StepResult:
+    solved = run(EIGEN.once(solve_lda, centred, scatter_matrix(run, centred)))
+    in_features = to_features(run, centred, solved)
+    return run(EIGEN.once(finish_lda, centred, solved, in_features, int(settings.dims)))

@@ -1,0 +1,1 @@
+"""The neighbors stage: distances, reduced at once to each vertex's nearest."""
