@@ -154,10 +154,12 @@ class Isomap(GeodesicReducer, sklearn.manifold.Isomap):
     def _warnings(self) -> list[str]:
         """scikit-learn's only one. The other notes are in `summary_`."""
         components = self.summary_["graph"]["components"]
+        if components == 1:
+            return []
         return [
             f"The number of connected components of the neighbors graph is {components} > 1. Every "
             "two were joined by their shortest edge. More neighbors would connect them."
-        ] * (components > 1)
+        ]
 
     @cached_property
     def nbrs_(self) -> NearestNeighbors:
@@ -166,7 +168,8 @@ class Isomap(GeodesicReducer, sklearn.manifold.Isomap):
         rows, chunks = self._precomputed, self._model.chunks
         if rows is None:
             rows = stack([chunks[chunk] for chunk in range(chunks.shape.chunks)])
-        if (names := self._model.columns.names) and not is_sparse(rows):
+        names = self._model.columns.names
+        if names and not is_sparse(rows):
             import pandas as pd
 
             rows = pd.DataFrame(rows, columns=list(names))
@@ -183,8 +186,7 @@ class Isomap(GeodesicReducer, sklearn.manifold.Isomap):
         fitted.n_features_in_ = len(self.embedding_)
         rule, vertices = self._model.rule, self._model.embedding.vertices
         assert isinstance(rule, Geodesic)
-        by_vertex = rule.projector[np.argsort(rule.sources)]
-        by_vertex = -2 * by_vertex / np.bincount(vertices)[:, None]
+        by_vertex = -2 * rule.projector_by_vertex() / np.bincount(vertices)[:, None]
         fitted._projector = padded(by_vertex[vertices], self._width)
         fitted._offset = padded(rule.offset, self._width)
         return fitted

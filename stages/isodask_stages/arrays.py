@@ -1,5 +1,6 @@
-"""Names for the arrays that the stages pass around."""
+"""The arrays that the stages pass around: dense and sparse rows alike, and runs of positions."""
 
+from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,6 +10,9 @@ Array: TypeAlias = NDArray[Any]
 #: Rows × features in float64: a NumPy array or a SciPy CSR array.
 Rows: TypeAlias = Any
 
+#: Stands for an array that a record does without.
+NOTHING = np.empty(0)
+
 
 def is_sparse(rows: object) -> bool:
     """Asked without importing SciPy, which would add a third of a second to every run."""
@@ -17,6 +21,40 @@ def is_sparse(rows: object) -> bool:
 
 def dense(rows: Rows) -> Array:
     return rows.toarray() if is_sparse(rows) else rows
+
+
+def stored_values(rows: Rows) -> Array:
+    """All the values of dense rows, or the entries of sparse ones. It is no copy."""
+    return rows.data if is_sparse(rows) else rows
+
+
+def cell_of(rows: Rows, position: int) -> tuple[int, int]:
+    """The row and the column of one of the flattened `stored_values`."""
+    if not is_sparse(rows):
+        return divmod(position, rows.shape[1])
+    row = np.searchsorted(rows.indptr, position, "right") - 1
+    return int(row), int(rows.indices[position])
+
+
+def divide_rows(rows: Rows, divisors: Array) -> None:
+    if is_sparse(rows):
+        rows.data /= np.repeat(divisors, np.diff(rows.indptr))
+    else:
+        rows /= divisors[:, None]
+
+
+def scale_columns(rows: Rows, factors: Array) -> None:
+    if is_sparse(rows):
+        rows.data *= factors[rows.indices]
+    else:
+        rows *= factors
+
+
+def count_in_rows(rows: Rows, chosen: Array) -> Array:
+    """How many of each row's `stored_values` are chosen."""
+    if not is_sparse(rows):
+        return np.count_nonzero(chosen, axis=1)
+    return np.diff(np.r_[0, np.cumsum(chosen)][rows.indptr])
 
 
 def mostly_filled(rows: Rows) -> Array:
@@ -34,3 +72,19 @@ def subtract_sparse(rows: Rows, columns: Array, values: Array) -> Rows:
     count = rows.shape[0]
     entries = np.tile(values, count), np.tile(columns, count), np.arange(count + 1) * len(columns)
     return rows - csr_array(entries, shape=rows.shape)
+
+
+def spans(count: int, step: int) -> Iterator[slice]:
+    """Consecutive runs of `step` positions. The last may be shorter."""
+    for first in range(0, count, step):
+        yield slice(first, min(first + step, count))
+
+
+def equal_part(count: int, part: int, parts: int) -> slice:
+    """One of several consecutive runs of positions, whose lengths differ by 1 at most."""
+    return slice(part * count // parts, (part + 1) * count // parts)
+
+
+def ceil_div(count: int, size: int) -> int:
+    """How many groups of this size hold so many."""
+    return -(-count // size)

@@ -1,11 +1,11 @@
 """Placing rows that took no part in the embedding: removed ones, and new ones."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from isodask_stages.arrays import Array
+from isodask_stages.batches import batch_spans
 from isodask_stages.native import kernel
 from isodask_stages.native.lanes import LANES, least, load, plus, splat, store, times
 from isodask_stages.neighbors.lists import NO_NEIGHBOR, NeighborLists
@@ -41,17 +41,13 @@ def _entries(layout: Layout, places: Array, lists: NeighborLists) -> tuple[Array
     return entered, steps.astype(layout.weights.dtype), shortest / layout.unit
 
 
-def _batches(count: int) -> Iterator[slice]:
-    return (slice(first, first + LANES) for first in range(0, count, LANES))
-
-
 def sweep_from_rows(layout: Layout, lists: NeighborLists, projector: Array) -> Array:
     """Σ distance² × projector over all vertices, by shortest paths from the new rows."""
     places, steps, shortest = _entries(layout, layout.places(), lists)
     projector = np.ascontiguousarray(projector[layout.vertices].T) * layout.unit**2
     sweeper, out = Sweeper(layout), np.empty((len(places), len(projector)))
     together = np.argsort(places[:, 0], kind="stable")
-    for batch in _batches(len(places)):
+    for batch in batch_spans(len(places)):
         rows = np.resize(together[batch], LANES)
         sums = np.zeros((len(projector), LANES))
         _project(sweeper.from_seeds(places[rows], steps[rows]), shortest[rows], projector, sums)
@@ -78,7 +74,7 @@ def sweep_from_landmarks(
     places, steps, shortest = _entries(layout, all_places, lists)
     sweeper, out = Sweeper(layout), np.zeros((len(places), projector.shape[1]))
     squares = np.empty((len(places), LANES), steps.dtype)
-    for batch in _batches(len(landmarks)):
+    for batch in batch_spans(len(landmarks)):
         distances = sweeper.from_places(all_places[landmarks[batch]])
         _through_neighbors(distances, places, steps, shortest, squares)
         out += squares[:, : len(projector[batch])] @ (projector[batch] * layout.unit**2)

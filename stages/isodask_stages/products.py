@@ -1,7 +1,6 @@
 """Products with S, the symmetric matrix of squared distances, which is never held.
 
-S comes as *batches*: the distances from 32 sources, one in each column. Each batch is multiplied
-while it is in cache, and then dropped.
+Each batch of distances is squared and multiplied while it is in cache, and then dropped.
 """
 
 from dataclasses import dataclass
@@ -9,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isodask_stages.arrays import Array
+from isodask_stages.arrays import Array, ceil_div
+from isodask_stages.batches import whole_batches
 from isodask_stages.native import helper, kernel
 from isodask_stages.native.lanes import (
     HALF,
@@ -47,7 +47,7 @@ class Blocking:
     def width(self) -> int:
         """Sources in a block."""
         shared = max(self.size // 8, THRESHOLDS.block_entries // self.size)
-        return LANES * max(1, min(512, _MOST_ENTRIES // self.size, shared) // LANES)
+        return whole_batches(min(512, _MOST_ENTRIES // self.size, shared))
 
     @property
     def blocks(self) -> int:
@@ -55,12 +55,17 @@ class Blocking:
 
     @property
     def entries(self) -> int:
-        return self.size * ((self.size + LANES) // 2 if self.mirrored else self.size)
+        if self.mirrored:
+            return self.size * ((self.size + LANES) // 2)
+        return self.size**2
 
     @property
     def tasks(self) -> int:
-        # Mirrored tasks store more, so they are fewer; but their entries can cost far more.
-        most, entries = (32, _TASK_ENTRIES // 4) if self.mirrored else (128, _TASK_ENTRIES)
+        most, entries = 128, _TASK_ENTRIES
+        if (
+            self.mirrored
+        ):  # Its tasks store more, so they are fewer; but an entry can cost far more.
+            most, entries = 32, _TASK_ENTRIES // 4
         shared = min(most, -(-self.size // THRESHOLDS.task_sources))
         return min(self.blocks, max(shared, self.entries // entries))
 
@@ -69,6 +74,11 @@ class Blocking:
 
     def sources_of(self, blocks: range) -> Array:
         return np.arange(blocks.start * self.width, min(blocks.stop * self.width, self.size))
+
+
+def empty_factor(rows: int, columns: int, dtype: str) -> Array:
+    """Zeros, with spare columns up to a width that `SquaresProduct` takes."""
+    return np.zeros((rows, HALF * ceil_div(columns, HALF)), dtype)
 
 
 class _Buffers(NamedTuple):
@@ -83,7 +93,7 @@ class _Buffers(NamedTuple):
     fourths: Array
 
 
-class Product:
+class SquaresProduct:
     """What the batches of some consecutive sources add to S × factor.
 
     The factor has a multiple of 16 columns. `rows` begin at the first source's. `square_sum` is the
@@ -91,16 +101,22 @@ class Product:
     """
 
     def __init__(self, factor: Array, sources: Array, mirrored: bool) -> None:
-        self.factor, self.first, self.mirrored = factor, int(sources[0]), mirrored
-        self._count = len(factor) - self.first if mirrored else len(sources)
-        self._out = np.zeros((self._count + LANES, factor.shape[1]), factor.dtype)
-        width, dtype = factor.shape[1], factor.dtype
-        own_factor = empty_lanes(width, dtype).reshape(-1, HALF)
-        squares, part = empty_lanes(_STRIP_ROWS, dtype), empty_lanes(2, dtype)
-        total, fourths = empty_lanes(width, float), empty_lanes(1, float)
-        self._buffers = _Buffers(squares, own_factor, part, total, fourths)
+        self.factor = factor
+        self.first = int(sources[0])
+        self.mirrored = mirrored
         self.square_sum = 0.0
-        squares[:] = own_factor[:] = 0
+        width, dtype = factor.shape[1], factor.dtype
+        self._count = len(factor) - self.first if mirrored else len(sources)
+        self._out = np.zeros((self._count + LANES, width), dtype)
+        self._buffers = _Buffers(
+            squares=empty_lanes(_STRIP_ROWS, dtype),
+            own_factor=empty_lanes(width, dtype).reshape(-1, HALF),
+            part=empty_lanes(2, dtype),
+            total=empty_lanes(width, float),
+            fourths=empty_lanes(1, float),
+        )
+        self._buffers.squares[:] = 0
+        self._buffers.own_factor[:] = 0
 
     @property
     def rows(self) -> Array:
@@ -108,14 +124,16 @@ class Product:
 
     def add(self, first: int, distances: Array) -> None:
         """Add the batch whose first source this is."""
-        factor, out = self.factor[first if self.mirrored else 0 :], self._out[first - self.first :]
-        own_factor, total = self._buffers.own_factor, self._buffers.total
-        own = self.factor[first : first + LANES].reshape(-1, len(total) // HALF, HALF)
-        own_factor.reshape(-1, LANES, HALF)[:, : len(own)], total[:] = own.swapaxes(0, 1), 0
-        self._buffers.fourths[:] = 0
-        _multiply(distances, factor, int(self.mirrored), self._buffers, out)
-        out[:LANES] += total.T
-        self.square_sum += float(self._buffers.fourths[0, : len(own)] @ own[:, -1, -1])
+        buffers = self._buffers
+        factor = self.factor[first:] if self.mirrored else self.factor
+        out = self._out[first - self.first :]
+        own = self.factor[first : first + LANES].reshape(-1, factor.shape[1] // HALF, HALF)
+        buffers.own_factor.reshape(-1, LANES, HALF)[:, : len(own)] = own.swapaxes(0, 1)
+        buffers.total[:] = 0
+        buffers.fourths[:] = 0
+        _multiply(distances, factor, int(self.mirrored), buffers, out)
+        out[:LANES] += buffers.total.T
+        self.square_sum += float(buffers.fourths[0, : len(own)] @ own[:, -1, -1])
 
 
 @kernel

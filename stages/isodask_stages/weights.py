@@ -1,5 +1,7 @@
 """A row's relation to its neighbours: LLE's barycentric weights, and LE's heat kernel."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from isodask_stages.arrays import Array, Rows, is_sparse
@@ -52,6 +54,10 @@ def barycentric(grams: Array, regularisation: float) -> Array:
     steadied = grams / np.where(traces > 0, traces, 1)[:, None, None] + regularisation * np.eye(k)
     weights = np.linalg.solve(steadied, np.ones((len(grams), k, 1)))[..., 0]
     return weights / weights.sum(axis=1, keepdims=True)
+
+
+def barycentric_in_parts(grams: Iterable[Array], regularisation: float) -> Array:
+    return np.concatenate([barycentric(part, regularisation) for part in grams])
 
 
 def interpolating(grams: Array) -> Array:

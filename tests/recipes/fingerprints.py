@@ -11,9 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
+from isodask.store.blocks import StoredBlock
+
 sys.path.append(str(Path(__file__).parent.parent))
 
-from isodask.store.blocks import StepResult
 from isodask.store.catalog import Store
 from isodask.store.files import LocalFiles
 from support import as_if_large, classed, noisy_roll, summary_of
@@ -113,9 +114,12 @@ def measure(job):
             continue
         stage = stages.setdefault(record["stage"], {"versions": [], "tasks": {}})
         stage["versions"] = sorted({*stage["versions"], *versions(name)})
-        result, found = StepResult(store.files, name, record["blocks"], ""), np.ones(1)
+        found = np.ones(1)
         if record["task"] not in _WORKING:
-            found = np.sum([_numbers(result.read(block)) for block in range(result.blocks)], axis=0)
+            blocks = (StoredBlock(store.files, name, block) for block in range(record["blocks"]))
+            found = np.sum(
+                [_numbers({n: each[n] for n in each.names()}) for each in blocks], axis=0
+            )
         known = stage["tasks"].get(record["task"], 0)
         stage["tasks"][record["task"]] = [float(f"{x:.6g}") for x in found + known]
     return stages

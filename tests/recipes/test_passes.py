@@ -13,7 +13,7 @@ from sklearn.base import clone
 
 from isodask import ClassicalMDS, Isomap
 from isodask.engine import progress, runner
-from isodask.recipes.eigen.classical import exact as classical
+from isodask.recipes.eigen.classical import exact
 from isodask.settings.methods import METHODS
 from isodask.store.catalog import Store
 from isodask.store.files import LocalFiles
@@ -82,7 +82,7 @@ def test_paths_in_16_bits_keep_the_result_exact(features):
         found = Isomap(n_components=3, store="store").fit_transform(rows)
     store = Store(LocalFiles(str(Path("store").resolve())))
     passes = [store.record(name)["parameters"] for name in steps_of("multiply", "store")]
-    assert all(parameters["over.distances.grain"] for parameters in passes)
+    assert all(parameters["over.distances.quantisation_step"] for parameters in passes)
     assert (
         disparity(found, manifold.Isomap(n_neighbors=10, n_components=3).fit_transform(rows)) < 1e-6
     )
@@ -102,11 +102,11 @@ def test_a_short_axis_or_close_axes_through_a_bottleneck_get_no_paths_in_16_bits
     with as_if_large(contracted=False):
         Isomap(store="store").fit(make())
     store = Store(LocalFiles(str(Path("store").resolve())))
-    grains = [
-        store.record(name)["parameters"]["over.distances.grain"]
+    steps = [
+        store.record(name)["parameters"]["over.distances.quantisation_step"]
         for name in steps_of("multiply", "store")
     ]
-    assert grains and not any(grains)
+    assert steps and not any(steps)
 
 
 @pytest.mark.parametrize(("hour", "hours"), [(3600, False), (1e-6, True)])
@@ -191,11 +191,11 @@ def test_the_solver_resumes_from_its_latest_state_or_starts_again_without_it(mon
         np.testing.assert_array_equal(np.load("out.npy"), expected)
 
 
-@pytest.mark.parametrize("overtaken_in", ["advance", "sum_of_products"])
+@pytest.mark.parametrize("overtaken_in", ["advance", "sum_of"])
 def test_a_job_goes_on_from_the_state_of_one_that_overtook_it(overtaken_in, monkeypatch):
     """The other job drops the state and the pass that this one is reading."""
     model, calls = Isomap(n_components=12, store="store", n_jobs=1), itertools.count(1)
-    module = krylov if overtaken_in == "advance" else classical
+    module = krylov if overtaken_in == "advance" else exact
     function = getattr(module, overtaken_in)
 
     def overtaken(*arguments):

@@ -25,8 +25,8 @@ def stretched(size, edges):
     return build_graph(size, edges._replace(weights=1.01 * edges.weights))
 
 
-def shortened(layout, grain):
-    return quantised(layout._replace(weights=0.9 * layout.weights), grain)
+def shortened(layout, step):
+    return quantised(layout._replace(weights=0.9 * layout.weights), step)
 
 
 def doubled(centred, gram=Centred.gram):

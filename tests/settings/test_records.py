@@ -16,7 +16,7 @@ from isodask.estimators.classes import ESTIMATORS
 from isodask.estimators.parameters import PARAMETER_NAMES
 from isodask.models.rules import RULES
 from isodask.recipes.methods import RECIPES
-from isodask.recipes.neighbors.search import DISSIMILARITIES
+from isodask.recipes.neighbors.supervised import DISSIMILARITIES
 from isodask.settings.methods import METHOD_OPTIONS, METHODS
 from isodask_stages.metrics import METRICS
 from isodask_stages.preparation.row_maps import ROW_MAPS

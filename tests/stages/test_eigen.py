@@ -9,7 +9,7 @@ from scipy.spatial.distance import squareform
 import oracle
 from isodask_stages.centering import frobenius_bound
 from isodask_stages.eigen import krylov
-from isodask_stages.products import Blocking, Product
+from isodask_stages.products import Blocking, SquaresProduct
 from isodask_stages.thresholds import THRESHOLDS
 
 
@@ -28,7 +28,7 @@ def test_batches_multiply_like_the_whole_matrix(size, count, mirrored, dtypes):
     with mock.patch.multiple(THRESHOLDS, task_sources=100, block_entries=0):
         for task in range(blocking.tasks):
             sources = blocking.sources_of(blocking.blocks_of(task))
-            product = Product(factor, sources, mirrored)
+            product = SquaresProduct(factor, sources, mirrored)
             for first in sources[::32].tolist():
                 product.add(first, lengths[first * mirrored :, first : first + 32].copy())
             out[product.first :][: len(product.rows)] += product.rows

@@ -11,9 +11,11 @@ import zarr
 from scipy.spatial.distance import cdist
 
 from isodask import Isomap
+from isodask.recipes.graph import NeighborGraph
 from isodask.store import blocks
 from isodask.store.catalog import Store
 from isodask.store.files import LocalFiles
+from isodask.store.results import StepResult, flatten
 from support import cloud, isodask, refusal_of, roll, start, statuses, summary_of
 
 EMBED = "embed", "in.npy", "-o", "out.npy"
@@ -99,10 +101,10 @@ def test_damage_anywhere_never_reaches_the_output(expected, seed):
 
 def test_children_of_a_block_that_came_out_differently_are_recomputed(expected):
     folder = next(STORE.glob("graph-*"))
-    stored = blocks.StepResult(LocalFiles(str(STORE.resolve())), folder.name, 1, "")
-    blocks.write_block(
-        stored.files, f"{folder.name}/0/", stored.read() | {"weights": stored["weights"] * 2}
-    )
+    files = LocalFiles(str(STORE.resolve()))
+    graph = StepResult(files, folder.name, 1, "", NeighborGraph).load()
+    longer = graph._replace(graph=graph.graph._replace(weights=graph.graph.weights * 2))
+    blocks.write_block(files, f"{folder.name}/0/", flatten(longer))
     assert computed(*EMBED) == ["paths", "centering", "eigen"]
 
 

@@ -13,13 +13,13 @@ from isodask.engine import progress
 from isodask.engine.budget import show_size
 from isodask.engine.runner import Runner
 from isodask.inputs.checks import CellNames, check_not_logged
-from isodask.inputs.square import not_distances
+from isodask.inputs.square import check_key
 from isodask.inputs.table import Columns, Table
 from isodask.jobs.environment import process_limits
 from isodask.jobs.job import Job, Work
 from isodask.jobs.summary import (
     cells_filled,
-    far_row_note,
+    far_features_note,
     filling_notes,
     largest_column,
     run_summary,
@@ -29,8 +29,9 @@ from isodask.outputs.formats import write_coordinates
 from isodask.readers import read_table
 from isodask.readers.formats import memory_to_read
 from isodask.readers.roles.labels import colors
-from isodask.recipes.input.prepare import TrainingData, prepare
+from isodask.recipes.input.prepare import prepare
 from isodask.recipes.input.spread import measure_spread
+from isodask.recipes.input.training import TrainingData
 from isodask.reports.content import Images, Picture, RowDetails
 from isodask.settings import options
 from isodask.settings.groups import LARGEST, Reading, Resources, Settings
@@ -64,9 +65,7 @@ def read_input(
     given: Mapping[str, Any], settings: Settings, expected: Columns | None = None
 ) -> tuple[Table, CellNames]:
     source, reading = str(given["input"]), Reading.pick(given)
-    precomputed = str(given.get("metric")).lower() == "precomputed"
-    if precomputed and (reading.key or "").lower().endswith("connectivities"):
-        raise not_distances(f"{opt.key} is {reading.key}")
+    check_key(reading.key, given.get("metric"))
     if source.startswith(SAMPLE_PREFIX):
         table = samples.read_sample(source.removeprefix(SAMPLE_PREFIX), reading, expected)
     else:
@@ -89,7 +88,8 @@ def table_notes(run: Runner, data: TrainingData, job: Job, table: Table) -> list
     stored_points = prepare(run, replace(data, labels=None), job.settings, merge=False)
     spread = measure_spread(run, stored_points, None)
     notes = hints(table, job.settings, largest_column(spread, job.cell_names))
-    if far_row := far_row_note(spread, stored_points.size, job.cell_names):
+    far_row = far_features_note(spread, stored_points.size, job.cell_names)
+    if far_row:
         notes.append(far_row)
     return notes + filling_notes(cells_filled(stored_points))
 
@@ -169,12 +169,17 @@ def row_details(table: Table, marks: Mapping[str, Array]) -> RowDetails:
 
 def plan_outcome(job: Job, work: Work[Any], read: dict[str, Any]) -> Outcome:
     stages = job.plan(work)
-    memory, disk = max(s["memory"] for s in stages), sum(s["disk"] for s in stages)
-    to_write = sum(s["disk"] for s in stages if s["status"] != "cached")
-    rows = [
-        (s["name"], s["status"], show_size(s["memory"]), show_size(s["disk"]), s["why"])
-        for s in stages
-    ]
+    rows = []
+    memory = disk = to_write = optional = possible = 0
+    for stage in stages:
+        memory = max(memory, stage["memory"])
+        disk += stage["disk"]
+        optional += stage["optional_disk"]
+        possible += stage["possible_disk"]
+        if stage["status"] != "cached":
+            to_write += stage["disk"]
+        sizes = show_size(stage["memory"]), show_size(stage["disk"])
+        rows.append((stage["name"], stage["status"], *sizes, stage["why"]))
     lines = [
         *text.input_lines(read),
         *text.aligned(("stage", "status", "memory", "disk", "why"), rows),
@@ -182,8 +187,10 @@ def plan_outcome(job: Job, work: Work[Any], read: dict[str, Any]) -> Outcome:
         "allowed",
         f"Disk: up to {show_size(disk)}, of which up to {show_size(to_write)} is yet to be written",
     ]
-    if optional := sum(stage["optional_disk"] for stage in stages):
+    if optional:
         lines.append(f"Of that, {show_size(optional)} is used only if keeping distances saves time")
+    if possible:
+        lines.append(f"Of that, {show_size(possible)} is checked only once the data shows a need")
     return Outcome(
         {**read, "dry_run": True, "stages": stages, "memory": memory, "disk": disk}, lines
     )

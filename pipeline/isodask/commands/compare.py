@@ -20,7 +20,7 @@ from isodask.inputs.table import Table
 from isodask.jobs.environment import command_environment
 from isodask.outputs.files import Writer, check_targets, write_all
 from isodask.outputs.formats import beside, text_writer, write_table
-from isodask.recipes.input.prepare import TrainingData
+from isodask.recipes.input.training import TrainingData
 from isodask.reports.content import Comparison, Picture
 from isodask.settings.groups import CompareOptions, Evaluation, Output, Resources, check_taken
 from isodask_stages.errors import opt
@@ -76,15 +76,20 @@ def run(given: Mapping[str, Any]) -> Outcome:
 def _run_and_draw(
     study: Study, run: Runner, data: TrainingData
 ) -> tuple[Findings, list[Picture], list[float]]:
-    findings, pictures, cumulative = study.run(run, data), [], list[float]()
+    findings = study.run(run, data)
+    pictures = []
+    cumulative: list[float] = []
     for entry in findings.leaders():
         if entry.candidate and entry.result:
-            first = entry.result.read(0)
+            first = entry.result.block(0)
+            shown = first.picture
+            assert shown
             title = f"{entry.method} (k = {entry.k})" if entry.k else entry.method
             if entry.candidate.is_supervised:
                 title += ", held-out rows of fold 1"
-            pictures.append(Picture(title, first["picture"], rows=first["picture_rows"]))
-            cumulative = first["cumulative"] if entry.method == "pca" else cumulative
+            pictures.append(Picture(title, shown.coordinates, rows=shown.rows))
+            if entry.method == "pca":
+                cumulative = list(first.cumulative_shares)
     return findings, pictures, cumulative
 
 

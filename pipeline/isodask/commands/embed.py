@@ -35,9 +35,9 @@ from isodask.recipes import methods
 from isodask.recipes.base.sizes import (
     starting_landmarks,
 )
-from isodask.recipes.input.prepare import TrainingData
-from isodask.recipes.methods import Fit
-from isodask.recipes.quality import QUALITY, neighborhoods_kept
+from isodask.recipes.fit import Fit
+from isodask.recipes.input.training import TrainingData
+from isodask.recipes.quality import neighborhoods_kept
 from isodask.reports.content import Picture
 from isodask.settings.groups import Output, Products, Resources, Settings
 from isodask_stages.errors import InputError, opt, spell
@@ -111,18 +111,13 @@ class _Embedding:
 
     def _quality(self, run: Runner, fit: Fit, dims: int) -> dict[str, Any]:
         """Of the whole embedding, and of the two dimensions that a picture shows."""
-        whole, flat = (
-            run(
-                QUALITY.once(
-                    neighborhoods_kept, fit.stored_points, fit.placed, d, self.job.settings.seed
-                )
-            )
-            for d in (dims, min(dims, 2))
-        )
-        if not (quality := whole["quality"]):
+        seed = self.job.settings.seed
+        whole = neighborhoods_kept(run, fit, dims, seed)
+        flat = neighborhoods_kept(run, fit, min(dims, 2), seed)
+        if not (whole and flat):
             return {"quality": None}
-        picture = {name: flat["quality"][name] for name in ("trustworthiness", "continuity")}
-        return {"quality": quality | {"dims": dims, "picture": picture}}
+        picture = {"trustworthiness": flat.trustworthiness, "continuity": flat.continuity}
+        return {"quality": whole._asdict() | {"dims": dims, "picture": picture}}
 
     def _hold_out(self, study: Study, run: Runner, data: TrainingData, notes: list[str]) -> None:
         try:
@@ -132,9 +127,7 @@ class _Embedding:
         except InputError as error:
             notes.append(f"No rows could be held out for the report. {error}")
             return
-        self.held_out = Picture(
-            "Held-out rows of fold 1", found["picture"], rows=found["picture_rows"]
-        )
+        self.held_out = Picture("Held-out rows of fold 1", found.coordinates, rows=found.rows)
         if folds.grouping.found and not self.products.evaluate:
             notes.append(f"For the held-out rows: {spell(folds.description)}")
 
@@ -145,13 +138,14 @@ class _Embedding:
         rest of the curve is from landmarks."""
         settings, curve = self.job.settings, found["residual_variances"]
         dims = min(_CURVE_DIMS, settings.most_dims(self.job.shape.rows))
-        if curve and len(curve) < dims:
+        if curve and len(curve) < dims and settings.algorithm.nests:
             more = replace(settings, dims=dims)
             if settings.takes("landmarks") and found["rows"] > _EXACT_CURVE_ROWS:
                 more = replace(
                     more, landmarks=found["landmarks"] or starting_landmarks(found["rows"])
                 )
-            curve = curve + methods.fit(run, data, more).found()["residual_variances"][len(curve) :]
+            further = methods.fit(run, data, more).diagnostics.residual_variances
+            curve = [*curve, *further[len(curve) :]]
         if not curve:
             return {"dimension_curve": None}
         suggested = elbow(curve) if has_elbow(curve) else None
@@ -191,7 +185,8 @@ class _Embedding:
         embedding = model.embedding if model else Embedding.of(fit)
         coordinates = embedding.per_row(embedding.coordinates)
         marks = {}
-        if of_vertices := Marks.of(fit):
+        of_vertices = model.marks if model else Marks.of(fit)
+        if of_vertices:
             marks = of_vertices.per_row(embedding).state()
         title = f"{summary['method']} of {Path(summary['input']).name}"
         if self.job.settings.algorithm.supervised:

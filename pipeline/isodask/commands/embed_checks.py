@@ -16,24 +16,15 @@ from isodask.outputs.formats import (
     MATRICES,
     PLOTS,
 )
-from isodask.recipes.base.sizes import (
-    FLOAT64,
-    INT32,
-    INT64,
-    MATPLOTLIB,
-    MB,
-    NEIGHBOR,
-    PANDAS,
-    Sizes,
-)
+from isodask.recipes.base.sizes import FLOAT64, MATPLOTLIB, NETWORKX, PANDAS, Sizes
 from isodask.recipes.base.stage import Cost
 from isodask.recipes.quality import QUALITY
 from isodask.reports.content import ATLAS_PIXELS
 from isodask.settings.groups import Evaluation, Output, Products, Settings, check_taken
 from isodask_stages.errors import InputError, opt
 
-#: Bytes for the library, for a node, edge or value on its way to GraphML, and for a plotted row.
-_NETWORKX, _GRAPHML_ELEMENT, _MARKER = 40 * MB, 900, 200
+#: Bytes for a node, an edge or a value on its way to GraphML, and for a plotted row.
+_GRAPHML_ELEMENT, _MARKER = 900, 200
 
 
 def check_options(
@@ -68,7 +59,9 @@ def check_options(
 
 
 def check_room_for_distances(path: Path, rows: int) -> None:
-    if (size := FLOAT64 * rows**2) > (free := free_space(path)):
+    size = FLOAT64 * rows**2
+    free = free_space(path)
+    if size > free:
         raise InputError(
             f"{opt.distances} needs {show_size(size)} for {rows:,} rows, and there is room for "
             f"{show_size(free)} at {path}. Make room; or use {opt.save_model}, and ask for some of "
@@ -80,26 +73,23 @@ def product_costs(
     sizes: Sizes, products: Products, output: Path | None, table: Table
 ) -> dict[str, Cost]:
     """What the outputs need after the fit."""
-    n = sizes.n
-    edges = sizes.edges if sizes.settings.takes("neighbors") else 0
-    memory = 3 * sizes.coordinates + n * (2 + FLOAT64)  # With the marks and the outlier scores.
+    memory = 3 * (sizes.coordinates + sizes.column)  # With the marks and the outlier scores.
     if products.needs_model:
-        row_numbers_and_hashes = n * (3 * INT64 + INT32)
-        memory += (
-            3 * sizes.chunk + sizes.coordinates + row_numbers_and_hashes + 1.25 * NEIGHBOR * edges
-        )
+        memory += 3 * sizes.chunk + sizes.coordinates + sizes.graph
     if products.graph:
-        nodes = n * (2 + sizes.d)  # A node's own element, its class, and its coordinates.
-        memory += _NETWORKX + _GRAPHML_ELEMENT * (nodes + edges)
+        elements = sizes.n * (2 * sizes.k + sizes.d)
+        memory += NETWORKX + _GRAPHML_ELEMENT * elements
     if products.distances:
         memory += writing_memory(sizes)
     if output and output.suffix.lower() != ".npy":
-        memory += PANDAS + 2 * sizes.coordinates + n * 5 * INT64
+        memory += PANDAS + 3 * (sizes.coordinates + sizes.column)
     if is_h5ad(output):
         memory += PANDAS + memory_for_h5ad(table)
     if products.report and table.image_shape:
-        memory += 8 * ATLAS_PIXELS
+        memory += FLOAT64 * ATLAS_PIXELS
     if products.plot or products.report:
-        memory += MATPLOTLIB + n * _MARKER
-    quality = {QUALITY.name: QUALITY.cost(sizes)} if products.report else {}
-    return quality | {"output": Cost(alone=memory)}
+        memory += MATPLOTLIB + sizes.n * _MARKER
+    costs = {}
+    if products.report:
+        costs[QUALITY.name] = QUALITY.cost(sizes)
+    return costs | {"output": Cost(alone=memory)}

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from isodask.inputs.chunks import conform
+from isodask.inputs.chunks import in_own_form
 from isodask.inputs.table import Table
 from isodask.settings.groups import Settings
-from isodask_stages.arrays import is_sparse
+from isodask_stages.arrays import stored_values
 
 _WINDOWS, _WINDOW_VALUES, _FEWEST_COUNTED = 8, 2**18, 10
 #: Totals are very unequal if the 95th percentile is this many times the 5th.
@@ -49,8 +49,8 @@ def _depth_hint(table: Table, settings: Settings) -> list[str]:
     window = min(step, max(8, _WINDOW_VALUES // features))
     totals, most = [], 0
     for first in range(0, rows, step):
-        part = conform(matrix[first : first + window], is_sparse(matrix))
-        values = part.data if is_sparse(part) else part
+        part = in_own_form(matrix[first : first + window])
+        values = stored_values(part)
         if not (np.isfinite(values).all() and (values >= 0).all()) or (values % 1).any():
             return []
         totals.append(part.sum(axis=1, dtype=float))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,22 +13,30 @@ from isodask.engine import progress
 from isodask.engine.budget import allowed_cores
 from isodask.jobs.environment import command_environment, process_limits
 from isodask.models.file import read_model
-from isodask.models.model import Model
-from isodask.models.tasks import transform_cost, transform_in_store
+from isodask.models.transform import NewRows
 from isodask.outputs.files import check_targets, write_all
 from isodask.outputs.formats import COORDINATES, PLOTS
-from isodask.recipes.base.stage import Cost
+from isodask.recipes.base.sizes import FLOAT64
 from isodask.settings import options
 from isodask.settings.groups import Output, Products, Resources, Settings
+from isodask_stages.arrays import Array
 from isodask_stages.errors import InputError, opt
 
 
-def _local_workers(model: Model, rows: int, resources: Resources) -> int:
-    limits = process_limits(resources, held=16.0 * rows * model.embedding.dims)
-    costs = {"transform": Cost(transform_cost(model).task + 400 * min(rows, 2**18))}
-    if shortage := limits.shortage(costs):
-        raise InputError(f"{shortage}.")
-    return limits.workers(costs, resources.workers or allowed_cores())["transform"]
+def _place(new_rows: NewRows, resources: Resources, inputs: list[Path]) -> Array:
+    model = new_rows.model
+    if resources.scheduler:
+        with command_environment("transform", resources, inputs) as cluster:
+            return cluster.transform(
+                new_rows.place_in_store, new_rows.cost(), model.settings, new_rows.matrix.shape
+            )
+    # The coordinates, and a task's own.
+    limits = process_limits(resources, held=2 * FLOAT64 * new_rows.count * model.embedding.dims)
+    costs = {"transform": new_rows.cost()}
+    limits.admit(costs)
+    workers = limits.workers(costs, resources.workers or allowed_cores())["transform"]
+    with progress.shown() as bars:
+        return new_rows.place_here(workers, bars)
 
 
 def run(given: Mapping[str, Any]) -> Outcome:
@@ -48,18 +57,8 @@ def run(given: Mapping[str, Any]) -> Outcome:
         )
     table, cell_names = common.read_input(given, model.settings, model.columns)
     dims = model.embedding.dims
-    if resources.scheduler:
-        with command_environment(
-            "transform", resources, [*common.input_paths(given), path]
-        ) as cluster:
-            recipe = partial(transform_in_store, model, table.features, cell_names, missing)
-            coordinates = cluster.transform(
-                recipe, transform_cost(model), model.settings, table.features.shape
-            )
-    else:
-        workers = _local_workers(model, table.features.shape[0], resources)
-        with progress.shown() as bars:
-            coordinates = model.transform(table.features, cell_names, workers, missing, bars)
+    new_rows = NewRows(model, table.features, cell_names, missing)
+    coordinates = _place(new_rows, resources, [*common.input_paths(given), path])
     writers = {output: common.coordinates_writer(table, model.settings.method, coordinates, {})}
     if plot:
         from isodask.reports.plots import save_plot

@@ -8,7 +8,7 @@ from isodask.commands import Outcome, common, text
 from isodask.engine.runner import Runner
 from isodask.jobs.environment import command_environment
 from isodask.jobs.job import Job
-from isodask.recipes.input.prepare import TrainingData
+from isodask.recipes.input.training import TrainingData
 from isodask.recipes.methods import isomap_for_each
 from isodask.recipes.quality import QUALITY, neighborhoods_kept
 from isodask.settings.groups import Resources, Settings, Tuning, check_taken
@@ -58,23 +58,19 @@ def _try_all(
 ) -> list[dict[str, Any]]:
     trials = []
     for k, fit in zip(counts, isomap_for_each(run, data, settings, counts), strict=True):
-        stored_points, solved = fit.stored_points, fit.solved
-        residuals = solved["residual_variances"]
+        assert fit.plain_graph
+        residuals = list(fit.diagnostics.residual_variances)
         dims = elbow(residuals)
-        quality = (
-            run(QUALITY.once(neighborhoods_kept, stored_points, solved, dims, settings.seed))[
-                "quality"
-            ]
-            or {}
-        )
+        quality = neighborhoods_kept(run, fit, dims, settings.seed)
         trials.append(
             {
                 "k": k,
-                "components": fit.facts["graph"]["components"],
+                "components": fit.plain_graph.read.health.components,
                 "dims": dims,
                 "residual_variance": residuals[dims - 1],
                 "residual_variances": residuals,
-                **{name: quality.get(name) for name in ("trustworthiness", "continuity")},
+                "trustworthiness": quality and quality.trustworthiness,
+                "continuity": quality and quality.continuity,
             }
         )
     return trials

@@ -4,21 +4,26 @@ import dataclasses
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from isodask.engine.budget import Budget
-from isodask.store.blocks import Block, StepResult, digest
+from isodask.store.blocks import digest
 from isodask.store.catalog import Store
+from isodask.store.results import StepResult
+
+R = TypeVar("R", covariant=True)
 
 
 @dataclass(frozen=True)
-class Step:
+class Step(Generic[R]):
     """The unit of caching: a task with its arguments. Its name is a hash of those."""
 
     stage: str
     #: The stage's version, or a list of versions if its tasks run other stages.
     version: int | list[Any]
-    task: Callable[..., Block]
+    task: Callable[..., R]
+    #: The class of the record that the task returns.
+    kind: type[R]
     arguments: dict[str, Any]
     #: None for a step of one block, whose task takes no block number.
     split: int | None = None
@@ -42,8 +47,10 @@ class Step:
     def name(self) -> str:
         return f"{self.stage}-{digest(self.record)[:32]}"
 
-    def compute(self, block: int, *piece: Any) -> Block:
-        return self.task(*([] if self.split is None else [block]), *piece, **self.arguments)
+    def compute(self, block: int, *piece: Any) -> R:
+        if self.split is None:
+            return self.task(*piece, **self.arguments)
+        return self.task(block, *piece, **self.arguments)
 
 
 def _describe(name: str, value: Any, parents: dict[str, str], parameters: dict[str, Any]) -> None:
@@ -58,5 +65,7 @@ def _describe(name: str, value: Any, parents: dict[str, str], parameters: dict[s
         for field in dataclasses.fields(value):
             if field.compare:
                 _describe(f"{name}.{field.name}", getattr(value, field.name), parents, parameters)
+    elif isinstance(value, tuple):
+        parameters[name] = list(value)
     else:
-        parameters[name] = list(value) if isinstance(value, tuple) else value
+        parameters[name] = value

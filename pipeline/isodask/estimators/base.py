@@ -30,10 +30,10 @@ from isodask.models.export import network
 from isodask.models.file import read_model, write_model
 from isodask.models.inverse import inverse_of
 from isodask.models.model import Model
-from isodask.models.tasks import transform_cost, transform_in_store
+from isodask.models.transform import NewRows
 from isodask.outputs.files import check_targets, write_all
 from isodask.recipes import methods
-from isodask.recipes.input.prepare import TrainingData
+from isodask.recipes.input.training import TrainingData
 from isodask.settings.groups import Settings
 from isodask.settings.methods import METHODS
 from isodask_stages.arrays import Array
@@ -155,12 +155,14 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def _place(self, matrix: Any) -> Array:
         model = self._model
         cell_names = CellNames(Columns(model.columns.count, model.columns.names))
+        new_rows = NewRows(model, matrix, cell_names)
         if self.store is None or active_client() is None:
             with self._running.progress() as progress:
-                return model.transform(matrix, cell_names, self._running.cores(), progress=progress)
+                return new_rows.place_here(self._running.cores(), progress)
         with self._running.environment(model.input_shape, model.settings) as cluster:
-            recipe = partial(transform_in_store, model, matrix, cell_names, None)
-            return cluster.transform(recipe, transform_cost(model), model.settings, matrix.shape)
+            return cluster.transform(
+                new_rows.place_in_store, new_rows.cost(), model.settings, matrix.shape
+            )
 
     @with_shared_text
     def inverse_transform(self, X: Any) -> Array:
@@ -192,7 +194,7 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
                 f"X has {points.shape[1]} columns, and the map has {self.n_components_} "
                 "dimensions. Give one column for each."
             )
-        points = padded(points, len(self.eigenvalues_))
+        points = padded(points, self._model.embedding.dims)
         absent = np.isnan(points.sum(axis=1))
         with in_python_terms():
             rows = self._inverse(np.where(absent[:, None], 0, points))
@@ -267,7 +269,8 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         if shares := model.summary.get("explained_variance"):
             self.explained_variance_ratio_ = np.diff(shares, prepend=0)
         self.embedding_ = model.embedding.per_row(model.embedding.coordinates)
-        self.eigenvalues_ = np.array(model.summary["eigenvalues"])
+        if model.settings.algorithm.has_eigenvalues:
+            self.eigenvalues_ = np.array(model.summary["eigenvalues"])
         self.residual_variance_ = model.summary["residual_variance"]
         if hasattr(self, "n_landmarks"):  # A model of 0.1.0 has no estimate.
             self.landmark_error_ = model.summary.get("landmark_error")

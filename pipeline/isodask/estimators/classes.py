@@ -67,6 +67,7 @@ class Isomap(_Paths, _Graph, GeodesicReducer):
     Attributes
     ----------
     {attributes}
+    {eigenvalues_}
     {explained_variance_ratio_}
     {landmark_error_}
     {dist_matrix_}
@@ -103,6 +104,7 @@ class SNNIsomap(_Paths, _Graph, GeodesicReducer):
     Attributes
     ----------
     {attributes}
+    {eigenvalues_}
     {explained_variance_ratio_}
     {landmark_error_}
     {dist_matrix_}
@@ -154,6 +156,7 @@ class SupervisedIsomap(_Paths, _Dissimilarity, GeodesicReducer):
     Attributes
     ----------
     {attributes}
+    {eigenvalues_}
     {explained_variance_ratio_}
     {landmark_error_}
     {dist_matrix_}
@@ -187,6 +190,7 @@ class ClassicalMDS(_Metric, Reducer):
     Attributes
     ----------
     {attributes}
+    {eigenvalues_}
     {explained_variance_ratio_}
     {landmark_error_}
 
@@ -241,6 +245,7 @@ class PCA(_Projection):
     Attributes
     ----------
     {attributes}
+    {eigenvalues_}
     {components_}
     {mean_}
     explained_variance_ : ndarray of shape (n_components,)
@@ -279,6 +284,7 @@ class LDA(_Projection):
     Attributes
     ----------
     {attributes}
+    {eigenvalues_}
     {components_}
     {mean_}
 
@@ -309,6 +315,7 @@ class LLE(_Neighbors, Reducer):
     Attributes
     ----------
     {attributes}
+    {eigenvalues_}
     {graph_}
 
     References
@@ -339,6 +346,7 @@ class SupervisedLLE(_Neighbors, Reducer):
     Attributes
     ----------
     {attributes}
+    {eigenvalues_}
     {graph_}
 
     References
@@ -370,6 +378,7 @@ class LaplacianEigenmaps(_Graph, Reducer):
     Attributes
     ----------
     {attributes}
+    {eigenvalues_}
     {graph_}
 
     References
@@ -400,6 +409,7 @@ class SupervisedLaplacianEigenmaps(_Dissimilarity, Reducer):
     Attributes
     ----------
     {attributes}
+    {eigenvalues_}
     {graph_}
 
     References

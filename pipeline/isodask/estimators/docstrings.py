@@ -128,10 +128,7 @@ _ENTRIES = {
     ),
     "mean_": ("ndarray of shape (n_features,)", "The training rows' mean."),
 }
-_COMMON = (
-    "embedding_ eigenvalues_ residual_variance_ summary_ n_components_ n_features_in_ "
-    "feature_names_in_"
-)
+_COMMON = "embedding_ residual_variance_ summary_ n_components_ n_features_in_ feature_names_in_"
 _PASSAGES = {
     "line": ">>> from isodask import Isomap\n"
     ">>> model = Isomap(n_neighbors=1, n_components=1).fit([[0], [1], [3], [6]])",

@@ -10,6 +10,7 @@ from isodask.inputs.chunks import Shape
 from isodask.inputs.classes import Classes, Response
 from isodask.settings.groups import CompareOptions, Settings
 from isodask.settings.methods import BASELINES, METHOD_OPTIONS, METHODS, options_of
+from isodask_stages.arrays import ceil_div
 from isodask_stages.errors import InputError, opt
 
 _SPREAD = (1, 2, 3, 5, 10, 20)
@@ -17,7 +18,7 @@ _SPREAD = (1, 2, 3, 5, 10, 20)
 
 def training_rows(rows: int, folds: int) -> int:
     """The rows that are left when the largest of equal folds is held out."""
-    return rows - -(-rows // folds)
+    return rows - ceil_div(rows, folds)
 
 
 class Candidate(NamedTuple):

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from isodask.evaluation.candidates import Candidate
+from isodask.evaluation.evaluate import FoldPredictions
 from isodask.evaluation.grouping import Grouping
 from isodask.inputs.classes import Classes, Response
 from isodask.readers.base.source import unused_name
-from isodask.recipes.input.prepare import TrainingData
-from isodask.store.blocks import StepResult
+from isodask.recipes.input.training import TrainingData
+from isodask.store.results import StepResult
 from isodask_stages.arrays import Array
 from isodask_stages.evaluate.scores import (
     AS_GOOD,
@@ -41,7 +42,7 @@ class Entry(NamedTuple):
     #: Each measure's value in each fold. The folds are the same for every entry.
     scores: dict[str, list[float]]
     #: The step that made the predictions.
-    result: StepResult | None
+    result: StepResult[FoldPredictions] | None
 
     @property
     def k(self) -> int | None:
@@ -57,8 +58,8 @@ class Folds(NamedTuple):
 
     @classmethod
     def of(cls, data: TrainingData, grouping: Grouping) -> "Folds":
-        assert data.folds
-        return cls(data.folds["folds"], grouping, grouping.described(data.folds["by_class"]))
+        rows = data.row_folds
+        return cls(rows.folds, grouping, grouping.described(rows.is_by_class))
 
 
 @dataclass
@@ -102,16 +103,16 @@ class Findings:
         method: str,
         candidate: Candidate | None,
         dims: int | None,
-        result: StepResult,
-        array: str,
+        result: StepResult[FoldPredictions],
+        position: int = 0,
     ) -> bool:
-        """False if a fold has no such predictions."""
+        """The predictions at this position in `by_dims`. False if a fold has none there."""
         predicted = np.zeros_like(self.guessed)
         for fold, rows in enumerate(self._held_out):
-            block = result.read(fold, array)
-            if array not in block:
+            by_dims = result.block(fold).by_dims
+            if position >= len(by_dims):
                 return False
-            predicted[rows] = block[array]
+            predicted[rows] = by_dims[position]
         self.entries.append(
             Entry(method, candidate, dims, predicted, self._scores(predicted), result)
         )

@@ -7,8 +7,9 @@ import numpy as np
 
 from isodask.inputs.classes import Classes, Response
 from isodask.readers.roles.features import is_identifier
+from isodask.recipes.input.training import ForEachRow
 from isodask.settings.groups import BLOCKS, INDEPENDENT
-from isodask.store.blocks import StepResult
+from isodask.store.results import StepResult
 from isodask_stages.arrays import Array
 from isodask_stages.errors import InputError, opt
 from isodask_stages.evaluate.dependence import names_subjects
@@ -113,10 +114,10 @@ def outcome_of(response: Response) -> Outcomes:
     return Outcomes(response.values, is_class=False)
 
 
-def stored_outcome(target: StepResult | None, rows: Array, labels: Array) -> Outcomes:
+def stored_outcome(target: StepResult[ForEachRow] | None, rows: Array, labels: Array) -> Outcomes:
     """Of some rows, whose `labels` are their classes unless there is a target."""
     if target:
-        return Outcomes(target["values"][rows], is_class=False)
+        return Outcomes(target.read.values[rows], is_class=False)
     return Outcomes(labels, is_class=True)
 
 

@@ -1,18 +1,20 @@
 """Whether some folds part rows that are near-copies, and the groups that keep those together."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from isodask.engine.runner import Runner
 from isodask.evaluation.evaluate import EVALUATE
 from isodask.evaluation.grouping import stored_outcome
-from isodask.inputs.points import StoredPoints
 from isodask.inputs.searching import open_searcher
+from isodask.inputs.stored_points import StoredPoints
 from isodask.recipes.base.sizes import FLOAT64
-from isodask.recipes.input.prepare import INPUT, TrainingData
+from isodask.recipes.input.prepare import INPUT
+from isodask.recipes.input.training import ForEachRow, TrainingData
 from isodask.recipes.neighbors.search import Query, StoredLists, nearest, with_index
-from isodask.store.blocks import Block, StepResult
+from isodask.store.results import StepResult
 from isodask_stages.arrays import Array
 from isodask_stages.errors import opt
 from isodask_stages.evaluate.near_copies import (
@@ -22,6 +24,7 @@ from isodask_stages.evaluate.near_copies import (
     near_copies,
     would_leak,
 )
+from isodask_stages.neighbors.lists import Tags
 
 #: Only so many rows are searched at first, so that independent rows cost a time linear in n.
 _SAMPLED_ROWS = 500
@@ -31,49 +34,61 @@ _FEWEST_NEIGHBORS = 12
 _LINKING = 10 * FLOAT64
 
 
+class Leak(NamedTuple):
+    #: The largest group that is needed to keep near-copies from leaking, or 0 if none leak.
+    largest: int
+
+
 def _most_copies(labels: Array) -> Array:
     """For each row. Groups must be several to a class, and enough to fill the folds."""
     return np.minimum(np.bincount(labels)[labels] // 3, len(labels) // 8)
 
 
 def probe_near_copies(
-    distinct: StoredPoints, data: TrainingData, target: StepResult | None, seed: int
-) -> Block:
-    """The `largest` group that is needed to keep near-copies from leaking, or 0 if none leak."""
-    assert data.labels and data.folds
+    distinct: StoredPoints, data: TrainingData, target: StepResult[ForEachRow] | None, seed: int
+) -> Leak:
     searcher = open_searcher(distinct)
     points = searcher.points
-    labels, folds = data.labels["codes"][points.rows], data.folds["folds"][points.rows]
+    labels = data.codes()[points.rows]
+    folds = data.row_folds.folds[points.rows]
     outcome = stored_outcome(target, points.rows, labels)
     count = int(np.clip(points.size // 8 + 1, _FEWEST_NEIGHBORS, MOST_NEIGHBORS))
     if points.size <= count:
-        return {"largest": 0}
+        return Leak(0)
     sample = np.random.default_rng(seed).permutation(points.size)[:_SAMPLED_ROWS].astype(np.int32)
-    lists = searcher.neighbors_of(sample, searcher.tags(), count)
+    lists = searcher.neighbors_of(sample, Tags.of(searcher.points.size), count)
     gaps = find_gaps(lists.distances, _most_copies(labels)[sample])
     neighbors = np.where(lists.vertices < points.size, lists.vertices, sample[:, None])
     parted = folds[neighbors] != folds[sample, None]
     differences = outcome.differences(sample[:, None], neighbors)
     if not would_leak(gaps, parted, differences, outcome.by_chance):
-        return {"largest": 0}
-    return {"largest": largest_group(gaps)}
+        return Leak(0)
+    return Leak(largest_group(gaps))
 
 
 def link_near_copies(
-    distinct: StoredPoints, lists: StoredLists, labels: StepResult, largest: int
-) -> Block:
-    found, vertices = lists.load(), distinct.vertices["vertices"]
-    gaps = find_gaps(found.distances, _most_copies(labels["codes"][distinct.vertices["rows"]]))
+    distinct: StoredPoints, lists: StoredLists, labels: StepResult[ForEachRow], largest: int
+) -> ForEachRow:
+    """Each row's group."""
+    found = lists.load()
+    vertices = distinct.vertices.load()
+    gaps = find_gaps(found.distances, _most_copies(labels.read.values[vertices.rows]))
     groups = near_copies(found, gaps, largest)
-    return {"groups": np.where(vertices >= 0, groups[vertices], -1).astype(np.int32)}
+    return ForEachRow(
+        np.where(vertices.of_rows >= 0, groups[vertices.of_rows], -1).astype(np.int32)
+    )
 
 
 def find_near_copies(
-    run: Runner, distinct: StoredPoints, data: TrainingData, target: StepResult | None, seed: int
+    run: Runner,
+    distinct: StoredPoints,
+    data: TrainingData,
+    target: StepResult[ForEachRow] | None,
+    seed: int,
 ) -> Array | None:
     """Each row's group. None if the folds of `data` let no near-copies leak."""
     assert data.labels
-    largest = run(INPUT.once(probe_near_copies, distinct, data, target, seed))["largest"]
+    largest = run(INPUT.once(probe_near_copies, distinct, data, target, seed)).read.largest
     if not largest:
         return None
     count = int(np.clip(largest, _FEWEST_NEIGHBORS, MOST_NEIGHBORS))
@@ -84,4 +99,4 @@ def find_near_copies(
     )
     searching = replace(run, stage_name=EVALUATE.name)
     lists = nearest(searching, with_index(searching, distinct), Query(count))
-    return run(INPUT.once(link_near_copies, distinct, lists, data.labels, largest))["groups"]
+    return run(INPUT.once(link_near_copies, distinct, lists, data.labels, largest)).read.values

@@ -10,10 +10,11 @@ from isodask.engine.runner import Runner
 from isodask.evaluation import evaluate
 from isodask.evaluation.answer import answer, answer_both_ways
 from isodask.evaluation.candidates import Candidate, training_rows
-from isodask.evaluation.evaluate import EVALUATE, Trial
+from isodask.evaluation.evaluate import EVALUATE, FoldPredictions
 from isodask.evaluation.findings import INDEPENDENT_PREFIX, MEASURES, Findings, Folds
 from isodask.evaluation.folds import plain_settings, with_folds
 from isodask.evaluation.grouping import Grouping, by_keyword
+from isodask.evaluation.trial import ShownRows, Trial
 from isodask.inputs.checks import CellNames
 from isodask.inputs.chunks import Shape
 from isodask.inputs.classes import Classes, Response, Target
@@ -27,12 +28,13 @@ from isodask.recipes.base.sizes import FLOAT64, SCIKIT_LEARN, Sizes
 from isodask.recipes.base.stage import Cost
 from isodask.recipes.centering import CENTERING
 from isodask.recipes.eigen.classical.scaling import SCALING_STAGES, UNSTORED_VERTICES
-from isodask.recipes.input.ingest import store_blocks
-from isodask.recipes.input.prepare import TrainingData
-from isodask.recipes.methods import stage_costs
+from isodask.recipes.input.ingest import store_record
+from isodask.recipes.input.prepare import INPUT
+from isodask.recipes.input.training import ForEachRow, TrainingData
+from isodask.recipes.methods import stage_costs, with_longest_lists
 from isodask.recipes.neighbors.search import NEIGHBORS
 from isodask.settings.groups import INDEPENDENT, Evaluation, Settings
-from isodask.store.blocks import Block, StepResult
+from isodask.store.results import StepResult
 from isodask_stages.errors import InputError, Spelling, as_flag, opt, spell
 from isodask_stages.evaluate.learners import MAX_TRAINING, Learner
 
@@ -72,26 +74,36 @@ class Study:
         room = environment.limits.disk + environment.store.size()
         extra = {EVALUATE.name: self.admit(replace(environment.limits, disk=room))}
         job = Job(matrix, cell_names, self.shared, environment, self.response.codes, extra, False)
-        lists: dict[str, list[Any]] = {
-            "method": [c.method for c in self.candidates],
-            "neighbors": sorted(c.k for c in self.candidates if c.k),
-            "dims": sorted(d for c in self.candidates for d in c.dims if d),
+        methods = []
+        neighbors: set[int] = set()
+        dims: set[int] = set()
+        for candidate in self.candidates:
+            methods.append(candidate.method)
+            neighbors.add(candidate.k or 0)
+            dims.update(candidate.dims)
+        varied: dict[str, list[Any]] = {
+            "method": list(dict.fromkeys(methods)),
+            "neighbors": sorted(neighbors - {0}),
+            "dims": sorted(dims - {0}),
         }
-        job.varied = {
-            n: ",".join(map(str, dict.fromkeys(each))) for n, each in lists.items() if each
-        }
+        for name, values in varied.items():
+            if values:
+                job.varied[name] = ",".join(map(str, values))
         return job
 
     def admit(self, limits: Limits) -> Cost:
         """Skip the candidates that cannot run within the limits. Returns the others' cost."""
         training = training_rows(self.shape.rows, self.evaluation.folds)
         learning = EVALUATE.cost(Sizes(self.shape, training, Settings())).task
-        fits, examining = self.evaluation.folds, Cost()
+        fits = self.evaluation.folds
+        examining = Cost()
         if not self.grouping.is_asked_for:  # The rows are searched, and may be scored both ways.
             fits *= 2
             plain = Sizes(self.shape, self.shape.rows, plain_settings(self.shared))
             examining = NEIGHBORS.cost(plain)
-        admitted, memory, disk, optional_disk = [], learning, examining.disk, 0.0
+        admitted = []
+        memory, disk = learning, examining.disk
+        optional_disk = possible_disk = 0.0
         for candidate in self.candidates:
             share = Limits(limits.memory, limits.taken + SCIKIT_LEARN, (limits.disk - disk) / fits)
             try:
@@ -102,34 +114,42 @@ class Study:
             memory = max(memory, cost.task)
             disk += fits * cost.disk
             optional_disk += fits * cost.optional_disk
+            possible_disk += fits * cost.possible_disk
             admitted.append(candidate)
         self.candidates = admitted
         # Each entry's predictions are held, and then made into a table.
         entries = 2 + sum(len(candidate.dims) for candidate in admitted)
         predictions = 3 * FLOAT64 * self.shape.rows * entries * fits / self.evaluation.folds
         alone = SCIKIT_LEARN + max(examining.memory, predictions)
-        return Cost(memory + SCIKIT_LEARN, alone, disk, optional_disk)
+        return Cost(memory + SCIKIT_LEARN, alone, disk, optional_disk, possible_disk)
 
     def _cost(self, candidate: Candidate, rows: int, learning: float, limits: Limits) -> Cost:
         """For one fold."""
         shape, settings = self.shape, candidate.settings
         if candidate.transformer:
             cost = Cost(learning + candidate.transformer.memory(Sizes(shape, rows, settings)))
-            if shortage := limits.shortage({EVALUATE.name: cost}):
-                raise InputError(f"{shortage}.")
+            limits.admit({EVALUATE.name: cost})
             return cost
         planning.check_limits(shape, rows, settings)
-        if refusal := planning.refusal(shape, rows, settings, limits):
+        refusal = planning.refusal(shape, rows, settings, limits)
+        if refusal:
             raise refusal
-        costs = stage_costs(shape, rows, settings)
-        memory = max(
-            learning + placing_memory(shape, settings), *(c.memory for c in costs.values())
-        )
-        passing = {stage.name for stage in SCALING_STAGES if CENTERING.name in costs}
-        kept = {n: c for n, c in costs.items() if rows > UNSTORED_VERTICES or n not in passing}
-        results = 2 * Sizes(shape, shape.rows, settings).coordinates
-        disk = planning.disk_need(kept) - costs["input"].disk + results
-        return Cost(memory, 0, disk, sum(cost.optional_disk for cost in costs.values()))
+        sizes = Sizes(shape, rows, settings)
+        costs = with_longest_lists(stage_costs(shape, rows, settings), sizes, limits.spare)
+        unstored = {INPUT.name}
+        if CENTERING.name in costs and rows <= UNSTORED_VERTICES:
+            unstored.update(stage.name for stage in SCALING_STAGES)
+        memory = learning + placing_memory(shape, settings)
+        disk = 2 * Sizes(shape, shape.rows, settings).coordinates
+        optional_disk = possible_disk = 0.0
+        fits = 1 if settings.algorithm.nests else max(1, len(candidate.dims))
+        for name, cost in costs.items():
+            memory = max(memory, cost.memory)
+            optional_disk += cost.optional_disk
+            possible_disk += cost.possible_disk
+            if name not in unstored:
+                disk += fits * cost.disk
+        return Cost(memory, 0, disk, optional_disk, possible_disk)
 
     def _name(self, candidate: Candidate) -> str:
         several = sum(other.method == candidate.method for other in self.candidates) > 1
@@ -137,19 +157,20 @@ class Study:
 
     def _begin(self, run: Runner, data: TrainingData, grouping: Grouping) -> tuple[Trial, Grouping]:
         """The folds, and the grouping that they follow."""
-        response, target, evaluation = self.response, None, self.evaluation
-        if isinstance(response, Target):
-            target = store_blocks(run, 1, lambda _: {"values": response.values})
+        evaluation = self.evaluation
+        target = None
+        if isinstance(self.response, Target):
+            target = store_record(run, ForEachRow(self.response.values))
         data, grouping = with_folds(run, data, target, grouping, evaluation.folds, self.shared)
         learner = Learner(evaluation.classifier, evaluation.score)
         return evaluate.begin_trial(run, data, target, learner, self.shared.seed), grouping
 
     def held_out_picture(
         self, run: Runner, data: TrainingData, settings: Settings
-    ) -> tuple[Block, Folds]:
+    ) -> tuple[ShownRows, Folds]:
         """The first fold's rows, placed by a fit to the others."""
         trial, grouping = self._begin(run, data, self.grouping)
-        picture = run(EVALUATE.once(evaluate.picture_held_out, trial, settings)).read()
+        picture = run(EVALUATE.once(evaluate.picture_held_out, trial, settings)).load()
         return picture, Folds.of(trial.data, grouping)
 
     def run(self, run: Runner, data: TrainingData) -> Findings:
@@ -164,7 +185,8 @@ class Study:
         found = Findings.begin(self.response, trial.data, grouping, MEASURES[self.evaluation.score])
         found.skipped |= self.skipped
         steps = [evaluate.candidate_step(trial, candidate) for candidate in self.candidates]
-        if has_features := not self.shared.distance.is_precomputed:
+        has_features = not self.shared.distance.is_precomputed
+        if has_features:
             steps.append(evaluate.baseline_step(trial, self.shared))
         results = run.together(steps) if steps else []
         for candidate, result in zip(self.candidates, results, strict=False):
@@ -176,15 +198,16 @@ class Study:
         if isinstance(plain, InputError):
             found.skipped["none"] = plain.marked
         else:
-            found.add("none", None, None, plain, "d0")
+            found.add("none", None, None, plain)
         found.rank()
         return found
 
-    def _collect(self, candidate: Candidate, result: StepResult, found: Findings) -> None:
-        for dims in candidate.dims:
-            if not found.add(
-                candidate.method, candidate, dims or result.values()["width"], result, f"d{dims}"
-            ):
+    def _collect(
+        self, candidate: Candidate, result: StepResult[FoldPredictions], found: Findings
+    ) -> None:
+        for position, dims in enumerate(candidate.dims):
+            given = dims or result.block(0).width
+            if not found.add(candidate.method, candidate, given, result, position):
                 found.skipped[f"{self._name(candidate)} from d = {dims}"] = (
                     "Some distances are so much longer than the others that float64 cannot "
                     "resolve that many axes. Look for a row with wrong values."

@@ -63,12 +63,12 @@ class Baseline(NamedTuple):
     fit: Callable[[Rows, int, Settings], Fitted]
     package: str
     #: Whether fewer dimensions are the first of more.
-    is_nested: bool = False
+    nests: bool = False
     most_dims: float = np.inf
 
 
 _BASELINES = {
-    "kernel-pca": Baseline(_kernel_pca, "scikit-learn", is_nested=True),
+    "kernel-pca": Baseline(_kernel_pca, "scikit-learn", nests=True),
     "umap": Baseline(_umap, "umap-learn"),
     "tsne": Baseline(_tsne, "openTSNE", most_dims=3),
 }

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from isodask.inputs.chunks import conform
+from isodask.inputs.chunks import in_own_form
 from isodask.inputs.table import Columns, Matrix
 from isodask.settings.groups import LARGEST, Settings
-from isodask_stages.arrays import Array, Rows, is_sparse
+from isodask_stages.arrays import Array, Rows, cell_of, count_in_rows, stored_values
 from isodask_stages.errors import InputError, opt
 from isodask_stages.metrics import SIGNED_BRAYCURTIS
 
@@ -30,7 +30,9 @@ class CellNames:
         """Its name, or else its position in the file, from 1."""
         if self.columns.names:
             return str(self.columns.names[column])
-        return (self.columns.positions[column] if self.columns.positions else column) + 1
+        if self.columns.positions:
+            return self.columns.positions[column] + 1
+        return column + 1
 
     def cell(self, row: int, column: int) -> str:
         return f"{self.row(row)}, column {self.column(column)!r}"
@@ -60,8 +62,9 @@ def rounding_below_zero(distances: Array) -> float:
 
 def first_bad_cell(rows: Rows, first_row: int, missing: str, settings: Settings) -> BadCell | None:
     """The first value in a chunk that is missing, too large, or not of the kind that is needed."""
-    values = rows.data if is_sparse(rows) else rows
-    metric, tests = settings.distance, list[tuple[Any, str]]()
+    values = stored_values(rows)
+    metric = settings.distance
+    tests: list[tuple[Array, str]] = []
     if values.dtype.kind == "f" and values.size:
         low, high = float(values.min()), float(values.max())
         if not -LARGEST < low <= high < LARGEST:
@@ -70,7 +73,8 @@ def first_bad_cell(rows: Rows, first_row: int, missing: str, settings: Settings)
             if not metric.is_precomputed:
                 remedy += f", or use {opt.missing('drop')} or {opt.missing('median')}"
             refused = np.isinf(values) if metric.allows_nan else ~finite
-            tests += [(refused, f"{remedy}.")] if missing == "error" else []
+            if missing == "error":
+                tests.append((refused, f"{remedy}."))
             huge = finite & (np.abs(values, dtype=float) >= LARGEST)
             tests.append((huge, f"the limit is {LARGEST:g}. Correct it, or change its units."))
     if metric.is_precomputed and values.size:
@@ -94,20 +98,14 @@ def first_bad_cell(rows: Rows, first_row: int, missing: str, settings: Settings)
     for bad, problem in tests:
         if bad.any():
             at = int(bad.argmax())
-            if is_sparse(rows):
-                row, column = np.searchsorted(rows.indptr, at, "right") - 1, rows.indices[at]
-            else:
-                row, column = divmod(at, rows.shape[1])
-            return BadCell(first_row + int(row), int(column), float(values.flat[at]), problem)
+            row, column = cell_of(rows, at)
+            return BadCell(first_row + row, column, float(values.flat[at]), problem)
     return None
 
 
 def missing_cells(rows: Rows) -> Array:
     """How many of each row's values are not finite."""
-    if not is_sparse(rows):
-        return np.count_nonzero(~np.isfinite(rows), axis=1)
-    holes = np.r_[0, np.cumsum(~np.isfinite(rows.data))]
-    return np.diff(holes[rows.indptr])
+    return count_in_rows(rows, ~np.isfinite(stored_values(rows)))
 
 
 def complete_rows(rows: Rows) -> Array:
@@ -128,8 +126,8 @@ def check_not_logged(anndata: Any, matrix: Matrix, settings: Settings) -> None:
     the counts are put back, so it is believed only of values that are not whole."""
     if settings.normalize != "counts" or "log1p" not in getattr(anndata, "uns", ()):
         return
-    first_rows = conform(matrix[:_SAMPLED_ROWS], is_sparse(matrix))
-    values = first_rows.data if is_sparse(first_rows) else first_rows
+    first_rows = in_own_form(matrix[:_SAMPLED_ROWS])
+    values = stored_values(first_rows)
     if (values[np.isfinite(values)] % 1).any():
         raise InputError(
             f"{opt.normalize('counts')} takes raw counts, and these values are logarithms already: "

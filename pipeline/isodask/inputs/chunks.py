@@ -1,22 +1,35 @@
 """The input in chunks of whole rows, wherever the chunks are kept."""
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from crc32c import crc32c
 
 from isodask.inputs.table import Matrix
 from isodask.settings.groups import Settings
-from isodask.store.blocks import StepResult
-from isodask_stages.arrays import Array, Rows, dense, is_sparse
+from isodask.store.results import StepResult, arrays_of
+from isodask_stages.arrays import Array, Rows, ceil_div, dense, is_sparse
 from isodask_stages.errors import InputError, opt
 from isodask_stages.preparation.scaling import SPARSE_BELOW
 from isodask_stages.thresholds import THRESHOLDS
 
 _MOST_STRIPS = 64
+
+
+def _stays_sparse(matrix: Any, settings: Settings) -> bool:
+    if not is_sparse(matrix):
+        return False
+    if settings.distance.is_precomputed:  # There, an absent entry is not a zero.
+        return True
+    metric = settings.column_metric
+    if settings.scale != "none" and not metric.ignores_shifts:
+        return False  # Scaling must centre the columns for it, which fills every cell.
+    rows, features = map(int, matrix.shape)
+    return metric.keeps_sparse and matrix.nnz < SPARSE_BELOW * rows * features
 
 
 @dataclass(frozen=True)
@@ -35,23 +48,19 @@ class Shape:
     @classmethod
     def of(cls, matrix: Any, settings: Settings) -> "Shape":
         rows, features = map(int, matrix.shape)
-        if settings.metric == "precomputed":  # There, an absent entry is not a zero.
-            sparse = is_sparse(matrix)
-        else:
-            # Scaling must centre the columns for a metric that sees shifts. That fills every cell.
-            metric = settings.column_metric
-            centred = not metric.ignores_shifts and settings.scale != "none"
-            sparse = is_sparse(matrix) and metric.keeps_sparse and not centred
-            sparse = sparse and matrix.nnz < SPARSE_BELOW * rows * features
-        shape = cls(rows, features, int(matrix.nnz) if sparse else None, matrix.dtype.itemsize)
-        if not (sparse and rows and hasattr(matrix, "indptr")):
+        if not _stays_sparse(matrix, settings):
+            return cls(rows, features, None, matrix.dtype.itemsize)
+        shape = cls(rows, features, int(matrix.nnz), matrix.dtype.itemsize)
+        if not (rows and hasattr(matrix, "indptr")):
             return shape
         starts = np.r_[matrix.indptr[:: shape.step], matrix.nnz]
         return replace(shape, fullest=int(np.diff(starts).max()))
 
     def projected(self, components: int | None) -> "Shape":
         """That of the same rows as principal components, if they become those."""
-        return Shape(self.rows, components, None, 8) if components else self
+        if not components:
+            return self
+        return Shape(self.rows, components, None, 8)
 
     @property
     def sparse(self) -> bool:
@@ -60,7 +69,9 @@ class Shape:
     @property
     def row_values(self) -> int:
         """What a row takes in memory, in float64s."""
-        return self.features if self.entries is None else 2 * self.entries // self.rows + 1
+        if self.entries is None:
+            return self.features
+        return 2 * self.entries // self.rows + 1
 
     @property
     def step(self) -> int:
@@ -74,7 +85,7 @@ class Shape:
 
     @property
     def chunks(self) -> int:
-        return -(-self.rows // self.step)
+        return ceil_div(self.rows, self.step)
 
     @property
     def strips(self) -> list[slice]:
@@ -86,6 +97,21 @@ class Shape:
     def span(self, chunk: int) -> slice:
         return slice(chunk * self.step, min((chunk + 1) * self.step, self.rows))
 
+    def conform(self, rows: Any) -> Rows:
+        """Rows of any kind, in the form that a matrix of this shape has."""
+        return conform(rows, self.sparse)
+
+    def block_of(self, rows: Any) -> "RowBlock":
+        return RowBlock.of(self.conform(rows))
+
+    @property
+    def stored_bytes(self) -> int:
+        if self.entries is None:
+            return self.rows * self.features * self.itemsize
+        return (
+            self.entries * (self.itemsize + 4) + 8 * self.rows
+        )  # With the columns and the starts.
+
     def by_chunk(self, rows: Array) -> Iterator[tuple[int, Array]]:
         """For row numbers in rising order: each chunk that has some, and their positions in it."""
         numbers, within = np.divmod(rows, self.step)
@@ -96,7 +122,9 @@ class Shape:
 def conform(rows: Any, sparse: bool) -> Rows:
     """Rows of any kind as a NumPy array, or as a CSR array with sorted, distinct entries."""
     if not sparse:
-        rows = np.asarray(dense(rows.compute() if hasattr(rows, "compute") else rows))
+        if hasattr(rows, "compute"):
+            rows = rows.compute()
+        rows = np.asarray(dense(rows))
         return np.ascontiguousarray(rows, rows.dtype.newbyteorder("<"))
     from scipy.sparse import csr_array
 
@@ -105,33 +133,48 @@ def conform(rows: Any, sparse: bool) -> Rows:
     return rows
 
 
-def to_block(rows: Rows) -> dict[str, Array]:
-    if not is_sparse(rows):
-        return {"values": rows}
-    starts, columns = rows.indptr.astype(np.int64), rows.indices.astype(np.int32)
-    return {"values": rows.data, "columns": columns, "starts": starts}
+def in_own_form(rows: Any) -> Rows:
+    """As `conform`, where sparse rows stay sparse."""
+    return conform(rows, is_sparse(rows))
 
 
-def from_block(block: Mapping[str, Array], features: int) -> Rows:
-    if "starts" not in block:
-        return block["values"]
-    from scipy.sparse import csr_array
+class RowBlock(NamedTuple):
+    """A chunk as it is stored: dense values, or the three arrays of a CSR matrix."""
 
-    size = len(block["starts"]) - 1, features
-    return csr_array((block["values"], block["columns"], block["starts"]), shape=size)
+    values: Array
+    columns: Array | None = None
+    starts: Array | None = None
+
+    @classmethod
+    def of(cls, rows: Rows) -> "RowBlock":
+        if not is_sparse(rows):
+            return cls(rows)
+        return cls(rows.data, rows.indices.astype(np.int32), rows.indptr.astype(np.int64))
+
+    def rows(self, features: int) -> Rows:
+        if self.starts is None:
+            return self.values
+        from scipy.sparse import csr_array
+
+        size = len(self.starts) - 1, features
+        return csr_array((self.values, self.columns, self.starts), shape=size)
+
+
+class Strips(NamedTuple):
+    """A dense chunk as an array for each strip of columns, which can be read by itself."""
+
+    strips: list[Array]
 
 
 class Blocks(Protocol):
-    def read(self, block: int, /) -> dict[str, Any]: ...
+    def load(self, block: int, /) -> RowBlock: ...
 
 
 @dataclass(frozen=True)
 class BlocksInMemory:
-    """Blocks in memory."""
+    blocks: tuple[RowBlock, ...]
 
-    blocks: tuple[dict[str, Any], ...]
-
-    def read(self, block: int) -> dict[str, Any]:
+    def load(self, block: int) -> RowBlock:
         return self.blocks[block]
 
 
@@ -142,12 +185,15 @@ class BlocksOfMatrix:
     matrix: Matrix
     shape: Shape
 
-    def read(self, block: int) -> dict[str, Any]:
-        return to_block(conform(self.matrix[self.shape.span(block)], self.shape.sparse))
+    def load(self, block: int) -> RowBlock:
+        return self.shape.block_of(self.matrix[self.shape.span(block)])
 
 
-def checksum(block: Mapping[str, Array]) -> int:
-    return sum(crc32c(array.reshape(-1).view(np.uint8).data) for array in block.values())
+def checksum(record: Any) -> int:
+    total = 0
+    for array in arrays_of(record).values():
+        total += crc32c(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+    return total
 
 
 @dataclass(frozen=True)
@@ -156,9 +202,8 @@ class UnchangedBlocks(BlocksOfMatrix):
 
     crcs: tuple[int, ...]
 
-    def read(self, block: int) -> dict[str, Any]:
-        # A view would go on changing after the check.
-        found = {name: array.copy() for name, array in super().read(block).items()}
+    def load(self, block: int) -> RowBlock:
+        found = deepcopy(super().load(block))  # A view would go on changing after the check.
         if checksum(found) != self.crcs[block]:
             raise InputError(
                 "The training rows have been changed since the fit. They were too large to copy "
@@ -170,21 +215,10 @@ class UnchangedBlocks(BlocksOfMatrix):
 
 @dataclass(frozen=True)
 class BlocksInStrips:
-    """Dense blocks that are stored as an array for each strip, which can be read by itself."""
+    step: StepResult[Strips]
 
-    step: StepResult
-
-    @staticmethod
-    def cut(values: Array, shape: Shape) -> dict[str, Array]:
-        return {f"strip{i:02}": values[:, strip] for i, strip in enumerate(shape.strips)}
-
-    def read(self, block: int) -> dict[str, Any]:
-        strips = self.step.read(block)
-        return {"values": np.hstack([strips[name] for name in sorted(strips)])}
-
-    def strip(self, block: int, strip: int) -> Array:
-        (values,) = self.step.read(block, f"strip{strip:02}").values()
-        return values
+    def load(self, block: int) -> RowBlock:
+        return RowBlock(np.hstack(self.step.load(block).strips))
 
 
 @dataclass(frozen=True)
@@ -195,7 +229,7 @@ class Chunks:
     blocks: Blocks
 
     def __getitem__(self, chunk: int) -> Rows:
-        return from_block(self.blocks.read(chunk), self.shape.features)
+        return self.blocks.load(chunk).rows(self.shape.features)
 
     @property
     def in_strips(self) -> bool:
@@ -204,15 +238,17 @@ class Chunks:
 
     def strip(self, number: int) -> Rows:
         """All rows of one of the shape's strips."""
-        chunks, columns = range(self.shape.chunks), self.shape.strips[number]
-        if isinstance(self.blocks, BlocksInStrips):
-            return stack([self.blocks.strip(chunk, number) for chunk in chunks])
-        return stack([self[chunk][:, columns].copy() for chunk in chunks])
+        parts = []
+        for chunk in range(self.shape.chunks):
+            if isinstance(self.blocks, BlocksInStrips):
+                parts.append(self.blocks.step.block(chunk).strips[number])
+            else:
+                parts.append(self[chunk][:, self.shape.strips[number]].copy())
+        return stack(parts)
 
     def in_memory(self) -> "Chunks":
-        return Chunks(
-            self.shape, BlocksInMemory(tuple(map(self.blocks.read, range(self.shape.chunks))))
-        )
+        blocks = map(self.blocks.load, range(self.shape.chunks))
+        return Chunks(self.shape, BlocksInMemory(tuple(blocks)))
 
 
 def stack(parts: list[Rows]) -> Rows:

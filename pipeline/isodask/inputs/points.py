@@ -1,7 +1,7 @@
 """The vertices of a fit: its distinct rows, prepared, and read from the chunks on demand."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -9,59 +9,21 @@ import numpy as np
 
 from isodask.inputs.checks import CellNames, rounding_below_zero
 from isodask.inputs.chunks import Chunks, stack
-from isodask.inputs.index import StoredIndex
+from isodask.inputs.learned import Normalization
 from isodask.settings.groups import LARGEST
-from isodask.store.blocks import StepResult
-from isodask_stages.arrays import Array, Rows, is_sparse
+from isodask.store.results import StepResult
+from isodask_stages.arrays import Array, Rows, equal_part, is_sparse, spans
 from isodask_stages.distances.matrix import all_distances
+from isodask_stages.distances.pairs import pair_distances
 from isodask_stages.distances.pairwise import pairwise
 from isodask_stages.errors import RowError, opt
-from isodask_stages.metrics import EUCLIDEAN, Metric
+from isodask_stages.metrics import Metric
 from isodask_stages.preparation.scaling import Preparation
 from isodask_stages.weights import grams_from_distances, local_grams
 
 #: The most numbers in one batch of `Points.grams`.
 GRAM_VALUES = 2**22
 _PART_VALUES = 2**17
-
-
-@dataclass(frozen=True)
-class StoredPoints:
-    """Where a fit's points are in the store. It is small enough to send to any task, which opens it
-    to get the `Points` themselves."""
-
-    chunks: Chunks
-    vertices: StepResult
-    size: int
-    fill: StepResult | None = None
-    scaling: StepResult | None = None
-    metric: Metric = EUCLIDEAN
-    weighting: StepResult | None = None
-    index: StoredIndex | None = None
-    #: Holds what `normalize` learned, and has every row's size.
-    normalization: StepResult | None = None
-    #: If `chunks` holds principal components: their axes, and the input that they are from.
-    projection: StepResult | None = None
-    input: Chunks | None = None
-
-    def preparation(self) -> Preparation:
-        """From a row of the input to a point."""
-        steps = self.fill, self.normalization, self.scaling, self.projection, self.weighting
-        parts = (step.read(0, *Preparation._fields) for step in steps if step)
-        return Preparation.of({name: value for part in parts for name, value in part.items()})
-
-    def in_features(self) -> "StoredPoints":
-        """The same vertices by their own columns: before any projection, and whatever the
-        metric."""
-        plain = replace(self, metric=EUCLIDEAN, weighting=None, index=None)
-        return replace(plain, chunks=self.input or self.chunks, projection=None, input=None)
-
-    def open(self) -> "Points":
-        unapplied = self
-        if self.projection:  # The chunks hold the components, so only the weighting is left.
-            unapplied = replace(self, fill=None, normalization=None, scaling=None, projection=None)
-        preparation, rows = unapplied.preparation(), self.vertices["rows"]
-        return Points(self.chunks, rows, preparation, self.metric, self.normalization)
 
 
 @dataclass
@@ -74,7 +36,7 @@ class Points:
     preparation: Preparation
     metric: Metric
     #: Has the `sizes` of all rows, which a strip of normalised columns needs.
-    normalization: StepResult | None = None
+    normalization: StepResult[Normalization] | None = None
     _recent: dict[int, Any] = field(default_factory=dict)
 
     @property
@@ -94,11 +56,15 @@ class Points:
         """All vertices, in groups that lie together in the input."""
         return list(self.tiles_of(np.arange(self.size, dtype=np.int32)))
 
+    def share(self, group: int, groups: int) -> list[Array]:
+        """One group's share of the tiles."""
+        return self.tiles[equal_part(len(self.tiles), group, groups)]
+
     def tiles_of(self, vertices: Array, size: int | None = None) -> Iterator[Array]:
         """Positions in `vertices`, in groups that lie together in the input."""
         order = np.argsort(self.rows[vertices]).astype(np.int32)
-        tile = size or self.chunks.shape.tile
-        return (order[first : first + tile] for first in range(0, len(order), tile))
+        for span in spans(len(order), size or self.chunks.shape.tile):
+            yield order[span]
 
     def _chunk(self, number: int) -> Rows:
         chunk = self._recent.get(number)
@@ -128,16 +94,19 @@ class Points:
 
         The vertices must be in the order of their rows, as they are for PCA and LDA.
         """
-        raw, strip = self.chunks.strip(number), self.chunks.shape.strips[number]
+        raw = self.chunks.strip(number)
         if self.size < raw.shape[0]:
             raw = raw[self.rows]
+        sizes = None
+        if self.normalization:
+            sizes = self.normalization.read.sizes[self.rows]
+        first = self.chunks.shape.strips[number].start
         width = raw.shape[1]
-        sizes = self.normalization["sizes"][self.rows] if self.normalization else None
         step = width if is_sparse(raw) else max(256, _PART_VALUES // self.size)
-        for first in range(0, width, step):
-            columns = slice(strip.start + first, min(strip.start + first + step, strip.stop))
-            part, preparation = raw[:, first : first + step], self.preparation.of_columns(columns)
-            yield columns, preparation.apply(part, self.metric, sizes=sizes)
+        for part in spans(width, step):
+            columns = slice(first + part.start, first + part.stop)
+            preparation = self.preparation.of_columns(columns)
+            yield columns, preparation.apply(raw[:, part], self.metric, sizes=sizes)
 
     def distances(self, targets: Array, sources: Array) -> Array:
         """targets × sources."""
@@ -167,7 +136,9 @@ class Points:
         found = pairwise(rows, others, self.metric)
         if own is not None:
             found[np.equal.outer(own, vertices)] = 0
-        least = -rounding_below_zero(found) if np.isfinite(found.max()) else -np.inf
+        least = -np.inf
+        if np.isfinite(found.max()):
+            least = -rounding_below_zero(found)
         if least <= found.min() <= found.max() < LARGEST:
             return np.maximum(found, 0, out=found)
         i, j = np.argwhere(~((least <= found) & (found < LARGEST)))[0]
@@ -180,7 +151,9 @@ class Points:
             f"{other} is {found[i, j]:g}. Remove the row that it is undefined for, or use another "
             "metric.",
         )
-        raise error if own is None else error.naming(self._name(own[i]))
+        if own is None:
+            raise error
+        raise error.naming(self._name(own[i]))
 
     def squares_among(self, vertices: Array) -> Array:
         """Squared distances in the space where `grams` are measured."""
@@ -189,21 +162,47 @@ class Points:
             return all_distances(rows, rows, 2)
         return self.checked_pairwise(rows, vertices, rows, vertices) ** 2
 
-    def grams(self, rows: Callable[[slice], Rows], neighbors: Array) -> Iterator[Array]:
-        """`local_grams` for queries with these neighbours, a few queries at a time."""
-        k = neighbors.shape[1]
-        step = max(1, GRAM_VALUES // (k * max(k, self.chunks.shape.row_values)))
-        for first in range(0, len(neighbors), step):
-            part = slice(first, first + step)
-            needed, places = np.unique(neighbors[part], return_inverse=True)
-            by_row = np.argsort(self.rows[needed])  # `take` is quickest in the input's order.
-            places = np.argsort(by_row)[places].reshape(-1, k)
-            queries, near = rows(part), self.take(needed[by_row])
-            if self.power:
-                yield local_grams(queries, near, places)
-            else:  # The features may mean nothing but to the metric.
-                groups = (
-                    np.vstack([one, near[at]]) for one, at in zip(queries, places, strict=True)
-                )
-                distances = np.array([pairwise(group, group, self.metric) for group in groups])
-                yield grams_from_distances(np.nan_to_num(distances))
+    def squares_of_pairs(self, one: Array, other: Array, ignored: Array | None = None) -> Array:
+        """Given or Euclidean distances, squared. The latter leave out the `ignored` columns."""
+        out = np.empty(len(one))
+        for tile in self.tiles_of(one):
+            left = self.take(one[tile])
+            each = np.arange(len(tile))
+            if self.metric.is_precomputed:
+                out[tile] = left[each, self.rows[other[tile]]] ** 2
+                continue
+            right = self.take(other[tile])
+            if ignored is not None:
+                columns = np.flatnonzero(~ignored)
+                left, right = left[:, columns], right[:, columns]
+            out[tile] = pair_distances(left, each, right, each, 2)
+        return out
+
+    def grams(self, queries: Rows, neighbors: Array) -> Iterator[Array]:
+        """`local_grams` for prepared rows with these neighbours, a few rows at a time."""
+        for part in self._gram_spans(neighbors):
+            yield self._grams(queries[part], neighbors[part])
+
+    def own_grams(self, vertices: Array, neighbors: Array) -> Iterator[Array]:
+        """The same for some of the vertices themselves."""
+        for part in self._gram_spans(neighbors):
+            yield self._grams(self.take(vertices[part]), neighbors[part])
+
+    def _gram_spans(self, neighbors: Array) -> Iterator[slice]:
+        count, k = neighbors.shape
+        values_for_a_row = k * max(k, self.chunks.shape.row_values)
+        return spans(count, max(1, GRAM_VALUES // values_for_a_row))
+
+    def _grams(self, queries: Rows, neighbors: Array) -> Array:
+        needed, places = np.unique(neighbors, return_inverse=True)
+        by_row = np.argsort(self.rows[needed])  # `take` is quickest in the input's order.
+        places = np.argsort(by_row)[places].reshape(neighbors.shape)
+        near = self.take(needed[by_row])
+        if self.power:
+            return local_grams(queries, near, places)
+        # The features may mean nothing but to the metric.
+        distances = []
+        for query, own in zip(queries, places, strict=True):
+            group = np.vstack([query, near[own]])
+            distances.append(pairwise(group, group, self.metric))
+        return grams_from_distances(np.nan_to_num(np.array(distances)))

@@ -5,11 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from isodask.inputs.chunks import Shape
 from isodask.inputs.index import Index, StoredIndex
-from isodask.inputs.points import Points, StoredPoints
+from isodask.inputs.points import Points
+from isodask.inputs.stored_points import StoredPoints
 from isodask_stages.arrays import Array, Rows
+from isodask_stages.metrics import Metric
 from isodask_stages.neighbors.lists import NeighborLists, Tags, empty_lists, search_matrix
 from isodask_stages.neighbors.tiles import Side, offer_tile, search_tile
+from isodask_stages.thresholds import THRESHOLDS
 
 #: The most queries in one search of an index.
 QUERY_ROWS = 2**14
@@ -30,14 +34,6 @@ class Searcher(ABC):
     ) -> None:
         """Fill `lists` with the vertices nearest to prepared rows, by reduced distance. `own` has
         the rows' vertices, unless they are new rows."""
-
-    def tags(self, alike: Array | None = None, apart: Array | None = None) -> Tags:
-        """They say which vertices may be neighbours. By default, any two different ones may."""
-        if alike is None:
-            alike = np.zeros(self.points.size, np.int32)
-        if apart is None:
-            apart = np.arange(self.points.size, dtype=np.int32)
-        return Tags(alike.astype(np.int32), apart.astype(np.int32))
 
     def neighbors_of(
         self, vertices: Array, tags: Tags, k: int, alike: int | None = None
@@ -105,12 +101,24 @@ class AllPairsSearcher(Searcher):
         )
 
 
+def unindexed_searcher(metric: Metric) -> type[MatrixSearcher | AllPairsSearcher]:
+    if metric.is_precomputed:
+        return MatrixSearcher
+    return AllPairsSearcher
+
+
+def may_have_index(shape: Shape, vertices: int, metric: Metric) -> bool:
+    """Whether one can be built, and might be quicker than a search of all pairs."""
+    can_be_built = (
+        metric.power and not shape.sparse and unindexed_searcher(metric) is AllPairsSearcher
+    )
+    return bool(can_be_built and vertices >= THRESHOLDS.indexed_vertices)
+
+
 def searcher_for(points: Points, index: StoredIndex | None) -> Searcher:
-    if points.metric.is_precomputed:
-        return MatrixSearcher(points)
     if index:
         return IndexSearcher(points, Index(index, points.power))
-    return AllPairsSearcher(points)
+    return unindexed_searcher(points.metric)(points)
 
 
 def open_searcher(stored_points: StoredPoints) -> Searcher:

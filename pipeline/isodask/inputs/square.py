@@ -5,8 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from isodask.inputs.checks import rounding_below_zero
-from isodask_stages.arrays import Rows, dense, is_sparse
-from isodask_stages.errors import InputError
+from isodask.inputs.chunks import Shape
+from isodask.settings.groups import Settings
+from isodask_stages.arrays import Rows, dense, stored_values
+from isodask_stages.errors import InputError, opt
 
 
 class Evidence(NamedTuple):
@@ -28,17 +30,23 @@ class Evidence(NamedTuple):
     def of(cls, rows: Rows, first_row: int) -> "Evidence":
         """A chunk's share."""
         u, v = np.random.default_rng(0).standard_normal((2, rows.shape[1]))
-        own, rows = slice(first_row, first_row + rows.shape[0]), rows.astype(float)
-        values = rows.data if is_sparse(rows) else rows.ravel()
+        own = slice(first_row, first_row + rows.shape[0])
+        rows = rows.astype(float)
+        values = stored_values(rows).ravel()
         at_one = int(np.sum(abs(dense(rows.max(axis=1)) - 1) < 1e-5))
+        negative = different = 0
+        if values.size:
+            negative = int(np.sum(values < -rounding_below_zero(values)))
+        if at_one == rows.shape[0]:
+            different = len(np.unique(values[values > 0]))
         return cls(
-            u[own] @ (rows @ v) - v[own] @ (rows @ u),
-            values @ values,
-            np.sum(rows.diagonal(first_row) ** 2),
-            np.sum(values != 0),
-            np.sum(values < -rounding_below_zero(values)) if values.size else 0,
-            at_one,
-            len(np.unique(values[values > 0])) if at_one == rows.shape[0] else 0,
+            skew=u[own] @ (rows @ v) - v[own] @ (rows @ u),
+            squares=float(values @ values),
+            diagonal=np.sum(rows.diagonal(first_row) ** 2),
+            entries=np.sum(values != 0),
+            negative=negative,
+            peaks_at_one=at_one,
+            values=different,
         )
 
     @property
@@ -65,11 +73,40 @@ class Evidence(NamedTuple):
         # UMAP weighs each row's nearest neighbour with 1, and the others with less.
         few = self.entries < size**2 / 2 and self.symmetric
         if few and self.peaks_at_one == size and self.values > size:
-            raise not_distances("In every row the largest value is 1")
+            raise _not_distances("In every row the largest value is 1")
 
 
-def not_distances(sign: str) -> InputError:
+def _not_distances(sign: str) -> InputError:
     return InputError(
         f"{sign}, so the precomputed matrix holds connectivities, which are large for rows that "
         "are near. Give the distances: in AnnData, those of obsp['distances']."
     )
+
+
+def check_square(shape: Shape, settings: Settings) -> None:
+    """Of an input that holds distances."""
+    if not settings.distance.is_precomputed:
+        return
+    if shape.rows != shape.features:
+        raise InputError(
+            f"Precomputed distances must be square, and the input is {shape.rows} × "
+            f"{shape.features}."
+        )
+    if shape.sparse and settings.algorithm.family == "direct":
+        raise InputError(
+            f"MDS needs every distance. Give a dense matrix, or use {opt.method('isomap')}."
+        )
+
+
+def passes_for_distances(evidence: Evidence, shape: Shape, settings: Settings) -> bool:
+    """Whether an input that was given as features looks like distances. Raises if one that was
+    given as distances does not."""
+    if not settings.distance.is_precomputed:
+        return evidence.suggests_distances(shape.rows)
+    evidence.check_distances(shape.rows, shape.sparse)
+    return False
+
+
+def check_key(key: str | None, metric: object) -> None:
+    if str(metric).lower() == "precomputed" and str(key).lower().endswith("connectivities"):
+        raise _not_distances(f"{opt.key} is {key}")

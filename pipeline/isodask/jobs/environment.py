@@ -19,7 +19,6 @@ from isodask.recipes.base.stage import Cost
 from isodask.settings.groups import Resources, Settings
 from isodask.store.catalog import Store
 from isodask.store.files import files_at
-from isodask_stages.errors import InputError
 
 T = TypeVar("T")
 #: Libraries that are yet to be loaded, and what the allocator holds back.
@@ -57,9 +56,9 @@ class Environment:
         self, recipe: Callable[[Runner], T], cost: Cost, settings: Settings, shape: tuple[int, ...]
     ) -> T:
         """Follow a recipe that has only the input stage and the transform stage."""
-        run, costs = self.runner(), {"input": Cost(), "transform": cost}
-        if shortage := self.limits.shortage(costs):
-            raise InputError(f"{shortage}.")
+        costs = {"input": Cost(), "transform": cost}
+        self.limits.admit(costs)
+        run = self.runner()
         run.workers = self.limits.workers(costs, self.cores)
         about = {"method": settings.method, "settings": {}, "rows": shape[0], "features": shape[1]}
         return self.follow(run, recipe, about)

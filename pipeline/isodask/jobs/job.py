@@ -17,8 +17,9 @@ from isodask.jobs.environment import Environment
 from isodask.recipes.base.sizes import ANNOUNCED_DISK, Sizes
 from isodask.recipes.base.stage import Cost
 from isodask.recipes.input import ingest
-from isodask.recipes.input.prepare import INPUT, TrainingData, fingerprint_chunk
-from isodask.recipes.methods import stage_costs
+from isodask.recipes.input.prepare import INPUT, fingerprint_chunk
+from isodask.recipes.input.training import ForEachRow, TrainingData
+from isodask.recipes.methods import stage_costs, with_longest_lists
 from isodask.recipes.normalize import NORMALIZE
 from isodask.settings.groups import Settings
 from isodask_stages.arrays import Array
@@ -52,7 +53,8 @@ class Job:
         self.shape = Shape.of(self.matrix, self.settings)
         self.vertices = self.shape.rows
         #: Once the input has been read: its hash, and each chunk's checksum.
-        self.content, self.crcs = "", tuple[int, ...]()
+        self.content = ""
+        self.crcs: tuple[int, ...] = ()
         if self.fits_all_rows:
             planning.check_limits(self.shape, self.shape.rows, self.settings)
         self.run = self.environment.runner()
@@ -63,36 +65,44 @@ class Job:
 
     def costs(self) -> dict[str, Cost]:
         own = stage_costs(self.shape, self.vertices, self.settings)
+        if self.fits_all_rows:
+            return with_longest_lists(own, self.sizes, self.environment.limits.spare) | self.extra
         first = {name: own[name] for name in (INPUT.name, NORMALIZE.name) if name in own}
-        return (own if self.fits_all_rows else first) | self.extra
+        return first | self.extra
 
     def _refusal(self, stored: float) -> InputError | None:
         limits = replace(self.environment.limits, disk=self.environment.limits.disk + stored)
-        if not (shortage := limits.shortage(self.costs())):
+        shortage = limits.shortage(self.costs())
+        if not shortage:
             return None
-        own = self.fits_all_rows and planning.refusal(
-            self.shape, self.vertices, self.settings, limits
-        )
+        own = None
+        if self.fits_all_rows:
+            own = planning.refusal(self.shape, self.vertices, self.settings, limits)
         return own or InputError(f"{shortage}.")
+
+    def _check_room(self, stored: float) -> None:
+        refusal = self._refusal(stored)
+        if refusal:
+            raise refusal
 
     def _count_distinct(self) -> None:
         """The costs assume distinct rows. Before refusing a job, see whether copies shrink it."""
         if self.settings.is_linear or self.shape.rows * self.shape.row_values > 2**26:
             return
         chunks = Chunks(self.shape, BlocksOfMatrix(self.matrix, self.shape))
-        hashes = [
-            fingerprint_chunk(i, chunks, None)["hashes"][:, 0] for i in range(self.shape.chunks)
-        ]
+        hashes = []
+        for chunk in range(self.shape.chunks):
+            hashes.append(fingerprint_chunk(chunk, chunks, None).hashes[:, 0])
         self.vertices = max(2, len(np.unique(np.concatenate(hashes))))
 
     def _admit(self, work: Work[T]) -> Callable[[Runner], T]:
         """Refuse what cannot fit. Otherwise read the input once, for its key."""
         environment = self.environment
-        if short_of_disk := self._refusal(0) is not None:
+        if self._refusal(0):
             self._count_distinct()
-            short_of_disk = self._refusal(0) is not None
-        if short_of_disk and (refusal := self._refusal(environment.store.size())):
-            raise refusal
+        short_of_disk = self._refusal(0) is not None
+        if short_of_disk:
+            self._check_room(stored=environment.store.size())
         self.run.workers = environment.limits.workers(self.costs(), environment.cores)
         optional = planning.optional_disk(self.costs(), environment.store)
         self.run.budget = replace(self.run.budget, optional_disk=sum(optional.values()))
@@ -107,16 +117,15 @@ class Job:
 
         def whole(run: Runner) -> T:
             chunks = ingest.store_input(run, scanned, self.settings)
-            labelled = self.codes is not None
-            labels = (
-                ingest.store_blocks(run, 1, lambda _: {"codes": self.codes}) if labelled else None
-            )
+            labels = None
+            if self.codes is not None:
+                labels = ingest.store_record(run, ForEachRow(self.codes))
             return work(run, TrainingData(chunks, labels))
 
         if short_of_disk:  # It may be resuming, with much of its need already in the store.
             dry, pending = planning.walk(self.run, whole)
-            if pending and (refusal := self._refusal(sum(map(environment.store.size, dry.steps)))):
-                raise refusal
+            if pending:
+                self._check_room(stored=sum(map(environment.store.size, dry.steps)))
         return whole
 
     def plan(self, work: Work[Any]) -> list[dict[str, Any]]:
@@ -129,7 +138,8 @@ class Job:
         """The recipe should read all that it needs from the store before it returns."""
         with one_blas_thread():
             whole = self._admit(work)
-        if (disk := planning.disk_need(self.costs())) > ANNOUNCED_DISK:
+        disk = planning.disk_need(self.costs())
+        if disk > ANNOUNCED_DISK:
             place = self.environment.store.files.root
             self.environment.say(f"This job keeps up to {show_size(disk)} of disk in {place}")
         settings = self.settings.chosen() | self.varied

@@ -1,6 +1,5 @@
 """Whether a job fits, decided before any work; and the plan that --dry-run prints."""
 
-import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,6 +8,7 @@ from isodask.engine.budget import show_size
 from isodask.engine.runner import Pending, Runner
 from isodask.engine.steps import Step
 from isodask.inputs.chunks import Shape
+from isodask.inputs.square import check_square
 from isodask.recipes.base.stage import Cost
 from isodask.recipes.methods import stage_costs
 from isodask.settings.groups import Settings
@@ -16,7 +16,8 @@ from isodask.store.catalog import Store
 from isodask_stages.errors import InputError, opt
 from isodask_stages.preparation.weighting import checked_params
 
-_ROUND_COUNTS = [count * 10**power for power in range(1, 6) for count in (1, 2, 5)][::-1]
+#: More landmarks add time, and no accuracy that anyone would see.
+_ROUND_COUNTS = 5000, 2000, 1000, 500, 200, 100, 50, 20, 10
 #: Blocks that only save time may take this share of the disk that the job leaves free.
 _OPTIONAL_SHARE = 0.25
 
@@ -35,8 +36,11 @@ class Limits:
         return self.memory - self.taken
 
     def workers(self, costs: dict[str, Cost], cores: int) -> dict[str, int]:
-        fitting = {stage: int(self.spare // max(cost.task, 1)) for stage, cost in costs.items()}
-        return {stage: max(1, min(cores, count)) for stage, count in fitting.items()}
+        workers = {}
+        for stage, cost in costs.items():
+            fitting = int(self.spare // max(cost.task, 1))
+            workers[stage] = max(1, min(cores, fitting))
+        return workers
 
     def shortage(self, costs: dict[str, Cost]) -> str | None:
         stage = max(costs, key=lambda name: costs[name].memory)
@@ -52,6 +56,11 @@ class Limits:
             )
         return None
 
+    def admit(self, costs: dict[str, Cost]) -> None:
+        shortage = self.shortage(costs)
+        if shortage:
+            raise InputError(f"{shortage}.")
+
 
 def disk_need(costs: dict[str, Cost]) -> float:
     return sum(cost.disk for cost in costs.values())
@@ -60,10 +69,11 @@ def disk_need(costs: dict[str, Cost]) -> float:
 def optional_disk(costs: dict[str, Cost], store: Store) -> dict[str, float]:
     """What each stage may keep beyond its need: all that it asks for, or nothing."""
     room = _OPTIONAL_SHARE * (store.files.spare() - disk_need(costs))
-    return {
-        stage: cost.optional_disk if cost.optional_disk <= room else 0
-        for stage, cost in costs.items()
-    }
+    allowed = dict.fromkeys(costs, 0.0)
+    for stage, cost in costs.items():
+        if cost.optional_disk <= room:
+            allowed[stage] = cost.optional_disk
+    return allowed
 
 
 def check_limits(shape: Shape, rows: int, settings: Settings) -> None:
@@ -73,21 +83,14 @@ def check_limits(shape: Shape, rows: int, settings: Settings) -> None:
             f"The input has {rows} row(s) of {shape.features} feature(s). "
             "At least 2 rows and 1 feature are needed."
         )
-    if settings.metric == "precomputed" and shape.rows != shape.features:
-        raise InputError(
-            f"Precomputed distances must be square, and the input is {shape.rows} × "
-            f"{shape.features}."
-        )
-    if settings.metric == "precomputed" and shape.sparse and settings.algorithm.family == "direct":
-        raise InputError(
-            f"MDS needs every distance. Give a dense matrix, or use {opt.method('isomap')}."
-        )
+    check_square(shape, settings)
     if settings.distance.is_spherical and shape.features != 2:
         raise InputError(
             f"{opt.metric(settings.metric)} needs two features, the latitude and then the "
             f"longitude, and the input has {shape.features}."
         )
-    if settings.pca and settings.pca > (most := min(rows - 1, shape.features)):
+    most = min(rows - 1, shape.features)
+    if settings.pca and settings.pca > most:
         raise InputError(
             f"{opt.pca} is {settings.pca}, but {rows:,} rows of {shape.features:,} features have "
             f"at most {most:,} principal components."
@@ -103,7 +106,8 @@ def check_limits(shape: Shape, rows: int, settings: Settings) -> None:
 
 def refusal(shape: Shape, vertices: int, settings: Settings, limits: Limits) -> InputError | None:
     """Why a fit cannot run, with a number of landmarks that would let it."""
-    if not (shortage := limits.shortage(stage_costs(shape, vertices, settings))):
+    shortage = limits.shortage(stage_costs(shape, vertices, settings))
+    if not shortage:
         return None
 
     def fits(**changes: Any) -> bool:
@@ -114,9 +118,8 @@ def refusal(shape: Shape, vertices: int, settings: Settings, limits: Limits) -> 
             f"{shortage}, or use {opt.path_method('fast')} in place of {settings.path_method}."
         )
     if settings.takes("landmarks"):
-        # More than a few thousand landmarks add time, and no accuracy that anyone would see.
         for count in _ROUND_COUNTS:
-            if settings.dims < count < min(vertices, 5001) and fits(landmarks=count):
+            if settings.dims < count < vertices and fits(landmarks=count):
                 return InputError(f"{shortage}, or approximate: {opt.landmarks(count)} would fit.")
     return InputError(f"{shortage}.")
 
@@ -135,13 +138,15 @@ def describe(
     dry: Runner, pending: Pending | None, costs: dict[str, Cost], limits: Limits, cores: int
 ) -> list[dict[str, Any]]:
     """Each stage as cached, partial or to compute, with the reason, its memory and its disk."""
-    workers, stages = limits.workers(costs, cores), []
+    workers = limits.workers(costs, cores)
     optional = optional_disk(costs, dry.store)
     first = pending.step.stage if pending else None
     seen = {step.stage for step in dry.steps.values()}
-    before_first = list(itertools.takewhile(lambda stage: stage != first, costs))
+    is_past_first = False
+    stages = []
     for stage, cost in costs.items():
-        if pending is None or (stage in seen and stage in before_first):
+        is_past_first |= stage == first
+        if pending is None or (stage in seen and not is_past_first):
             status, why = "cached", ""
         elif stage != first:
             status, why = "to compute", f"follows {first}"
@@ -156,8 +161,9 @@ def describe(
                 "status": status,
                 "why": why,
                 "memory": int(memory),
-                "disk": int(cost.disk + optional[stage]),
+                "disk": int(cost.disk + optional[stage] + cost.possible_disk),
                 "optional_disk": int(optional[stage]),
+                "possible_disk": int(cost.possible_disk),
             }
         )
     return stages
@@ -172,27 +178,31 @@ _SPOKEN = {
 }
 
 
-def _why_missing(store: Store, step: Step) -> tuple[str, str]:
+def _changes(stored: dict[str, Any], wanted: dict[str, Any]) -> list[str]:
+    """Between two steps' parameters."""
+    changes = []
+    for name, value in wanted.items():
+        if stored.get(name) != value:
+            word = name.rpartition(".")[2]
+            before = stored.get(name, "its default")
+            changes.append(f"{_SPOKEN.get(word, word)} changed from {before} to {value}")
+    return changes
+
+
+def _why_missing(store: Store, step: Step[Any]) -> tuple[str, str]:
     """Compares a step with the most similar one that the store has."""
     if store.record(step.name):
         return "partial", "an earlier run stopped here, or a block was damaged"
-    names = [name for name in store.step_names() if name.startswith(f"{step.stage}-")]
-    others = [record for record in map(store.record, names) if record]
-    if step.arguments.keys() & {"content", "contents"}:
+    if "content" in step.arguments:
         return "to compute", "the input's content is new to this store"
-    wanted, changes = step.record["parameters"], []
-    for other in others:
-        shared = set(other["parents"].values()) & set(step.record["parents"].values())
-        changed = [
-            f"{_SPOKEN.get(name.rpartition('.')[2], name.rpartition('.')[2])} changed from "
-            f"{other['parameters'].get(name, 'its default')} to {value}"
-            for name, value in wanted.items()
-            if other["parameters"].get(name) != value
-        ]
-        if shared and changed:
-            changes.append(
-                (other["task"] != step.record["task"], -len(shared), len(changed), changed)
-            )
-    if changes and not min(changes)[0]:
-        return "to compute", "; ".join(min(changes)[-1])
-    return "to compute", "not run before with this input and these options"
+    parents = set(step.record["parents"].values())
+    similar = []
+    for other in store.records_of(step.stage):
+        shared = parents.intersection(other["parents"].values())
+        changes = _changes(other["parameters"], step.record["parameters"])
+        if shared and changes and other["task"] == step.record["task"]:
+            similar.append((-len(shared), len(changes), changes))
+    if not similar:
+        return "to compute", "not run before with this input and these options"
+    *_, changes = min(similar)
+    return "to compute", "; ".join(changes)

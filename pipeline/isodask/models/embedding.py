@@ -6,7 +6,8 @@ from typing import Annotated, Any
 import numpy as np
 
 from isodask.models.schema import Indices, Numbers, Part
-from isodask.recipes.methods import Fit
+from isodask.recipes.fit import Fit
+from isodask.recipes.generalize import Restored
 from isodask_stages.arrays import Array
 
 
@@ -18,7 +19,7 @@ class Embedding(Part):
 
     @classmethod
     def of(cls, fit: Fit) -> "Embedding":
-        return cls(fit.placed["coordinates"], fit.stored_points.vertices["vertices"])
+        return cls(fit.placed.read.coordinates, fit.stored_points.vertices.read.of_rows)
 
     @property
     def dims(self) -> int:
@@ -40,9 +41,10 @@ class Marks(Part):
 
     @classmethod
     def of(cls, fit: Fit) -> "Marks | None":
-        if "denoise" not in fit.facts:
+        if not fit.denoised:
             return None
-        return cls(fit.placed["denoised"], fit.placed["outlier_score"])
+        restored = fit.placed.expect(Restored).read
+        return cls(restored.denoised, restored.outlier_score)
 
     def per_row(self, embedding: Embedding) -> "Marks":
         return Marks(embedding.per_row(self.denoised, False), embedding.per_row(self.outlier_score))
@@ -57,5 +59,5 @@ class Identities(Part):
 
     @classmethod
     def of(cls, fit: Fit) -> "Identities":
-        vertices = fit.stored_points.vertices
-        return cls(vertices["rows"], vertices["hashes"])
+        vertices = fit.stored_points.vertices.read
+        return cls(vertices.rows, vertices.hashes)

@@ -11,11 +11,12 @@ from typing import IO, Any
 
 import numpy as np
 
-from isodask.inputs.chunks import BlocksInMemory, Chunks, Shape
+from isodask.inputs.chunks import BlocksInMemory, Chunks, RowBlock, Shape
 from isodask.inputs.table import Columns
 from isodask.models.model import Model
 from isodask.models.validation import check_model, check_sizes
 from isodask.settings.groups import Settings
+from isodask.store.results import arrays_of
 from isodask_stages.errors import InputError
 from isodask_stages.metrics import SIGNED_BRAYCURTIS, UserMetric
 
@@ -25,15 +26,16 @@ _HELD_BYTES = 2**28
 
 
 def write_model(model: Model, path: Path | IO[bytes]) -> None:
-    state = model.state()
-    arrays = {name: value for name, value in state.items() if isinstance(value, np.ndarray)}
+    arrays, values = model.arrays_and_values()
+    shape = asdict(model.input_shape)
+    del shape["fullest"]
     about = {
         "isodask_model": FORMAT,
         "settings": vars(model.settings) | {"metric": str(model.settings.metric)},
         "columns": asdict(model.columns),
-        "shape": {k: v for k, v in asdict(model.input_shape).items() if k != "fullest"},
+        "shape": shape,
         "rule": model.rule.name,
-        "values": {name: value for name, value in state.items() if name not in arrays},
+        "values": values,
         "summary": model.summary,
     }
     with zipfile.ZipFile(path, "w") as archive:
@@ -41,7 +43,7 @@ def write_model(model: Model, path: Path | IO[bytes]) -> None:
         _write_arrays(archive, "state", arrays)
         if model.has_rows:
             for chunk in range(model.chunks.shape.chunks):
-                _write_arrays(archive, f"rows/{chunk}", model.chunks.blocks.read(chunk))
+                _write_arrays(archive, f"rows/{chunk}", arrays_of(model.chunks.blocks.load(chunk)))
 
 
 def _write_arrays(archive: zipfile.ZipFile, folder: str, arrays: Mapping[str, Any]) -> None:
@@ -81,6 +83,21 @@ def _read_arrays(archive: zipfile.ZipFile, folder: str) -> dict[str, Any]:
     return arrays
 
 
+def _read_rows(archive: zipfile.ZipFile, chunk: int) -> RowBlock:
+    return RowBlock(**_read_arrays(archive, f"rows/{chunk}"))
+
+
+def _checksums(archive: zipfile.ZipFile) -> tuple[int, ...]:
+    return tuple(member.CRC for member in archive.infolist())
+
+
+def _columns(saved: dict[str, Any]) -> Columns:
+    for name, value in saved.items():
+        if isinstance(value, list):
+            saved[name] = tuple(value)
+    return Columns(**saved)
+
+
 @dataclass(frozen=True)
 class _Archived:
     """Training rows that stay in the model file, whose members had these checksums."""
@@ -88,11 +105,11 @@ class _Archived:
     path: Path
     crcs: tuple[int, ...]
 
-    def read(self, block: int) -> dict[str, Any]:
+    def load(self, block: int) -> RowBlock:
         with _opened(self.path) as archive:
-            if tuple(member.CRC for member in archive.infolist()) != self.crcs:
+            if _checksums(archive) != self.crcs:
                 raise InputError(f"The model {self.path} has been replaced. Load it again.")
-            return _read_arrays(archive, f"rows/{block}")
+            return _read_rows(archive, block)
 
 
 def _settings(saved: Mapping[str, Any], metric: UserMetric | None) -> Settings:
@@ -111,25 +128,22 @@ def read_model(path: Path | IO[bytes], metric: UserMetric | None = None) -> Mode
                 f"{path} has model format version {about['isodask_model']}, from a newer isodask; "
                 f"this one reads version {FORMAT}. Upgrade isodask."
             )
-        members = archive.infolist()
-        columns: Any = {
-            k: tuple(v) if isinstance(v, list) else v for k, v in about["columns"].items()
-        }
+
         settings = _settings(about["settings"], metric)
         input_shape = Shape(**about["shape"])
         shape = input_shape.projected(settings.pca)
         state = _read_arrays(archive, "state") | about["values"]
         unread = Chunks(shape, BlocksInMemory(()))
-        model = Model.from_state(state, settings, Columns(**columns), about["rule"], unread)
+        model = Model.from_state(state, settings, _columns(about["columns"]), about["rule"], unread)
         model.summary = about["summary"]
         if settings.pca:
             model.unprojected = input_shape
         check_sizes(model)
-        large = sum(member.file_size for member in members) > _HELD_BYTES
+        large = sum(member.file_size for member in archive.infolist()) > _HELD_BYTES
         if model.has_rows and large and isinstance(path, Path):
-            model.chunks = Chunks(shape, _Archived(path.resolve(), tuple(m.CRC for m in members)))
+            model.chunks = Chunks(shape, _Archived(path.resolve(), _checksums(archive)))
         elif model.has_rows:
-            blocks = (_read_arrays(archive, f"rows/{chunk}") for chunk in range(shape.chunks))
+            blocks = (_read_rows(archive, chunk) for chunk in range(shape.chunks))
             model.chunks = Chunks(shape, BlocksInMemory(tuple(blocks)))
         check_model(model)
         _keep_signed_braycurtis(model)
@@ -138,6 +152,9 @@ def read_model(path: Path | IO[bytes], metric: UserMetric | None = None) -> Mode
 
 def _keep_signed_braycurtis(model: Model) -> None:
     """Earlier releases fitted `braycurtis` to negative values, which now has a name of its own."""
-    chunks = map(model.chunks.blocks.read, range(model.chunks.shape.chunks))
-    if model.settings.metric == "braycurtis" and any((c["values"] < 0).any() for c in chunks):
-        model.settings = replace(model.settings, metric=SIGNED_BRAYCURTIS)
+    if model.settings.metric != "braycurtis":
+        return
+    for chunk in range(model.chunks.shape.chunks):
+        if (model.chunks.blocks.load(chunk).values < 0).any():
+            model.settings = replace(model.settings, metric=SIGNED_BRAYCURTIS)
+            return

@@ -8,43 +8,46 @@ import numpy as np
 from isodask.engine.progress import Progress, silent
 from isodask.engine.schedulers import Threads
 from isodask.models.model import Model
-from isodask.recipes.base.sizes import FLOAT64, INT64, Sizes
-from isodask_stages.arrays import Array
+from isodask.recipes.base.sizes import FLOAT64, Sizes
+from isodask.recipes.paths import arranging_memory
+from isodask_stages.arrays import Array, spans
+from isodask_stages.batches import batch_spans, whole_batches
 from isodask_stages.errors import InputError
 from isodask_stages.graph import Edges, Graph, build_graph, concatenate, places_in
-from isodask_stages.native.lanes import LANES
+from isodask_stages.neighbors.lists import Tags
 from isodask_stages.paths import all_pairs
 from isodask_stages.paths.scipy_networkx import path_between
 from isodask_stages.paths.sweep import Layout, Sweeper, arrange, effort_for
 
-_TASK_SOURCES = 16 * LANES
+_TASK_SOURCES = 512
 _STRIP_ENTRIES = 2**22
 
 
 def strip_rows(rows: int) -> int:
     """The rows of the matrix that are written to a file at once."""
-    return min(rows, LANES * max(2, _STRIP_ENTRIES // rows // LANES))
+    return min(rows, max(64, whole_batches(_STRIP_ENTRIES // rows)))
 
 
 def writing_memory(sizes: Sizes) -> float:
     """Two strips with a sweep for each of their batches, and the graph as it is contracted."""
     rows = sizes.shape.rows
-    return 3 * FLOAT64 * strip_rows(rows) * rows + 12 * sizes.graph + 8 * INT64 * rows
+    return 3 * FLOAT64 * strip_rows(rows) * rows + arranging_memory(sizes) + 3 * sizes.graph
 
 
 def _whole_graph(model: Model) -> Graph:
     """A vertex that denoising removed hangs on the nearest that was kept, so no path between others
     leads through it."""
-    graph, kept, points = model.graph, model.kept, model.points
+    graph, kept = model.graph, model.kept
+    size = model.points.size
     assert graph is not None
     if kept is None:
         return graph
     tails, heads, weights = graph.edges()
-    is_kept = places_in(kept, points.size) >= 0
+    is_kept = places_in(kept, size) >= 0
     removed = np.flatnonzero(~is_kept)
-    nearest = model.searcher.neighbors_of(removed, model.searcher.tags(is_kept), 1, alike=1)
+    nearest = model.searcher.neighbors_of(removed, Tags.of(size, is_kept), 1, alike=1)
     leaves = Edges(removed, nearest.vertices[:, 0], nearest.distances[:, 0])
-    return build_graph(points.size, concatenate(Edges(kept[tails], kept[heads], weights), leaves))
+    return build_graph(size, concatenate(Edges(kept[tails], kept[heads], weights), leaves))
 
 
 class RowGeodesics:
@@ -72,13 +75,14 @@ class RowGeodesics:
     ) -> None:
         """Call `use` with each batch of the sources, which are places in rising order, and with
         their distances."""
-        step = min(_TASK_SOURCES, LANES * (len(sources) // (LANES * workers) or 1))
+        step = min(_TASK_SOURCES, whole_batches(len(sources) // workers))
 
-        def task(first: int) -> None:
-            for at, batch in enumerate(Sweeper(layout).batches(sources[first : first + step])):
-                use(slice(first + at * LANES, first + (at + 1) * LANES), batch)
+        def task(own: slice) -> None:
+            batches = Sweeper(layout).batches(sources[own])
+            for span, batch in zip(batch_spans(own.stop - own.start), batches, strict=True):
+                use(slice(own.start + span.start, own.start + span.stop), batch)
 
-        tasks = {("paths", first): partial(task, first) for first in range(0, len(sources), step)}
+        tasks = {("paths", own.start): partial(task, own) for own in spans(len(sources), step)}
         with progress("paths", len(tasks), 0) as advance:
             Threads(inline=len(tasks) < 2).run(tasks, workers, lambda *_: advance())
 
@@ -88,11 +92,14 @@ class RowGeodesics:
         """rows × targets."""
         if len(targets) < len(rows):
             return self.between(targets, rows, dtype, workers, progress).T
-        layout, vertices = self._layout(len(rows)), self.embedding.vertices
+        layout = self._layout(len(rows))
+        vertices = self.embedding.vertices
         places = np.where(vertices < 0, -1, layout.places()[vertices]).astype(np.int32)
         out: Array = np.empty((len(rows), len(targets)), dtype)
         out[places[rows] < 0] = np.nan
-        order, columns = np.argsort(places[rows])[(places[rows] < 0).sum() :], places[targets]
+        dropped = np.count_nonzero(places[rows] < 0)
+        order = np.argsort(places[rows])[dropped:]
+        columns = places[targets]
 
         def fill(sources: slice, batch: Array) -> None:
             all_pairs.copy_rows(batch, layout.unit, order[sources], columns, out)
@@ -103,20 +110,22 @@ class RowGeodesics:
     def strips(self, workers: int, progress: Progress) -> Iterator[Array]:
         """The whole matrix, from the top."""
         rows = np.arange(len(self.embedding.vertices))
-        strips = np.split(rows, range(step := strip_rows(len(rows)), len(rows), step))
+        strips = list(spans(len(rows), strip_rows(len(rows))))
         self._layout(len(rows))
         with progress("output", len(strips), 0) as advance:
             for strip in strips:
-                yield self.between(strip, rows, float, workers)
+                yield self.between(rows[strip], rows, float, workers)
                 advance()
 
     def reconstruction_error(self, workers: int, progress: Progress) -> float:
         """‖K(D) − K(D_fit)‖ / n, where K centres squared distances. It is summed from the gaps
         themselves: ‖K(D)‖² − Σ λ² would cancel, and leave little but the eigenvalues' error."""
-        layout, vertices = self._layout(self.graph.size), self.embedding.vertices
+        layout = self._layout(self.graph.size)
+        vertices = self.embedding.vertices
         counts = np.bincount(vertices[vertices >= 0])[layout.vertices].astype(float)
         coordinates = self.embedding.coordinates[layout.vertices] / layout.unit
-        places, sums = np.arange(len(counts)), np.empty((2, len(counts)))
+        places = np.arange(len(counts))
+        sums = np.empty((2, len(counts)))
 
         def add(sources: slice, batch: Array) -> None:
             sums[:, sources] = all_pairs.gap_sums(batch, places[sources], coordinates, counts)

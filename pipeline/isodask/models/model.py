@@ -4,40 +4,36 @@ import os
 import weakref
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from isodask.engine.budget import Budget
-from isodask.engine.progress import Progress, silent
 from isodask.engine.runner import Runner
-from isodask.engine.schedulers import Threads
-from isodask.inputs.checks import CellNames, first_bad_cell, usable_rows
-from isodask.inputs.chunks import BlocksInMemory, Chunks, Shape, conform
+from isodask.inputs.checks import CellNames
+from isodask.inputs.chunks import BlocksInMemory, Chunks, Shape
 from isodask.inputs.index import StoredIndex
 from isodask.inputs.points import Points
 from isodask.inputs.searching import Searcher, searcher_for
-from isodask.inputs.table import Columns, Matrix
+from isodask.inputs.table import Columns
 from isodask.models.embedding import Embedding, Identities, Marks
 from isodask.models.placing import INDEX_IN_MEMORY, TrainingMap
 from isodask.models.rules import RULES, Along, Geodesic, Linear, Rule
 from isodask.models.schema import Part, require_names
 from isodask.recipes.base.sizes import Sizes
-from isodask.recipes.methods import Fit
+from isodask.recipes.fit import Fit
 from isodask.recipes.neighbors.index import build_index
 from isodask.recipes.neighbors.search import NEIGHBORS
 from isodask.settings.groups import Settings
 from isodask.store.catalog import Store
 from isodask.store.temporary import TemporaryFiles
-from isodask_stages.arrays import Array, Rows
-from isodask_stages.errors import InputError, RowError
+from isodask_stages.arrays import Array, Rows, spans
+from isodask_stages.errors import RowError
 from isodask_stages.graph import Graph
 from isodask_stages.preparation.duplicates import Lookup, fingerprint
 from isodask_stages.preparation.scaling import Preparation
 from isodask_stages.thresholds import THRESHOLDS
-
-_TASK_ROWS = 2**18
 
 
 def _preparation_names(settings: Settings) -> list[str]:
@@ -90,7 +86,7 @@ class Model:
     def of(cls, fit: Fit, settings: Settings, columns: Columns) -> "Model":
         """Its training rows are still those in the store."""
         kind = RULES[settings.algorithm.placing]
-        if fit.facts.get("denoise", {}).get("applied"):
+        if fit.is_repaired:
             kind = Along  # The graph lacks the removed rows, and new rows are placed as those were.
         points = fit.stored_points
         model = cls(
@@ -98,7 +94,7 @@ class Model:
         )
         model.marks = Marks.of(fit)
         if fit.graph:
-            model.graph = fit.graph.load(Graph)
+            model.graph = fit.graph.read.graph
         if kind is not Linear:
             model.identities = Identities.of(fit)
         if not model.has_rows:
@@ -136,8 +132,8 @@ class Model:
     def parts(self) -> list[Part]:
         return [part for part in (self.embedding, self.marks, self.identities, self.rule) if part]
 
-    def state(self) -> dict[str, Any]:
-        """Its arrays and small values by name, as a file or a store holds them."""
+    def arrays_and_values(self) -> tuple[dict[str, Array], dict[str, Any]]:
+        """Its state by name, as a file or a store holds it."""
         state = self.preparation._asdict()
         for part in self.parts():
             state |= part.state()
@@ -145,7 +141,13 @@ class Model:
             state |= self.graph._asdict()
         if self.default_neighbors:
             state["default_neighbors"] = True
-        return state
+        arrays, values = {}, {}
+        for name, value in state.items():
+            if isinstance(value, np.ndarray):
+                arrays[name] = value
+            else:
+                values[name] = value
+        return arrays, values
 
     @property
     def input_shape(self) -> Shape:
@@ -181,7 +183,9 @@ class Model:
 
     def training_map(self) -> TrainingMap:
         coordinates = self.embedding.coordinates
-        return TrainingMap(self.settings, self.searcher, coordinates, self.graph, self._spacing)
+        return TrainingMap(
+            self.settings, self.searcher, coordinates, self.graph, lambda: self._spacing
+        )
 
     @cached_property
     def _lookup(self) -> Lookup | None:
@@ -210,55 +214,12 @@ class Model:
             self.index = build_index(run, NEIGHBORS, _HeldPoints(self.points))
             self.__dict__.pop("searcher", None)  # It is made again, with the index.
 
-    def piece_rows(self, matrix: Matrix) -> int:
-        """How many new rows to read at once. Raises if they have the wrong number of features."""
-        if matrix.shape[1] != self.input_shape.features:
-            raise InputError(
-                f"The input has {matrix.shape[1]} features, and the model was fitted to "
-                f"{self.input_shape.features}. Give the same columns."
-            )
-        # Rows take the model's form, and sparse ones grow if that is dense.
-        return min(Shape.of(matrix, self.settings).step, self.input_shape.step)
-
-    def piece(
-        self, matrix: Matrix, span: slice, cell_names: CellNames, missing: str | None
-    ) -> tuple[Array, Rows]:
-        """The numbers of the rows in the span that are not dropped, and those rows, checked."""
-        raw = conform(matrix[span], self.input_shape.sparse)
-        how = missing or self.settings.missing
-        if flaw := first_bad_cell(raw, span.start, how, self.settings):
-            raise flaw.error(cell_names)
-        rows = np.flatnonzero(usable_rows(raw, how))
-        return span.start + rows, raw[rows]
-
-    def transform(
-        self,
-        matrix: Matrix,
-        cell_names: CellNames,
-        workers: int,
-        missing: str | None = None,
-        progress: Progress = silent,
-    ) -> Array:
-        """Coordinates for any number of rows, a chunk at a time."""
-        count, step = matrix.shape[0], self.piece_rows(matrix)
+    def prepare_to_place(self, count: int, workers: int) -> None:
+        """Build what placing so many rows needs once, before threads would each build it."""
         self._consider_index(count, workers)
-        tasks = max(min(workers, count // 256), -(-count // _TASK_ROWS), 1)
-        out = np.full((count, self.embedding.dims), np.nan)
-
-        def pieces(task: int) -> Iterator[tuple[Array, Rows]]:
-            stop = (task + 1) * count // tasks
-            for first in range(task * count // tasks, stop, step):
-                yield self.piece(matrix, slice(first, min(first + step, stop)), cell_names, missing)
-
-        _ = self._lookup  # Built once, before the threads need it.
+        _ = self._lookup
         if isinstance(self.rule, Geodesic):
             self.rule.lay_out(self.graph)
-        work = {
-            ("transform", i): partial(self.place, pieces(i), out, cell_names) for i in range(tasks)
-        }
-        with progress("transform", tasks, 0) as advance:
-            Threads().run(work, workers, lambda *_: advance())
-        return out
 
     def place(
         self,
@@ -276,9 +237,8 @@ class Model:
 
         def unseen_tiles() -> Iterator[Rows]:
             for all_numbers, all_raw in pieces:
-                for first in range(0, len(all_numbers), tile):
-                    numbers = all_numbers[first : first + tile]
-                    raw = all_raw[first : first + tile]
+                for span in spans(len(all_numbers), tile):
+                    numbers, raw = all_numbers[span], all_raw[span]
                     if self._lookup:
                         copied = self._lookup.find(fingerprint(self.preparation.filled(raw)).hashes)
                         is_copy = copied >= 0
@@ -289,7 +249,7 @@ class Model:
                         yield self.preparation.apply(raw, self.settings.distance)
 
         try:
-            placed = list(self.rule.place_tiles(self.training_map(), unseen_tiles()))
+            placed = list(self.rule.place(self.training_map(), unseen_tiles()))
         except RowError as error:
             raise error.naming(cell_names.row(int(new[-1][error.position]))) from None
         if new:

@@ -1,5 +1,6 @@
 """The training rows as the rules for new rows search them, and the memory that placing takes."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,14 +8,15 @@ import numpy as np
 from isodask.inputs.chunks import Shape
 from isodask.inputs.points import Points
 from isodask.inputs.searching import Searcher
-from isodask.recipes.base.sizes import FIRST_CAPACITY, FLOAT64, INT32, MB, Sizes
+from isodask.recipes.base.sizes import FIRST_CAPACITY, MB, Sizes
 from isodask.recipes.neighbors.search import NEIGHBORS, Query
+from isodask.recipes.paths import arranging_memory
 from isodask.settings.groups import Settings
 from isodask_stages.arrays import Array, Rows
 from isodask_stages.errors import RowError
 from isodask_stages.graph import Graph
 from isodask_stages.neighbors.lists import NO_NEIGHBOR, NeighborLists, Tags, empty_lists
-from isodask_stages.weights import barycentric, combine
+from isodask_stages.weights import barycentric_in_parts, combine
 
 #: A new row may be this many times further from the training rows than they are from each other.
 _FARTHEST = 1e11
@@ -30,8 +32,8 @@ class TrainingMap:
     searcher: Searcher
     coordinates: Array
     graph: Graph | None
-    #: A distance that is usual between training rows.
-    spacing: float
+    #: Gives a distance that is usual between training rows.
+    spacing: Callable[[], float]
 
     @property
     def points(self) -> Points:
@@ -41,7 +43,7 @@ class TrainingMap:
         """With reduced distances. `allowed` says of each vertex whether it may be listed."""
         count = rows.shape[0]
         anyone = Tags(np.zeros(count, np.int32), np.full(count, -1, np.int32))
-        tags = self.searcher.tags(None if allowed is None else ~allowed)
+        tags = Tags.of(self.searcher.points.size, None if allowed is None else ~allowed)
         lists = empty_lists(count, k)
         self.searcher.search(rows, anyone, tags, lists)
         alone = lists.vertices[:, 0] == NO_NEIGHBOR
@@ -72,19 +74,18 @@ class TrainingMap:
 
     def rebuild(self, rows: Rows, support: Array, regularisation: float) -> Array:
         """Combine the supporting vertices' coordinates by the weights that rebuild each row."""
-        grams = self.points.grams(lambda part: rows[part], support)
-        weights = np.concatenate([barycentric(part, regularisation) for part in grams])
+        weights = barycentric_in_parts(self.points.grams(rows, support), regularisation)
         return combine(weights, self.coordinates[support])
 
     def check_reach(self, nearest: Array) -> None:
         """From far enough away, float64 cannot tell which training rows are the nearest."""
-        too_far = nearest > _FARTHEST * self.spacing
+        too_far = nearest > _FARTHEST * self.spacing()
         if too_far.any():
             at = int(too_far.argmax())
             raise RowError(
                 at,
                 f"The nearest training row is {nearest[at]:.3g} away from {{row}}, where they lie "
-                f"about {self.spacing:.3g} apart. That is too far to place it. Correct its "
+                f"about {self.spacing():.3g} apart. That is too far to place it. Correct its "
                 "values, or leave it out.",
             )
 
@@ -93,13 +94,11 @@ def placing_memory(shape: Shape, settings: Settings) -> float:
     """A model's own arrays, and one task that places new rows with it."""
     sizes = Sizes(shape, shape.rows, settings)
     if settings.pca:
-        projecting = sizes.reading + FLOAT64 * settings.pca * shape.features
+        projecting = sizes.reading + sizes.row * settings.pca
         return projecting + placing_memory(sizes.projected.shape, sizes.projected.settings)
     if settings.is_linear:
-        axes = FLOAT64 * sizes.d * shape.features
-        return sizes.reading + INT32 * sizes.n + sizes.coordinates + axes
-    graph_and_contraction = 8.4 * sizes.graph + 4 * sizes.sweep
-    searching = max(sizes.searching, NEIGHBORS.cost(sizes).task)
+        return sizes.reading + sizes.coordinates + sizes.row * sizes.d
+    searching = NEIGHBORS.cost(sizes).task + sizes.grams
     if sizes.may_have_index:
         searching += INDEX_IN_MEMORY
-    return searching + sizes.grams + graph_and_contraction + 3 * sizes.coordinates
+    return searching + arranging_memory(sizes) + 3 * sizes.coordinates

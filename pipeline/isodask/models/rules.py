@@ -1,5 +1,6 @@
 """The rules that place new rows. Each holds what it needs from the fit, and none sees labels."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Annotated, ClassVar, Self
@@ -8,11 +9,14 @@ import numpy as np
 
 from isodask.models.placing import TrainingMap
 from isodask.models.schema import Indices, NotNegative, Numbers, OneOf, Part
-from isodask.recipes.methods import Fit
+from isodask.recipes.eigen.classical.solution import Scaling
+from isodask.recipes.eigen.linear.axes import LinearAxes
+from isodask.recipes.eigen.local import LocalMap
+from isodask.recipes.fit import Fit
 from isodask_stages import generalize
-from isodask_stages.arrays import Array, Rows
+from isodask_stages.arrays import Array, Rows, spans
 from isodask_stages.graph import Graph, places_in
-from isodask_stages.neighbors.lists import NeighborLists, empty_lists
+from isodask_stages.neighbors.lists import NeighborLists, Tags, empty_lists
 from isodask_stages.paths.dijkstra import nearest_along
 from isodask_stages.paths.sweep import Layout, arrange, effort_for
 from isodask_stages.preparation.centred import Centred
@@ -23,21 +27,17 @@ _SOURCES_AT_ONCE = 2048
 
 
 @dataclass
-class Rule(Part):
+class Rule(Part, ABC):
     #: What a method's record and a model file call it.
     name: ClassVar[str]
 
     @classmethod
-    def of(cls, fit: Fit) -> Self:
-        raise NotImplementedError
+    @abstractmethod
+    def of(cls, fit: Fit) -> Self: ...
 
-    def place(self, training: TrainingMap, rows: Rows) -> Array:
-        """The coordinates of one tile of prepared rows."""
-        raise NotImplementedError
-
-    def place_tiles(self, training: TrainingMap, tiles: Iterable[Rows]) -> Iterator[Array]:
-        for rows in tiles:
-            yield self.place(training, rows)
+    @abstractmethod
+    def place(self, training: TrainingMap, tiles: Iterable[Rows]) -> Iterator[Array]:
+        """The coordinates of some tiles of prepared rows, in order."""
 
     def spacing(self, coordinates: Array, graph: Graph | None) -> float:
         """A distance that is usual between training rows."""
@@ -59,10 +59,12 @@ class Linear(Rule):
 
     @classmethod
     def of(cls, fit: Fit) -> Self:
-        return cls.from_state(fit.solved.read())
+        solved = fit.solved.expect(LinearAxes).read
+        return cls(solved.mean, solved.axes, solved.loadings)
 
-    def place(self, training: TrainingMap, rows: Rows) -> Array:
-        return Centred(rows, self.mean).times(self.axes)
+    def place(self, training: TrainingMap, tiles: Iterable[Rows]) -> Iterator[Array]:
+        for rows in tiles:
+            yield Centred(rows, self.mean).times(self.axes)
 
     def spacing(self, coordinates: Array, graph: Graph | None) -> float:
         """No row is too far to project."""
@@ -77,6 +79,10 @@ class Triangulation(Rule):
     projector: Annotated[Array, Numbers("float64", "sources", "dims")]
     offset: Annotated[Array, Numbers("float64", "dims")]
 
+    def projector_by_vertex(self) -> Array:
+        """Where every vertex is a source."""
+        return self.projector[np.argsort(self.sources)]
+
 
 @dataclass
 class Direct(Triangulation):
@@ -86,19 +92,19 @@ class Direct(Triangulation):
 
     @classmethod
     def of(cls, fit: Fit) -> Self:
-        solved = fit.solved
-        return cls(solved["sources"], solved["projector"], solved["offset"])
+        solved = fit.solved.expect(Scaling).read
+        return cls(solved.sources, solved.projector, solved.offset)
 
-    def place(self, training: TrainingMap, rows: Rows) -> Array:
-        placed = self.offset
-        nearest = np.full(rows.shape[0], np.inf)
-        for first in range(0, len(self.sources), _SOURCES_AT_ONCE):
-            part = slice(first, first + _SOURCES_AT_ONCE)
-            distances = training.points.distances_to(rows, self.sources[part])
-            placed = placed + distances**2 @ self.projector[part]
-            nearest = np.minimum(nearest, distances.min(axis=1))
-        training.check_reach(nearest)
-        return placed
+    def place(self, training: TrainingMap, tiles: Iterable[Rows]) -> Iterator[Array]:
+        for rows in tiles:
+            placed = self.offset
+            nearest = np.full(rows.shape[0], np.inf)
+            for part in spans(len(self.sources), _SOURCES_AT_ONCE):
+                distances = training.points.distances_to(rows, self.sources[part])
+                placed = placed + distances**2 @ self.projector[part]
+                nearest = np.minimum(nearest, distances.min(axis=1))
+            training.check_reach(nearest)
+            yield placed
 
 
 @dataclass
@@ -113,8 +119,8 @@ class Geodesic(Triangulation):
 
     @classmethod
     def of(cls, fit: Fit) -> Self:
-        solved = fit.solved
-        return cls(solved["sources"], solved["projector"], solved["offset"], solved["dtype"])
+        solved = fit.solved.expect(Scaling).read
+        return cls(solved.sources, solved.projector, solved.offset, solved.dtype)
 
     def lay_out(self, graph: Graph | None) -> Layout:
         assert graph is not None
@@ -122,9 +128,9 @@ class Geodesic(Triangulation):
             self.layout = arrange(graph, effort_for(len(self.sources), graph.size), self.dtype)
         return self.layout
 
-    def place_tiles(self, training: TrainingMap, tiles: Iterable[Rows]) -> Iterator[Array]:
+    def place(self, training: TrainingMap, tiles: Iterable[Rows]) -> Iterator[Array]:
         """One set of sweeps serves all the tiles, so their neighbours are gathered first."""
-        found = [training.neighbors(rows) for rows in tiles]
+        found = list(map(training.neighbors, tiles))
         if not found:
             return
         lists = _joined(found)
@@ -132,8 +138,7 @@ class Geodesic(Triangulation):
         if len(self.sources) < training.points.size:
             placed = generalize.sweep_from_landmarks(layout, lists, self.sources, self.projector)
         else:
-            by_vertex = self.projector[np.argsort(self.sources)]
-            placed = generalize.sweep_from_rows(layout, lists, by_vertex)
+            placed = generalize.sweep_from_rows(layout, lists, self.projector_by_vertex())
         yield self.offset + placed
 
 
@@ -161,15 +166,16 @@ class Along(Rule):
 
     @classmethod
     def of(cls, fit: Fit) -> Self:
-        assert fit.graph
-        return cls(fit.graph["kept"])
+        assert fit.denoised
+        return cls(fit.denoised.read.kept)
 
-    def place(self, training: TrainingMap, rows: Rows) -> Array:
+    def place(self, training: TrainingMap, tiles: Iterable[Rows]) -> Iterator[Array]:
         assert training.graph is not None
         places = places_in(self.kept, training.points.size)
-        anchors = training.nearest(rows, 1, allowed=places >= 0).vertices[:, 0]
-        support = nearest_along(training.graph, places[anchors], generalize.SUPPORT)
-        return training.rebuild(rows, self.kept[support], generalize.SUPPORT_REGULARISATION)
+        for rows in tiles:
+            anchors = training.nearest(rows, 1, allowed=places >= 0).vertices[:, 0]
+            support = nearest_along(training.graph, places[anchors], generalize.SUPPORT)
+            yield training.rebuild(rows, self.kept[support], generalize.SUPPORT_REGULARISATION)
 
 
 @dataclass
@@ -182,8 +188,9 @@ class Barycentric(Rule):
     def of(cls, fit: Fit) -> Self:
         return cls()
 
-    def place(self, training: TrainingMap, rows: Rows) -> Array:
-        return training.rebuild(rows, training.neighbors(rows).vertices, LLE_REGULARISATION)
+    def place(self, training: TrainingMap, tiles: Iterable[Rows]) -> Iterator[Array]:
+        for rows in tiles:
+            yield training.rebuild(rows, training.neighbors(rows).vertices, LLE_REGULARISATION)
 
 
 @dataclass
@@ -196,10 +203,11 @@ class Supervised(Rule):
     @classmethod
     def of(cls, fit: Fit) -> Self:
         assert fit.lists
-        return cls(fit.lists.step["bandwidth"])
+        return cls(fit.lists.step.read.bandwidth)
 
-    def place(self, training: TrainingMap, rows: Rows) -> Array:
-        return generalize.regress(training.coordinates, training.neighbors(rows), self.bandwidth)
+    def place(self, training: TrainingMap, tiles: Iterable[Rows]) -> Iterator[Array]:
+        for rows in tiles:
+            yield generalize.regress(training.coordinates, training.neighbors(rows), self.bandwidth)
 
     def left_out(self, training: TrainingMap, vertices: Array, groups: Array) -> Array:
         """Where these vertices would go, were their whole groups new. `groups` has every
@@ -209,7 +217,7 @@ class Supervised(Rule):
         if not others:
             return training.coordinates[vertices]
         k = min(training.settings.neighbors, others)
-        lists = searcher.neighbors_of(vertices, searcher.tags(apart=groups), k)
+        lists = searcher.neighbors_of(vertices, Tags.of(searcher.points.size, apart=groups), k)
         return generalize.regress(training.coordinates, lists, self.bandwidth)
 
     def spacing(self, coordinates: Array, graph: Graph | None) -> float:
@@ -231,19 +239,21 @@ class Extension(Rule):
     @classmethod
     def of(cls, fit: Fit) -> Self:
         assert fit.graph
+        solved = fit.solved.expect(LocalMap).read
         return cls(
-            centres=fit.solved["centres"],
-            piece_values=fit.solved["piece_values"],
-            components=fit.solved["components"],
-            counts=fit.graph["counts"],
-            width=fit.solved["width"],
+            centres=solved.centres,
+            piece_values=solved.piece_values,
+            components=solved.components,
+            counts=fit.graph.read.counts,
+            width=solved.width,
         )
 
-    def place(self, training: TrainingMap, rows: Rows) -> Array:
+    def place(self, training: TrainingMap, tiles: Iterable[Rows]) -> Iterator[Array]:
         known = generalize.Nystrom(
             self.components, self.centres, self.piece_values, self.counts, self.width
         )
-        return generalize.extend(known, training.coordinates, training.neighbors(rows))
+        for rows in tiles:
+            yield generalize.extend(known, training.coordinates, training.neighbors(rows))
 
 
 _ALL: tuple[type[Rule], ...] = Linear, Direct, Geodesic, Along, Barycentric, Supervised, Extension

@@ -104,13 +104,16 @@ class Part:
         return cls(**{name: state[name] for name in cls._kinds() if name in state})
 
     def state(self) -> dict[str, Any]:
-        saved = {name: getattr(self, name) for name in self._kinds()}
-        return {name: value for name, value in saved.items() if value is not None}
+        state = {}
+        for name in self._kinds():
+            if getattr(self, name) is not None:
+                state[name] = getattr(self, name)
+        return state
 
     def check(self, lengths: Lengths) -> None:
         kinds = self._kinds()
         for each in fields(self):
-            value = getattr(self, each.name)
-            is_left_out = value is None and each.default is None
-            if each.name in kinds and not is_left_out:
-                require(kinds[each.name].holds(value, lengths), each.name)
+            is_left_out = each.default is None and getattr(self, each.name) is None
+            if is_left_out:
+                kinds.pop(each.name, None)
+        check_values(vars(self), kinds, lengths)

@@ -128,7 +128,9 @@ def _check_description(model: Model, dims: int) -> None:
         inside = all(type(at) is int and 0 <= at < (columns.width or 0) for at in positions)
         require(inside and len(positions) == columns.count, "columns")
     require(isinstance(summary["residual_variance"], float | None), "summary")
-    by_axis = ["eigenvalues"]
+    by_axis = []
+    if model.settings.algorithm.has_eigenvalues:
+        by_axis.append("eigenvalues")
     if model.settings.algorithm.explains_variance or "explained_variance" in summary:
         by_axis.append("explained_variance")
     for name in by_axis:
@@ -137,18 +139,22 @@ def _check_description(model: Model, dims: int) -> None:
 
 
 def _check_rows(model: Model, chunk: int) -> None:
-    shape, block = model.chunks.shape, model.chunks.blocks.read(chunk)
-    count, values = shape.span(chunk).stop - shape.span(chunk).start, block["values"]
+    shape = model.chunks.shape
+    block = model.chunks.blocks.load(chunk)
+    count = shape.span(chunk).stop - shape.span(chunk).start
+    values = block.values
     require(values.dtype.kind in "biuf", "training rows")
     if model.settings.distance.allows_nan:
         values = np.where(np.isnan(values), 0, values)
     if model.settings.missing == "error" and values.size:
         require(-LARGEST < float(values.min()) <= float(values.max()) < LARGEST, "training rows")
-    if not shape.sparse:
-        require(values.shape == (count, shape.features) and "starts" not in block, "training rows")
+    starts, columns = block.starts, block.columns
+    require(shape.sparse == (starts is not None) == (columns is not None), "training rows")
+    if starts is None or columns is None:
+        require(values.shape == (count, shape.features), "training rows")
         return
-    require(block["starts"].dtype == "int64" and block["columns"].dtype == "int32", "sparse rows")
-    require(block["starts"].min() >= 0 and (np.diff(block["starts"]) >= 0).all(), "sparse rows")
-    rows = model.chunks[chunk]
+    require(starts.dtype == "int64" and columns.dtype == "int32", "sparse rows")
+    require(starts.min() >= 0 and (np.diff(starts) >= 0).all(), "sparse rows")
+    rows = block.rows(shape.features)
     rows.check_format(full_check=True)
     require(rows.shape[0] == count and rows.has_canonical_format, "sparse rows")

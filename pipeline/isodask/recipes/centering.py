@@ -1,119 +1,126 @@
 """The centering stage: factors F of the doubly centred matrix B = −½ H S H, from the landmarks."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from isodask.engine.runner import Runner
 from isodask.recipes.base.reduction import branch, reduce_by_tree
-from isodask.recipes.base.sizes import FLOAT32, FLOAT64, INT32, Sizes
+from isodask.recipes.base.sizes import FLOAT64, Sizes
 from isodask.recipes.base.stage import Cost, Stage
-from isodask.recipes.matrix.distances import Distances
-from isodask.recipes.matrix.landmarks import LandmarkColumns, bands, block_memory, landmark_columns
+from isodask.recipes.matrix.distances import Distances, block_memory
+from isodask.recipes.matrix.landmarks import LandmarkColumns, bands, landmark_columns
 from isodask.settings.groups import Settings
-from isodask.store.blocks import Block, StepResult
-from isodask_stages.arrays import Array
+from isodask.store.results import StepResult
+from isodask_stages.arrays import NOTHING, Array, ceil_div
 from isodask_stages.eigen import landmarks
-from isodask_stages.eigen.landmarks import Ranking, Scatter
+from isodask_stages.eigen.landmarks import Basis, Scatter
 from isodask_stages.eigen.shares import SAMPLED_LANDMARKS, estimate_positive_sum
+
+
+class FactorBand(NamedTuple):
+    """Some rows of F before centering, for the whole set of landmarks, and their scatter."""
+
+    factors: Array
+    scatter: Scatter
+
+
+class SampledSpectrum(NamedTuple):
+    #: An estimate of the sum of B's positive eigenvalues, as a multiple of its trace.
+    positive_sum: float
 
 
 @dataclass(frozen=True)
 class Factors:
     """F in the store."""
 
-    #: Holds a `Basis`.
-    basis: StepResult
-    #: For each band: its rows of F before centering, for the whole set of landmarks.
-    rows: StepResult
-    #: Blocks that each hold a `Scatter`.
-    scatters: StepResult
-    #: Holds an estimate of the `positive_sum` of B's eigenvalues, as a multiple of its trace.
-    spectrum: StepResult
+    basis: StepResult[Basis]
+    bands: StepResult[FactorBand]
+    #: The same in fewer blocks, which have only the scatters.
+    pooled: StepResult[FactorBand]
+    spectrum: StepResult[SampledSpectrum]
 
     def scatter(self) -> Scatter:
-        return _pooled(self.scatters, range(self.scatters.blocks))
+        return _pooled(self.pooled, range(self.pooled.blocks))
 
     def times(self, mixtures: Array, mean: Array) -> Array:
         """Centred F × mixtures."""
-        parts = (self.rows.read(band, "factors")["factors"] for band in range(self.rows.blocks))
-        return np.vstack(
-            [(part - mean[: part.shape[1]]) @ mixtures[: part.shape[1]] for part in parts]
-        )
+        parts = []
+        for band in range(self.bands.blocks):
+            factors = self.bands.block(band).factors
+            width = factors.shape[1]
+            parts.append((factors - mean[:width]) @ mixtures[:width])
+        return np.vstack(parts)
 
 
 def positive_pairs(dims: int) -> int:
     """Rounded up, so that a few more dimensions need no other factors."""
-    return -(-(dims + 2) // 16) * 16
+    return 16 * ceil_div(dims + 2, 16)
 
 
 def _landmark_weights(distances: Distances, count: int, halves: bool) -> Array:
-    ranking = distances.ordering.load(Ranking)
-    counts = distances.ordering["counts"][ranking.ranked[:count]]
+    ranking = distances.ranking()
+    counts = distances.ordering().counts[ranking.ranked[:count]]
     return landmarks.landmark_weights(counts, ranking.chances(count), halves)
 
 
-def sample_spectrum(distances: Distances, columns: LandmarkColumns) -> Block:
+def sample_spectrum(distances: Distances, columns: LandmarkColumns) -> SampledSpectrum:
     count = min(columns.count, SAMPLED_LANDMARKS)
     squares = columns.among_times(np.eye(columns.count, count))[:count]
     (weights,) = _landmark_weights(distances, count, halves=False)
-    return {"positive_sum": estimate_positive_sum(squares, weights, distances.size)}
+    return SampledSpectrum(estimate_positive_sum(squares, weights, distances.size))
 
 
 def decompose_landmarks(
     distances: Distances, columns: LandmarkColumns, positive: int, halves: bool, seed: int
-) -> Block:
+) -> Basis:
     weights = _landmark_weights(distances, columns.count, halves)
-    return landmarks.find_basis(
-        columns.among_times, weights, positive, distances.dtype, seed
-    )._asdict()
+    return landmarks.find_basis(columns.among_times, weights, positive, distances.dtype, seed)
 
 
 def factor_band(
-    band: int, distances: Distances, columns: LandmarkColumns, basis: StepResult
-) -> Block:
-    factors = columns.band_times(band, basis["projector"])
-    scatter = Scatter.of(factors, distances.ordering["counts"][bands(distances.size)[band]])
-    return {"factors": factors[:, : (basis["parts"] == landmarks.WHOLE).sum()], **scatter._asdict()}
+    band: int, distances: Distances, columns: LandmarkColumns, basis: StepResult[Basis]
+) -> FactorBand:
+    factors = columns.band_times(band, basis.read.projector)
+    counts = distances.ordering().counts[bands(distances.size)[band]]
+    of_whole = np.count_nonzero(basis.read.parts == landmarks.WHOLE)
+    return FactorBand(factors[:, :of_whole], Scatter.of(factors, counts))
 
 
-def _pooled(parts: StepResult, blocks: range) -> Scatter:
-    return Scatter.pooled(parts.load(Scatter, block) for block in blocks)
+def _pooled(parts: StepResult[FactorBand], blocks: range) -> Scatter:
+    return Scatter.pooled(parts.block(block).scatter for block in blocks)
 
 
-def pool_scatters(group: int, parts: StepResult) -> Block:
-    return _pooled(parts, branch(parts, group))._asdict()
+def pool_scatters(group: int, parts: StepResult[FactorBand]) -> FactorBand:
+    return FactorBand(NOTHING, _pooled(parts, branch(parts, group)))
 
 
 def factorise(run: Runner, distances: Distances, count: int, settings: Settings) -> Factors:
     """From the first `count` landmarks. For an approximate result, also from each half of them."""
-    columns, positive = landmark_columns(run, distances, count), positive_pairs(int(settings.dims))
+    columns = landmark_columns(run, distances, count)
+    positive = positive_pairs(int(settings.dims))
     halves = settings.landmarks is not None
     basis = run(
         CENTERING.once(decompose_landmarks, distances, columns, positive, halves, settings.seed)
     )
     rows = run(CENTERING.each(len(bands(distances.size)), factor_band, distances, columns, basis))
-    scatters = reduce_by_tree(run, CENTERING, pool_scatters, rows)[-1]
-    return Factors(basis, rows, scatters, run(CENTERING.once(sample_spectrum, distances, columns)))
+    pooled = reduce_by_tree(run, CENTERING, pool_scatters, rows)[-1]
+    spectrum = run(CENTERING.once(sample_spectrum, distances, columns))
+    return Factors(basis, rows, pooled, spectrum)
 
 
 def _cost(sizes: Sizes) -> Cost:
-    count, positive = sizes.landmarks, positive_pairs(sizes.d)
-    whole = landmarks.basis_width(count, positive) + positive / 4
-    width = whole
-    if not sizes.is_exact:  # Each half of the landmarks has a basis too, to estimate the error.
-        width += 2 * (min(count / 2, max(positive, count / 16), 128) + positive / 4)
-    band = bands(sizes.n)[0].stop
-    projector, scatter = FLOAT64 * count * width, FLOAT64 * width**2
-    task = band * FLOAT64 * 4 * width + 2 * block_memory(sizes, FLOAT64) * band / sizes.n
-    among = (FLOAT64 + FLOAT32) * count * min(count, 512)
-    among += 5 * FLOAT64 * count * min(count, SAMPLED_LANDMARKS)  # For the sampled spectrum.
-    value = np.dtype(sizes.dtype).itemsize
-    return Cost(
-        task + projector + INT32 * sizes.n,
-        among + 8 * projector + 4 * INT32 * sizes.n,
-        value * sizes.n * whole + projector + scatter * len(bands(sizes.n)),
-    )
+    positive = positive_pairs(sizes.d)
+    stored_width = landmarks.basis_width(sizes.landmarks, positive) + positive
+    width = 2 * stored_width  # The landmarks' halves may have bases too, to estimate the error.
+    all_bands = bands(sizes.n)
+    band = FLOAT64 * all_bands[0].stop * width
+    projector = FLOAT64 * sizes.landmarks * width
+    task = 4 * band + block_memory(sizes) / len(all_bands) + projector + 3 * sizes.column
+    alone = 8 * (projector + FLOAT64 * sizes.landmarks * SAMPLED_LANDMARKS) + 3 * sizes.column
+    scatters = FLOAT64 * width * width * len(all_bands)
+    return Cost(task, alone, sizes.distance * sizes.n * stored_width + projector + scatters)
 
 
-CENTERING = Stage("centering", 4, _cost)
+CENTERING = Stage("centering", 5, _cost)

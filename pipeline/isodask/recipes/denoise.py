@@ -1,28 +1,59 @@
 """The denoise stage: a smaller graph without short circuits, or the reason why there is none."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from isodask.engine.runner import Runner
-from isodask.inputs.points import StoredPoints
 from isodask.inputs.searching import Searcher, open_searcher
-from isodask.recipes.base.sizes import FLOAT32, INT32, INT64, MB, NEIGHBOR, Sizes
+from isodask.inputs.stored_points import StoredPoints
+from isodask.recipes.base.sizes import Sizes
 from isodask.recipes.base.stage import Cost, Stage
-from isodask.recipes.graph import Links, links_among
+from isodask.recipes.graph import Links, NeighborGraph, links_among
 from isodask.recipes.neighbors.search import StoredLists
 from isodask.settings.groups import Settings
-from isodask.store.blocks import Block, StepResult
-from isodask_stages.arrays import Array
+from isodask.store.results import StepResult
+from isodask_stages.arrays import NOTHING, Array, ceil_div
 from isodask_stages.denoise.fit import GOOD_FIT, plain_misfits, quick_fit
 from isodask_stages.denoise.guard import Verdict, guarded_repair
-from isodask_stages.denoise.repair import FEWEST_ROWS, STRENGTH_K, by_thresholds
+from isodask_stages.denoise.repair import FEWEST_ROWS, by_thresholds
 from isodask_stages.denoise.snn import edge_strengths
+from isodask_stages.denoise.thresholds import DENOISING
 from isodask_stages.errors import InputError, opt
 from isodask_stages.graph import Edges, Graph, among, places_in
-from isodask_stages.neighbors.lists import NeighborLists
+from isodask_stages.neighbors.lists import NeighborLists, Tags
 from isodask_stages.paths.dijkstra import anchors
 from isodask_stages.thresholds import THRESHOLDS
+
+
+class DenoisingReport(NamedTuple):
+    applied: bool
+    rows_removed: int
+    edges_removed: int
+    residual_variance_before: float
+    residual_variance_after: float | None
+    reason: str
+
+
+class Denoised(NamedTuple):
+    """All but the report is empty, unless that says `applied`."""
+
+    report: DenoisingReport
+    graph: Graph = Graph(NOTHING, NOTHING, NOTHING)
+    counts: Array = NOTHING
+    #: The vertices that it joins; and for every vertex, the place among those of its nearest.
+    kept: Array = NOTHING
+    anchors: Array = NOTHING
+
+
+class PlainFit(NamedTuple):
+    misfit: float
+
+
+class EdgeStrengths(NamedTuple):
+    #: vertices × neighbours.
+    strengths: Array
 
 
 @dataclass(frozen=True)
@@ -34,16 +65,19 @@ class ListedPoints:
 
     def nearest_among(self, allowed: Array, k: int, vertices: Array | None = None) -> NeighborLists:
         """Most vertices find k allowed ones in their stored lists. Only the rest search again."""
-        vertices = allowed if vertices is None else vertices
-        is_allowed, known = np.zeros(self.searcher.points.size, bool), self.lists.at(vertices)
+        if vertices is None:
+            vertices = allowed
+        is_allowed = np.zeros(self.searcher.points.size, bool)
         is_allowed[allowed] = True
+        known = self.lists.at(vertices)
         usable = is_allowed[known.vertices]
-        first = np.argsort(~usable, axis=1, kind="stable")[:, :k]
-        found = NeighborLists(*(np.take_along_axis(array, first, 1) for array in known))
-        if len(short := np.flatnonzero(usable.sum(axis=1) < k)):
-            tags = self.searcher.tags(is_allowed)
+        found = known.picked(np.argsort(~usable, axis=1, kind="stable")[:, :k])
+        short = np.flatnonzero(usable.sum(axis=1) < k)
+        if len(short):
+            tags = Tags.of(self.searcher.points.size, is_allowed)
             again = self.searcher.neighbors_of(vertices[short], tags, k, alike=1)
-            found.vertices[short], found.distances[short] = again
+            found.vertices[short] = again.vertices
+            found.distances[short] = again.distances
         return found
 
     def links(self, allowed: Array) -> Links:
@@ -54,131 +88,136 @@ class ListedPoints:
 
 
 def strength_bands(stored_points: StoredPoints) -> int:
-    return min(32, -(-stored_points.size // THRESHOLDS.band_rows))
+    return min(32, ceil_div(stored_points.size, THRESHOLDS.band_rows))
 
 
-def measure_misfit(graph: StepResult, seed: int) -> Block:
-    return {"misfits": plain_misfits(graph.load(Graph), seed).tolist()}
+def band_of(stored_points: StoredPoints, band: int) -> Array:
+    return np.array_split(np.arange(stored_points.size), strength_bands(stored_points))[band]
 
 
-def measure_strengths(band: int, stored_points: StoredPoints, lists: StoredLists) -> Block:
-    rows = np.array_split(np.arange(stored_points.size), strength_bands(stored_points))[band]
-    return {"strengths": edge_strengths(lists.vertices(), rows)[0].astype(np.float32)}
+def measure_misfit(graph: StepResult[NeighborGraph], seed: int) -> PlainFit:
+    return PlainFit(float(plain_misfits(graph.read.graph, seed)[1]))
 
 
-def _report(verdict: Verdict, rows: int = 0, edges: int = 0) -> Block:
-    return {
-        "applied": verdict.kept is not None,
-        "rows_removed": rows,
-        "edges_removed": edges,
-        "residual_variance_before": verdict.before,
-        "residual_variance_after": verdict.after if verdict.kept else None,
-        "reason": verdict.reason,
-    }
+def measure_strengths(band: int, stored_points: StoredPoints, lists: StoredLists) -> EdgeStrengths:
+    strengths, _ = edge_strengths(lists.vertices(), band_of(stored_points, band))
+    return EdgeStrengths(strengths.astype(np.float32))
 
 
-def _outcome(graph: StepResult, plain: Graph, verdict: Verdict) -> Block:
+def keep_plain_graph(before: float, reason: str) -> Denoised:
+    return Denoised(DenoisingReport(False, 0, 0, before, None, reason))
+
+
+def _outcome(plain: NeighborGraph, verdict: Verdict) -> Denoised:
     if verdict.kept is None:
-        return {"report": _report(verdict)}
-    (kept, smaller), counts = verdict.kept, graph["counts"]
+        return keep_plain_graph(verdict.before, verdict.reason)
+    kept, smaller = verdict.kept
     tails, heads, weights = smaller.edges()
-    staying = among(plain.edges(), Edges(kept[tails], kept[heads], weights))
-    rows, edges = int(counts.sum() - counts[kept].sum()), int((~staying).sum()) // 2
-    return {
-        **smaller._asdict(),
-        "counts": counts[kept],
-        "kept": kept,
-        "anchors": places_in(kept, plain.size)[anchors(plain, kept).vertices],
-        "size": len(kept),
-        "report": _report(verdict, rows, edges),
-    }
+    staying = among(plain.graph.edges(), Edges(kept[tails], kept[heads], weights))
+    report = DenoisingReport(
+        applied=True,
+        rows_removed=int(plain.counts.sum() - plain.counts[kept].sum()),
+        edges_removed=int((~staying).sum()) // 2,
+        residual_variance_before=verdict.before,
+        residual_variance_after=verdict.after,
+        reason=verdict.reason,
+    )
+    nearest = places_in(kept, plain.graph.size)[anchors(plain.graph, kept).vertices]
+    return Denoised(report, smaller, plain.counts[kept], kept, nearest)
 
 
 def repair_graph(
     stored_points: StoredPoints,
     lists: StoredLists,
-    graph: StepResult,
-    strengths: StepResult,
-    misfits: list[float],
+    graph: StepResult[NeighborGraph],
+    strengths: StepResult[EdgeStrengths],
     seed: int,
-) -> Block:
+) -> Denoised:
     """The default: repair the graph, and keep the repair only if the guard accepts it."""
-    plain, access = graph.load(Graph), ListedPoints(open_searcher(stored_points), lists.load())
-    points = strengths["strengths"].sum(axis=1)
-    verdict = guarded_repair(plain, np.array(misfits), access.lists, points, access, seed)
-    return _outcome(graph, plain, verdict)
+    plain = graph.load()
+    access = ListedPoints(open_searcher(stored_points), lists.load())
+    point_strengths = strengths.read.strengths.sum(axis=1)
+    return _outcome(
+        plain,
+        guarded_repair(
+            plain.graph,
+            plain_misfits(plain.graph, seed),
+            access.lists,
+            point_strengths,
+            access,
+            seed,
+        ),
+    )
 
 
 def apply_thresholds(
     stored_points: StoredPoints,
     lists: StoredLists,
-    graph: StepResult,
-    strengths: StepResult,
+    graph: StepResult[NeighborGraph],
+    strengths: StepResult[EdgeStrengths],
     before: float,
-    thresholds: tuple[float, float],
+    edge_share: float,
+    point_share: float,
     seed: int,
-) -> Block:
+) -> Denoised:
     """Denoise by the user's own thresholds, with no guard."""
-    plain, access = graph.load(Graph), ListedPoints(open_searcher(stored_points), lists.load())
-    kept = by_thresholds(plain, access.lists, strengths["strengths"], thresholds, access)
+    plain = graph.load()
+    access = ListedPoints(open_searcher(stored_points), lists.load())
+    kept = by_thresholds(
+        plain.graph, access.lists, strengths.read.strengths, (edge_share, point_share), access
+    )
     if kept is None:
         return keep_plain_graph(before, "nothing is below the thresholds")
     if len(kept.vertices) < 3:
         raise InputError(
-            f"{opt.edge_threshold} {thresholds[0]:g} and {opt.point_threshold} {thresholds[1]:g} "
+            f"{opt.edge_threshold} {edge_share:g} and {opt.point_threshold} {point_share:g} "
             "leave no graph to embed. They are shares of the median strength: give lower ones, "
             "such as 0.5."
         )
     after = quick_fit(kept.graph, seed).plane_misfit
-    return _outcome(graph, plain, Verdict(kept, before, after, "they are below the thresholds"))
+    return _outcome(plain, Verdict(kept, before, after, "they are below the thresholds"))
 
 
-def keep_plain_graph(before: float, reason: str) -> Block:
-    return {"report": _report(Verdict(None, before, None, reason))}
-
-
-def clean(
+def denoise(
     run: Runner,
     stored_points: StoredPoints,
     lists: StoredLists,
-    graph: StepResult,
+    graph: StepResult[NeighborGraph],
     settings: Settings,
-) -> StepResult:
-    """Denoise the graph. The result has a `report`, and the smaller graph if that says
-    `applied`."""
-    seed, given = settings.seed, (settings.edge_threshold, settings.point_threshold)
-    misfits = run(DENOISE.once(measure_misfit, graph, seed)).values()["misfits"]
-    before = misfits[1]  # In two dimensions.
-    if given != (None, None):
-        thresholds = given[0] or 0.0, given[1] or 0.0
-        strengths = run(
-            DENOISE.each(strength_bands(stored_points), measure_strengths, stored_points, lists)
+) -> StepResult[Denoised]:
+    seed = settings.seed
+    bands = strength_bands(stored_points)
+    before = run(DENOISE.once(measure_misfit, graph, seed)).read.misfit
+    if settings.edge_threshold is not None or settings.point_threshold is not None:
+        strengths = run(DENOISE.each(bands, measure_strengths, stored_points, lists))
+        edge_share = settings.edge_threshold or 0.0
+        point_share = settings.point_threshold or 0.0
+        return run(
+            DENOISE.once(
+                apply_thresholds,
+                stored_points,
+                lists,
+                graph,
+                strengths,
+                before,
+                edge_share,
+                point_share,
+                seed,
+            )
         )
-        arguments = stored_points, lists, graph, strengths, before, thresholds, seed
-        return run(DENOISE.once(apply_thresholds, *arguments))
     if stored_points.size < FEWEST_ROWS:
         return run(DENOISE.once(keep_plain_graph, before, "there are too few rows to judge"))
     if before < GOOD_FIT:
         return run(DENOISE.once(keep_plain_graph, before, "the plain graph already fits well"))
-    first = replace(lists, count=STRENGTH_K)
-    strengths = run(
-        DENOISE.each(strength_bands(stored_points), measure_strengths, stored_points, first)
-    )
-    return run(DENOISE.once(repair_graph, stored_points, lists, graph, strengths, misfits, seed))
+    nearest = replace(lists, count=DENOISING.strength_neighbors)
+    strengths = run(DENOISE.each(bands, measure_strengths, stored_points, nearest))
+    return run(DENOISE.once(repair_graph, stored_points, lists, graph, strengths, seed))
 
 
 def _cost(sizes: Sizes) -> Cost:
-    listed = sizes.n * STRENGTH_K
-    strengths, survivors_lists = listed * FLOAT32, listed * (NEIGHBOR / 2 + 3)
-    # The plain graph, the supported one, two trial subgraphs, a layout, and their edge lists.
-    graphs = 8.5 * sizes.graph
-    graphs += sizes.edges * (NEIGHBOR + INT32 + 2 * INT64)  # The edges that the guard examines.
-    quick_fits = 7 * sizes.sweep
-    alone = listed * NEIGHBOR + strengths + survivors_lists + graphs + quick_fits + sizes.searching
-    band_strengths = 30 * MB
-    repaired_graph, kept_and_anchors = 2 * sizes.lists, 2 * INT64 * sizes.n
-    disk = strengths + repaired_graph + kept_and_anchors
-    return Cost(2 * listed * INT32 + band_strengths, alone, disk)
+    # The plain graph, the candidates, their edge lists, and the quick fits of each.
+    alone = 5 * sizes.graph + 3 * sizes.batch + sizes.searching
+    return Cost(2 * sizes.graph, alone, disk=sizes.lists + sizes.graph)
 
 
-DENOISE = Stage("denoise", 5, _cost)
+DENOISE = Stage("denoise", 6, _cost)

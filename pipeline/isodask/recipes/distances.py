@@ -1,63 +1,68 @@
 """The distances stage of MDS: the distances between the rows themselves."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from isodask.engine.runner import Runner
-from isodask.inputs.points import Points, StoredPoints
-from isodask.recipes.base.sizes import FLOAT64, Sizes
+from isodask.inputs.points import Points
+from isodask.inputs.stored_points import StoredPoints
+from isodask.recipes.base.sizes import Sizes
 from isodask.recipes.base.stage import Cost, Stage
-from isodask.recipes.matrix.distances import Batches, Distances, in_batches, ordering_block
-from isodask.recipes.matrix.landmarks import block_memory, stored_bytes
-from isodask.store.blocks import Block
+from isodask.recipes.matrix.distances import Distances, Sources, block_memory, rank_sources
+from isodask.recipes.matrix.landmarks import landmark_bytes
 from isodask_stages.arrays import Array
+from isodask_stages.batches import measured_in_groups
+from isodask_stages.eigen.classical import Ordering
 from isodask_stages.paths.sweep import unit_of
 from isodask_stages.products import Blocking
 
 
-def _batches(points: Points, order: Array, unit: float) -> Batches:
-    def measure(sources: Array, first_row: int) -> Array:
-        found = points.distances(order[first_row:], order[sources])
-        return np.divide(found, unit, out=found)
+def _measure(
+    points: Points, ordering: Ordering, sources: Array, later_only: bool
+) -> Iterator[Array]:
+    def measure_group(group: Array, first_row: int) -> Array:
+        found = points.distances(ordering.order[first_row:], ordering.order[group])
+        return np.divide(found, ordering.unit, out=found)
 
     # The groups are the triangle's blocks, so that keeping those changes no rounding.
-    return partial(in_batches, measure, Blocking(points.size, True).width)
+    width = Blocking(points.size, mirrored=True).width
+    return measured_in_groups(measure_group, width, sources, later_only)
 
 
-def order_vertices(stored_points: StoredPoints, seed: int) -> Block:
-    points, order = stored_points.open(), np.arange(stored_points.size, dtype=np.int32)
+def order_vertices(stored_points: StoredPoints, seed: int) -> Sources:
+    points = stored_points.open()
+    order = np.arange(points.size, dtype=np.int32)
     unit = unit_of(points.distances(order, order[:1]).max())
-    counts = stored_points.vertices["counts"]
-    return ordering_block(order, counts, unit, _batches(points, order, unit), seed)
+    ordering = Ordering(order, stored_points.vertices.read.counts, unit)
+    return rank_sources(ordering, partial(_measure, points, ordering), seed)
 
 
 def measuring_memory(sizes: Sizes) -> float:
-    """What `DirectDistances.open` holds. A block is reduced, restored and transposed."""
-    blocks = 4 * FLOAT64 * sizes.n * Blocking(sizes.n, True).width
-    return blocks + sizes.reading + 2 * sizes.tile
+    """A block is reduced, restored, transposed and stored."""
+    return 4 * block_memory(sizes) + sizes.reading + sizes.tile
 
 
 def _cost(sizes: Sizes) -> Cost:
-    return Cost(
-        block_memory(sizes, FLOAT64) + measuring_memory(sizes), disk=stored_bytes(sizes, "float64")
-    )
+    return Cost(measuring_memory(sizes), disk=landmark_bytes(sizes))
 
 
-DISTANCES = Stage("distances", 4, _cost)
+DISTANCES = Stage("distances", 5, _cost)
 
 
 @dataclass(frozen=True)
 class DirectDistances(Distances):
-    stage, whole_spectrum = DISTANCES, 1000
+    stage = DISTANCES
+    whole_spectrum = 1000
 
     stored_points: StoredPoints
 
-    def open(self) -> Batches:
-        return _batches(self.stored_points.open(), self.ordering["order"], self.ordering["unit"])
+    def measure(self, sources: Array, later_only: bool) -> Iterator[Array]:
+        return _measure(self.stored_points.open(), self.ordering(), sources, later_only)
 
 
 def direct_distances(run: Runner, stored_points: StoredPoints, seed: int) -> Distances:
-    ordering = run(DISTANCES.once(order_vertices, stored_points, seed))
-    return DirectDistances(ordering, stored_points.size, "float64", stored_points)
+    sources = run(DISTANCES.once(order_vertices, stored_points, seed))
+    return DirectDistances(sources, stored_points.size, "float64", stored_points)

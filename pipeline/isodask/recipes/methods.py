@@ -1,120 +1,114 @@
 """The methods as recipes: which stages each runs, and what it hands from one to the next."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple
 
 from isodask.engine.runner import Runner
 from isodask.inputs.chunks import Shape
-from isodask.inputs.points import StoredPoints
+from isodask.inputs.stored_points import StoredPoints
 from isodask.recipes.base.sizes import Sizes
 from isodask.recipes.base.stage import Cost, Stage
 from isodask.recipes.centering import CENTERING
-from isodask.recipes.denoise import DENOISE, clean
+from isodask.recipes.denoise import DENOISE, denoise
 from isodask.recipes.distances import DISTANCES
 from isodask.recipes.eigen import local
-from isodask.recipes.eigen.classical import exact as classical
 from isodask.recipes.eigen.classical.scaling import direct_scaling, geodesic_scaling
-from isodask.recipes.eigen.linear import axes as linear
+from isodask.recipes.eigen.classical.solution import CLASSICAL_EIGEN
+from isodask.recipes.eigen.linear.axes import LINEAR_EIGEN
 from isodask.recipes.eigen.linear.discriminant import discriminant_axes
 from isodask.recipes.eigen.linear.principal import principal_axes
 from isodask.recipes.eigen.linear.projection import projection
+from isodask.recipes.fit import Fit
 from isodask.recipes.generalize import GENERALIZE, restore_removed
 from isodask.recipes.graph import GRAPH, neighbor_graph
-from isodask.recipes.input.prepare import INPUT, TrainingData, prepare
-from isodask.recipes.input.weighting import with_weighting
+from isodask.recipes.input.prepare import INPUT, prepare
+from isodask.recipes.input.training import TrainingData
 from isodask.recipes.moments import MOMENTS, centre_points
 from isodask.recipes.neighbors.search import (
     NEIGHBORS,
     Query,
     StoredLists,
+    most_listed,
     nearest,
-    neighborhoods,
     with_index,
     within_radius,
 )
+from isodask.recipes.neighbors.supervised import dissimilarity, least_dissimilar
 from isodask.recipes.normalize import NORMALIZE
 from isodask.recipes.paths import PATHS
 from isodask.recipes.pca import PCA_STAGE, projected
+from isodask.recipes.weighting import with_weighting
 from isodask.recipes.weights import WEIGHTS, reconstruction_weights
 from isodask.settings.groups import Settings
-from isodask.store.blocks import StepResult
-from isodask_stages.denoise.repair import STRENGTH_K
+from isodask_stages.denoise.thresholds import DENOISING
 
 
-@dataclass(frozen=True)
-class Fit:
-    """A finished fit, still in the store."""
-
-    stored_points: StoredPoints
-    #: The step with the eigenvalues, and the one with every vertex's coordinates.
-    solved: StepResult
-    placed: StepResult
-    #: The graph that was embedded.
-    graph: StepResult | None = None
-    lists: StoredLists | None = None
-    #: For the summary.
-    facts: dict[str, Any] = field(default_factory=dict)
-
-    def found(self) -> dict[str, Any]:
-        """The facts, and the solution's small values, such as its eigenvalues."""
-        return self.solved.values() | self.facts
+def _neighborhoods(run: Runner, stored_points: StoredPoints, settings: Settings) -> StoredLists:
+    """Each vertex's neighbours, in whichever way the settings ask for them."""
+    measure = dissimilarity(run, stored_points, settings)
+    if measure:
+        return least_dissimilar(run, stored_points, settings.neighbors, measure)
+    if settings.radius:
+        return within_radius(run, stored_points, settings.radius)
+    return nearest(run, stored_points, Query(settings.neighbors))
 
 
 def isomap(run: Runner, stored_points: StoredPoints, settings: Settings) -> Fit:
-    lists = neighborhoods(run, stored_points, settings)
+    lists = _neighborhoods(run, stored_points, settings)
     graph = neighbor_graph(run, stored_points, lists, settings, join=True)
     solved = geodesic_scaling(run, graph, stored_points.size, settings)
-    return Fit(stored_points, solved, solved, graph, lists, {"graph": graph["health"]})
+    return Fit(stored_points, solved, solved.read.diagnostics, solved, lists, graph)
 
 
 def snn_isomap(run: Runner, stored_points: StoredPoints, settings: Settings) -> Fit:
     """Isomap on a denoised graph. The rows that were removed are placed afterwards."""
-    lists = nearest(run, stored_points, Query(max(STRENGTH_K, settings.neighbors)))
-    linked = within_radius(run, stored_points, settings.radius) if settings.radius else lists
+    count = max(DENOISING.strength_neighbors, settings.neighbors)
+    lists = linked = nearest(run, stored_points, Query(count))
+    if settings.radius:
+        linked = within_radius(run, stored_points, settings.radius)
     plain = neighbor_graph(run, stored_points, linked, settings, join=True)
-    cleaned = clean(run, stored_points, lists, plain, settings)
-    facts = {"graph": plain["health"], "denoise": cleaned["report"]}
-    graph, size = (
-        (cleaned, cleaned["size"]) if facts["denoise"]["applied"] else (plain, stored_points.size)
-    )
-    solved = geodesic_scaling(run, graph, size, settings)
-    placed = restore_removed(run, stored_points, lists, cleaned, solved)
-    return Fit(stored_points, solved, placed, graph, lists, facts)
+    denoised = denoise(run, stored_points, lists, plain, settings)
+    if denoised.read.report.applied:
+        solved = geodesic_scaling(run, denoised, len(denoised.read.kept), settings)
+    else:
+        solved = geodesic_scaling(run, plain, stored_points.size, settings)
+    placed = restore_removed(run, stored_points, lists, denoised, solved)
+    return Fit(stored_points, placed, solved.read.diagnostics, solved, lists, plain, denoised)
 
 
 def mds(run: Runner, stored_points: StoredPoints, settings: Settings) -> Fit:
     solved = direct_scaling(run, stored_points, settings)
-    return Fit(stored_points, solved, solved)
+    return Fit(stored_points, solved, solved.read.diagnostics, solved)
 
 
 def lle(run: Runner, stored_points: StoredPoints, settings: Settings) -> Fit:
-    lists = neighborhoods(run, stored_points, settings)
+    lists = _neighborhoods(run, stored_points, settings)
     graph = neighbor_graph(run, stored_points, lists, settings, join=False)
     weights = reconstruction_weights(run, stored_points, lists)
     solved = local.locally_linear(run, lists, graph, weights, settings)
-    return Fit(stored_points, solved, solved, graph, lists, {"graph": graph["health"]})
+    return Fit(stored_points, solved, solved.read.diagnostics, solved, lists, graph)
 
 
 def laplacian_eigenmaps(run: Runner, stored_points: StoredPoints, settings: Settings) -> Fit:
-    lists = neighborhoods(run, stored_points, settings)
+    lists = _neighborhoods(run, stored_points, settings)
     graph = neighbor_graph(run, stored_points, lists, settings, join=False)
     solved = local.laplacian(run, graph, settings)
-    return Fit(stored_points, solved, solved, graph, lists, {"graph": graph["health"]})
+    return Fit(stored_points, solved, solved.read.diagnostics, solved, lists, graph)
 
 
 def pca(run: Runner, stored_points: StoredPoints, settings: Settings) -> Fit:
     centred = centre_points(run, stored_points, standardise=False)
     axes = principal_axes(run, centred, settings)
-    placed, facts = projection(run, centred, axes, settings.seed)
-    return Fit(stored_points, axes, placed, facts=facts)
+    placed, diagnostics = projection(run, centred, axes, settings.seed)
+    return Fit(stored_points, placed, diagnostics, axes)
 
 
 def lda(run: Runner, stored_points: StoredPoints, settings: Settings) -> Fit:
     centred = centre_points(run, stored_points, standardise=True)
     axes = discriminant_axes(run, centred, settings)
-    placed, facts = projection(run, centred, axes, settings.seed)
-    return Fit(stored_points, axes, placed, facts=facts)
+    placed, diagnostics = projection(run, centred, axes, settings.seed)
+    return Fit(stored_points, placed, diagnostics, axes)
 
 
 class Recipe(NamedTuple):
@@ -123,32 +117,37 @@ class Recipe(NamedTuple):
     stages: tuple[Stage, ...]
 
 
-_SCALING = CENTERING, classical.EIGEN
+_SCALING = CENTERING, CLASSICAL_EIGEN
 RECIPES = {
     "isomap": Recipe(isomap, (NEIGHBORS, GRAPH, PATHS, *_SCALING)),
     "snn-isomap": Recipe(snn_isomap, (NEIGHBORS, GRAPH, DENOISE, PATHS, *_SCALING, GENERALIZE)),
     "mds": Recipe(mds, (DISTANCES, *_SCALING)),
     "lle": Recipe(lle, (NEIGHBORS, GRAPH, WEIGHTS, local.LLE_EIGEN)),
     "le": Recipe(laplacian_eigenmaps, (NEIGHBORS, GRAPH, local.LE_EIGEN)),
-    "pca": Recipe(pca, (MOMENTS, linear.EIGEN)),
-    "lda": Recipe(lda, (MOMENTS, linear.EIGEN)),
+    "pca": Recipe(pca, (MOMENTS, LINEAR_EIGEN)),
+    "lda": Recipe(lda, (MOMENTS, LINEAR_EIGEN)),
 }
 
 
 def points_for(run: Runner, data: TrainingData, settings: Settings, merge: bool) -> StoredPoints:
     """The rows as the metric sees them."""
-    stored_points = prepare(
-        run, data, replace(settings, scale="none") if settings.pca else settings, merge
-    )
-    if settings.pca:
-        stored_points = projected(run, data, stored_points, settings)
-    return with_weighting(run, stored_points) if settings.distance.is_weighted else stored_points
+    if settings.pca:  # The projection scales the columns for itself.
+        unscaled = prepare(run, data, replace(settings, scale="none"), merge)
+        stored_points = projected(run, data, unscaled, settings)
+    else:
+        stored_points = prepare(run, data, settings, merge)
+    if settings.distance.is_weighted:
+        stored_points = with_weighting(run, stored_points)
+    return stored_points
 
 
 def _prepare(run: Runner, data: TrainingData, settings: Settings) -> StoredPoints:
-    data = data if settings.algorithm.supervised else replace(data, labels=None)
+    if not settings.algorithm.supervised:
+        data = replace(data, labels=None)
     stored_points = points_for(run, data, settings, merge=not settings.is_linear)
-    return with_index(run, stored_points) if settings.takes("neighbors") else stored_points
+    if settings.takes("neighbors"):
+        stored_points = with_index(run, stored_points)
+    return stored_points
 
 
 def fit(run: Runner, data: TrainingData, settings: Settings) -> Fit:
@@ -161,7 +160,8 @@ def isomap_for_each(
     """Isomap with each number of neighbours, from one search for the largest."""
     stored_points = _prepare(run, data, settings)
     nearest(run, stored_points, Query(max(counts)))
-    return (isomap(run, stored_points, replace(settings, neighbors=k)) for k in counts)
+    for k in counts:
+        yield isomap(run, stored_points, replace(settings, neighbors=k))
 
 
 def stage_costs(shape: Shape, vertices: int, settings: Settings) -> dict[str, Cost]:
@@ -174,3 +174,16 @@ def stage_costs(shape: Shape, vertices: int, settings: Settings) -> dict[str, Co
     for stage in RECIPES[settings.algorithm.recipe].stages:
         costs[stage.name] = stage.cost(sizes.projected)
     return costs
+
+
+def with_longest_lists(costs: dict[str, Cost], sizes: Sizes, memory: float) -> dict[str, Cost]:
+    """A radius may take in any number of neighbours. Their `possible_disk` is that of the longest
+    lists that this memory would admit."""
+    if not sizes.settings.radius:
+        return costs
+    longest = replace(sizes.settings, radius=None, neighbors=most_listed(sizes.n, memory))
+    grown = {}
+    for name, most in stage_costs(sizes.shape, sizes.n, longest).items():
+        more = max(0, most.disk - costs[name].disk)
+        grown[name] = replace(costs[name], possible_disk=costs[name].possible_disk + more)
+    return grown

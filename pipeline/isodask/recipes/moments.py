@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from isodask.engine.runner import Runner
 from isodask.inputs.chunks import Shape
-from isodask.inputs.points import StoredPoints
+from isodask.inputs.stored_points import StoredPoints
+from isodask.recipes.base.reduction import Summand
 from isodask.recipes.base.sizes import FLOAT64, Sizes
 from isodask.recipes.base.stage import Cost, Stage
 from isodask.recipes.input.prepare import (
@@ -15,15 +17,24 @@ from isodask.recipes.input.prepare import (
     column_moments,
     identical_rows,
     pass_tasks,
-    pooled,
-    share,
 )
-from isodask.store.blocks import Block, StepResult
+from isodask.store.results import StepResult
 from isodask_stages.arrays import Array
 from isodask_stages.eigen import linear
 from isodask_stages.preparation.centred import Centred
-from isodask_stages.preparation.scaling import Moments, moments
+from isodask_stages.preparation.scaling import Moments, moments, pool
 from isodask_stages.thresholds import THRESHOLDS
+
+
+class Centre(NamedTuple):
+    #: For each column: its mean, and the factor that standardises it for LDA.
+    mean: Array
+    scale: Array
+    #: For each column, the scatter that rounding can fake.
+    rounding: Array
+    #: The trace of the scatter matrix, and a bound on its rank.
+    total: float
+    most_axes: int
 
 
 @dataclass(frozen=True)
@@ -31,7 +42,7 @@ class CentredPoints:
     """The vertices, centred, and for LDA standardised."""
 
     stored_points: StoredPoints
-    centre: StepResult
+    centre: StepResult[Centre]
 
     @property
     def groups(self) -> int:
@@ -42,13 +53,15 @@ class CentredPoints:
         return self.stored_points.size < self.stored_points.chunks.shape.features
 
     def tiles(self, group: int = 0, groups: int = 1) -> Iterator[tuple[Array, Centred]]:
-        points, mean, scale = self.stored_points.open(), self.centre["mean"], self.centre["scale"]
-        for tile in share(points.tiles, group, groups):
+        points = self.stored_points.open()
+        mean, scale = self.centre.read.mean, self.centre.read.scale
+        for tile in points.share(group, groups):
             yield tile, Centred(points.take(tile), mean, scale)
 
     def strips(self, numbers: Iterable[int]) -> Iterator[Centred]:
         """All vertices, a few columns at a time."""
-        points, mean, scale = self.stored_points.open(), self.centre["mean"], self.centre["scale"]
+        points = self.stored_points.open()
+        mean, scale = self.centre.read.mean, self.centre.read.scale
         for number in numbers:
             for columns, rows in points.strip(number):
                 yield Centred(rows, mean[columns], scale[columns])
@@ -62,10 +75,9 @@ def gram_tasks(shape: Shape, size: int) -> int:
 def scatter_tasks(shape: Shape, size: int) -> int:
     """The number of tasks in a pass. Each stores a features × features sum, so it should cover many
     more rows than there are features."""
-    rows = max(
-        shape.step,
-        8 * min(shape.features, THRESHOLDS.scatter_side) if size >= shape.features else 0,
-    )
+    rows = shape.step
+    if size >= shape.features:
+        rows = max(rows, 8 * min(shape.features, THRESHOLDS.scatter_side))
     return max(1, min(MOST_PASS_TASKS, size // rows))
 
 
@@ -73,41 +85,43 @@ def _side_by_side(parts: list[Moments]) -> Moments:
     return Moments(*map(np.concatenate, zip(*parts, strict=True)))._replace(total=parts[0].total)
 
 
-def strip_moments(strip: int, stored_points: StoredPoints) -> Block:
-    counts = stored_points.vertices["counts"].astype(float)
-    parts = [moments(rows, counts) for _, rows in stored_points.open().strip(strip)]
-    return _side_by_side(parts)._asdict()
+def strip_moments(strip: int, stored_points: StoredPoints) -> Moments:
+    counts = stored_points.vertices.read.counts.astype(float)
+    return _side_by_side([moments(rows, counts) for _, rows in stored_points.open().strip(strip)])
 
 
-def find_centre(parts: StepResult, of_strips: bool, standardise: bool) -> Block:
-    """The columns' means, and for LDA the factors that standardise them."""
+def find_centre(parts: StepResult[Moments], of_strips: bool, standardise: bool) -> Centre:
     if of_strips:
-        columns = _side_by_side([parts.load(Moments, strip) for strip in range(parts.blocks)])
+        columns = _side_by_side(list(parts.load_each()))
     else:
-        columns = pooled(parts)
-    if not (deviation := columns.deviation()).any():
-        raise identical_rows(int(columns.total[0]))
+        columns = pool(parts.load_each())
+    rows = int(columns.total[0])
+    deviation = columns.deviation()
+    if not deviation.any():
+        raise identical_rows(rows)
     scale = np.ones(len(deviation))
     if standardise:
         scale = 1 / np.where(columns.varies(), deviation, np.inf)
-    return {
-        "mean": columns.mean,
-        "scale": scale,
-        "total": float(columns.spread @ scale**2),
-        "rounding": linear.rounding_scatter(columns),
-        "most_axes": int(min(columns.total[0] - 1, np.count_nonzero(deviation))),
-    }
+    return Centre(
+        mean=columns.mean,
+        scale=scale,
+        rounding=linear.rounding_scatter(columns),
+        total=float(columns.spread @ scale**2),
+        most_axes=min(rows - 1, int(np.count_nonzero(deviation))),
+    )
 
 
-def scatter(group: int, centred: CentredPoints) -> Block:
+def scatter(group: int, centred: CentredPoints) -> Summand:
     """A share of XᵀX."""
-    return {"scatter": sum(rows.scatter() for _, rows in centred.tiles(group, centred.groups))}
+    counts = centred.stored_points.vertices.read.counts
+    tiles = centred.tiles(group, centred.groups)
+    return Summand.of(rows.scatter(counts[tile]) for tile, rows in tiles)
 
 
-def gram(task: int, centred: CentredPoints, tasks: int) -> Block:
+def gram(task: int, centred: CentredPoints, tasks: int) -> Summand:
     """A share of XXᵀ, which stands for XᵀX where the features outnumber the rows."""
     strips = range(task, len(centred.stored_points.chunks.shape.strips), tasks)
-    return {"scatter": sum(part.gram() for part in centred.strips(strips))}
+    return Summand.of(map(Centred.gram, centred.strips(strips)))
 
 
 def centre_points(run: Runner, stored_points: StoredPoints, standardise: bool) -> CentredPoints:
@@ -120,7 +134,7 @@ def centre_points(run: Runner, stored_points: StoredPoints, standardise: bool) -
     return CentredPoints(stored_points, centre)
 
 
-def scatter_matrix(run: Runner, centred: CentredPoints) -> StepResult:
+def scatter_matrix(run: Runner, centred: CentredPoints) -> StepResult[Summand]:
     if not centred.by_rows:
         return run(MOMENTS.each(centred.groups, scatter, centred))
     tasks = gram_tasks(centred.stored_points.chunks.shape, centred.stored_points.size)
@@ -128,13 +142,12 @@ def scatter_matrix(run: Runner, centred: CentredPoints) -> StepResult:
 
 
 def streaming_memory(sizes: Sizes) -> float:
-    """A task that passes over centred tiles, with a dozen numbers for each column."""
+    """A task that passes over centred tiles or strips, with a dozen numbers for each column."""
     shape = sizes.shape
-    working = 3 * sizes.tile
+    part = sizes.tile
     if sizes.n < shape.features:
-        strip = sizes.chunk * shape.chunks / len(shape.strips)
-        working = max(working, 2 * strip)
-    return sizes.reading + working + 12 * FLOAT64 * shape.features
+        part = max(part, sizes.chunk * shape.chunks / len(shape.strips))
+    return sizes.reading + 2 * part + 12 * sizes.row
 
 
 def scatter_bytes(sizes: Sizes) -> float:
@@ -146,13 +159,13 @@ def scatter_bytes(sizes: Sizes) -> float:
 
 
 def _cost(sizes: Sizes) -> Cost:
-    shape, square = sizes.shape, scatter_bytes(sizes)
-    copies = 5 if shape.sparse else 3  # The sum so far, a tile's part, and the new sum.
-    wide = sizes.n < shape.features
-    stored = gram_tasks(shape, sizes.n) if wide else scatter_tasks(shape, sizes.n)
-    parts = 1 if wide and not shape.sparse else min(MOST_PASS_TASKS, shape.chunks)
-    columns = (5 * parts + 3) * FLOAT64 * shape.features
-    return Cost(streaming_memory(sizes) + copies * square, disk=stored * square + columns)
+    shape = sizes.shape
+    square = scatter_bytes(sizes)
+    tasks = (
+        gram_tasks(shape, sizes.n) if sizes.n < shape.features else scatter_tasks(shape, sizes.n)
+    )
+    stored_moments = len(Moments._fields) * sizes.row * (min(MOST_PASS_TASKS, shape.chunks) + 1)
+    return Cost(streaming_memory(sizes) + 5 * square, disk=tasks * square + stored_moments)
 
 
-MOMENTS = Stage("moments", 4, _cost)
+MOMENTS = Stage("moments", 5, _cost)

@@ -1,124 +1,147 @@
 """The paths stage: geodesic distances, which are the graph's shortest paths."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from isodask.engine.runner import Runner
-from isodask.recipes.base.sizes import FLOAT32, FLOAT64, INT32, INT64, NEIGHBOR, Sizes
+from isodask.recipes.base.sizes import Sizes
 from isodask.recipes.base.stage import Cost, Stage
-from isodask.recipes.matrix.distances import Batches, Distances, in_batches, ordering_block
-from isodask.recipes.matrix.landmarks import block_memory, stored_bytes
+from isodask.recipes.graph import HasGraph
+from isodask.recipes.matrix.distances import Distances, block_memory, rank_sources
+from isodask.recipes.matrix.landmarks import landmark_bytes
 from isodask.settings.groups import Settings
-from isodask.store.blocks import Block, StepResult
-from isodask_stages.arrays import Array
-from isodask_stages.graph import Graph
+from isodask.store.results import StepResult
+from isodask_stages.arrays import Array, spans
+from isodask_stages.batches import measured_in_groups
+from isodask_stages.eigen.classical import Ordering
+from isodask_stages.eigen.landmarks import Ranking
 from isodask_stages.paths.quantisation import choose_step, quantised
 from isodask_stages.paths.scipy_networkx import distances_from
 from isodask_stages.paths.sweep import Layout, Sweeper, arrange, effort_for
 
-#: Bytes of an edge's dictionaries.
-_NETWORKX_EDGE = 250
+#: SciPy and NetworkX are asked for the paths from so many sources at once.
 _REFERENCE_SOURCES = 256
 
 
-def lay_out(graph: StepResult, effort: int, dtype: str, seed: int) -> Block:
-    layout = arrange(graph.load(Graph), effort, dtype)
-    batches = Sweeper(layout).batches
-    return layout._asdict() | ordering_block(
-        layout.vertices, graph["counts"], layout.unit, batches, seed
-    )
+class LaidOutGraph(NamedTuple):
+    #: As in `Sources`.
+    ordering: Ordering
+    ranking: Ranking
+    longest: float
+    layout: Layout
+    #: The vertices that contraction left.
+    core: int
 
 
-def run_floyd(graph: StepResult, ordering: StepResult) -> Block:
+class AllPaths(NamedTuple):
+    #: sources × vertices, for each group of sources.
+    groups: list[Array]
+
+
+def lay_out(graph: StepResult[HasGraph], effort: int, dtype: str, seed: int) -> LaidOutGraph:
+    layout = arrange(graph.read.graph, effort, dtype)
+    ordering = Ordering(layout.vertices, graph.read.counts[layout.vertices], layout.unit)
+    sources = rank_sources(ordering, Sweeper(layout).batches, seed)
+    return LaidOutGraph(*sources, layout, layout.core)
+
+
+def run_floyd(graph: StepResult[HasGraph], laid_out: StepResult[LaidOutGraph]) -> AllPaths:
     """Floyd's method cannot be split by source, so it runs once, and each task takes its part."""
-    found = distances_from(graph.load(Graph), ordering["order"], "floyd")
-    starts = range(0, len(found), _REFERENCE_SOURCES)
-    return {f"from{i}": found[first : first + _REFERENCE_SOURCES] for i, first in enumerate(starts)}
+    found = distances_from(graph.read.graph, laid_out.read.ordering.order, "floyd")
+    return AllPaths([found[group] for group in spans(len(found), _REFERENCE_SOURCES)])
+
+
+def arranging_memory(sizes: Sizes) -> float:
+    """The graph as it is renumbered and contracted, and a sweep that groups the sources."""
+    return 6 * sizes.graph + sizes.batch
+
+
+def sweeping_memory(sizes: Sizes) -> float:
+    """In float64, as only the solution shows whether the paths need that."""
+    memory = sizes.graph + sizes.batch + block_memory(sizes)
+    if sizes.settings.path_method != "fast":  # NetworkX has two dictionaries for each edge.
+        memory += 3 * sizes.column * _REFERENCE_SOURCES + 20 * sizes.graph
+    return memory
 
 
 def _cost(sizes: Sizes) -> Cost:
-    """Memory allows for float64, as only the solution shows whether the paths need it."""
-    method = sizes.settings.path_method
-    task = block_memory(sizes, FLOAT64) + sweep_memory(sizes)
-    arranging = 3.75 * sizes.graph + 6 * INT64 * sizes.n  # The graph, as it is renumbered.
-    if effort_for(sizes.sources, sizes.n):
-        growing_edge_lists, grouping_sources = 4.6 * sizes.graph, 3 * sizes.sweep
-        arranging += growing_edge_lists + grouping_sources
-    stored_layout = sizes.most_edges * (INT32 + FLOAT32) + sizes.n * (INT64 + 2 * INT32)
-    disk = stored_bytes(sizes, sizes.dtype) + stored_layout
-    if method == "floyd":
-        arranging, disk = (2 * FLOAT64 + 1) * sizes.n**2, disk + FLOAT64 * sizes.n**2
-    return Cost(task, arranging, disk)
+    alone = arranging_memory(sizes)
+    disk = landmark_bytes(sizes) + sizes.graph
+    if sizes.settings.path_method == "floyd":
+        matrix = sizes.column * sizes.n
+        alone += 3 * matrix
+        disk += matrix
+    return Cost(sweeping_memory(sizes), alone, disk)
 
 
-def sweep_memory(sizes: Sizes) -> float:
-    """What `Geodesics.open` holds."""
-    method, layout = sizes.settings.path_method, sizes.graph + 2 * INT32 * sizes.n
-    if method == "fast":
-        return layout + 2 * sizes.sweep + 3 * INT32 * sizes.n
-    edge = _NETWORKX_EDGE if method == "networkx" else 3 * NEIGHBOR
-    return layout + 3 * FLOAT64 * sizes.n * _REFERENCE_SOURCES + sizes.edges * edge
-
-
-PATHS = Stage("paths", 4, _cost)
+PATHS = Stage("paths", 5, _cost)
 
 
 @dataclass(frozen=True)
 class Geodesics(Distances):
-    """By the sweep. The ordering's step holds its `Layout`."""
+    """By the sweep."""
 
     stage = PATHS
+    sources: StepResult[LaidOutGraph]
 
-    def open(self) -> Batches:
-        layout = self.ordering.load(Layout)
-        return Sweeper(quantised(layout, self.grain) if self.grain else layout).batches
+    def measure(self, sources: Array, later_only: bool) -> Iterator[Array]:
+        layout = self.sources.read.layout
+        if self.quantisation_step:
+            layout = quantised(layout, self.quantisation_step)
+        return Sweeper(layout).batches(sources, later_only)
 
     def quantisation_step_for(self, variances: Array) -> float:
         if self.dtype != "float32":
             return 0.0
-        return choose_step(self.ordering.load(Layout), self.ordering["longest"], variances)
+        return choose_step(self.sources.read.layout, self.sources.read.longest, variances)
 
     def expense(self) -> Literal["slight", "moderate"]:
-        return "slight" if self.ordering["core"] < self.size / 4 else "moderate"
+        return "slight" if self.sources.read.core < self.size / 4 else "moderate"
 
 
 @dataclass(frozen=True)
 class ReferenceGeodesics(Distances):
-    """By SciPy or NetworkX. For `floyd`, `graph` holds its result."""
+    """By SciPy or NetworkX."""
 
     stage = PATHS
-
-    graph: StepResult
+    graph: StepResult[HasGraph]
     path_method: str
+    floyd: StepResult[AllPaths] | None
 
-    def _from(self, sources: Array) -> Array:
+    def _from(self, sources: Array, order: Array) -> Array:
         """sources × vertices."""
-        if self.path_method != "floyd":
-            vertices = self.ordering["order"][sources]
-            return distances_from(self.graph.load(Graph), vertices, self.path_method)
-        parts, within = np.divmod(sources, _REFERENCE_SOURCES)
-        return np.vstack([self.graph[f"from{i}"][within[parts == i]] for i in np.unique(parts)])
+        if self.floyd is None:
+            return distances_from(self.graph.read.graph, order[sources], self.path_method)
+        stored = self.floyd.read.groups
+        groups, within = np.divmod(sources, _REFERENCE_SOURCES)
+        return np.vstack([stored[group][within[groups == group]] for group in np.unique(groups)])
 
-    def open(self) -> Batches:
-        order, unit = self.ordering["order"], self.ordering["unit"]
+    def measure(self, sources: Array, later_only: bool) -> Iterator[Array]:
+        order, _, unit = self.ordering()
 
-        def measure(sources: Array, first_row: int) -> Array:
-            return (self._from(sources)[:, order[first_row:]].T / unit).astype(self.dtype)
+        def measure_group(group: Array, first_row: int) -> Array:
+            return (self._from(group, order)[:, order[first_row:]].T / unit).astype(self.dtype)
 
-        return partial(in_batches, measure, _REFERENCE_SOURCES)
+        return measured_in_groups(measure_group, _REFERENCE_SOURCES, sources, later_only)
 
 
 def geodesics(
-    run: Runner, graph: StepResult, size: int, sources: int, dtype: str, settings: Settings
+    run: Runner,
+    graph: StepResult[HasGraph],
+    size: int,
+    sources: int,
+    dtype: str,
+    settings: Settings,
 ) -> Distances:
     """With the graph laid out for sweeps from so many sources."""
     effort = effort_for(sources, size)
-    ordering = run(PATHS.once(lay_out, graph, effort, dtype, settings.seed))
+    laid_out = run(PATHS.once(lay_out, graph, effort, dtype, settings.seed))
     if settings.path_method == "fast":
-        return Geodesics(ordering, size, dtype)
+        return Geodesics(laid_out, size, dtype)
+    floyd = None
     if settings.path_method == "floyd":
-        graph = run(PATHS.once(run_floyd, graph, ordering))
-    return ReferenceGeodesics(ordering, size, dtype, graph, settings.path_method)
+        floyd = run(PATHS.once(run_floyd, graph, laid_out))
+    return ReferenceGeodesics(laid_out, size, dtype, graph, settings.path_method, floyd)

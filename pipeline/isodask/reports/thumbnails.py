@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from isodask.reports.content import ATLAS_PIXELS, Images
+from isodask_stages.arrays import ceil_div
 
 _LONGEST_SIDE, _READ_VALUES = 64, 2**22
 #: A larger sheet of them is a JPEG.
@@ -29,7 +30,7 @@ def thumbnails(
     images: Images, rows: NDArray[Any], side: int = _LONGEST_SIDE
 ) -> Iterator[Image.Image]:
     """For rows in rising order. All share one range of brightness, which a sample of them sets."""
-    sample = np.array(list(_images(images, rows[:: -(-len(rows) // 32)])), float)
+    sample = np.array(list(_images(images, rows[:: ceil_div(len(rows), 32)])), float)
     known = sample[np.isfinite(sample)]
     low, high = (
         (0, 255)

@@ -20,10 +20,14 @@ class Method(NamedTuple):
     #: The options that it takes, beyond those that all take.
     options: tuple[str, ...] = ()
     supervised: bool = False
-    #: How labels alter its distances: a name in `isodask.recipes.neighbors.search.DISSIMILARITIES`.
+    #: How labels alter distances: a name in `isodask.recipes.neighbors.supervised.DISSIMILARITIES`.
     dissimilarity: str | None = None
     #: Whether it may remove rows. It then marks and scores each, and needs their features.
     denoises: bool = False
+    #: Whether its first d axes are its map in d dimensions. If not, each d takes a fit of its own.
+    nests: bool = True
+    #: Whether each axis has one.
+    has_eigenvalues: bool = True
     #: Whether its eigenvalues are variances, so that --dims may be a share of their sum.
     explains_variance: bool = False
     #: Whether it standardises the columns, and gives one axis fewer than there are classes.
@@ -100,4 +104,6 @@ BASELINES = {"kernel-pca": (), "umap": _METRIC, "tsne": _METRIC}
 
 def options_of(method: str) -> tuple[str, ...]:
     """A transformer of the user's takes none."""
-    return METHODS[method].options if method in METHODS else BASELINES.get(method, ())
+    if method in METHODS:
+        return METHODS[method].options
+    return BASELINES.get(method, ())

@@ -9,7 +9,9 @@ import math
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -196,20 +198,22 @@ def counts(value: Any) -> tuple[int, ...]:
     return tuple(sorted({number for item in listed(span)(value) for number in item}))
 
 
-def _measure(value: Any, units: Mapping[str, float], example: str) -> float:
-    match = re.fullmatch(r"\s*([\d.]+(?:e\+?\d\d?)?)\s*([a-z]*)\s*", str(value).lower())
-    if not match or match[2] not in units or math.isnan(_real(match[1])):
-        raise ValueError(f"give {example}.")
-    return float(match[1]) * units[match[2]]
+def _with_unit(value: Any, parse: Parser, example: str) -> float:
+    """Dask's parsers would also take a unit with no number, or a negative one."""
+    if re.match(r"\s*[\d.]", str(value)):
+        with suppress(ValueError, KeyError, OverflowError):
+            return float(parse(str(value).strip()))
+    raise ValueError(f"give {example}.")
 
 
 def size(value: Any) -> int:
-    units = {"": 1, "b": 1}
-    for power, prefix in enumerate("kmgt", start=1):
-        units |= {prefix: 1000**power, f"{prefix}b": 1000**power, f"{prefix}ib": 1024**power}
-    return int(_measure(value, units, "a size such as 500MB or 2GB"))
+    from dask.utils import parse_bytes
+
+    return int(_with_unit(value, parse_bytes, "a size such as 500MB or 2GB"))
 
 
 def age(value: Any) -> float:
-    units = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
-    return _measure(value, units, "an age such as 90m, 12h or 30d")
+    from dask.utils import parse_timedelta
+
+    with_no_default_unit = partial(parse_timedelta, default=False)
+    return _with_unit(value, with_no_default_unit, "an age such as 90m, 12h or 30d")

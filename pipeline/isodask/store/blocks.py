@@ -12,9 +12,8 @@ import json
 import math
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from crc32c import crc32c
@@ -22,10 +21,6 @@ from crc32c import crc32c
 from isodask.store.file_info import FileInfo
 from isodask.store.files import Files
 from isodask_stages.arrays import Array
-
-#: Arrays, and small values that JSON can hold.
-Block = Mapping[str, Any]
-Record = TypeVar("Record", bound=tuple[Any, ...])
 
 
 class DamagedBlock(Exception):
@@ -46,7 +41,10 @@ def write_group(files: Files, folder: str, content: Mapping[str, Any], **remarks
 def read_group(files: Files, folder: str) -> dict[str, Any] | None:
     """What `write_group` wrote, or None if it is missing or damaged."""
     data = files.read(f"{folder}zarr.json")
-    if data is None or not _is_sealed(text := data.tobytes()):
+    if data is None:
+        return None
+    text = data.tobytes()
+    if not _is_sealed(text):
         return None
     return json.loads(text)["attributes"]["isodask"]
 
@@ -81,7 +79,9 @@ def _array_metadata(shape: tuple[int, ...], dtype: np.dtype[Any]) -> bytes:
     return json.dumps(metadata).encode()
 
 
-def write_block(files: Files, folder: str, block: Block, started: float | None = None) -> None:
+def write_block(
+    files: Files, folder: str, block: Mapping[str, Any], started: float | None = None
+) -> None:
     """Write the arrays, and then the zarr.json that marks the block as complete. It records the
     task's seconds, if `started` has the `time.perf_counter` of its start."""
     arrays: dict[str, Any] = {}
@@ -91,7 +91,8 @@ def write_block(files: Files, folder: str, block: Block, started: float | None =
             values[name] = value
             continue
         array = np.ascontiguousarray(value, value.dtype.newbyteorder("<"))
-        data, shape = array.reshape(-1).view(np.uint8).data, list(array.shape)
+        data = array.reshape(-1).view(np.uint8).data
+        shape = list(array.shape)
         arrays[name] = {"shape": shape, "dtype": array.dtype.str, "crc": crc32c(data)}
         files.write(f"{folder}{name}/zarr.json", _array_metadata(array.shape, array.dtype))
         if array.size:
@@ -106,13 +107,15 @@ def _size(about: Mapping[str, Any]) -> int:
 
 
 def _read_array(files: Files, folder: str, name: str, about: Mapping[str, Any]) -> Array | None:
-    if not (size := _size(about)):
+    size = _size(about)
+    if not size:
         return np.empty(about["shape"], about["dtype"])
     data = files.read(_chunk_name(folder, name, about["shape"]))
     if data is None or data[size:].tobytes() != about["crc"].to_bytes(4, "little"):
         return None
-    intact = crc32c(data[:size].data) == about["crc"]
-    return data[:size].view(about["dtype"]).reshape(about["shape"]) if intact else None
+    if crc32c(data[:size].data) != about["crc"]:
+        return None
+    return data[:size].view(about["dtype"]).reshape(about["shape"])
 
 
 def check_block(
@@ -124,10 +127,14 @@ def check_block(
     Whatever a task reads is checked then anyway.
     """
     marked = listing.get(f"{folder}zarr.json")
-    if marked is None or (mark := read_group(files, folder)) is None:
+    if marked is None:
+        return None
+    mark = read_group(files, folder)
+    if mark is None:
         return None
     for name, about in mark["arrays"].items():
-        if not (size := _size(about)):
+        size = _size(about)
+        if not size:
             continue
         entry = listing.get(_chunk_name(folder, name, about["shape"]))
         if entry is None or entry.size != size + 4:
@@ -138,41 +145,29 @@ def check_block(
     return digest(mark)
 
 
-@dataclass(frozen=True)
-class StepResult:
-    """Where a finished step's blocks are. Tasks are handed these, never the arrays."""
+class StoredBlock:
+    """A complete block, whose arrays are read and checked one at a time."""
 
-    files: Files
-    name: str
-    blocks: int
-    #: A digest of what the blocks hold.
-    content: str
+    def __init__(self, files: Files, step: str, block: int) -> None:
+        self._files = files
+        self._step = step
+        self._folder = f"{step}/{block}/"
+        mark = read_group(files, self._folder)
+        if mark is None:
+            raise DamagedBlock(step)
+        self._values = mark["values"]
+        self._arrays = mark["arrays"]
 
-    def _mark(self, block: int) -> dict[str, Any]:
-        if (mark := read_group(self.files, f"{self.name}/{block}/")) is None:
-            raise DamagedBlock(self.name)
-        return mark
+    def names(self) -> list[str]:
+        return [*self._values, *self._arrays]
 
-    def values(self, block: int = 0) -> dict[str, Any]:
-        """A block's small values, without its arrays."""
-        return self._mark(block)["values"]
-
-    def read(self, block: int = 0, *names: str) -> dict[str, Any]:
-        """The named arrays and values of a block, or all of them."""
-        mark = self._mark(block)
-        found = {name: value for name, value in mark["values"].items() if name in (names or [name])}
-        for name, about in mark["arrays"].items():
-            if name in (names or [name]):
-                found[name] = _read_array(self.files, f"{self.name}/{block}/", name, about)
-                if found[name] is None:
-                    raise DamagedBlock(self.name)
-        return found
+    def __contains__(self, name: str) -> bool:
+        return name in self._values or name in self._arrays
 
     def __getitem__(self, name: str) -> Any:
-        """One array, joined across the blocks."""
-        parts = [self.read(block, name)[name] for block in range(self.blocks)]
-        return parts[0] if len(parts) == 1 else np.concatenate(parts)
-
-    def load(self, record: type[Record], block: int = 0) -> Record:
-        """The named tuple whose fields a block holds."""
-        return record(**self.read(block, *record._fields))  # type: ignore[attr-defined]
+        if name in self._values:
+            return self._values[name]
+        array = _read_array(self._files, self._folder, name, self._arrays[name])
+        if array is None:
+            raise DamagedBlock(self._step)
+        return array

@@ -63,6 +63,14 @@ class Store:
     def record(self, name: str) -> dict[str, Any] | None:
         return read_group(self.files, f"{name}/")
 
+    def records_of(self, stage: str) -> Iterator[dict[str, Any]]:
+        """Those of all the stage's steps."""
+        for name in self.step_names():
+            if name.startswith(f"{stage}-"):
+                record = self.record(name)
+                if record:
+                    yield record
+
     def use(self, name: str, record: Mapping[str, Any]) -> None:
         """Write a step's record. Its time tells `prune` when the step was last used."""
         if isinstance(self.files, LocalFiles):

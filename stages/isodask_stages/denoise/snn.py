@@ -3,6 +3,7 @@
 import numpy as np
 
 from isodask_stages.arrays import Array
+from isodask_stages.denoise.thresholds import DENOISING
 from isodask_stages.graph import Graph, build_graph, list_edges
 from isodask_stages.native import kernel
 from isodask_stages.neighbors.lists import NO_NEIGHBOR, NeighborLists
@@ -45,6 +46,11 @@ def _edge_strengths(
     return 0
 
 
+def neighborhood_graph(lists: NeighborLists) -> Graph:
+    """The graph that clustering coefficients are measured on."""
+    return build_graph(len(lists.vertices), list_edges(lists.nearest(DENOISING.strength_neighbors)))
+
+
 def clustering(graph: Graph) -> Array:
     """Each vertex's clustering coefficient: the share of the pairs of its neighbours that are
     joined."""
@@ -68,7 +74,7 @@ def _count_joined(graph: Graph, marks: Array, joined: Array) -> int:
 def looseness(lists: NeighborLists) -> Array:
     """A factor for each row's outlier score: 1 for a usual clustering coefficient, and steeply more
     for a low one. In many dimensions a blend lies no further from the manifold than other rows."""
-    coefficients = clustering(build_graph(len(lists.vertices), list_edges(lists))).clip(1e-3)
+    coefficients = clustering(neighborhood_graph(lists)).clip(1e-3)
     return (0.85 * np.median(coefficients) / coefficients).clip(1) ** 6
 
 

@@ -203,6 +203,12 @@ class Extremes(NamedTuple):
     among: Array
     means: Array
 
+    @classmethod
+    def of(cls, vertices: Array, distances: Array, counts: Array) -> "Extremes":
+        """`distances` is all rows × these vertices."""
+        means = np.einsum("i,ij,ij->j", counts / counts.sum(), distances, distances)
+        return cls(vertices, np.square(distances[vertices], dtype=float), means)
+
 
 def missed_axes_error(found: Coordinates, extremes: Extremes, counts: Array, trace: float) -> float:
     """The disparity that comes from axes which no landmark sees, and so neither half.

@@ -13,17 +13,15 @@ BEST, AS_GOOD, UNCLEAR, WORSE = "best", "as good", "too variable to tell", "wors
 
 
 def class_scores(truth: Array, predicted: Array) -> dict[str, float]:
-    """As in scikit-learn: recall is averaged over the classes that occur, and F1 also over those
+    """Recall is averaged over the classes that occur, and F1 also over those
     that were predicted."""
-    count = max(truth.max(), predicted.max()) + 1
-    actual, called, right = (
-        np.bincount(part, minlength=count) for part in (truth, predicted, truth[truth == predicted])
-    )
-    either = actual + called > 0
+    from sklearn.metrics import precision_recall_fscore_support
+
+    _, recall, f1, rows = precision_recall_fscore_support(truth, predicted, zero_division=0)
     return {
-        "accuracy": float(right.sum() / len(truth)),
-        "balanced_accuracy": float(np.mean(right[actual > 0] / actual[actual > 0])),
-        "macro_f1": float(np.mean(2 * right[either] / (actual + called)[either])),
+        "accuracy": float(np.mean(truth == predicted)),
+        "balanced_accuracy": float(recall[rows > 0].mean()),
+        "macro_f1": float(f1.mean()),
     }
 
 
@@ -56,4 +54,8 @@ class Gap(NamedTuple):
 
     @property
     def verdict(self) -> str:
-        return WORSE if self.low > 1e-12 else AS_GOOD if self.high <= MARGIN else UNCLEAR
+        if self.low > 1e-12:
+            return WORSE
+        if self.high <= MARGIN:
+            return AS_GOOD
+        return UNCLEAR

@@ -24,7 +24,13 @@ class NeighborLists(NamedTuple):
         return NeighborLists(self.vertices[queries], self.distances[queries])
 
     def nearest(self, k: int | None) -> "NeighborLists":
-        return NeighborLists(*(np.ascontiguousarray(array[:, :k]) for array in self))
+        vertices = np.ascontiguousarray(self.vertices[:, :k])
+        return NeighborLists(vertices, np.ascontiguousarray(self.distances[:, :k]))
+
+    def picked(self, places: Array) -> "NeighborLists":
+        """For each query, the neighbours at these places in its list."""
+        vertices = np.take_along_axis(self.vertices, places, 1)
+        return NeighborLists(vertices, np.take_along_axis(self.distances, places, 1))
 
 
 class Tags(NamedTuple):
@@ -34,6 +40,15 @@ class Tags(NamedTuple):
 
     alike: Array
     apart: Array
+
+    @classmethod
+    def of(cls, size: int, alike: Array | None = None, apart: Array | None = None) -> "Tags":
+        """By default, any two different rows may be neighbours."""
+        if alike is None:
+            alike = np.zeros(size, np.int32)
+        if apart is None:
+            apart = np.arange(size, dtype=np.int32)
+        return cls(alike.astype(np.int32, copy=False), apart.astype(np.int32, copy=False))
 
     def at(self, rows: Array | slice) -> "Tags":
         return Tags(self.alike[rows], self.apart[rows])

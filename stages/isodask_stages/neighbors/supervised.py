@@ -50,4 +50,4 @@ def choose(
     scores = dissimilarity(distances, np.arange(2 * k) < k)
     scores[vertices == NO_NEIGHBOR] = np.inf
     best = np.lexsort((vertices, distances, scores))[:, :k]
-    return NeighborLists(np.take_along_axis(vertices, best, 1), np.take_along_axis(scores, best, 1))
+    return NeighborLists(vertices, scores).picked(best)

@@ -52,12 +52,15 @@ class Centred:
             out[:, first : first + HALF] = image[:, : part.shape[1]]
         return out
 
-    def scatter(self) -> Array:
-        """features × features."""
+    def scatter(self, counts: Array) -> Array:
+        """features × features, with each row weighed by its count."""
+        weighed = self.rows
+        if (counts > 1).any():
+            weighed = self.rows * np.sqrt(counts)[:, None]
         if not is_sparse(self.rows):
-            return self.rows.T @ self.rows
-        cross = np.outer(self.rows.sum(axis=0) - self.rows.shape[0] * self.offset / 2, self.offset)
-        return (self.rows.T @ self.rows).toarray() - cross - cross.T
+            return weighed.T @ weighed
+        cross = np.outer(counts @ self.rows - counts.sum() * self.offset / 2, self.offset)
+        return (weighed.T @ weighed).toarray() - cross - cross.T
 
     def gram(self) -> Array:
         """rows × rows."""

@@ -2,12 +2,14 @@
 
 import numpy as np
 
-from isodask_stages.arrays import Array, Rows, is_sparse
+from isodask_stages.arrays import Array, Rows, divide_rows, stored_values
 
 
 def row_sizes(rows: Rows, how: str) -> Array:
     """What each row is divided by."""
-    return np.sqrt((rows * rows).sum(axis=1)) if how == "l2" else rows.sum(axis=1)
+    if how == "l2":
+        return np.sqrt((rows * rows).sum(axis=1))
+    return rows.sum(axis=1)
 
 
 def usual_total(sizes: Array) -> float:
@@ -20,12 +22,8 @@ def normalized(rows: Rows, sizes: Array, how: str, total: float) -> Rows:
     divisors = np.where(sizes > 0, sizes, 1)
     if how == "counts":
         divisors = divisors / total
-    if is_sparse(rows):
-        values = rows.data
-        values /= np.repeat(divisors, np.diff(rows.indptr))
-    else:
-        values = rows
-        values /= divisors[:, None]
+    divide_rows(rows, divisors)
+    values = stored_values(rows)
     if how == "counts":
         np.log1p(values, out=values)
     elif how == "hellinger":
@@ -37,4 +35,6 @@ def denormalized(rows: Array, how: str) -> Array:
     """Counts at the usual total, shares, or rows of length 1. A row's own size is lost."""
     if how == "counts":
         return np.expm1(rows.clip(0))
-    return rows.clip(0) ** 2 if how == "hellinger" else rows
+    if how == "hellinger":
+        return rows.clip(0) ** 2
+    return rows

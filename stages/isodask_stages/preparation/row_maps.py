@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from isodask_stages.arrays import Array, Rows, is_sparse
+from isodask_stages.arrays import Array, Rows, divide_rows, stored_values
 from isodask_stages.distances.pairs import from_origin
 from isodask_stages.errors import RowError, opt
 from isodask_stages.metrics import Metric
@@ -24,10 +24,8 @@ def _require(sound: Any, problem: str, metric: Metric, remedy: str = "Remove tha
 def _unit_rows(rows: Rows, metric: Metric) -> Rows:
     sizes = np.sqrt(from_origin(rows, 2))
     _require(sizes > 0, "All values in {row} are zero", metric)
-    if is_sparse(rows):
-        rows.data /= np.repeat(sizes, np.diff(rows.indptr))
-        return rows
-    return rows / sizes[:, None]
+    divide_rows(rows, sizes)
+    return rows
 
 
 def _centred_unit_rows(rows: Array, metric: Metric) -> Array:
@@ -44,7 +42,8 @@ def _on_the_sphere(rows: Array, metric: Metric) -> Array:
     """From latitudes and longitudes to points in space, whose chords rise with their arcs."""
     in_radians = (np.abs(rows) <= 2 * np.pi).all(axis=1)
     _require(in_radians, "An angle in {row} is beyond 2π", metric, "Convert degrees to radians")
-    (cos_latitude, cos_longitude), (sin_latitude, sin_longitude) = np.cos(rows.T), np.sin(rows.T)
+    cos_latitude, cos_longitude = np.cos(rows.T)
+    sin_latitude, sin_longitude = np.sin(rows.T)
     return np.c_[cos_latitude * cos_longitude, cos_latitude * sin_longitude, sin_latitude].copy()
 
 
@@ -53,9 +52,17 @@ def _not_empty(rows: Array, metric: Metric) -> Array:
     return rows
 
 
+def _present(rows: Array, metric: Metric) -> Array:
+    return rows != 0
+
+
+def _some_present(rows: Array, metric: Metric) -> Array:
+    return _not_empty(rows != 0, metric)
+
+
 def _not_negative(rows: Rows, metric: Metric) -> Rows:
     """Rounding leaves precomputed distances such as −2e-16."""
-    values = rows.data if is_sparse(rows) else rows
+    values = stored_values(rows)
     np.maximum(values, 0, out=values)
     return rows
 
@@ -66,7 +73,7 @@ ROW_MAPS = {
     "centred, unit length": _centred_unit_rows,
     "on the sphere": _on_the_sphere,
     "not empty": _not_empty,
-    "present": lambda rows, _: rows != 0,
-    "some present": lambda rows, metric: _not_empty(rows != 0, metric),
+    "present": _present,
+    "some present": _some_present,
     "not negative": _not_negative,
 }

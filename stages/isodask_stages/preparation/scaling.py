@@ -5,13 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from isodask_stages.arrays import Array, Rows, is_sparse
+from isodask_stages.arrays import NOTHING, Array, Rows, is_sparse, scale_columns, stored_values
 from isodask_stages.metrics import EUCLIDEAN, Metric
 from isodask_stages.preparation.centred import Centred
 from isodask_stages.preparation.normalization import denormalized, normalized, row_sizes
 from isodask_stages.preparation.row_maps import ROW_MAPS
 
-NOTHING = np.empty(0)
 #: A matrix with at least this share of its cells filled gains nothing from being sparse.
 SPARSE_BELOW = 0.25
 #: What a long sum, or printing with 15 digits, may leave of a value.
@@ -42,17 +41,19 @@ def moments(rows: Rows, counts: Array) -> Moments:
     total = counts.sum()
     mean = counts @ rows / total
     if is_sparse(rows):
-        low, high = rows.min(axis=0).toarray().ravel(), rows.max(axis=0).toarray().ravel()
-        weights, width = np.repeat(counts, np.diff(rows.indptr)), len(mean)
-        steps, absent = (
-            rows.data - mean[rows.indices],
-            total - np.bincount(rows.indices, weights, width),
-        )
+        low = rows.min(axis=0).toarray().ravel()
+        high = rows.max(axis=0).toarray().ravel()
+        weights = np.repeat(counts, np.diff(rows.indptr))
+        width = len(mean)
+        steps = rows.data - mean[rows.indices]
+        absent = total - np.bincount(rows.indices, weights, width)
         excess = np.bincount(rows.indices, weights * steps, width) - absent * mean
         spread = np.bincount(rows.indices, weights * steps**2, width) + absent * mean**2
     else:
-        low, high, steps = rows.min(axis=0), rows.max(axis=0), rows - mean
-        excess, spread = counts @ steps, counts @ np.square(steps, out=steps)
+        low, high = rows.min(axis=0), rows.max(axis=0)
+        steps = rows - mean
+        excess = counts @ steps
+        spread = counts @ np.square(steps, out=steps)
     mean += excess / total  # What rounding took from the first sum.
     filled = counts @ (rows != 0)
     # Clipping makes a constant column's mean exact.
@@ -106,8 +107,12 @@ def medians(columns: Rows) -> Array:
         for column in np.flatnonzero(2 * np.diff(by_column.indptr) >= columns.shape[0]):
             found[column] = medians(by_column[:, [column]].toarray())[0]
         return found
-    known = (column[np.isfinite(column)] for column in columns.T)
-    return np.array([np.median(values) if len(values) else 0.0 for values in known])
+    found = np.zeros(columns.shape[1])
+    for at, values in enumerate(columns.T):
+        known = values[np.isfinite(values)]
+        if len(known):
+            found[at] = np.median(known)
+    return found
 
 
 class Preparation(NamedTuple):
@@ -133,11 +138,9 @@ class Preparation(NamedTuple):
 
     def after_projection(self) -> "Preparation":
         """What is left to do to rows that are stored as principal components, if they are."""
-        return (
-            Preparation(stretch=self.stretch, whitening=self.whitening)
-            if len(self.pca_axes)
-            else self
-        )
+        if not len(self.pca_axes):
+            return self
+        return Preparation(stretch=self.stretch, whitening=self.whitening)
 
     def of_columns(self, columns: slice) -> "Preparation":
         return self._replace(
@@ -151,9 +154,10 @@ class Preparation(NamedTuple):
         else:
             rows = np.array(raw, np.float64, order="C", copy=copy or None)
         if len(self.fill):
-            values = rows.data if is_sparse(rows) else rows
+            values = stored_values(rows)
             holes = np.nonzero(~np.isfinite(values))
-            values[holes] = self.fill[rows.indices[holes] if is_sparse(rows) else holes[1]]
+            columns = rows.indices[holes] if is_sparse(rows) else holes[1]
+            values[holes] = self.fill[columns]
         return rows
 
     def apply(
@@ -162,22 +166,22 @@ class Preparation(NamedTuple):
         """`sizes` are the rows' own, where `raw` has only some of their columns."""
         rows = self.filled(raw, copy)
         if self.normalize != "none":
-            sizes = row_sizes(rows, self.normalize) if sizes is None else sizes
+            if sizes is None:
+                sizes = row_sizes(rows, self.normalize)
             rows = normalized(rows, sizes, self.normalize, self.row_total)
-        if len(self.scale) and is_sparse(rows):  # Sparse rows are never shifted.
-            rows.data *= self.scale[rows.indices]
-        elif len(self.scale):
-            rows -= self.shift
-            rows *= self.scale
+        if len(self.scale):
+            if not is_sparse(rows):  # Sparse rows are never shifted.
+                rows -= self.shift
+            scale_columns(rows, self.scale)
         if len(self.pca_axes):
             rows = Centred(rows, self.pca_mean).times(self.pca_axes)
-        if len(self.stretch) and is_sparse(rows):
-            rows.data *= self.stretch[rows.indices]
-        elif len(self.stretch):
-            rows *= self.stretch
+        if len(self.stretch):
+            scale_columns(rows, self.stretch)
         if len(self.whitening):
             rows = rows @ self.whitening
-        return ROW_MAPS[metric.row_map](rows, metric) if metric.row_map else rows
+        if metric.row_map:
+            rows = ROW_MAPS[metric.row_map](rows, metric)
+        return rows
 
     def restore(self, rows: Array, were_sparse: bool) -> Array:
         """Back from principal components or scaled rows, as far as the input's units."""

@@ -1,15 +1,23 @@
 """A weighted, standardised or Mahalanobis metric is a plain one, after a linear map of the rows."""
 
 import json
+from typing import NamedTuple
 
 import numpy as np
 
-from isodask_stages.arrays import Array
+from isodask_stages.arrays import NOTHING, Array
 from isodask_stages.errors import InputError, opt
 from isodask_stages.metrics import Metric
 
 #: A correlation matrix with a smaller eigenvalue is singular but for rounding.
 _SINGULAR = 1e-12
+
+
+class Weighting(NamedTuple):
+    """A factor for each column, or a matrix. The other is empty."""
+
+    stretch: Array = NOTHING
+    whitening: Array = np.empty((0, 0))
 
 
 def checked_params(metric: Metric, features: int) -> dict[str, Array]:
@@ -30,23 +38,23 @@ def checked_params(metric: Metric, features: int) -> dict[str, Array]:
     return arrays
 
 
-def from_params(metric: Metric, features: int) -> dict[str, Array]:
-    """The `stretch` or the `whitening` that the metric's parameters ask for."""
+def from_params(metric: Metric, features: int) -> Weighting:
+    """The map that the metric's parameters ask for."""
     given = checked_params(metric, features)
     if "w" in given:
-        return {"stretch": given["w"] ** (1 / metric.power)}
+        return Weighting(stretch=given["w"] ** (1 / metric.power))
     if "VI" in given:
-        return {"whitening": _root_of_precision(given["VI"])}
+        return Weighting(whitening=_root_of_precision(given["VI"]))
     return from_spread(given["V"])
 
 
-def from_spread(spread: Array) -> dict[str, Array]:
+def from_spread(spread: Array) -> Weighting:
     """From the columns' variances, or their covariance matrix. A constant column is left out."""
     variances = spread if spread.ndim == 1 else spread.diagonal()
     varying = variances > 0
     stretch = 1 / np.sqrt(np.where(varying, variances, np.inf))
     if spread.ndim == 1:
-        return {"stretch": stretch}
+        return Weighting(stretch=stretch)
     correlations = stretch[:, None] * spread * stretch + np.diag(~varying)
     values, vectors = np.linalg.eigh(correlations)
     if values[0] < _SINGULAR * values[-1]:
@@ -55,7 +63,7 @@ def from_spread(spread: Array) -> dict[str, Array]:
             f"{len(values)}, so {opt.metric('mahalanobis')} is undefined. Leave out the columns "
             f"that follow from others, or give VI in {opt.metric_params}."
         )
-    return {"whitening": stretch[:, None] * vectors / np.sqrt(values)}
+    return Weighting(whitening=stretch[:, None] * vectors / np.sqrt(values))
 
 
 def _root_of_precision(precision: Array) -> Array:

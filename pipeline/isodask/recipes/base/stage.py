@@ -3,13 +3,13 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Concatenate, ParamSpec
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from isodask.engine.steps import Step
 from isodask.recipes.base.sizes import Sizes
-from isodask.store.blocks import Block
 
 P = ParamSpec("P")
+R = TypeVar("R")
 #: The JSON files that describe a stage's steps, blocks and arrays take at most so many bytes, and
 #: this share of the arrays' size.
 _METADATA_BYTES, _METADATA_SHARE = 50_000, 0.01
@@ -17,7 +17,7 @@ _METADATA_BYTES, _METADATA_SHARE = 50_000, 0.01
 
 @dataclass(frozen=True)
 class Cost:
-    """In bytes. benchmarks/budgets.py holds these projections against measured runs."""
+    """Coarse upper bounds, in bytes. benchmarks/budgets.py holds them against measured runs."""
 
     #: The memory of one of the tasks that run side by side.
     task: float = 0
@@ -26,6 +26,8 @@ class Cost:
     disk: float = 0
     #: For blocks that only save time. They are kept if the disk has ample room beside the rest.
     optional_disk: float = 0
+    #: What only the data can show to be needed. The step that finds so reserves it.
+    possible_disk: float = 0
 
     @property
     def memory(self) -> float:
@@ -44,18 +46,17 @@ class Stage:
         metadata = _METADATA_BYTES + _METADATA_SHARE * arrays.disk
         return replace(arrays, disk=arrays.disk + metadata)
 
-    def once(self, task: Callable[P, Block], *args: P.args, **kwargs: P.kwargs) -> Step:
+    def once(self, task: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> Step[R]:
         """A step of one block."""
-        arguments = inspect.signature(task).bind(*args, **kwargs).arguments
-        return Step(self.name, self.version, task, dict(arguments))
+        signature = inspect.signature(task)
+        arguments = signature.bind(*args, **kwargs).arguments
+        return Step(self.name, self.version, task, signature.return_annotation, dict(arguments))
 
     def each(
-        self,
-        blocks: int,
-        task: Callable[Concatenate[int, P], Block],
-        *args: P.args,
-        **kwargs: P.kwargs,
-    ) -> Step:
+        self, blocks: int, task: Callable[Concatenate[int, P], R], *args: P.args, **kwargs: P.kwargs
+    ) -> Step[R]:
         """A step whose task is called with each block number in turn."""
-        _, *arguments = inspect.signature(task).bind(0, *args, **kwargs).arguments.items()
-        return Step(self.name, self.version, task, dict(arguments), blocks)
+        signature = inspect.signature(task)
+        _, *arguments = signature.bind(0, *args, **kwargs).arguments.items()
+        kind = signature.return_annotation
+        return Step(self.name, self.version, task, kind, dict(arguments), blocks)

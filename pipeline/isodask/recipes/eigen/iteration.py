@@ -2,36 +2,49 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any, Generic, Protocol, TypeVar
 
 from isodask.engine.runner import Runner
 from isodask.engine.steps import Step
 from isodask.recipes.base.sizes import FLOAT64
-from isodask.store.blocks import DamagedBlock, StepResult
-from isodask_stages.eigen.evidence import WITNESS_COLUMNS
+from isodask.recipes.base.stage import Cost
+from isodask.store.blocks import DamagedBlock
+from isodask.store.results import StepResult
 from isodask_stages.eigen.krylov import block_width, most_kept
 from isodask_stages.errors import RunError, opt
 
 MAX_PASSES = 300
 
 
+class Converging(Protocol):
+    """A record with a solver's state."""
+
+    @property
+    def converged(self) -> bool: ...
+
+
+State = TypeVar("State", bound=Converging)
+Image = TypeVar("Image")
+
+
 @dataclass(frozen=True)
-class Iteration:
+class Iteration(Generic[State, Image]):
     """What one update of the solver reads. Its key is only its start and its number, so that a run
     finds the latest state after the earlier ones were dropped."""
 
-    start: StepResult
+    start: StepResult[State]
     number: int
-    state: StepResult = field(compare=False)
+    state: StepResult[State] = field(compare=False)
     #: The operator's product with that state's probe.
-    product: StepResult = field(compare=False)
+    product: StepResult[Image] = field(compare=False)
 
 
 def converge(
     run: Runner,
-    start: StepResult,
-    multiply: Callable[[StepResult, int], list[StepResult]],
-    update: Callable[[Iteration], Step],
-) -> StepResult:
+    start: StepResult[State],
+    multiply: Callable[[StepResult[State], int], list[StepResult[Image]]],
+    update: Callable[[Iteration[State, Image]], Step[State]],
+) -> StepResult[State]:
     """The converged state. A run resumes between passes and within them.
 
     `multiply` takes a state and the number of the pass. It returns the steps that it ran, the last
@@ -39,8 +52,9 @@ def converge(
     may share them.
     """
 
-    def stored_update(number: int) -> Step:
-        return update(Iteration(start, number, start, start))
+    def stored_update(number: int) -> Step[State]:
+        not_in_the_key: StepResult[Any] = start
+        return update(Iteration(start, number, not_in_the_key, not_in_the_key))
 
     state, finished = start, 0
     while True:
@@ -48,7 +62,7 @@ def converge(
         latest = _latest_state(run, stored_update, finished)
         if latest > finished:
             state, finished = run(stored_update(latest)), latest
-        if state.values().get("converged"):
+        if state.read.converged:
             return state
         if finished >= MAX_PASSES:
             raise RunError(
@@ -67,7 +81,7 @@ def converge(
         state, finished = better, finished + 1
 
 
-def _latest_state(run: Runner, update: Callable[[int], Step], since: int) -> int:
+def _latest_state(run: Runner, update: Callable[[int], Step[State]], since: int) -> int:
     """The number of the latest state in the store, or `since`. A dropped step keeps its record."""
     begun = since
     while run.knows(update(begun + 1)):
@@ -78,13 +92,10 @@ def _latest_state(run: Runner, update: Callable[[int], Step], since: int) -> int
     return since
 
 
-def krylov_memory(size: int, dims: int) -> float:
-    """The basis of five blocks and its image, each before, during and after a rotation."""
-    return 2 * 5 * 3 * FLOAT64 * size * block_width(dims)
-
-
-def state_bytes(size: int, dims: int) -> float:
-    """At most: the kept pairs with their images, the probe and the witness."""
+def solver_cost(size: int, dims: int) -> Cost:
+    """For vectors of this size. The store holds the start and at most two states."""
     width = block_width(dims)
-    pairs = min(size, most_kept(width))
-    return FLOAT64 * size * (2 * pairs + min(size, width) + WITNESS_COLUMNS)
+    block = FLOAT64 * size * width
+    state = 2 * (FLOAT64 * size * min(size, most_kept(width)) + block)  # With the pairs' images.
+    # A basis of five blocks and its image, each before, during and after a rotation.
+    return Cost(alone=30 * block, disk=2 * (state + 2 * block))

@@ -4,17 +4,21 @@ The solvers need SciPy, which is slow to import, so each task imports them for i
 """
 
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from isodask.engine.budget import Budget
 from isodask.engine.runner import Runner
-from isodask.recipes.base.sizes import FLOAT64, INT32, MB, NEIGHBOR, SCIPY, Sizes
+from isodask.recipes.base.diagnostics import Diagnostics
+from isodask.recipes.base.sizes import SCIPY, Sizes
 from isodask.recipes.base.stage import Cost, Stage
+from isodask.recipes.graph import NeighborGraph
 from isodask.recipes.neighbors.search import StoredLists
+from isodask.recipes.weights import Reconstruction
 from isodask.settings.groups import Settings
-from isodask.store.blocks import Block, StepResult
+from isodask.store.results import StepResult
+from isodask_stages.arrays import Array
 from isodask_stages.errors import opt
 from isodask_stages.graph import Graph, traverse
 
@@ -22,9 +26,21 @@ if TYPE_CHECKING:
     from isodask_stages.eigen.spectral import Problem
 
 
+class LocalMap(NamedTuple):
+    coordinates: Array
+    diagnostics: Diagnostics
+    #: Each vertex's component of the graph.
+    components: Array
+    #: components × d: where the centre of each lies, and its own eigenvalues.
+    centres: Array
+    piece_values: Array
+    #: Of the heat kernel, for Laplacian eigenmaps.
+    width: float = 0.0
+
+
 def _solve(
     problem: "Problem", graph: Graph, dims: int, supervised: bool, seed: int, budget: Budget
-) -> Block:
+) -> LocalMap:
     from isodask_stages.eigen import components, spectral
 
     reserve = partial(
@@ -37,41 +53,37 @@ def _solve(
         coordinates, values, centres = components.together(pieces, problem.mass)
     else:
         coordinates, values, centres = components.side_by_side(pieces, problem.mass)
-    return {
-        "coordinates": coordinates,
-        "eigenvalues": values.tolist(),
-        "components": pieces.components,
-        "centres": centres,
-        "piece_values": np.minimum(pieces.values, 1),
-        "empty_axes": int((~coordinates.any(axis=0)).sum()),
-    }
+    zero_dims = int((~coordinates.any(axis=0)).sum())
+    diagnostics = Diagnostics(dims, zero_dims, values.tolist())
+    return LocalMap(
+        coordinates, diagnostics, pieces.components, centres, np.minimum(pieces.values, 1)
+    )
 
 
 def solve_lle(
     lists: StoredLists,
-    graph: StepResult,
-    weights: StepResult,
+    graph: StepResult[NeighborGraph],
+    weights: StepResult[Reconstruction],
     dims: int,
     supervised: bool,
     seed: int,
     budget: Budget,
-) -> Block:
+) -> LocalMap:
     from isodask_stages.eigen.spectral import lle_problem
 
-    problem = lle_problem(lists.load(), weights["weights"], graph["counts"])
-    return _solve(problem, graph.load(Graph), dims, supervised, seed, budget)
+    problem = lle_problem(lists.load(), weights.read.weights, graph.read.counts)
+    return _solve(problem, graph.read.graph, dims, supervised, seed, budget)
 
 
 def solve_laplacian(
-    graph: StepResult, dims: int, supervised: bool, seed: int, budget: Budget
-) -> Block:
+    graph: StepResult[NeighborGraph], dims: int, supervised: bool, seed: int, budget: Budget
+) -> LocalMap:
     from isodask_stages.eigen.spectral import heat_width, laplacian_problem
 
-    edges = graph.load(Graph)
-    solved = _solve(
-        laplacian_problem(edges, graph["counts"]), edges, dims, supervised, seed, budget
-    )
-    return {**solved, "width": heat_width(edges)}
+    edges = graph.read.graph
+    problem = laplacian_problem(edges, graph.read.counts)
+    solved = _solve(problem, edges, dims, supervised, seed, budget)
+    return solved._replace(width=heat_width(edges))
 
 
 def _options(run: Runner, settings: Settings) -> tuple[int, bool, int, Budget]:
@@ -79,24 +91,29 @@ def _options(run: Runner, settings: Settings) -> tuple[int, bool, int, Budget]:
 
 
 def locally_linear(
-    run: Runner, lists: StoredLists, graph: StepResult, weights: StepResult, settings: Settings
-) -> StepResult:
+    run: Runner,
+    lists: StoredLists,
+    graph: StepResult[NeighborGraph],
+    weights: StepResult[Reconstruction],
+    settings: Settings,
+) -> StepResult[LocalMap]:
     return run(LLE_EIGEN.once(solve_lle, lists, graph, weights, *_options(run, settings)))
 
 
-def laplacian(run: Runner, graph: StepResult, settings: Settings) -> StepResult:
+def laplacian(
+    run: Runner, graph: StepResult[NeighborGraph], settings: Settings
+) -> StepResult[LocalMap]:
     return run(LE_EIGEN.once(solve_laplacian, graph, *_options(run, settings)))
 
 
-def _cost(entries_per_edge: int, sizes: Sizes) -> Cost:
-    """The factorisation's need shows only in the graph, so its task checks that for itself."""
-    solvers = SCIPY + 30 * MB
-    matrix_copies = 6 * NEIGHBOR * sizes.edges * entries_per_edge
-    lanczos_vectors = FLOAT64 * sizes.n * 50 + 8 * sizes.coordinates
-    disk = sizes.coordinates + INT32 * sizes.n
-    return Cost(alone=solvers + matrix_copies + lanczos_vectors, disk=disk)
+def _cost(graphs: int, sizes: Sizes) -> Cost:
+    """The matrix takes so many graphs' room, in all its copies. The factorisation's need shows only
+    in the graph, so its task checks that for itself."""
+    lanczos_vectors = 50 * sizes.column + 8 * sizes.coordinates
+    alone = 2 * SCIPY + graphs * sizes.graph + lanczos_vectors
+    return Cost(alone=alone, disk=sizes.coordinates + sizes.column)
 
 
 #: LLE's matrix also links the rows that share a neighbour.
-LLE_EIGEN = Stage("eigen", 4, partial(_cost, 4))
-LE_EIGEN = Stage("eigen", 4, partial(_cost, 1))
+LLE_EIGEN = Stage("eigen", 5, partial(_cost, 16))
+LE_EIGEN = Stage("eigen", 5, partial(_cost, 4))

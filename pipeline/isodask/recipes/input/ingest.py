@@ -1,10 +1,10 @@
 """The start of the input stage: hash and check the input, and copy it into the store."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -12,14 +12,24 @@ from isodask.engine.runner import Runner
 from isodask.engine.schedulers import Cluster, Done, Key, Scheduler, Threads
 from isodask.engine.steps import Step
 from isodask.inputs.checks import BadCell, CellNames, complete_rows, first_bad_cell
-from isodask.inputs.chunks import BlocksInStrips, Chunks, Shape, checksum, conform, to_block
-from isodask.inputs.square import Evidence
+from isodask.inputs.chunks import (
+    BlocksInStrips,
+    BlocksOfMatrix,
+    Chunks,
+    RowBlock,
+    Shape,
+    Strips,
+    checksum,
+)
+from isodask.inputs.square import Evidence, passes_for_distances
 from isodask.inputs.table import Matrix
 from isodask.recipes.input.prepare import INPUT
 from isodask.settings.groups import Settings
-from isodask.store.blocks import Block, StepResult, digest
-from isodask_stages.arrays import Array
+from isodask.store.blocks import digest
+from isodask.store.results import StepResult, flatten
 from isodask_stages.errors import InputError
+
+R = TypeVar("R")
 
 
 @dataclass(frozen=True)
@@ -34,16 +44,30 @@ class _WhereInputIs:
         def with_piece(task: Callable[..., Any], block: int) -> Any:
             return task(self.piece(block))
 
-        self.threads.run(
-            {key: partial(with_piece, task, key[1]) for key, task in tasks.items()}, workers, done
-        )
+        supplied = {key: partial(with_piece, task, key[1]) for key, task in tasks.items()}
+        self.threads.run(supplied, workers, done)
 
 
 def _scheduler_with_input(run: Runner, matrix: Any, shape: Shape) -> Scheduler:
+    """It calls each task with its chunk, as a `RowBlock`."""
     if isinstance(run.scheduler, Cluster) and hasattr(matrix, "to_delayed"):
-        return replace(run.scheduler, pieces=matrix.rechunk((shape.step, -1)).to_delayed().ravel())
+        from dask.delayed import delayed
+
+        chunks = matrix.rechunk((shape.step, -1)).to_delayed().ravel()
+        return replace(run.scheduler, pieces=list(map(delayed(shape.block_of), chunks)))
     threads = run.scheduler if isinstance(run.scheduler, Threads) else Threads()
-    return _WhereInputIs(lambda chunk: matrix[shape.span(chunk)], threads)
+    return _WhereInputIs(BlocksOfMatrix(matrix, shape).load, threads)
+
+
+def _sha256(record: Any) -> str:
+    content = hashlib.sha256()
+    for name, value in flatten(record).items():
+        if isinstance(value, np.ndarray):
+            content.update(f"{name} {value.dtype.str} {value.shape}".encode())
+            content.update(np.ascontiguousarray(value).reshape(-1).view(np.uint8).data)
+        else:
+            content.update(digest([name, value]).encode())
+    return content.hexdigest()
 
 
 class _Scan(NamedTuple):
@@ -53,21 +77,14 @@ class _Scan(NamedTuple):
     evidence: Evidence | None
 
 
-def _sha256(arrays: Iterable[Array]) -> str:
-    content = hashlib.sha256()
-    for array in arrays:
-        content.update(array.dtype.str.encode())
-        content.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
-    return content.hexdigest()
-
-
-def _scan(shape: Shape, settings: Settings, chunk: int, piece: Any) -> _Scan:
-    rows, first = conform(piece, shape.sparse), shape.span(chunk).start
-    block = to_block(rows)
+def _scan(shape: Shape, settings: Settings, chunk: int, block: RowBlock) -> _Scan:
+    rows = block.rows(shape.features)
+    first = shape.span(chunk).start
     flaw = first_bad_cell(rows, first, settings.missing, settings)
-    square = shape.rows == shape.features and not flaw and complete_rows(rows).all()
-    evidence = Evidence.of(rows, first) if square else None
-    return _Scan(_sha256(block.values()), checksum(block), flaw, evidence)
+    evidence = None
+    if shape.rows == shape.features and not flaw and complete_rows(rows).all():
+        evidence = Evidence.of(rows, first)
+    return _Scan(_sha256(block), checksum(block), flaw, evidence)
 
 
 @dataclass(frozen=True)
@@ -95,63 +112,64 @@ def scan(
             advance()
 
         _scheduler_with_input(run, matrix, shape).run(tasks, run.workers_for(INPUT.name), done)
-    scans = [found[key] for key in tasks]
-    for part in scans:
+
+    hashes, crcs, evidences = [], [], []
+    for key in tasks:
+        part = found[key]
         if part.flaw:
             raise part.flaw.error(cell_names)
+        hashes.append(part.sha256)
+        crcs.append(part.crc)
+        evidences.append(part.evidence)
+
     like_distances = False
-    if all(part.evidence for part in scans):
-        evidence = Evidence(*np.array([part.evidence for part in scans]).sum(axis=0))
-        if settings.metric == "precomputed":
-            evidence.check_distances(shape.rows, shape.sparse)
-        else:
-            like_distances = evidence.suggests_distances(shape.rows)
-    content = digest([part.sha256 for part in scans])
-    return ScannedInput(matrix, shape, content, tuple(part.crc for part in scans), like_distances)
+    if all(evidences):
+        evidence = Evidence(*np.array(evidences).sum(axis=0))
+        like_distances = passes_for_distances(evidence, shape, settings)
+    return ScannedInput(matrix, shape, digest(hashes), tuple(crcs), like_distances)
 
 
-def copy_chunk(
-    chunk: int, piece: Any, shape: Shape, content: str, crcs: tuple[int, ...], in_strips: bool
-) -> Block:
-    block = to_block(conform(piece, shape.sparse))
-    if checksum(block) != crcs[chunk]:
+def copy_block(number: int, block: R, content: str, crcs: tuple[int, ...]) -> R:
+    """`content` is a hash of all the blocks, and so gives the step its key."""
+    if checksum(block) != crcs[number]:
         raise InputError("The input changed while it was being read. Run the command again.")
-    return BlocksInStrips.cut(block["values"], shape) if in_strips else block
+    return block
+
+
+def copy_in_strips(
+    number: int, block: RowBlock, content: str, crcs: tuple[int, ...], shape: Shape
+) -> Strips:
+    values = copy_block(number, block, content, crcs).values
+    return Strips([values[:, strip] for strip in shape.strips])
 
 
 def store_input(run: Runner, scanned: ScannedInput, settings: Settings) -> Chunks:
     """PCA and LDA read a wide input by strips of columns, so for them it is stored that way."""
     shape = scanned.shape
-    in_strips = (
-        bool(settings.is_linear or settings.pca)
-        and shape.rows < shape.features
-        and not shape.sparse
-    )
-    arguments = {
-        "shape": shape,
-        "content": scanned.content,
-        "crcs": scanned.crcs,
-        "in_strips": in_strips,
-    }
-    step = Step(INPUT.name, INPUT.version, copy_chunk, arguments, shape.chunks)
-    stored = run(step, _scheduler_with_input(run, scanned.matrix, shape))
-    return Chunks(shape, BlocksInStrips(stored) if in_strips else stored)
+    scheduler = _scheduler_with_input(run, scanned.matrix, shape)
+    arguments: dict[str, Any] = {"content": scanned.content, "crcs": scanned.crcs}
+    is_wide = shape.rows < shape.features and not shape.sparse
+    if is_wide and (settings.is_linear or settings.pca):
+        arguments["shape"] = shape
+        step = Step(INPUT.name, INPUT.version, copy_in_strips, Strips, arguments, shape.chunks)
+        return Chunks(shape, BlocksInStrips(run(step, scheduler)))
+    return Chunks(shape, run(_copying(RowBlock, arguments, shape.chunks), scheduler))
 
 
-def _block_digest(block: Block) -> str:
-    arrays = {name: value for name, value in block.items() if isinstance(value, np.ndarray)}
-    described = {name: arrays[name].shape if name in arrays else block[name] for name in block}
-    return digest([described, _sha256(arrays[name] for name in sorted(arrays))])
+def _copying(kind: type[R], arguments: dict[str, Any], blocks: int) -> Step[R]:
+    return Step(INPUT.name, INPUT.version, copy_block, kind, arguments, blocks)
 
 
-def copy_block(number: int, block: Block, contents: list[str]) -> Block:
-    if _block_digest(block) != contents[number]:
-        raise InputError("The input changed while it was being read. Run the command again.")
-    return block
+def store_blocks(run: Runner, count: int, load: Callable[[int], R]) -> StepResult[R]:
+    """Copy records from this process into the store, under a key made from their content."""
+    hashes, crcs = [], []
+    for number in range(count):
+        block = load(number)
+        hashes.append(_sha256(block))
+        crcs.append(checksum(block))
+    step = _copying(type(block), {"content": digest(hashes), "crcs": tuple(crcs)}, count)
+    return run(step, _WhereInputIs(load, Threads(inline=True)))
 
 
-def store_blocks(run: Runner, count: int, block: Callable[[int], Block]) -> StepResult:
-    """Copy blocks from this process into the store, under a key that follows from their content."""
-    contents = [_block_digest(block(number)) for number in range(count)]
-    step = Step(INPUT.name, INPUT.version, copy_block, {"contents": contents}, count)
-    return run(step, _WhereInputIs(block, Threads(inline=True)))
+def store_record(run: Runner, record: R) -> StepResult[R]:
+    return store_blocks(run, 1, lambda _: record)

@@ -1,21 +1,21 @@
 """The start of the neighbors stage: sort the vertices into cells, if a sample says that it pays."""
 
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from isodask.engine.runner import Runner
-from isodask.inputs.index import StoredIndex
+from isodask.inputs.index import ArrangedCells, StoredIndex
 from isodask.inputs.points import Points
-from isodask.recipes.base.sizes import may_have_index
+from isodask.inputs.searching import may_have_index
 from isodask.recipes.base.stage import Stage
-from isodask.store.blocks import Block, StepResult
-from isodask_stages.arrays import Array
+from isodask.store.results import StepResult
+from isodask_stages.arrays import NOTHING, Array, ceil_div, equal_part
 from isodask_stages.neighbors import cells, choice
 from isodask_stages.neighbors.sketch import Sketcher
 
 #: k-means sees this many rows for each cell.
-SAMPLED_FOR_A_CELL = 12
+_SAMPLED_FOR_A_CELL = 12
 _ASSIGNED_ROWS = 16384
 
 
@@ -25,6 +25,21 @@ class HasPoints(Protocol):
     def open(self) -> Points: ...
 
 
+class CellPlan(NamedTuple):
+    #: If not, the rest is empty.
+    pays: bool
+    sketcher: Sketcher = Sketcher(NOTHING, NOTHING)
+    centres: Array = NOTHING
+
+
+class Homes(NamedTuple):
+    """Some vertices, each with its cell and its squared distance from the centre of that."""
+
+    vertices: Array
+    cells: Array
+    squares: Array
+
+
 def _sketches(points: Points, sketcher: Sketcher, vertices: Array) -> Array:
     out = np.empty((len(vertices), sketcher.width))
     for tile in points.tiles_of(vertices):
@@ -32,63 +47,65 @@ def _sketches(points: Points, sketcher: Sketcher, vertices: Array) -> Array:
     return out
 
 
-def plan_cells(source: HasPoints) -> Block:
+def plan_cells(source: HasPoints) -> CellPlan:
     """The sketcher and the centres. The sample has its own seed, as it changes no result."""
     points = source.open()
     shuffled = np.random.default_rng(0).permutation(points.size)
     sample = shuffled[: choice.sample_size(points.size, points.chunks.shape.features)]
-    if (sketcher := choice.choose_sketcher(points.take(sample), points.size, points.power)) is None:
-        return {"pays": False}
+    sketcher = choice.choose_sketcher(points.take(sample), points.size, points.power)
+    if sketcher is None:
+        return CellPlan(pays=False)
     count = cells.cell_count(points.size)
-    sketches = _sketches(points, sketcher, shuffled[: SAMPLED_FOR_A_CELL * count])
-    return {**sketcher._asdict(), "centres": cells.find_centres(sketches, count), "pays": True}
+    sketches = _sketches(points, sketcher, shuffled[: _SAMPLED_FOR_A_CELL * count])
+    return CellPlan(True, sketcher, cells.find_centres(sketches, count))
 
 
-def assign_cells(band: int, source: HasPoints, plan: StepResult, bands: int) -> Block:
+def assign_cells(band: int, source: HasPoints, plan: StepResult[CellPlan], bands: int) -> Homes:
     points = source.open()
-    first, stop = (points.chunks.shape.rows * end // bands for end in (band, band + 1))
-    vertices = np.flatnonzero((first <= points.rows) & (points.rows < stop)).astype(np.int32)
-    sketches = _sketches(points, plan.load(Sketcher), vertices)
-    homes, squares = cells.nearest_centres(sketches, plan["centres"])
-    return {"vertices": vertices, "homes": homes, "squares": squares}
+    span = equal_part(points.chunks.shape.rows, band, bands)
+    is_own = (span.start <= points.rows) & (points.rows < span.stop)
+    vertices = np.flatnonzero(is_own).astype(np.int32)
+    sketches = _sketches(points, plan.read.sketcher, vertices)
+    return Homes(vertices, *cells.nearest_centres(sketches, plan.read.centres))
 
 
-def arrange_cells(plan: StepResult, assigned: StepResult, shard_size: int) -> Block:
-    by_vertex = np.argsort(assigned["vertices"])
-    homes, squares = assigned["homes"][by_vertex], assigned["squares"][by_vertex]
-    found = cells.arrange_cells(plan["centres"], homes, squares, shard_size)
-    return {
-        **plan.load(Sketcher)._asdict(),
-        **found._asdict(),
-        "shards": len(found.shard_starts) - 1,
-    }
+def arrange_cells(
+    plan: StepResult[CellPlan], assigned: StepResult[Homes], shard_size: int
+) -> ArrangedCells:
+    homes = assigned.read
+    by_vertex = np.argsort(homes.vertices)
+    found = cells.arrange_cells(
+        plan.read.centres, homes.cells[by_vertex], homes.squares[by_vertex], shard_size
+    )
+    return ArrangedCells(plan.read.sketcher, found, shards=len(found.shard_starts) - 1)
 
 
-def pack_shard(shard: int, source: HasPoints, arranged: StepResult) -> Block:
-    points, found = source.open(), arranged.load(cells.Cells)
+def pack_shard(shard: int, source: HasPoints, arranged: StepResult[ArrangedCells]) -> cells.Shard:
+    points = source.open()
+    sketcher, found, _ = arranged.load()
     vertices = found.vertices_of(shard)
-    sketcher = arranged.load(Sketcher)
     rows = np.zeros((len(vertices), len(sketcher.origin)), np.float32)
     sketches = np.empty((len(vertices), sketcher.width))
     for tile in points.tiles_of(vertices):
         part = points.take(vertices[tile])
-        sketches[tile], part = sketcher(part), cells.narrowed(part)
+        sketches[tile] = sketcher(part)
+        part = cells.narrowed(part)
         rows = rows.astype(np.promote_types(rows.dtype, part.dtype), copy=False)
         rows[tile] = part
-    return cells.pack_shard(found, shard, rows, sketches, points.power)._asdict()
+    return cells.pack_shard(found, shard, rows, sketches, points.power)
 
 
 def build_index(run: Runner, stage: Stage, source: HasPoints) -> StoredIndex | None:
     """None where the search of all pairs is quicker."""
     points = source.open()
-    shape, size = points.chunks.shape, points.size
-    if not may_have_index(shape, size, points.metric):
+    shape = points.chunks.shape
+    if not may_have_index(shape, points.size, points.metric):
         return None
     plan = run(stage.once(plan_cells, source))
-    if not plan.values()["pays"]:
+    if not plan.read.pays:
         return None
-    bands = -(-shape.rows // min(shape.step, _ASSIGNED_ROWS))
+    bands = ceil_div(shape.rows, min(shape.step, _ASSIGNED_ROWS))
     assigned = run(stage.each(bands, assign_cells, source, plan, bands))
     arranged = run(stage.once(arrange_cells, plan, assigned, shape.step))
-    shards = run(stage.each(arranged.values()["shards"], pack_shard, source, arranged))
+    shards = run(stage.each(arranged.read.shards, pack_shard, source, arranged))
     return StoredIndex(arranged, shards)

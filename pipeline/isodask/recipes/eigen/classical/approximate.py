@@ -1,81 +1,106 @@
-"""The eigen stage of the Isomaps and MDS with landmarks."""
+"""Classical scaling from landmarks alone."""
+
+import math
+from typing import NamedTuple
 
 from isodask.engine.runner import Runner
 from isodask.recipes.centering import Factors, factorise
-from isodask.recipes.eigen.classical.attempts import Shortfall, TooFewLandmarks, Unresolved
-from isodask.recipes.eigen.classical.exact import EIGEN, estimated_total, solution_block
-from isodask.recipes.eigen.classical.products import sampled_pairs
+from isodask.recipes.eigen.classical.attempts import (
+    Shortfall,
+    TooFewLandmarks,
+    Unresolved,
+    needs_float64,
+)
+from isodask.recipes.eigen.classical.solution import (
+    CLASSICAL_EIGEN,
+    Scaling,
+    estimated_shares,
+    solution,
+)
 from isodask.recipes.matrix.distances import Distances
-from isodask.recipes.matrix.landmarks import held_out_pairs, measure_extremes
+from isodask.recipes.matrix.landmarks import SampledPairs, held_out_pairs, measure_extremes
 from isodask.settings.groups import Settings
-from isodask.store.blocks import Block, StepResult
+from isodask.store.results import StepResult
+from isodask_stages.arrays import Array
 from isodask_stages.eigen import classical, krylov, landmarks
 from isodask_stages.eigen.classical import Coordinates
-from isodask_stages.eigen.landmarks import Basis, Extremes
+from isodask_stages.eigen.landmarks import Extremes
 
 
-def judge_landmarks(distances: Distances, factors: Factors, dims: int) -> Block:
-    basis, scatter = factors.basis.load(Basis), factors.scatter()
+class LandmarkAxes(NamedTuple):
+    spectrum: landmarks.Spectrum
+    #: Of the rows of F.
+    mean: Array
+    landmarks: int
+    #: From the disparity between the landmarks' two halves.
+    error: float
+    resolved: bool
+
+
+def judge_landmarks(distances: Distances, factors: Factors, dims: int) -> LandmarkAxes:
+    basis = factors.basis.load()
+    scatter = factors.scatter()
+    count = len(basis.projector)
     floor = krylov.PRECISIONS[distances.dtype].floor
-    values, mixtures = landmarks.solve(basis, scatter, landmarks.WHOLE, dims, floor)
+    spectrum = landmarks.solve(basis, scatter, landmarks.WHOLE, dims, floor)
+    error = landmarks.estimate_error(basis, scatter, dims, floor)
     # Rounding averages out over the landmarks, and not over all rows.
-    scaled = values * len(basis.projector) / scatter.weight
-    return {
-        "values": values,
-        "mixtures": mixtures,
-        "mean": scatter.mean,
-        "landmarks": len(basis.projector),
-        "landmark_error": landmarks.estimate_error(basis, scatter, dims, floor),
-        "resolved": classical.is_resolved(scaled, dims, floor, basis.largest_mean, distances.dtype),
-    }
+    scaled = spectrum.values * count / scatter.weight
+    resolved = classical.is_resolved(scaled, dims, floor, basis.largest_mean, distances.dtype)
+    return LandmarkAxes(spectrum, scatter.mean, count, error, resolved)
 
 
 def place_by_landmarks(
     distances: Distances,
     factors: Factors,
-    judged: StepResult,
-    held_out: StepResult,
-    extremes: StepResult,
+    judged: StepResult[LandmarkAxes],
+    held_out: StepResult[SampledPairs],
+    extremes: StepResult[Extremes],
     dims: int,
-) -> Block:
-    mixtures, mean, facts = judged["mixtures"], judged["mean"], judged.values()
+) -> Scaling:
+    axes = judged.load()
+    mixtures = axes.spectrum.mixtures
     found = Coordinates(
-        factors.times(mixtures, mean),
-        factors.basis["projector"] @ mixtures,
-        -mean @ mixtures,
-        judged["values"],
+        coordinates=factors.times(mixtures, axes.mean),
+        projector=factors.basis.read.projector @ mixtures,
+        offset=-axes.mean @ mixtures,
+        eigenvalues=axes.spectrum.values,
     )
-    sources = distances.ordering["ranked"][: facts["landmarks"]]
-    pairs, sample = sampled_pairs(held_out, range(held_out.blocks))
-    block = solution_block(distances, found, sources, pairs, sample, dims)
-    counts = distances.ordering["counts"]
-    trace = classical.estimate_trace(found, counts, pairs, sample)
-    missed = landmarks.missed_axes_error(found, extremes.load(Extremes), counts, trace)
-    facts["landmark_error"] = max(facts["landmark_error"], missed)
-    return block | facts | estimated_total(distances, factors, trace)
+    sample = SampledPairs.joined(held_out.load_each())
+    counts = distances.ordering().counts
+    trace = classical.estimate_trace(found, counts, sample.pairs, sample.distances)
+    shares = estimated_shares(distances, factors, trace)
+    sources = distances.ranking().ranked[: axes.landmarks]
+    solved = solution(
+        distances, found, sources, sample, dims, resolved=axes.resolved, shares=shares
+    )
 
-
-def _too_few(estimated: StepResult, settings: Settings) -> TooFewLandmarks | None:
-    error = estimated["landmark_error"]
-    if settings.landmarks == "auto" and error > settings.tolerance:
-        return TooFewLandmarks(error)
-    return None
+    error = max(axes.error, landmarks.missed_axes_error(found, extremes.load(), counts, trace))
+    diagnostics = solved.diagnostics._replace(landmarks=axes.landmarks, landmark_error=error)
+    return solved._replace(diagnostics=diagnostics)
 
 
 def approximate(
     run: Runner, distances: Distances, count: int, settings: Settings
-) -> StepResult | Shortfall:
+) -> StepResult[Scaling] | Shortfall:
     """The solution from so many landmarks, or why it will not do."""
     dims = int(settings.dims)
+    tolerance = settings.tolerance if settings.landmarks == "auto" else math.inf
     factors = factorise(run, distances, count, settings)
-    judged = run(EIGEN.once(judge_landmarks, distances, factors, dims))
-    if distances.dtype == "float32" and not judged["resolved"]:
+    judged = run(CLASSICAL_EIGEN.once(judge_landmarks, distances, factors, dims))
+    if needs_float64(distances.dtype, judged.read.resolved):
         return Unresolved()
-    if shortfall := _too_few(judged, settings):  # The landmarks' halves already disagree.
-        return shortfall
+    if judged.read.error > tolerance:  # The landmarks' halves already disagree.
+        return TooFewLandmarks(judged.read.error)
+
     held_out = held_out_pairs(run, distances, count, settings.seed)
     extremes = run(distances.stage.once(measure_extremes, distances, count))
     solved = run(
-        EIGEN.once(place_by_landmarks, distances, factors, judged, held_out, extremes, dims)
+        CLASSICAL_EIGEN.once(
+            place_by_landmarks, distances, factors, judged, held_out, extremes, dims
+        )
     )
-    return _too_few(solved, settings) or solved
+    error = solved.read.diagnostics.landmark_error
+    if error and error > tolerance:
+        return TooFewLandmarks(error)
+    return solved

@@ -35,21 +35,36 @@ class TooFewLandmarks:
 Shortfall = Unresolved | TooFewLandmarks
 
 
-def first_attempt(size: int, settings: Settings) -> Attempt:
-    """In float32 where there are enough distances for that to pay."""
-    count = source_count(size, settings)
-    return Attempt(first_dtype(size, settings), count if count < size else None)
+def needs_float64(dtype: str, resolved: bool) -> bool:
+    """Nothing is finer than float64, so its result stands even where it is not resolved."""
+    return dtype == "float32" and not resolved
 
 
-def next_attempt(failed: Attempt, shortfall: Shortfall, size: int, settings: Settings) -> Attempt:
-    if isinstance(shortfall, Unresolved):
-        if failed.landmarks is None:
-            return Attempt("float64", None)
-        return replace(first_attempt(size, settings), dtype="float64")
-    assert failed.landmarks
-    excess = shortfall.error / settings.tolerance
-    growth = 2 if excess < 3 else 4  # The error falls about as 1 / landmarks.
-    count = growth * failed.landmarks
-    if count > min(_LARGEST_SHARE * size, _MOST_LANDMARKS):
-        return first_attempt(size, replace(settings, landmarks=None))
-    return replace(failed, landmarks=count)
+@dataclass(frozen=True)
+class Schedule:
+    size: int
+    settings: Settings
+    #: Whether the distances can be made in float32.
+    has_float32: bool
+
+    def first(self) -> Attempt:
+        """In float32 where there are enough distances for that to pay."""
+        dtype = first_dtype(self.size, self.settings) if self.has_float32 else "float64"
+        count = source_count(self.size, self.settings)
+        if count == self.size:
+            return Attempt(dtype, None)
+        return Attempt(dtype, count)
+
+    def after(self, failed: Attempt, shortfall: Shortfall) -> Attempt:
+        if isinstance(shortfall, Unresolved):
+            if failed.landmarks is None:
+                return Attempt("float64", None)
+            return replace(self.first(), dtype="float64")
+        assert failed.landmarks
+        excess = shortfall.error / self.settings.tolerance
+        growth = 2 if excess < 3 else 4  # The error falls about as 1 / landmarks.
+        count = growth * failed.landmarks
+        if count > min(_LARGEST_SHARE * self.size, _MOST_LANDMARKS):
+            exactly = replace(self.settings, landmarks=None)
+            return replace(self, settings=exactly).first()
+        return replace(failed, landmarks=count)

@@ -3,80 +3,100 @@
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
+from functools import cache
 
 from isodask.engine.budget import Budget
 from isodask.engine.runner import Runner
 from isodask.engine.schedulers import Threads
-from isodask.inputs.points import StoredPoints
+from isodask.inputs.stored_points import StoredPoints
 from isodask.recipes.base.sizes import source_count
 from isodask.recipes.centering import CENTERING
 from isodask.recipes.distances import DISTANCES, direct_distances
-from isodask.recipes.eigen.classical import exact as classical
 from isodask.recipes.eigen.classical.approximate import approximate
-from isodask.recipes.eigen.classical.attempts import Attempt, Shortfall, first_attempt, next_attempt
+from isodask.recipes.eigen.classical.attempts import Attempt, Schedule, Shortfall
+from isodask.recipes.eigen.classical.exact import exact
+from isodask.recipes.eigen.classical.solution import CLASSICAL_EIGEN, Scaling
+from isodask.recipes.graph import HasGraph
 from isodask.recipes.matrix.distances import Distances
 from isodask.recipes.paths import PATHS, geodesics
 from isodask.settings.groups import Settings
-from isodask.store.blocks import Block, StepResult
 from isodask.store.catalog import Store
+from isodask.store.results import StepResult
 from isodask.store.temporary import TemporaryFiles
 
 #: Up to this many vertices, solving again after an interruption takes under a minute.
 UNSTORED_VERTICES = 20_000
-#: The stages whose steps a brief run keeps only until it has their result.
-SCALING_STAGES = PATHS, DISTANCES, CENTERING, classical.EIGEN
-_AS_ONE = replace(classical.EIGEN, version=[stage.version for stage in SCALING_STAGES])
+#: The stages whose steps are then kept only until they have their result.
+SCALING_STAGES = PATHS, DISTANCES, CENTERING, CLASSICAL_EIGEN
+_AS_ONE = replace(CLASSICAL_EIGEN, version=[stage.version for stage in SCALING_STAGES])
 
 
 def _solve(
-    run: Runner, size: int, distances_for: Callable[[Attempt], Distances], settings: Settings
-) -> StepResult:
-    attempt = first_attempt(size, settings)
+    run: Runner, schedule: Schedule, distances_for: Callable[[Attempt], Distances]
+) -> StepResult[Scaling]:
+    attempt = schedule.first()
     while True:
         distances = distances_for(attempt)
+        outcome: StepResult[Scaling] | Shortfall
         if attempt.landmarks is None:
-            outcome: StepResult | Shortfall = classical.exact(run, distances, settings)
+            outcome = exact(run, distances, schedule.settings)
         else:
-            outcome = approximate(run, distances, attempt.landmarks, settings)
+            outcome = approximate(run, distances, attempt.landmarks, schedule.settings)
         if isinstance(outcome, StepResult):
             return outcome
-        attempt = next_attempt(attempt, outcome, size, settings)
+        attempt = schedule.after(attempt, outcome)
 
 
-def geodesic_scaling(run: Runner, graph: StepResult, size: int, settings: Settings) -> StepResult:
+def geodesic_scaling(
+    run: Runner, graph: StepResult[HasGraph], size: int, settings: Settings
+) -> StepResult[Scaling]:
     if run.keeps_only_results and size <= UNSTORED_VERTICES:
         return run(_AS_ONE.once(scale_geodesics, graph, size, _own(settings), run.budget))
 
+    @cache
+    def laid_out(sources: int, dtype: str) -> Distances:
+        return geodesics(run, graph, size, sources, dtype, settings)
+
     def distances_for(attempt: Attempt) -> Distances:
-        # The graph is laid out for the first landmarks, so that more of them reuse their paths.
-        sources = size if attempt.landmarks is None else source_count(size, settings)
-        return geodesics(run, graph, size, sources, attempt.dtype, settings)
+        if attempt.landmarks is None:
+            return laid_out(size, attempt.dtype)
+        # For the first landmarks, so that more of them reuse their paths.
+        return laid_out(source_count(size, settings), attempt.dtype)
 
-    return _solve(run, size, distances_for, settings)
+    return _solve(run, Schedule(size, settings, has_float32=True), distances_for)
 
 
-def direct_scaling(run: Runner, stored_points: StoredPoints, settings: Settings) -> StepResult:
-    """Its distances are float64 in every attempt."""
+def direct_scaling(
+    run: Runner, stored_points: StoredPoints, settings: Settings
+) -> StepResult[Scaling]:
     if run.keeps_only_results and stored_points.size <= UNSTORED_VERTICES:
         return run(_AS_ONE.once(scale_distances, stored_points, _own(settings), run.budget))
     distances = direct_distances(run, stored_points, settings.seed)
-    return _solve(run, stored_points.size, lambda attempt: distances, settings)
+    schedule = Schedule(stored_points.size, settings, has_float32=False)
+    return _solve(run, schedule, lambda attempt: distances)
 
 
 def _own(settings: Settings) -> Settings:
     """Only what the scaling reads, so that methods with the same graph share it."""
-    names = "dims", "landmarks", "tolerance", "path_method", "seed"
-    return Settings(**{name: getattr(settings, name) for name in names})
+    return Settings(
+        dims=settings.dims,
+        landmarks=settings.landmarks,
+        tolerance=settings.tolerance,
+        path_method=settings.path_method,
+        seed=settings.seed,
+    )
 
 
-def _in_temporary_files(solve: Callable[[Runner], StepResult], budget: Budget) -> Block:
+def _in_temporary_files(solve: Callable[[Runner], StepResult[Scaling]], budget: Budget) -> Scaling:
     with closing(TemporaryFiles()) as files:
-        return solve(Runner(Store(files), budget, Threads(inline=True))).read()
+        return solve(Runner(Store(files), budget, Threads(inline=True))).load()
 
 
-def scale_geodesics(graph: StepResult, size: int, settings: Settings, budget: Budget) -> Block:
+def scale_geodesics(
+    graph: StepResult[HasGraph], size: int, settings: Settings, budget: Budget
+) -> Scaling:
     return _in_temporary_files(lambda run: geodesic_scaling(run, graph, size, settings), budget)
 
 
-def scale_distances(stored_points: StoredPoints, settings: Settings, budget: Budget) -> Block:
+def scale_distances(stored_points: StoredPoints, settings: Settings, budget: Budget) -> Scaling:
     return _in_temporary_files(lambda run: direct_scaling(run, stored_points, settings), budget)

@@ -1,21 +1,45 @@
 """What the eigen stages of PCA and LDA share: axes among the rows of a wide input, and the cost."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from isodask.engine.runner import Runner
-from isodask.recipes.base.sizes import FLOAT64, MB, Sizes
+from isodask.recipes.base.diagnostics import Diagnostics
+from isodask.recipes.base.sizes import FLOAT64, Sizes
 from isodask.recipes.base.stage import Cost, Stage
-from isodask.recipes.eigen.iteration import krylov_memory, state_bytes
+from isodask.recipes.eigen.iteration import solver_cost
 from isodask.recipes.input.prepare import MOST_PASS_TASKS
 from isodask.recipes.moments import (
     CentredPoints,
     scatter_bytes,
-    scatter_tasks,
     streaming_memory,
 )
-from isodask.store.blocks import Block, StepResult
-from isodask_stages.arrays import Array
+from isodask.store.results import StepResult
+from isodask_stages.arrays import NOTHING, Array
 from isodask_stages.eigen import krylov, linear
+
+#: The rows whose distances are compared with those of their coordinates.
+COMPARED_ROWS = 500
+
+
+class LinearAxes(NamedTuple):
+    """The coordinates are (row − mean) × axes."""
+
+    mean: Array
+    axes: Array
+    diagnostics: Diagnostics
+    #: For axes that are not orthogonal: the regression of the rows on their coordinates.
+    loadings: Array | None = None
+    #: If axes are zero, the scatter that rounding may have hidden along them.
+    rounding: float = 0.0
+
+
+class Directions(NamedTuple):
+    """A column for each, as from `directions`; and the eigenvalues."""
+
+    axes: Array
+    values: Array = NOTHING
 
 
 def directions(centred: CentredPoints, values: Array, vectors: Array, mixture: Array) -> Array:
@@ -25,31 +49,38 @@ def directions(centred: CentredPoints, values: Array, vectors: Array, mixture: A
     return vectors @ mixture
 
 
-def sum_rows(strip: int, centred: CentredPoints, solved: StepResult) -> Block:
-    weights = solved["axes"]
-    return {"axes": np.vstack([part.transposed_times(weights) for part in centred.strips([strip])])}
+def sum_rows(strip: int, centred: CentredPoints, solved: StepResult[Directions]) -> Directions:
+    weights = solved.read.axes
+    return Directions(
+        np.vstack([part.transposed_times(weights) for part in centred.strips([strip])])
+    )
 
 
-def to_features(run: Runner, centred: CentredPoints, solved: StepResult) -> StepResult:
+def to_features(
+    run: Runner, centred: CentredPoints, solved: StepResult[Directions]
+) -> StepResult[Directions]:
     """A step whose `axes` are the solution's directions in feature space."""
     if not centred.by_rows:
         return solved
     strips = len(centred.stored_points.chunks.shape.strips)
-    return run(EIGEN.each(strips, sum_rows, centred, solved))
+    return run(LINEAR_EIGEN.each(strips, sum_rows, centred, solved))
 
 
 def _cost(sizes: Sizes) -> Cost:
-    features, tasks = sizes.shape.features, scatter_tasks(sizes.shape, sizes.n)
-    axes, streaming = FLOAT64 * features * sizes.d, streaming_memory(sizes)
-    projecting = streaming + 2 * (axes + sizes.coordinates / tasks)
-    results = axes + sizes.coordinates
-    if square := scatter_bytes(sizes):
-        lapack, sampled_distances = 6 * square, 15 * MB
-        return Cost(projecting, streaming + lapack + 6 * axes + sampled_distances, results)
-    vectors = FLOAT64 * features * krylov.block_width(sizes.d)
-    start, one_pass = 2 * vectors, min(MOST_PASS_TASKS, sizes.shape.chunks) * vectors
-    disk = results + 2 * axes + start + 2 * one_pass + 2 * state_bytes(features, sizes.d)
-    return Cost(projecting + 4 * vectors, krylov_memory(features, sizes.d), disk)
+    shape = sizes.shape
+    axes = sizes.row * sizes.d
+    projecting = streaming_memory(sizes) + 2 * (axes + sizes.coordinates)
+    sample = FLOAT64 * COMPARED_ROWS * COMPARED_ROWS
+    results = 6 * axes + sizes.coordinates
+    if sizes.n < shape.features:  # Each strip stores its share of the coordinates and the sample.
+        results += len(shape.strips) * (sizes.coordinates + sample)
+    square = scatter_bytes(sizes)
+    if square:  # LAPACK needs five more.
+        return Cost(projecting, projecting + 6 * (square + axes + sample), results)
+    solver = solver_cost(shape.features, sizes.d)
+    vectors = sizes.row * krylov.block_width(sizes.d)
+    two_passes = 2 * min(MOST_PASS_TASKS, shape.chunks) * vectors
+    return Cost(projecting + 4 * vectors, solver.alone, results + solver.disk + two_passes)
 
 
-EIGEN = Stage("eigen", 5, _cost)
+LINEAR_EIGEN = Stage("eigen", 6, _cost)

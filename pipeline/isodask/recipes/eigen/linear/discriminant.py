@@ -3,23 +3,30 @@
 import numpy as np
 
 from isodask.engine.runner import Runner
-from isodask.recipes.base.reduction import total
-from isodask.recipes.eigen.linear.axes import EIGEN, directions, to_features
+from isodask.recipes.base.diagnostics import Diagnostics
+from isodask.recipes.base.reduction import Summand, total
+from isodask.recipes.eigen.linear.axes import (
+    LINEAR_EIGEN,
+    Directions,
+    LinearAxes,
+    directions,
+    to_features,
+)
 from isodask.recipes.moments import (
     CentredPoints,
     scatter_matrix,
 )
 from isodask.settings.groups import Settings
-from isodask.store.blocks import Block, StepResult
+from isodask.store.results import StepResult
 from isodask_stages.eigen import krylov, linear
 from isodask_stages.eigen.axes import padded
 
 
-def solve_lda(centred: CentredPoints, parts: StepResult) -> Block:
-    """The `axes` are followed by their images under the scatter matrix."""
-    scatter = total(parts, "scatter")
+def solve_lda(centred: CentredPoints, parts: StepResult[Summand]) -> Directions:
+    """The axes are followed by their images under the scatter matrix."""
+    scatter = total(parts)
     _, labels, counts = np.unique(
-        centred.stored_points.vertices["labels"], return_inverse=True, return_counts=True
+        centred.stored_points.vertices.read.labels, return_inverse=True, return_counts=True
     )
     if centred.by_rows:  # Among the rows, a null direction has no axis.
         values, vectors = linear.spectrum(scatter, krylov.DOUBLE.floor)
@@ -29,25 +36,30 @@ def solve_lda(centred: CentredPoints, parts: StepResult) -> Block:
         sums = linear.class_sums_from_tiles(centred.tiles(), labels, vectors)
     ratios, mixture = linear.discriminants(values, sums, counts)
     with_images = np.hstack([mixture, values[:, None] * mixture])
-    return {"ratios": ratios, "axes": directions(centred, values, vectors, with_images)}
+    return Directions(directions(centred, values, vectors, with_images), ratios)
 
 
 def finish_lda(
-    centred: CentredPoints, solved: StepResult, in_features: StepResult, dims: int
-) -> Block:
-    ratios = solved["ratios"]
-    scale = centred.centre["scale"][:, None]
-    axes, images = np.hsplit(in_features["axes"], 2)
+    centred: CentredPoints,
+    solved: StepResult[Directions],
+    in_features: StepResult[Directions],
+    dims: int,
+) -> LinearAxes:
+    ratios = solved.read.values
+    scale = centred.centre.read.scale[:, None]
+    axes, images = np.hsplit(in_features.read.axes, 2)
     axes = linear.canonical_axes(ratios, axes, dims)
-    return {
-        "mean": centred.centre["mean"],
-        "axes": padded(axes * scale, dims),
-        "loadings": padded(linear.loadings(axes, images, scale), dims),
-        "eigenvalues": padded(ratios, dims).tolist(),
-    }
+    return LinearAxes(
+        mean=centred.centre.read.mean,
+        axes=padded(axes * scale, dims),
+        diagnostics=Diagnostics.of_eigenvalues(padded(ratios, dims)),
+        loadings=padded(linear.loadings(axes, images, scale), dims),
+    )
 
 
-def discriminant_axes(run: Runner, centred: CentredPoints, settings: Settings) -> StepResult:
-    solved = run(EIGEN.once(solve_lda, centred, scatter_matrix(run, centred)))
+def discriminant_axes(
+    run: Runner, centred: CentredPoints, settings: Settings
+) -> StepResult[LinearAxes]:
+    solved = run(LINEAR_EIGEN.once(solve_lda, centred, scatter_matrix(run, centred)))
     in_features = to_features(run, centred, solved)
-    return run(EIGEN.once(finish_lda, centred, solved, in_features, int(settings.dims)))
+    return run(LINEAR_EIGEN.once(finish_lda, centred, solved, in_features, int(settings.dims)))

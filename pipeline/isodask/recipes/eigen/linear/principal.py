@@ -6,16 +6,23 @@ import numpy as np
 
 from isodask.engine.runner import Runner
 from isodask.engine.steps import Step
-from isodask.recipes.base.reduction import total
-from isodask.recipes.eigen.iteration import Iteration, converge, krylov_memory
-from isodask.recipes.eigen.linear.axes import EIGEN, directions, to_features
+from isodask.recipes.base.diagnostics import Diagnostics, VarianceShares
+from isodask.recipes.base.reduction import Summand, total
+from isodask.recipes.eigen.iteration import Iteration, converge, solver_cost
+from isodask.recipes.eigen.linear.axes import (
+    LINEAR_EIGEN,
+    Directions,
+    LinearAxes,
+    directions,
+    to_features,
+)
 from isodask.recipes.input.prepare import identical_rows, pass_tasks
 from isodask.recipes.moments import (
     CentredPoints,
     scatter_matrix,
 )
 from isodask.settings.groups import Settings
-from isodask.store.blocks import Block, StepResult
+from isodask.store.results import StepResult
 from isodask_stages.arrays import Array
 from isodask_stages.eigen import krylov, linear
 from isodask_stages.eigen.axes import padded
@@ -36,6 +43,15 @@ class KnownAxes(NamedTuple):
     rounding: float | None = None
 
 
+class AxesState(NamedTuple):
+    """The solver between two passes."""
+
+    krylov: Krylov
+    converged: bool = False
+    #: The largest eigenvalue that rounding in the passes so far could fake.
+    rounding: float = 0.0
+
+
 def _count(values: Array, whole: float, dims: float) -> int:
     """The axes that `dims` asks for, as a number or as a share of the variance."""
     if dims >= 1:
@@ -43,133 +59,143 @@ def _count(values: Array, whole: float, dims: float) -> int:
     return min(linear.dims_for_share(values, whole, dims), len(values))
 
 
-def no_axes(features: int) -> Block:
-    return KnownAxes(np.empty(0), np.empty((features, 0)))._asdict()
+def no_axes(features: int) -> KnownAxes:
+    return KnownAxes(np.empty(0), np.empty((features, 0)))
 
 
-def solve_pca(centred: CentredPoints, parts: StepResult, dims: float) -> Block:
-    values, vectors = linear.spectrum(total(parts, "scatter"), SCATTER_RANGE)
-    count = _count(values, centred.centre["total"], dims)
+def solve_pca(centred: CentredPoints, parts: StepResult[Summand], dims: float) -> Directions:
+    values, vectors = linear.spectrum(total(parts), SCATTER_RANGE)
+    count = _count(values, centred.centre.read.total, dims)
     leading = np.eye(len(values), linear.tied_groups(values, count)[-1].stop)
-    return {"values": values, "axes": directions(centred, values, vectors, leading)}
+    return Directions(directions(centred, values, vectors, leading), values)
 
 
-def first_axes(solved: StepResult, in_features: StepResult) -> Block:
-    return KnownAxes(solved["values"], in_features["axes"])._asdict()
+def first_axes(solved: StepResult[Directions], in_features: StepResult[Directions]) -> KnownAxes:
+    return KnownAxes(solved.read.values, in_features.read.axes)
 
 
-def random_guess(known: StepResult, dims: int, seed: int) -> Block:
-    no_guess = known["axes"][:, :0]
-    return krylov.begin(no_guess, krylov.block_width(dims), seed)._asdict() | {"rounding": 0.0}
+def random_guess(known: StepResult[KnownAxes], dims: int, seed: int) -> AxesState:
+    no_guess = known.read.axes[:, :0]
+    return AxesState(krylov.begin(no_guess, krylov.block_width(dims), seed))
 
 
-def _scatter_times(group: int, centred: CentredPoints, vectors: Array) -> Block:
+def _scatter_times(group: int, centred: CentredPoints, vectors: Array) -> Summand:
     tiles = centred.tiles(group, pass_tasks(centred.stored_points))
-    return {"image": sum(rows.scatter_times(vectors) for _, rows in tiles)}
+    return Summand.of(rows.scatter_times(vectors) for _, rows in tiles)
 
 
 def apply_scatter(
-    group: int, centred: CentredPoints, known: StepResult, state: StepResult
-) -> Block:
-    return _scatter_times(group, centred, linear.deflate(state["probe"], known["axes"]))
+    group: int, centred: CentredPoints, known: StepResult[KnownAxes], state: StepResult[AxesState]
+) -> Summand:
+    return _scatter_times(group, centred, linear.deflate(state.read.krylov.probe, known.read.axes))
 
 
-def apply_scatter_to_axes(group: int, centred: CentredPoints, known: StepResult) -> Block:
-    found = known.load(KnownAxes)
+def apply_scatter_to_axes(
+    group: int, centred: CentredPoints, known: StepResult[KnownAxes]
+) -> Summand:
+    found = known.load()
     return _scatter_times(group, centred, found.axes[:, found.polished :])
 
 
-def polish_axes(known: StepResult, images: StepResult) -> Block:
-    found = known.load(KnownAxes)
+def polish_axes(known: StepResult[KnownAxes], images: StepResult[Summand]) -> KnownAxes:
+    found = known.load()
     settled = found.axes[:, : found.polished]
-    axes = linear.power_step(settled, total(images, "image"), found.values[found.polished :])
-    return KnownAxes(found.values, axes, polished=len(found.values))._asdict()
+    axes = linear.power_step(settled, total(images), found.values[found.polished :])
+    return KnownAxes(found.values, axes, polished=len(found.values))
 
 
 def improve_axes(
-    centred: CentredPoints, known: StepResult, iteration: Iteration, dims: int
-) -> Block:
+    centred: CentredPoints,
+    known: StepResult[KnownAxes],
+    iteration: Iteration[AxesState, Summand],
+    dims: int,
+) -> AxesState:
     """One step of the eigensolver, on the scatter matrix with the known axes taken out."""
-    before = iteration.state.load(Krylov)
+    before = iteration.state.read.krylov
     # Every pair is made from all the probes so far, and so has the rounding of the worst.
-    of_probe = centred.centre["rounding"] @ linear.deflate(before.probe, known["axes"]) ** 2
-    rounding = max(iteration.state["rounding"], float(of_probe.max()))
-    image = linear.deflate(total(iteration.product, "image"), known["axes"])
+    of_probe = centred.centre.read.rounding @ linear.deflate(before.probe, known.read.axes) ** 2
+    rounding = max(iteration.state.read.rounding, float(of_probe.max()))
+    image = linear.deflate(total(iteration.product), known.read.axes)
     precision = krylov.DOUBLE._replace(floor=SCATTER_RANGE)
     better = krylov.advance(before, image, dims, precision, krylov.Hints(rounding=rounding))
-    return {**better._asdict(), "rounding": rounding, "converged": not better.probe.size}
+    return AxesState(better, not better.probe.size, rounding)
 
 
-def add_axes(known: StepResult, state: StepResult) -> Block:
+def add_axes(known: StepResult[KnownAxes], state: StepResult[AxesState]) -> KnownAxes:
     """Add the converged axes that stand above the rounding of the data to the known ones."""
-    found, solved = known.load(KnownAxes), state.load(Krylov)
+    found = known.load()
+    solved = state.read.krylov
     real = solved.values > 0
     axes = linear.power_step(found.axes, solved.images[:, real], solved.values[real])
     values = np.r_[found.values, solved.values[real]]
-    rounding = None if real.any() else state["rounding"]
-    return KnownAxes(values, axes, found.polished, rounding)._asdict()
+    rounding = None if real.any() else state.read.rounding
+    return KnownAxes(values, axes, found.polished, rounding)
 
 
-def _missing_axes(centred: CentredPoints, known: StepResult, dims: float) -> int:
+def _missing_axes(centred: CentredPoints, known: StepResult[KnownAxes], dims: float) -> int:
     """How many more to look for. For a share of the variance, that is a guess."""
-    values = known["values"]
+    values = known.read.values
     if dims >= 1:
         wanted = next_count = int(dims)
     else:
-        wanted = linear.dims_for_share(values, centred.centre["total"], dims)
+        wanted = linear.dims_for_share(values, centred.centre.read.total, dims)
         next_count = max(24, 3 * len(values))
-    if wanted <= len(values) or known["rounding"] is not None:
+    if wanted <= len(values) or known.read.rounding is not None:
         return 0
-    return min(next_count, centred.centre["most_axes"]) - len(values)
+    return min(next_count, centred.centre.read.most_axes) - len(values)
 
 
 def _more_axes(
-    run: Runner, centred: CentredPoints, known: StepResult, dims: int, seed: int
-) -> StepResult:
+    run: Runner, centred: CentredPoints, known: StepResult[KnownAxes], dims: int, seed: int
+) -> StepResult[KnownAxes]:
     """Up to `dims` more, by iterating on the rows with the known axes taken out."""
 
-    def multiply(state: StepResult, number: int) -> list[StepResult]:
+    def multiply(state: StepResult[AxesState], number: int) -> list[StepResult[Summand]]:
         tasks = pass_tasks(centred.stored_points)
-        return [run(EIGEN.each(tasks, apply_scatter, centred, known, state))]
+        return [run(LINEAR_EIGEN.each(tasks, apply_scatter, centred, known, state))]
 
-    def update(iteration: Iteration) -> Step:
-        return EIGEN.once(improve_axes, centred, known, iteration, dims)
+    def update(iteration: Iteration[AxesState, Summand]) -> Step[AxesState]:
+        return LINEAR_EIGEN.once(improve_axes, centred, known, iteration, dims)
 
-    need = krylov_memory(centred.stored_points.chunks.shape.features, dims)
+    need = solver_cost(centred.stored_points.chunks.shape.features, dims).memory
     run.budget.reserve(need, f"Finding {dims} principal axes", f"ask for fewer with {opt.dims}")
-    state = converge(run, run(EIGEN.once(random_guess, known, dims, seed)), multiply, update)
-    return run(EIGEN.once(add_axes, known, state))
+    state = converge(run, run(LINEAR_EIGEN.once(random_guess, known, dims, seed)), multiply, update)
+    return run(LINEAR_EIGEN.once(add_axes, known, state))
 
 
-def finish_pca(centred: CentredPoints, known: StepResult, dims: float) -> Block:
-    values, axes, _, rounding = known.load(KnownAxes)
-    whole = centred.centre["total"]
+def finish_pca(centred: CentredPoints, known: StepResult[KnownAxes], dims: float) -> LinearAxes:
+    values, axes, _, rounding = known.load()
+    whole = centred.centre.read.total
     if not len(values):
         raise identical_rows(centred.stored_points.size)
     count = _count(values, whole, dims)
-    return {
-        "mean": centred.centre["mean"],
-        "axes": padded(linear.canonical_axes(values[: axes.shape[1]], axes, count), count),
-        "eigenvalues": padded(values, count).tolist(),
-        "cumulative": np.minimum(np.cumsum(values[: max(count, 200)]) / whole, 1).tolist(),
-        "total": whole,
-        "rounding": rounding or 0.0,
-    }
+    cumulative = np.minimum(np.cumsum(values[: max(count, 200)]) / whole, 1)
+    diagnostics = Diagnostics.of_eigenvalues(padded(values, count))._replace(
+        shares=VarianceShares(whole), cumulative_shares=cumulative.tolist()
+    )
+    axes = linear.canonical_axes(values[: axes.shape[1]], axes, count)
+    return LinearAxes(
+        centred.centre.read.mean, padded(axes, count), diagnostics, rounding=rounding or 0.0
+    )
 
 
-def principal_axes(run: Runner, centred: CentredPoints, settings: Settings) -> StepResult:
+def principal_axes(
+    run: Runner, centred: CentredPoints, settings: Settings
+) -> StepResult[LinearAxes]:
     """Passes also find those that the rounding of the scatter matrix hides."""
     features = centred.stored_points.chunks.shape.features
     if min(centred.stored_points.size, features) > THRESHOLDS.scatter_side:
-        known = run(EIGEN.once(no_axes, features))
+        known = run(LINEAR_EIGEN.once(no_axes, features))
     else:
         parts = scatter_matrix(run, centred)
-        solved = run(EIGEN.once(solve_pca, centred, parts, settings.dims))
-        known = run(EIGEN.once(first_axes, solved, to_features(run, centred, solved)))
-    while (missing := _missing_axes(centred, known, settings.dims)) > 0:
-        if len(known["values"]):
+        solved = run(LINEAR_EIGEN.once(solve_pca, centred, parts, settings.dims))
+        known = run(LINEAR_EIGEN.once(first_axes, solved, to_features(run, centred, solved)))
+    missing = _missing_axes(centred, known, settings.dims)
+    while missing > 0:
+        if len(known.read.values):
             tasks = pass_tasks(centred.stored_points)
-            images = run(EIGEN.each(tasks, apply_scatter_to_axes, centred, known))
-            known = run(EIGEN.once(polish_axes, known, images))
+            images = run(LINEAR_EIGEN.each(tasks, apply_scatter_to_axes, centred, known))
+            known = run(LINEAR_EIGEN.once(polish_axes, known, images))
         known = _more_axes(run, centred, known, missing, settings.seed)
-    return run(EIGEN.once(finish_pca, centred, known, settings.dims))
+        missing = _missing_axes(centred, known, settings.dims)
+    return run(LINEAR_EIGEN.once(finish_pca, centred, known, settings.dims))

@@ -1,0 +1,67 @@
+"""What the input stage learns of the training rows, as its steps hold it."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from isodask.inputs.chunks import Chunks
+from isodask.store.results import StepResult
+from isodask_stages.arrays import NOTHING, Array, Rows, spans
+from isodask_stages.preparation.scaling import Preparation
+
+
+class Vertices(NamedTuple):
+    #: For each vertex: its row of the input, and how many rows it stands for.
+    rows: Array
+    counts: Array
+    #: For each row of the input: its vertex, or −1 if it is not in use.
+    of_rows: Array
+    #: How many vertices there are, and how many rows are in use.
+    size: int
+    used: int
+    #: Each vertex's class, if there are labels.
+    labels: Array = NOTHING
+    #: Each vertex's hash, if identical rows were looked for.
+    hashes: Array = NOTHING
+
+
+class Medians(NamedTuple):
+    """For each column. They fill its missing cells."""
+
+    fill: Array
+    cells_filled: int
+
+
+class Normalization(NamedTuple):
+    how: str
+    #: The total that `counts` brings each row to.
+    row_total: float
+    #: What each row of the input is divided by.
+    sizes: Array
+
+
+class ColumnScaling(NamedTuple):
+    shift: Array
+    scale: Array
+
+
+class Projection(NamedTuple):
+    """On the leading principal axes, which hold this share of the variance."""
+
+    mean: Array
+    axes: Array
+    share: float
+
+
+def filling(medians: StepResult[Medians] | None) -> Preparation:
+    """The preparation that only fills missing cells."""
+    if medians is None:
+        return Preparation()
+    return Preparation(fill=medians.read.fill)
+
+
+def filled_tiles(chunks: Chunks, chunk: int, medians: StepResult[Medians] | None) -> Iterator[Rows]:
+    """All rows of a chunk in float64, a tile at a time."""
+    preparation = filling(medians)
+    raw = chunks[chunk]
+    for tile in spans(raw.shape[0], chunks.shape.tile):
+        yield preparation.filled(raw[tile])
