@@ -111,14 +111,17 @@ def compare(
     ['FactorAnalysis', 'lda', 'majority', 'none']
     """
     with in_python_terms(), yielding_worker_thread(matrices.is_dask(X)):
-        if unknown := sorted(options_from(options).keys() - {*METHOD_OPTIONS, "normalize", "pca"}):
+        unknown = sorted(options_from(options).keys() - {*METHOD_OPTIONS, "normalize", "pca"})
+        if unknown:
             raise TypeError(f"compare() got an unexpected keyword argument {unknown[0]!r}")
         for name, values in ("y", y), ("groups", groups):
-            if misalignment := index_in_another_order(name, values, X):
+            misalignment = index_in_another_order(name, values, X)
+            if misalignment:
                 raise InputError(misalignment)
         X, groups, column = _without_groups(X, groups)
         X, identifiers = _without_identifiers(X)
-        names, matrix = matrices.column_names(X) or [], matrices.checked(X, 2, "compare")
+        names = matrices.column_names(X) or []
+        matrix = matrices.checked(X, 2, "compare")
         columns = Columns(
             matrix.shape[1], tuple(names) if matrices.are_distinct(names) and names else None
         )
@@ -126,15 +129,18 @@ def compare(
         options |= {"classifier": classifier, "score": score, "scale": scale, "missing": missing}
         given = options_from(options | {"random_state": random_state})
         given = with_user_metric(given, matrix, store is not None)
-        shared, rows = shared_settings(given), matrix.shape[0]
+        shared = shared_settings(given)
+        rows = matrix.shape[0]
         check_not_logged(X, matrix, shared)
-        response, shape = _response(y, rows, score, shared.missing), Shape.of(matrix, shared)
-        evaluation, wanted = scoring(given, response), CompareOptions.pick(given)
-        chosen = (
-            default_methods(response)
-            if methods is None
-            else _methods(methods, None if shared.pca else columns.names)
-        )
+        response = _response(y, rows, score, shared.missing)
+        shape = Shape.of(matrix, shared)
+        evaluation = scoring(given, response)
+        wanted = CompareOptions.pick(given)
+        chosen: Sequence[str | Transformer]
+        if methods is None:
+            chosen = default_methods(response)
+        else:
+            chosen = _methods(methods, None if shared.pca else columns.names)
         candidates = choose_candidates(chosen, wanted, shared, shape, response, evaluation.folds)
         if groups is None:
             grouping = from_columns(identifiers.items(), response, evaluation.folds)
@@ -146,14 +152,17 @@ def compare(
         ) as environment:
             findings = study.job(matrix, CellNames(columns), environment).execute(study.run)
     scores = _frame(study.summary(findings, as_parameter))
-    return (scores, _predictions(findings, y)) if return_predictions else scores
+    if not return_predictions:
+        return scores
+    return (scores, _predictions(findings, y))
 
 
 def _without_groups(X: Any, groups: Any) -> tuple[Any, Any, str]:
     """X without the column that `groups` names, the groups, and their name."""
     if not isinstance(groups, str) or groups in GROUPINGS:
         return X, groups, "groups"
-    if groups not in (names := matrices.column_names(X) or []):
+    names = matrices.column_names(X) or []
+    if groups not in names:
         raise InputError(
             f"{opt.groups} is {groups!r}, which is no column of X.{suggestion(groups, names)} Give "
             "a value for each row, 'none' or 'blocks'."
@@ -163,7 +172,8 @@ def _without_groups(X: Any, groups: Any) -> tuple[Any, Any, str]:
 
 def _without_identifiers(X: Any) -> tuple[Any, dict[str, Array]]:
     """X without the columns that are named as identifiers and hold no fractions, and those."""
-    names, identifiers = matrices.column_names(X) or [], {}
+    names = matrices.column_names(X) or []
+    identifiers = {}
     if matrices.is_anndata(X) or not matrices.are_distinct(names):
         return X, {}
     for name in filter(is_identifier, names):
@@ -189,7 +199,9 @@ def _response(y: Any, rows: int, score: str | None, missing: str) -> Response:
     if score == "r2" or (
         not score and are_floats and type_of_target(values[~absent]) == "continuous"
     ):
-        numbers = np.where(absent, np.nan, values) if values.dtype.kind in "iuf" else None
+        numbers = None
+        if values.dtype.kind in "iuf":
+            numbers = np.where(absent, np.nan, values)
         return Target.of("y", numbers, missing, CellNames())
     return classes_of(y, rows, "compare", missing)
 
@@ -197,12 +209,15 @@ def _response(y: Any, rows: int, score: str | None, missing: str) -> Response:
 def _methods(given: Any, names: tuple[str, ...] | None) -> list[str | Transformer]:
     if isinstance(given, Mapping):
         pairs = list(given.items())
+    elif isinstance(given, list | tuple):
+        pairs = [(None, each) for each in given]
     else:
-        pairs = [(None, each) for each in (given if isinstance(given, list | tuple) else [given])]
+        pairs = [(None, given)]
     methods: dict[str, str | Transformer] = {}
     for name, method in pairs:
         if isinstance(method, str):
-            methods |= {known: known for known in CompareOptions(methods=(method,)).methods}
+            (known,) = CompareOptions(methods=(method,)).methods
+            methods[known] = known
         else:
             name = unused_name(str(name or type(method).__name__), {*_RESERVED, *methods})
             methods[name] = Transformer.of(name, method, names)

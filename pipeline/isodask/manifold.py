@@ -182,7 +182,8 @@ class Isomap(GeodesicReducer, sklearn.manifold.Isomap):
         values = padded(self.eigenvalues_, self._width).astype(self._dtype)
         lengths = np.sqrt(np.where(values > 0, values, np.inf))
         fitted = FittedKernelPCA(self._width, kernel="precomputed")
-        fitted.eigenvalues_, fitted.eigenvectors_ = values, self.embedding_ / lengths
+        fitted.eigenvalues_ = values
+        fitted.eigenvectors_ = self.embedding_ / lengths
         fitted.n_features_in_ = len(self.embedding_)
         rule, vertices = self._model.rule, self._model.embedding.vertices
         assert isinstance(rule, Geodesic)

@@ -20,7 +20,9 @@ def is_sparse(rows: object) -> bool:
 
 
 def dense(rows: Rows) -> Array:
-    return rows.toarray() if is_sparse(rows) else rows
+    if not is_sparse(rows):
+        return rows
+    return rows.toarray()
 
 
 def stored_values(rows: Rows) -> Array:

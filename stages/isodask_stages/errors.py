@@ -77,4 +77,6 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 
     by_folded = {option.casefold(): option for option in known}
     nearest = difflib.get_close_matches(name.casefold(), by_folded, n=1)
-    return f" Did you mean {by_folded[nearest[0]]!r}?" if nearest else ""
+    if not nearest:
+        return ""
+    return f" Did you mean {by_folded[nearest[0]]!r}?"

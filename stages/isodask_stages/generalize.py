@@ -35,7 +35,8 @@ def _entries(layout: Layout, places: Array, lists: NeighborLists) -> tuple[Array
     The steps are given less t, so a sweep finds e = distance − t. The projector sums to zero, so
     t² drops out of distance² = t² + (2t + e) e, and a far row loses no digits to it.
     """
-    absent, shortest = lists.vertices == NO_NEIGHBOR, lists.distances[:, 0]
+    absent = lists.vertices == NO_NEIGHBOR
+    shortest = lists.distances[:, 0]
     steps = np.where(absent, np.inf, (lists.distances - shortest[:, None]) / layout.unit)
     entered = places[np.where(absent, 0, lists.vertices)]
     return entered, steps.astype(layout.weights.dtype), shortest / layout.unit
@@ -45,7 +46,8 @@ def sweep_from_rows(layout: Layout, lists: NeighborLists, projector: Array) -> A
     """Σ distance² × projector over all vertices, by shortest paths from the new rows."""
     places, steps, shortest = _entries(layout, layout.places(), lists)
     projector = np.ascontiguousarray(projector[layout.vertices].T) * layout.unit**2
-    sweeper, out = Sweeper(layout), np.empty((len(places), len(projector)))
+    sweeper = Sweeper(layout)
+    out = np.empty((len(places), len(projector)))
     together = np.argsort(places[:, 0], kind="stable")
     for batch in batch_spans(len(places)):
         rows = np.resize(together[batch], LANES)
@@ -72,7 +74,8 @@ def sweep_from_landmarks(
     """The same sum over some landmarks, by shortest paths from those."""
     all_places = layout.places()
     places, steps, shortest = _entries(layout, all_places, lists)
-    sweeper, out = Sweeper(layout), np.zeros((len(places), projector.shape[1]))
+    sweeper = Sweeper(layout)
+    out = np.zeros((len(places), projector.shape[1]))
     squares = np.empty((len(places), LANES), steps.dtype)
     for batch in batch_spans(len(landmarks)):
         distances = sweeper.from_places(all_places[landmarks[batch]])
@@ -101,7 +104,9 @@ def _heat_beyond_nearest(lists: NeighborLists, width: float) -> Array:
 def regression_width(nearest: Array) -> float:
     """The square of half the usual distance to a row's nearest. A wider kernel averages across
     classes, and puts rows in the empty space between them."""
-    return float(np.median(nearest[nearest > 0]) / 2) ** 2 if nearest.any() else 1.0
+    if not nearest.any():
+        return 1.0
+    return float(np.median(nearest[nearest > 0]) / 2) ** 2
 
 
 def regress(coordinates: Array, lists: NeighborLists, width: float) -> Array:

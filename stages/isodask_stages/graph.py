@@ -19,6 +19,10 @@ class Edges(NamedTuple):
     def where(self, chosen: Array) -> "Edges":
         return Edges(self.tails[chosen], self.heads[chosen], self.weights[chosen])
 
+    def keys(self) -> Array:
+        """One number for each, which orders them by tail and then by head."""
+        return self.tails.astype(np.int64) << 32 | self.heads
+
 
 class Graph(NamedTuple):
     """Compressed rows: vertex v has the edges starts[v] to starts[v + 1]."""
@@ -49,8 +53,7 @@ def list_edges(lists: NeighborLists) -> Edges:
 
 def among(edges: Edges, others: Edges) -> Array:
     """Whether each edge is also one of the others."""
-    own, known = (part.tails.astype(np.int64) << 32 | part.heads for part in (edges, others))
-    return np.isin(own, known)
+    return np.isin(edges.keys(), others.keys())
 
 
 def concatenate(*parts: Edges) -> Edges:
@@ -59,7 +62,8 @@ def concatenate(*parts: Edges) -> Edges:
 
 def build_graph(size: int, edges: Edges) -> Graph:
     """The graph with these edges in both directions, keeping the lightest of any repeats."""
-    tails, heads = (np.ascontiguousarray(ends, np.int32) for ends in edges[:2])
+    tails = np.ascontiguousarray(edges.tails, np.int32)
+    heads = np.ascontiguousarray(edges.heads, np.int32)
     stops = np.cumsum(np.bincount(tails, minlength=size) + np.bincount(heads, minlength=size))
     graph = Graph(np.r_[0, stops], np.empty(2 * len(tails), np.int32), np.empty(2 * len(tails)))
     edges = Edges(tails, heads, np.ascontiguousarray(edges.weights, np.float64))
@@ -172,16 +176,19 @@ def joining_edges(
     `weigh` gives the links other weights than their lengths, which then only break ties.
     """
     found = []
-    while (sizes := np.bincount(components)).max() < len(components):
+    sizes = np.bincount(components)
+    while sizes.max() < len(components):
         edges = links(np.flatnonzero(components != sizes.argmax()), components)
         low, high = np.sort(edges[:2], axis=0)
-        lengths, edges = edges.weights, edges._replace(weights=weigh(edges))
+        lengths = edges.weights
+        edges = edges._replace(weights=weigh(edges))
         edges = edges.where(np.lexsort((high, low, lengths, edges.weights)))
         edges = edges.where(np.sort(np.unique(components[edges.tails], return_index=True)[1]))
         left, right = components[edges.tails], components[edges.heads]
         roots, used = unite(left, right, len(sizes), largest=len(sizes))
         found.append(edges.where(used))
         components = roots[components]
+        sizes = np.bincount(components)
     return concatenate(*found)
 
 
@@ -190,13 +197,16 @@ def edges_between_all(
 ) -> Edges:
     """The shortest edge between every two components. `distances` gives a matrix for two groups of
     up to `tile` vertices. Pairs within the largest component are never measured."""
-    sizes, order = np.bincount(components), np.arange(len(components), dtype=np.int32)
+    sizes = np.bincount(components)
+    order = np.arange(len(components), dtype=np.int32)
     order = order[np.argsort(components == sizes.argmax(), kind="stable")]
-    outside, shape = order[: -sizes.max()], (len(sizes), len(sizes))
+    outside = order[: -sizes.max()]
+    shape = (len(sizes), len(sizes))
     shortest = Edges(np.zeros(shape, np.int32), np.zeros(shape, np.int32), np.full(shape, np.inf))
     for top in range(0, len(outside), tile):
         tails = outside[top : top + tile]
-        for heads in (order[first : first + tile] for first in range(top, len(order), tile)):
+        for first in range(top, len(order), tile):
+            heads = order[first : first + tile]
             found = np.ascontiguousarray(distances(tails, heads))
             _keep_shortest(tails, heads, found, components.astype(np.int32), shortest)
     return shortest.where(np.triu(np.ones(shape, bool), 1))

@@ -106,7 +106,10 @@ class SquaresProduct:
         self.mirrored = mirrored
         self.square_sum = 0.0
         width, dtype = factor.shape[1], factor.dtype
-        self._count = len(factor) - self.first if mirrored else len(sources)
+        if mirrored:
+            self._count = len(factor) - self.first
+        else:
+            self._count = len(sources)
         self._out = np.zeros((self._count + LANES, width), dtype)
         self._buffers = _Buffers(
             squares=empty_lanes(_STRIP_ROWS, dtype),

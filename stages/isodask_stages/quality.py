@@ -15,7 +15,8 @@ def sample_pairs(sources: Array, size: int, of_sources: int, seed: int) -> Array
     if of_sources * size <= 2 * SAMPLED_PAIRS:
         picks = np.arange(len(sources) * size)
     else:
-        random, count = np.random.default_rng([seed, sources[0]]), 2 * SAMPLED_PAIRS * len(sources)
+        random = np.random.default_rng([seed, sources[0]])
+        count = 2 * SAMPLED_PAIRS * len(sources)
         picks = np.sort(random.integers(len(sources) * size, size=count // of_sources + 1))
     pairs = np.stack([sources[picks // size], picks % size]).astype(np.int32)
     # Where every vertex is a source, each pair could be drawn from either end.
@@ -30,21 +31,29 @@ def residual_variances(
     `counts` gives each row of `coordinates` its multiplicity.
     """
     first, second = pairs
-    weights = np.ones(len(first)) if counts is None else counts[first] * counts[second] * 1.0
+    if counts is None:
+        weights = np.ones(len(first))
+    else:
+        weights = counts[first] * counts[second] * 1.0
     weights /= weights.sum()
 
     def standardised(values: Array) -> Array:
         deviations = values - weights @ values
         spread = np.sqrt(weights @ deviations**2)
-        return deviations / spread if spread > 1e-9 * values.max() else np.zeros_like(values)
+        if spread > 1e-9 * values.max():
+            return deviations / spread
+        return np.zeros_like(values)
 
     target = standardised(distances.astype(float))
-    squares, result = np.zeros(len(first)), []
+    squares = np.zeros(len(first))
+    result = []
     for axis in np.ascontiguousarray(coordinates.T):
         squares += (axis[first] - axis[second]) ** 2
         embedded = standardised(np.sqrt(squares))
         # Equal distances have no correlation, but an embedding that keeps them equal is perfect.
-        correlation = weights @ (target * embedded) if target.any() or embedded.any() else 1
+        correlation = 1
+        if target.any() or embedded.any():
+            correlation = weights @ (target * embedded)
         result.append(max(0.0, 1 - float(correlation) ** 2))
     return result
 
@@ -101,7 +110,8 @@ def ranks_in_row(distances: Array, own: int, others: Array) -> Array:
     distances[own] = np.inf
     wanted = distances[others]
     nearer = np.sort(distances[distances <= wanted.max()])
-    first, last = np.searchsorted(nearer, wanted), np.searchsorted(nearer, wanted, "right")
+    first = np.searchsorted(nearer, wanted)
+    last = np.searchsorted(nearer, wanted, "right")
     if (last - first == 1).all():
         return last
     return places_in(np.argsort(distances), len(distances))[others] + 1

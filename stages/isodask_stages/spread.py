@@ -12,7 +12,8 @@ def usual_row(sample: Rows) -> Array:
     """Near most rows, so that sums about it do not cancel. For sparse rows it is mostly zero."""
     if not is_sparse(sample):
         return np.median(sample, axis=0)
-    origin, full = np.zeros(sample.shape[1]), mostly_filled(sample)
+    origin = np.zeros(sample.shape[1])
+    full = mostly_filled(sample)
     origin[full] = np.median(dense(sample[:, full]), axis=0)
     return origin
 

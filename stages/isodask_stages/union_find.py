@@ -11,7 +11,8 @@ def unite(left: Array, right: Array, count: int, largest: int) -> tuple[Array, A
 
     Returns the root of each of the `count` items, and which pairs joined two groups.
     """
-    parents, sizes = np.arange(count, dtype=np.int32), np.ones(count, np.int32)
+    parents = np.arange(count, dtype=np.int32)
+    sizes = np.ones(count, np.int32)
     used = np.zeros(len(left), bool)
     _unite(left.astype(np.int32), right.astype(np.int32), largest, parents, sizes, used)
     return parents, used

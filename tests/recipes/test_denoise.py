@@ -3,8 +3,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial.distance import pdist
 from sklearn.datasets import load_digits
 from sklearn.metrics import roc_auc_score
+from sklearn.neighbors import kneighbors_graph
 
 from isodask import LLE, InputError, Isomap, SNNIsomap
 from isodask_stages.denoise.fit import QuickFit
@@ -27,6 +29,31 @@ def test_outliers_fold_isomap_but_not_snn_isomap(seed, options):
 def test_new_rows_land_on_the_repaired_roll():
     new, truth = roll(300, seed=9)
     assert misfit(SNNIsomap().fit(noisy_roll()[0]).transform(new), truth) < 0.01
+
+
+@pytest.mark.filterwarnings("ignore:The neighbour graph")
+@pytest.mark.parametrize("k", [3, 6, 20])
+def test_the_repaired_graph_joins_the_kept_rows_to_their_k_nearest(k):
+    rows, truth = noisy_roll(2000, 0.15)
+    model = SNNIsomap(n_neighbors=k).fit(rows)
+    kept = np.flatnonzero(~model.denoised_)
+    nearest = nx.from_scipy_sparse_array(kneighbors_graph(rows[kept], k))
+    wanted = {frozenset(kept[list(edge)]) for edge in nearest.edges}
+    found = set(map(frozenset, model.graph_.edges))
+    assert len(found & wanted) > 0.95 * max(len(found), len(wanted))
+    assert nx.is_connected(model.graph_.subgraph(kept))
+    if k > 3:  # So few neighbours give crooked paths on a clean roll too.
+        assert misfit(model.embedding_, truth) < 0.02
+
+
+@pytest.mark.filterwarnings("ignore:The neighbour graph")
+def test_the_repaired_graph_keeps_to_a_radius():
+    rows, _ = noisy_roll(2000)
+    model = SNNIsomap(radius=2.5).fit(rows)
+    lengths = np.array([weight for *_, weight in model.graph_.edges(data="weight")])
+    within = np.sum(pdist(rows[~model.denoised_]) <= 2.5)
+    assert model.denoised_.any() and np.mean(lengths > 2.5) < 0.001
+    assert len(lengths) == pytest.approx(within, rel=0.02)
 
 
 def test_a_helix_is_repaired():

@@ -13,8 +13,10 @@ from isodask_stages.errors import InputError, as_flag, opt, suggestion
 
 
 def run(given: Mapping[str, Any]) -> Outcome:
-    action, pruning = given["action"], Pruning.pick(given)
-    if action not in (actions := ("list", "verify", "prune")):
+    action = given["action"]
+    pruning = Pruning.pick(given)
+    actions = "list", "verify", "prune"
+    if action not in actions:
         raise InputError(
             f"`isodask cache` can {', '.join(actions)}, not "
             f"{action!r}.{suggestion(action, actions)}"
@@ -31,9 +33,9 @@ def run(given: Mapping[str, Any]) -> Outcome:
         return _list(store)
     if action == "verify":
         checked, damaged = upkeep.verify(store)
-        verdict = (
-            f"{len(damaged)} damaged, which the next run recomputes" if damaged else "all are sound"
-        )
+        verdict = "all are sound"
+        if damaged:
+            verdict = f"{len(damaged)} damaged, which the next run recomputes"
         lines = [
             *(f"Damaged: {block}" for block in damaged),
             f"Checked {checked} blocks: {verdict}",
@@ -53,31 +55,25 @@ def run(given: Mapping[str, Any]) -> Outcome:
     return Outcome({"store": root, **result}, lines)
 
 
+def _step_cells(step: Mapping[str, Any]) -> list[str]:
+    blocks = f"{step['blocks_stored']}/{step['blocks']}"
+    return [step["step"], step["task"], blocks, show_size(step["bytes"]), step["last_used"]]
+
+
+def _job_cells(job: Mapping[str, Any]) -> list[str]:
+    read = f"{job['input']} ({job['rows']:,} × {job['features']:,})"
+    flags = " ".join(as_flag(name, str(value)) for name, value in job["settings"].items())
+    return [read, job["command"], job["method"], flags, show_size(job["bytes"]), job["last_used"]]
+
+
 def _list(store: Store) -> Outcome:
-    stored, root = upkeep.stored_steps(store), store.files.root
-    steps, jobs = upkeep.describe_steps(store, stored), upkeep.describe_jobs(store, stored)
+    stored = upkeep.stored_steps(store)
+    root = store.files.root
+    steps = upkeep.describe_steps(store, stored)
+    jobs = upkeep.describe_jobs(store, stored)
     size = sum(step["bytes"] for step in steps)
-    step_rows = [
-        (
-            s["step"],
-            s["task"],
-            f"{s['blocks_stored']}/{s['blocks']}",
-            show_size(s["bytes"]),
-            s["last_used"],
-        )
-        for s in steps
-    ]
-    job_rows = [
-        (
-            f"{job['input']} ({job['rows']:,} × {job['features']:,})",
-            job["command"],
-            job["method"],
-            " ".join(as_flag(name, str(value)) for name, value in job["settings"].items()),
-            show_size(job["bytes"]),
-            job["last_used"],
-        )
-        for job in jobs
-    ]
+    step_rows = list(map(_step_cells, steps))
+    job_rows = list(map(_job_cells, jobs))
     lines = text.aligned(("step", "task", "blocks", "size", "last used"), step_rows)
     if jobs:
         header = "input", "command", "method", "settings", "size", "last used"

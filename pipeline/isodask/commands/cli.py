@@ -31,7 +31,9 @@ def _add_option(group: Any, declared: Field[Any]) -> None:
     if about["parse"] is options.switch:
         group.add_argument(*flags, action="store_true", help=about["help"])
         return
-    shown = ", ".join(map(str, default)) if isinstance(default, tuple) else default
+    shown = default
+    if isinstance(default, tuple):
+        shown = ", ".join(map(str, default))
     text = about["help"] + ("" if shown in (None, "") else f" (default: {shown})")
     action = "append" if about["parse"] is options.repeated else "store"
     group.add_argument(*flags, action=action, metavar=about["metavar"], help=text)
@@ -87,7 +89,8 @@ def _parse(arguments: Sequence[str]) -> tuple[str, dict[str, Any]]:
     given = vars(parsed)
     name = given.pop("command")
     if unknown:
-        word, flags = unknown[0].partition("=")[0], map(as_flag, known[name].options())
+        word = unknown[0].partition("=")[0]
+        flags = map(as_flag, known[name].options())
         raise InputError(f"`isodask {name}` does not take {word}.{suggestion(word, flags)}")
     if name != "run":
         return name, given

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from isodask.inputs.square import check_key
 from isodask.inputs.table import Columns, Table
 from isodask.jobs.environment import process_limits
 from isodask.jobs.job import Job, Work
+from isodask.jobs.planning import Limits
 from isodask.jobs.summary import (
     cells_filled,
     far_features_note,
@@ -27,7 +29,6 @@ from isodask.jobs.summary import (
 from isodask.outputs.files import Writer
 from isodask.outputs.formats import write_coordinates
 from isodask.readers import read_table
-from isodask.readers.formats import memory_to_read
 from isodask.readers.roles.labels import colors
 from isodask.recipes.input.prepare import prepare
 from isodask.recipes.input.spread import measure_spread
@@ -58,25 +59,32 @@ def refusing_distances(given: Mapping[str, Any]) -> Callable[[str], None] | None
 
 
 def for_table(settings: Settings, given: Mapping[str, Any], table: Table) -> Settings:
-    return settings if "neighbors" in given else settings.with_whole_graph(table.features)
+    if "neighbors" in given:
+        return settings
+    return settings.with_whole_graph(table.features)
+
+
+def _check_memory(path: Path, limits: Limits, need: float) -> None:
+    if need > max(limits.spare, _ALWAYS_READ):
+        raise InputError(
+            f"Reading {path} needs about {show_size(limits.taken + need)} of memory, and the "
+            f"limit is {show_size(limits.memory)}. Raise {opt.memory}, or save the data as "
+            ".npy, Zarr or Parquet, which are read in chunks."
+        )
 
 
 def read_input(
     given: Mapping[str, Any], settings: Settings, expected: Columns | None = None
 ) -> tuple[Table, CellNames]:
-    source, reading = str(given["input"]), Reading.pick(given)
+    source = str(given["input"])
+    reading = Reading.pick(given)
     check_key(reading.key, given.get("metric"))
     if source.startswith(SAMPLE_PREFIX):
         table = samples.read_sample(source.removeprefix(SAMPLE_PREFIX), reading, expected)
     else:
-        path, limits = input_paths(given)[0], process_limits(Resources.pick(given))
-        if (need := memory_to_read(path)) > max(limits.spare, _ALWAYS_READ):
-            raise InputError(
-                f"Reading {path} needs about {show_size(limits.taken + need)} of memory, and the "
-                f"limit is {show_size(limits.memory)}. Raise {opt.memory}, or save the data as "
-                ".npy, Zarr or Parquet, which are read in chunks."
-            )
-        table = read_table(path, reading, expected)
+        path = input_paths(given)[0]
+        limits = process_limits(Resources.pick(given))
+        table = read_table(path, reading, expected, partial(_check_memory, path, limits))
     check_not_logged(table.anndata, table.features, settings)
     for line in (*text.input_lines(input_summary(given, table)), *table.notes):
         progress.say(f"input: {text.printable(line)}")  # A misread file shows before a long job.
@@ -97,7 +105,8 @@ def table_notes(run: Runner, data: TrainingData, job: Job, table: Table) -> list
 def rerun_options(settings: Settings, given: Mapping[str, Any]) -> dict[str, Any]:
     """What `embed` needs to be told to make this embedding of the same input."""
     job: dict[str, Any] = {"method": settings.method, "dims": settings.dims}
-    job |= {"metric": settings.metric} if "metric" in given else {}
+    if "metric" in given:
+        job["metric"] = settings.metric
     job |= settings.chosen() | Reading.pick(given).chosen()
     if settings.radius == LARGEST:  # It stands for a graph that was taken whole.
         del job["radius"]
@@ -109,7 +118,8 @@ def rerun_options(settings: Settings, given: Mapping[str, Any]) -> dict[str, Any
 def input_summary(given: Mapping[str, Any], table: Table) -> dict[str, Any]:
     rows, features = map(int, table.features.shape)
     about = {"input": str(given["input"]), "rows": rows, "features": features}
-    about |= {"target": table.target_name} if table.target_name else {}
+    if table.target_name:
+        about["target"] = table.target_name
     return {**about, "label": table.label_name, "set_aside": table.set_aside}
 
 
@@ -119,7 +129,9 @@ def store_summary(job: Job) -> dict[str, Any]:
 
 
 def picture_of(table: Table, title: str, coordinates: Array, **more: Any) -> Picture:
-    names = table.carried[table.names_column] if table.names_column else None
+    names = None
+    if table.names_column:
+        names = table.carried[table.names_column]
     return Picture(
         title,
         coordinates,
@@ -132,7 +144,9 @@ def picture_of(table: Table, title: str, coordinates: Array, **more: Any) -> Pic
 
 
 def images_of(table: Table) -> Images | None:
-    return Images(table.features, table.image_shape) if table.image_shape else None
+    if not table.image_shape:
+        return None
+    return Images(table.features, table.image_shape)
 
 
 def coordinates_writer(

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,16 +29,30 @@ _FILES = "report.html", "scores.csv", "predictions.csv"
 _SCORE_COLUMNS = "method", "k", "dims", "accuracy", "r2", "std", "balanced_accuracy", "macro_f1"
 
 
+class _Drawn(NamedTuple):
+    findings: Findings
+    pictures: list[Picture]
+    cumulative_shares: list[float]
+
+
 def run(given: Mapping[str, Any]) -> Outcome:
-    wanted, output, shared = CompareOptions.pick(given), Output.pick(given), shared_settings(given)
+    wanted = CompareOptions.pick(given)
+    output = Output.pick(given)
+    shared = shared_settings(given)
     Evaluation.pick(given)
     check_taken(given, wanted.methods)
-    files = [output.output / name for name in _FILES] if output.output else []
+    files = []
+    if output.output:
+        files = [output.output / name for name in _FILES]
     check_targets({f"{opt.output}'s {f.name}": (f, ()) for f in files}, common.input_paths(given))
     table, cell_names = common.read_input(given, shared)
     response = evaluating.response_of(table, "compare", shared.missing, cell_names)
-    evaluation, shape = scoring(given, response), Shape.of(table.features, shared)
-    methods = wanted.methods if "methods" in given else default_methods(response)
+    evaluation = scoring(given, response)
+    shape = Shape.of(table.features, shared)
+    if "methods" in given:
+        methods = wanted.methods
+    else:
+        methods = default_methods(response)
     candidates, skipped = choose_candidates(
         methods, wanted, shared, shape, response, evaluation.folds
     )
@@ -50,19 +64,16 @@ def run(given: Mapping[str, Any]) -> Outcome:
     with command_environment(
         "compare", Resources.pick(given), common.input_paths(given)
     ) as environment:
-        job, read = (
-            study.job(table.features, cell_names, environment),
-            common.input_summary(given, table),
-        )
+        job = study.job(table.features, cell_names, environment)
+        read = common.input_summary(given, table)
         job.if_like_distances = common.refusing_distances(given)
         if output.dry_run:
             return common.plan_outcome(job, study.run, read)
-        notes, (findings, pictures, cumulative) = job.execute(
-            lambda run, data: (
-                common.table_notes(run, data, job, table),
-                _run_and_draw(study, run, data),
-            )
-        )
+
+        def work(run: Runner, data: TrainingData) -> tuple[list[str], _Drawn]:
+            return common.table_notes(run, data, job, table), _run_and_draw(study, run, data)
+
+        notes, (findings, pictures, cumulative) = job.execute(work)
     summary = read | study.summary(findings) | common.store_summary(job)
     summary["notes"] = [*table.notes, *notes, *summary["notes"]]
     commands = [_command(entry, given, table) for entry in findings.entries]
@@ -73,9 +84,7 @@ def run(given: Mapping[str, Any]) -> Outcome:
     return Outcome(summary, lines + text.closing_lines(summary))
 
 
-def _run_and_draw(
-    study: Study, run: Runner, data: TrainingData
-) -> tuple[Findings, list[Picture], list[float]]:
+def _run_and_draw(study: Study, run: Runner, data: TrainingData) -> _Drawn:
     findings = study.run(run, data)
     pictures = []
     cumulative: list[float] = []
@@ -84,13 +93,16 @@ def _run_and_draw(
             first = entry.result.block(0)
             shown = first.picture
             assert shown
-            title = f"{entry.method} (k = {entry.k})" if entry.k else entry.method
+            if entry.k:
+                title = f"{entry.method} (k = {entry.k})"
+            else:
+                title = entry.method
             if entry.candidate.is_supervised:
                 title += ", held-out rows of fold 1"
             pictures.append(Picture(title, shown.coordinates, rows=shown.rows))
             if entry.method == "pca":
                 cumulative = list(first.cumulative_shares)
-    return findings, pictures, cumulative
+    return _Drawn(findings, pictures, cumulative)
 
 
 def _command(entry: Entry, given: Mapping[str, Any], table: Table) -> str | None:
@@ -99,13 +111,15 @@ def _command(entry: Entry, given: Mapping[str, Any], table: Table) -> str | None
         return None
     settings = replace(entry.candidate.settings, dims=entry.dims or 0)
     job = {"input": given["input"]} | common.rerun_options(settings, given)
-    job = {
-        name: value for name, value in job.items() if name not in ("groups", "target", "overlay")
-    }
-    if aside := tuple(filter(None, (table.groups_name, table.target_name))):
+    for name in "groups", "target", "overlay":
+        job.pop(name, None)
+    aside = tuple(filter(None, (table.groups_name, table.target_name)))
+    if aside:
         job["drop"] = (*job.get("drop", ()), *aside)
-    name = f"{settings.method}{f'-k{entry.k}' if entry.k else ''}-{settings.dims}d.csv"
-    return command_line("embed", job | {"output": name})
+    name = settings.method
+    if entry.k:
+        name += f"-k{entry.k}"
+    return command_line("embed", job | {"output": f"{name}-{settings.dims}d.csv"})
 
 
 def _writers(
@@ -114,13 +128,16 @@ def _writers(
     from isodask.reports.comparison import comparison_report
 
     rows = comparison.summary["scores"]
-    scores = {
-        name: ["" if row[name] is None else row[name] for row in rows]
-        for name in _SCORE_COLUMNS
-        if name in rows[0]
-    }
+    scores = {}
+    for name in _SCORE_COLUMNS:
+        if name in rows[0]:
+            scores[name] = [text.or_blank(row[name]) for row in rows]
     response = findings.response
     own = {"row": np.arange(len(response.codes)) + 1}
     own |= findings.prediction_columns(response.names if isinstance(response, Classes) else None)
-    tables = (partial(write_table, columns=each) for each in (scores, beside(table.carried, own)))
-    return dict(zip(files, (text_writer(comparison_report(comparison)), *tables), strict=True))
+    report_file, scores_file, predictions_file = files
+    return {
+        report_file: text_writer(comparison_report(comparison)),
+        scores_file: partial(write_table, columns=scores),
+        predictions_file: partial(write_table, columns=beside(table.carried, own)),
+    }

@@ -34,10 +34,8 @@ def read_config(path: Path, overrides: Mapping[str, Any]) -> tuple[str, dict[str
         )
     command = COMMANDS[name]
     parsers = {key: declared.metadata["parse"] for key, (_, declared) in command.options().items()}
-    parsers |= {
-        key: options.path if key in ("input", "model") else options.text
-        for key in command.arguments
-    }
+    for key in command.arguments:
+        parsers[key] = options.path if key in ("input", "model") else options.text
     unknown = (given.keys() | overrides.keys()) - parsers.keys()
     if unknown:
         key = min(unknown)
@@ -71,15 +69,20 @@ def command_line(command: str, given: Mapping[str, Any]) -> str:
     for key, value in given.items():
         if key == "input" or value is False:
             continue
-        if isinstance(value, list | tuple) and key != "drop":
-            value = ",".join(map(str, value))
-        for item in value if isinstance(value, list | tuple) else [value]:
-            flag, text = as_flag(key), str(item)
-            words += (
-                [flag]
-                if item is True
-                else [f"{flag}={text}"]
-                if text.startswith("-")
-                else [flag, text]
-            )
+        flag = as_flag(key)
+        if value is True:
+            words.append(flag)
+        elif not isinstance(value, list | tuple):
+            words += _option_words(flag, str(value))
+        elif key == "drop":  # A name may hold a comma, so the option is repeated.
+            for name in value:
+                words += _option_words(flag, name)
+        else:
+            words += _option_words(flag, ",".join(map(str, value)))
     return shlex.join(words)
+
+
+def _option_words(flag: str, value: str) -> list[str]:
+    if value.startswith("-"):
+        return [f"{flag}={value}"]
+    return [flag, value]

@@ -51,26 +51,28 @@ _SHAPED = (
 
 
 def run(given: Mapping[str, Any]) -> Outcome:
-    settings, products, output = Settings.pick(given), Products.pick(given), Output.pick(given)
+    settings = Settings.pick(given)
+    products = Products.pick(given)
+    output = Output.pick(given)
     resources = Resources.pick(given)
     check_options(given, settings, products, output)
     started = time.perf_counter()
     table, cell_names = common.read_input(given, settings)
     if products.distances:
         check_room_for_distances(products.distances, table.features.shape[0])
-    settings, response = common.for_table(settings, given, table), None
+    settings = common.for_table(settings, given, table)
+    response = None
     if settings.algorithm.supervised or products.evaluate:
         user = opt.evaluate if products.evaluate else settings.method
         response = evaluating.response_of(table, user, settings.missing, cell_names)
     with command_environment("embed", resources, common.input_paths(given)) as environment:
-        codes, doubt = response.codes if response else None, common.refusing_distances(given)
-        job = Job(table.features, cell_names, settings, environment, codes, if_like_distances=doubt)
+        codes = response.codes if response else None
+        job = Job(table.features, cell_names, settings, environment, codes)
+        job.if_like_distances = common.refusing_distances(given)
         study = None
         if response and (products.evaluate or products.report):
-            grouping, evaluation = (
-                evaluating.grouping_of(table, given, response),
-                scoring(given, response),
-            )
+            grouping = evaluating.grouping_of(table, given, response)
+            evaluation = scoring(given, response)
             candidates = [Candidate(settings, ())]
             study = Study(job.shape, response, grouping, evaluation, settings, candidates, {})
             job.extra["evaluate"] = study.admit(environment.limits)
@@ -98,9 +100,8 @@ class _Embedding:
         fit = methods.fit(run, data, settings)
         found = fit_summary(run, fit, settings, self.job.cell_names)
         if self.products.report:
-            found |= self._quality(run, fit, found["dims"]) | self._dimension_curve(
-                run, data, found
-            )
+            found |= self._quality(run, fit, found["dims"])
+            found |= self._dimension_curve(run, data, found)
         if settings.algorithm.supervised and (self.products.plot or self.products.report):
             found["notes"].append(_SHAPED.format(settings.method))
             if self.study and self.products.report:
@@ -136,7 +137,8 @@ class _Embedding:
     ) -> dict[str, Any]:
         """The elbow may lie past the dimensions asked for. Where further passes would be long, the
         rest of the curve is from landmarks."""
-        settings, curve = self.job.settings, found["residual_variances"]
+        settings = self.job.settings
+        curve = found["residual_variances"]
         dims = min(_CURVE_DIMS, settings.most_dims(self.job.shape.rows))
         if curve and len(curve) < dims and settings.algorithm.nests:
             more = replace(settings, dims=dims)
@@ -148,13 +150,16 @@ class _Embedding:
             curve = [*curve, *further[len(curve) :]]
         if not curve:
             return {"dimension_curve": None}
-        suggested = elbow(curve) if has_elbow(curve) else None
+        suggested = None
+        if has_elbow(curve):
+            suggested = elbow(curve)
         return {"dimension_curve": {"residual_variances": curve, "suggested_dims": suggested}}
 
     def _evaluate(
         self, study: Study, run: Runner, data: TrainingData, found: dict[str, Any]
     ) -> dict[str, Any]:
-        settings, dims = self.job.settings, found["dims"]
+        settings = self.job.settings
+        dims = found["dims"]
         study.candidates = [
             Candidate(replace(settings, dims=dims), (dims,)) for _ in study.candidates
         ]
@@ -182,10 +187,16 @@ class _Embedding:
         self, fit: Fit, model: Model | None, summary: dict[str, Any]
     ) -> dict[Path, Writer]:
         table, products = self.table, self.products
-        embedding = model.embedding if model else Embedding.of(fit)
+        if model:
+            embedding = model.embedding
+        else:
+            embedding = Embedding.of(fit)
         coordinates = embedding.per_row(embedding.coordinates)
         marks = {}
-        of_vertices = model.marks if model else Marks.of(fit)
+        if model:
+            of_vertices = model.marks
+        else:
+            of_vertices = Marks.of(fit)
         if of_vertices:
             marks = of_vertices.per_row(embedding).state()
         title = f"{summary['method']} of {Path(summary['input']).name}"
@@ -236,7 +247,6 @@ class _Embedding:
             job |= {"evaluate": True, **asdict(self.study.evaluation)}
         else:  # It writes no report, so nothing is held out.
             job.pop("groups", None)
-            job |= (
-                {"drop": (*job.get("drop", ()), name)} if (name := self.table.groups_name) else {}
-            )
+            if self.table.groups_name:
+                job["drop"] = (*job.get("drop", ()), self.table.groups_name)
         return config_text("embed", job)

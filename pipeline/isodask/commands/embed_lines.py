@@ -18,18 +18,23 @@ _DENOISE_LINE = (
 
 
 def embedding_lines(summary: Mapping[str, Any]) -> list[str]:
-    landmarks = f", from {summary['landmarks']} landmarks" if summary.get("landmarks") else ""
+    landmarks = ""
+    if summary.get("landmarks"):
+        landmarks = f", from {summary['landmarks']} landmarks"
     lines = [
         *text.input_lines(summary),
         f"Embedded by {summary['method']} in {summary['dims']} dimensions{landmarks}",
     ]
     if landmarks:
         lines.append(f"Estimated disparity from the exact result: {summary['landmark_error']:.2g}")
-    if pca := summary.get("pca"):
+    pca = summary.get("pca")
+    if pca:
         lines.append(_PCA_LINE.format(**pca))
-    if graph := summary.get("graph"):
+    graph = summary.get("graph")
+    if graph:
         lines.append(_GRAPH_LINE.format(**graph))
-    if (denoise := summary.get("denoise")) and denoise["applied"]:
+    denoise = summary.get("denoise")
+    if denoise and denoise["applied"]:
         lines.append(_DENOISE_LINE.format(**denoise))
     elif denoise:
         lines.append(f"Denoising removed nothing: {denoise['reason']}")
@@ -40,7 +45,8 @@ def embedding_lines(summary: Mapping[str, Any]) -> list[str]:
         ("Residual variance by dimension", "residual_variances"),
         (shares, "explained_variance"),
     ):
-        if values := summary.get(key):
+        values = summary.get(key)
+        if values:
             shown = [f"{value:.3g}" for value in values]
             if len(shown) > 12:
                 shown = [*shown[:10], "...", shown[-1]]
@@ -51,8 +57,10 @@ def embedding_lines(summary: Mapping[str, Any]) -> list[str]:
         )
         if features:
             lines.append(f"Dimension {axis} goes with {', '.join(named)}")
-    if negative := summary.get("negative_share"):
+    negative = summary.get("negative_share")
+    if negative:
         lines.append(f"Negative eigenvalues hold {100 * negative:.3g}% of the spectrum")
-    if evaluation := summary.get("evaluation"):
+    evaluation = summary.get("evaluation")
+    if evaluation:
         lines += evaluating.evaluation_lines(evaluation)
     return lines + text.closing_lines(summary)

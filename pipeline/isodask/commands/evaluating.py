@@ -18,15 +18,18 @@ _MOST_SHOWN = 10
 
 
 def response_of(table: Table, user: str, missing: str, cell_names: CellNames) -> Response:
-    if name := table.target_name:
+    name = table.target_name
+    if name:
         return Target.of(name, table.numbers.get(name), missing, cell_names)
     return Classes.of(table.labels, user, missing, cell_names)
 
 
 def grouping_of(table: Table, given: Mapping[str, Any], response: Response) -> Grouping:
-    if name := table.groups_name:
+    name = table.groups_name
+    if name:
         return by_column(name, classes(table.column(name)))
-    if keyword := Reading.pick(given).groups:
+    keyword = Reading.pick(given).groups
+    if keyword:
         return by_keyword(keyword.lower())
     others = (name for name in table.carried if name not in (table.label_name, table.target_name))
     columns = ((name, classes(table.column(name))) for name in others)
@@ -71,11 +74,8 @@ def _confusion_lines(confusion: Mapping[str, Any] | None) -> list[str]:
     if not confusion or len(confusion["classes"]) > _MOST_SHOWN:
         return []
     names = [shortened(text.printable(name), 12) for name in confusion["classes"]]
-    rows = [
-        (name, *counts, "" if recall is None else f"{recall:.3f}")
-        for name, counts, recall in zip(
-            names, confusion["matrix"], confusion["recall"], strict=True
-        )
-    ]
+    rows = []
+    for name, counts, recall in zip(names, confusion["matrix"], confusion["recall"], strict=True):
+        rows.append((name, *counts, "" if recall is None else f"{recall:.3f}"))
     title = f"What {confusion['method']} predicted for the rows of each class:"
     return [title, *text.aligned(("class", *names, "recall"), rows)]

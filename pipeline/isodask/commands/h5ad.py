@@ -30,7 +30,9 @@ def memory_for_h5ad(table: Table) -> float:
     """A new one holds the features, which may have been streamed so far."""
     matrix = table.features
     is_held = table.anndata is not None or is_sparse(matrix) or isinstance(matrix, np.ndarray)
-    return 0 if is_held else 2.0 * matrix.shape[0] * matrix.shape[1] * matrix.dtype.itemsize
+    if is_held:
+        return 0
+    return 2.0 * matrix.shape[0] * matrix.shape[1] * matrix.dtype.itemsize
 
 
 def _obs_column(table: Table, name: str) -> Any:
@@ -48,7 +50,9 @@ def _new(table: Table) -> Any:
     import pandas as pd
 
     rows, features = table.features.shape
-    index = table.carried[table.names_column] if table.names_column else range(rows)
+    index: Any = range(rows)
+    if table.names_column:
+        index = table.carried[table.names_column]
     carried = [name for name in table.carried if name != table.names_column]
     # HDF5 would see a path in a slash, and anndata keeps the name _index for itself.
     _, *names = distinct_names(["_index", *(name.replace("/", "_") for name in carried)])
@@ -71,7 +75,10 @@ def write_h5ad(
 ) -> None:
     import anndata
 
-    data = _new(table) if table.anndata is None else table.anndata
+    if table.anndata is None:
+        data = _new(table)
+    else:
+        data = table.anndata
     data.obsm[f"X_{method.replace('-', '_')}"] = coordinates
     data.obs.columns = names_beside(data.obs.columns, marks)
     for name, values in marks.items():

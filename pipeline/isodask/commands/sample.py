@@ -11,11 +11,14 @@ from isodask_stages.errors import opt
 
 
 def run(given: Mapping[str, Any]) -> Outcome:
-    output, name = Output.pick(given).output, given["name"].lower()
+    output = Output.pick(given).output
+    name = given["name"].lower()
     assert output
     check_targets({opt.output: (output, TABLES)}, [])
     rows, names, classes = samples.sample(name, Sampling.pick(given), Settings.pick(given).seed)
     write_all({output: lambda path: samples.write_sample(path, rows, names, classes)})
     summary = {"name": name, "rows": len(rows), "features": len(names), "outputs": [str(output)]}
-    label = "" if output.suffix.lower() in (".npy", ".zarr") else ", and the column 'class'"
+    label = ", and the column 'class'"
+    if output.suffix.lower() in (".npy", ".zarr"):
+        label = ""
     return Outcome(summary, [f"Wrote {output}: {len(rows):,} rows, {len(names)} features{label}"])

@@ -32,7 +32,9 @@ _CLASSES = np.array(list("abcde"))
 def _data_folder() -> Path:
     """A wheel has data/ inside the package, and a checkout beside its sources."""
     package = Path(__file__).parent.parent
-    return package / "data" if (package / "data").is_dir() else package.parent.parent / "data"
+    if (package / "data").is_dir():
+        return package / "data"
+    return package.parent.parent / "data"
 
 
 def _shape(name: str, sampling: Sampling, seed: int) -> tuple[Array, Array]:
@@ -82,7 +84,7 @@ def write_sample(path: Path, rows: Array, names: list[str], classes: Array) -> N
 
 def read_sample(text: str, reading: Reading, expected: Columns | None) -> Table:
     """From text such as `swiss-roll,rows=500,outliers=0.05`. Its label is the column `class`."""
-    name, *pairs = (part.strip() for part in text.split(","))
+    name, *pairs = map(str.strip, text.split(","))
     given: dict[str, Any] = dict(pair.partition("=")[::2] for pair in pairs)
     known = vars(Sampling())
     unknown = given.keys() - known.keys()

@@ -8,18 +8,29 @@ from isodask.engine.budget import show_size
 
 def printable(text: object) -> str:
     """A name from a file must not steer the terminal."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
+    shown = []
+    for character in str(text):
+        if character.isprintable():
+            shown.append(character)
+        else:
+            shown.append(repr(character).strip("'"))
+    return "".join(shown)
+
+
+def or_blank(cell: object) -> object:
+    return "" if cell is None else cell
 
 
 def feature_name(feature: str | int) -> str:
-    return printable(feature) if isinstance(feature, str) else f"column {feature}"
+    if isinstance(feature, str):
+        return printable(feature)
+    return f"column {feature}"
 
 
 def aligned(header: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str]:
-    cells = [
-        list(header),
-        *([printable("" if cell is None else cell) for cell in row] for row in rows),
-    ]
+    cells = [list(header)]
+    for row in rows:
+        cells.append([printable(or_blank(cell)) for cell in row])
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
 

@@ -49,7 +49,9 @@ def run(given: Mapping[str, Any]) -> Outcome:
     check_targets(targets, [path, *common.input_paths(given)])
     check_h5ad(output)
     model = read_model(path)
-    missing = Settings.pick(given).missing if "missing" in given else None
+    missing = None
+    if "missing" in given:
+        missing = Settings.pick(given).missing
     if missing == "median" and model.settings.missing != "median":
         raise InputError(
             f"The model has no medians. Fit it with {opt.missing('median')}, or use "

@@ -37,17 +37,18 @@ def run(given: Mapping[str, Any]) -> Outcome:
         )
         more_paths = (len(counts) - 1) * job.costs()["paths"].disk
         job.extra["quality"] = replace(QUALITY.cost(job.sizes.projected), disk=more_paths)
-        trials, notes = job.execute(
-            lambda run, data: (
-                _try_all(run, data, settings, counts),
-                common.table_notes(run, data, job, table),
-            )
-        )
+
+        def work(run: Runner, data: TrainingData) -> tuple[list[dict[str, Any]], list[str]]:
+            return _try_all(run, data, settings, counts), common.table_notes(run, data, job, table)
+
+        trials, notes = job.execute(work)
     best = trials[
         suggest_neighbors([(t["k"], t["components"], t["residual_variances"]) for t in trials])
     ]
     summary = common.input_summary(given, table) | common.store_summary(job)
-    suggested = best["dims"] if has_elbow(best["residual_variances"]) else None
+    suggested = None
+    if has_elbow(best["residual_variances"]):
+        suggested = best["dims"]
     summary |= {"trials": trials, "suggested_k": best["k"], "suggested_dims": suggested}
     summary["notes"] = [*table.notes, *notes]
     return Outcome(summary, _lines(summary))
@@ -78,10 +79,10 @@ def _try_all(
 
 def _lines(summary: Mapping[str, Any]) -> list[str]:
     measures = ("residual_variance", "trustworthiness", "continuity")
-    rows = [
-        (t["k"], t["components"], t["dims"], *(t[name] and f"{t[name]:.4f}" for name in measures))
-        for t in summary["trials"]
-    ]
+    rows = []
+    for trial in summary["trials"]:
+        shown = [trial[name] and f"{trial[name]:.4f}" for name in measures]
+        rows.append((trial["k"], trial["components"], trial["dims"], *shown))
     header = ("k", "components", "elbow d", "residual variance", "trustworthiness", "continuity")
     dims = f" -d {summary['suggested_dims']}"
     if summary["suggested_dims"] is None:

@@ -36,7 +36,8 @@ def one_blas_thread() -> Iterator[None]:
     with _lock:
         limited = []
         for library in _libraries("scipy.linalg" in sys.modules):
-            name, found = library.filepath, library.get_num_threads()
+            name = library.filepath
+            found = library.get_num_threads()
             # After the first user, only a limit that is kept for each thread can be found above 1.
             limited.append((library, found if _users.get(name) else 1))
             _original.setdefault(name, found)

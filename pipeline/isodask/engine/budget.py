@@ -12,6 +12,14 @@ from isodask_stages.errors import InputError, opt
 
 _CGROUP = Path("/sys/fs/cgroup")
 
+#: For a group, in version 2 and in version 1.
+_LIMIT_FILES = (
+    "{}/memory.max",
+    "{}/memory.high",
+    "memory/{}/memory.limit_in_bytes",
+    "memory/{}/memory.soft_limit_in_bytes",
+)
+
 
 def show_size(size: float) -> str:
     for unit in ("B", "kB", "MB", "GB", "TB"):
@@ -55,14 +63,16 @@ def allowed_memory(cgroup: Path = _CGROUP, membership: Path = Path("/proc/self/c
     of that. `distributed.system` knows only the root group, and takes long to import."""
     import psutil
 
-    limits, groups = [psutil.virtual_memory().total, *_rlimits()], [Path("/")]
+    limits = [psutil.virtual_memory().total, *_rlimits()]
+    groups = [Path("/")]
     with suppress(OSError):
         groups += [Path(line.split(":", 2)[2]) for line in membership.read_text().splitlines()]
-    for group in {folder.relative_to("/") for own in groups for folder in (own, *own.parents)}:
-        for file in (
-            *(cgroup / group / f"memory.{name}" for name in ("max", "high")),
-            *(cgroup / "memory" / group / f"memory.{n}limit_in_bytes" for n in ("", "soft_")),
-        ):
+    folders = set(groups)
+    for group in groups:
+        folders.update(group.parents)
+    for folder in folders:
+        for pattern in _LIMIT_FILES:
+            file = cgroup / pattern.format(folder.relative_to("/"))
             with suppress(OSError, ValueError):  # No limit reads as "max".
                 limits += filter(None, [int(file.read_text())])
     return int(min(limits))
@@ -78,7 +88,8 @@ def _rlimits() -> Iterator[int]:
     used = process.memory_info()
     counted = {psutil.RLIMIT_RSS: used.rss, psutil.RLIMIT_AS: used.vms}
     for kind, size in (counted | {psutil.RLIMIT_DATA: used.data}).items():
-        if (limit := process.rlimit(kind)[0]) > 0:  # No limit reads as -1.
+        limit = process.rlimit(kind)[0]
+        if limit > 0:  # No limit reads as -1.
             yield limit - max(0, size - used.rss)
 
 

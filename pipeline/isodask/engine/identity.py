@@ -57,11 +57,13 @@ def _is_installed(name: str | None) -> bool:
 def _global_names(code: CodeType) -> Iterator[str]:
     yield from code.co_names
     for inner in code.co_consts:
-        yield from _global_names(inner) if isinstance(inner, CodeType) else ()
+        if isinstance(inner, CodeType):
+            yield from _global_names(inner)
 
 
 def _check_self_contained(code: CodeType) -> None:
-    if dynamic := _DYNAMIC.intersection(code.co_names):
+    dynamic = _DYNAMIC.intersection(code.co_names)
+    if dynamic:
         raise pickle.PicklingError(f"It uses {dynamic}.")
     for instruction in dis.get_instructions(code):
         if instruction.opname == "IMPORT_NAME" and not _is_installed(instruction.argval):
@@ -77,7 +79,9 @@ def _is_users(function: FunctionType) -> bool:
 def _is_only_a_name(thing: Any) -> bool:
     """Whether pickle would write no more than the name of a user's callable, as it does behind
     `functools.cache`. What that holds cannot be read."""
-    module = getattr(thing, "__module__", None) if callable(thing) else None
+    module = None
+    if callable(thing):
+        module = getattr(thing, "__module__", None)
     if module is None or isinstance(thing, type) or _is_installed(module):
         return False
     return isinstance(thing.__reduce_ex__(pickle.DEFAULT_PROTOCOL), str)
@@ -103,9 +107,13 @@ class _Describer(pickle.Pickler):
             arguments = thing.co_varnames, thing.co_argcount, thing.co_flags
             content = thing.co_code, thing.co_consts, thing.co_names, arguments
         elif isinstance(thing, ModuleType):
-            content = thing.__name__ if _is_installed(thing.__name__) else _members(thing)
+            if _is_installed(thing.__name__):
+                content = thing.__name__
+            else:
+                content = _members(thing)
         elif isinstance(thing, FunctionType) and _is_users(thing):
-            known, names = thing.__globals__, _global_names(thing.__code__)
+            known = thing.__globals__
+            names = _global_names(thing.__code__)
             used = {name: known[name] for name in names if name in known}
             cells = [cell.cell_contents for cell in thing.__closure__ or ()]
             defaults = thing.__defaults__, thing.__kwdefaults__

@@ -32,9 +32,14 @@ class Forecast(NamedTuple):
         if seconds < _LONG_SECONDS:
             return None
         hours = seconds >= 1.5 * _HOUR
-        length = f"{seconds / _HOUR:.1f} hours" if hours else f"{seconds / 60:.0f} minutes"
+        if hours:
+            length = f"{seconds / _HOUR:.1f} hours"
+        else:
+            length = f"{seconds / 60:.0f} minutes"
         message = f"The {stage} stage is expected to take about {length}."
-        return f"{message} {self.remedy}" if hours and self.remedy else message
+        if hours and self.remedy:
+            return f"{message} {self.remedy}"
+        return message
 
 
 @contextmanager
@@ -50,7 +55,8 @@ def say(message: str) -> None:
 def shown() -> Iterator[Progress]:
     ipython = sys.modules.get("IPython")
     if ipython and hasattr(ipython.get_ipython(), "kernel"):
-        yield (notebook := _Notebook()).stage
+        notebook = _Notebook()
+        yield notebook.stage
         notebook.draw()
         return
     if not sys.stderr.isatty():
@@ -108,7 +114,8 @@ class _Notebook:
 
     def __init__(self) -> None:
         self.blocks: dict[str, list[int]] = {}
-        self.name, self.drawn = secrets.token_hex(8), 0.0
+        self.name = secrets.token_hex(8)
+        self.drawn = 0.0
 
     @contextmanager
     def stage(self, stage: str, total: int, done: int) -> Iterator[Callable[[], None]]:

@@ -1,6 +1,7 @@
 """Where tasks run: on Dask's threaded scheduler, or on a dask.distributed cluster."""
 
 import itertools
+import operator
 import secrets
 import sys
 from collections.abc import Callable, Iterator, Mapping
@@ -61,20 +62,24 @@ class Cluster:
         from distributed import KilledWorker, as_completed
 
         # The scheduler takes equal keys for equal work, but the store may differ or need repair.
-        attempt, waiting = secrets.token_hex(4), iter(tasks)
-        running, keys = as_completed(loop=self.client.loop), dict[Any, Key]()
+        attempt = secrets.token_hex(4)
+        waiting = iter(tasks)
+        running = as_completed(loop=self.client.loop)
+        keys = dict[Any, Key]()
 
         def submit(count: int) -> None:
             batch = list(itertools.islice(waiting, count))
-            calls = [
-                delayed(_call)(
-                    _OpaqueTask(tasks[name, block]),
-                    *([] if self.pieces is None else [self.pieces[block]]),
-                    dask_key_name=(name + attempt, block),
+            calls = []
+            for name, block in batch:
+                arguments = [_OpaqueTask(tasks[name, block])]
+                if self.pieces is not None:
+                    arguments.append(self.pieces[block])
+                calls.append(
+                    delayed(operator.call)(*arguments, dask_key_name=(name + attempt, block))
                 )
-                for name, block in batch
-            ]
-            futures = self.client.compute(calls) if calls else []
+            futures = []
+            if calls:
+                futures = self.client.compute(calls)
             keys.update(zip(futures, batch, strict=True))
             running.update(futures)
 
@@ -99,7 +104,8 @@ class Cluster:
         # An adaptive cluster starts a worker only once there is a task for it.
         self.run({("input-start", 0): lambda: None}, 1, lambda *_: None)
         answers = self.client.run(_sees, files, name, on_error="return")
-        if blind := {worker: why for worker, why in answers.items() if why is not True}:
+        blind = {worker: why for worker, why in answers.items() if why is not True}
+        if blind:
             worker, why = next(iter(blind.items()))
             raise InputError(
                 f"{len(blind)} of {len(answers)} workers cannot see the store {files.root}, such "
@@ -118,10 +124,6 @@ class _OpaqueTask:
     def __call__(self, *piece: Any) -> Any:
         with one_blas_thread():
             return self.task(*piece)
-
-
-def _call(opaque: _OpaqueTask, *piece: Any) -> Any:
-    return opaque(*piece)
 
 
 def _sees(files: Files, name: str) -> bool:

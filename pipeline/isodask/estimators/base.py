@@ -89,7 +89,8 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             columns = Columns(matrix.shape[1], None if names is None else tuple(names))
             codes = None
             if settings.algorithm.supervised:
-                if misalignment := index_in_another_order("y", y, X):
+                misalignment = index_in_another_order("y", y, X)
+                if misalignment:
                     warnings.warn(f"{misalignment} It is matched by position.", stacklevel=2)
                 codes = classes_of(y, matrix.shape[0], type(self).__name__, settings.missing).codes
             with self._running.environment(Shape.of(matrix, settings), settings) as environment:
@@ -249,24 +250,29 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         it opens in later releases, however their modules are arranged."""
         state = {k: v for k, v in vars(self).items() if k not in ("_model", *self._derived)}
         if self.__sklearn_is_fitted__():
-            write_model(self._model, saved := io.BytesIO())
+            saved = io.BytesIO()
+            write_model(self._model, saved)
             state["_saved_model"] = saved.getvalue()
-            if user := self._model.settings.distance.user:
+            user = self._model.settings.distance.user
+            if user:
                 state["_saved_metric"] = user.function, user.identity
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
-        if saved := self.__dict__.pop("_saved_model", None):
+        saved = self.__dict__.pop("_saved_model", None)
+        if saved:
             metric = self.__dict__.pop("_saved_metric", None)
             self._model = read_model(io.BytesIO(saved), metric and UserMetric(*metric))
 
     def _adopt(self, model: Model) -> None:
         """Set the fitted attributes from a model, whether it was just fitted or was loaded."""
-        self._model, self.summary_ = model, model.summary
+        self._model = model
+        self.summary_ = model.summary
         for name in self._derived:
             self.__dict__.pop(name, None)
-        if shares := model.summary.get("explained_variance"):
+        shares = model.summary.get("explained_variance")
+        if shares:
             self.explained_variance_ratio_ = np.diff(shares, prepend=0)
         self.embedding_ = model.embedding.per_row(model.embedding.coordinates)
         if model.settings.algorithm.has_eigenvalues:
@@ -282,7 +288,9 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def _warnings(self) -> list[str]:
         """Labels part a supervised method's graph on purpose, so its notes are no warnings."""
-        return [] if self._model.settings.algorithm.supervised else self.summary_["notes"]
+        if self._model.settings.algorithm.supervised:
+            return []
+        return self.summary_["notes"]
 
     def _returned(self, coordinates: Array, dtype: Any) -> Array:
         """Coordinates as the caller gets them, for rows of this type."""
@@ -298,7 +306,9 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def _settings_for(self, matrix: Any) -> Settings:
         given = with_user_metric(self._options(matrix), matrix, self.store is not None)
         settings = Settings.pick(given | {"method": self._method})
-        return settings if "neighbors" in given else settings.with_whole_graph(matrix)
+        if "neighbors" in given:
+            return settings
+        return settings.with_whole_graph(matrix)
 
     def _matrix(self, X: Any, reset: bool) -> Any:
         import pandas as pd
@@ -318,7 +328,8 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return hasattr(self, "_model")
 
     def __sklearn_tags__(self) -> Any:
-        tags, metric = super().__sklearn_tags__(), getattr(self, "metric", "")
+        tags = super().__sklearn_tags__()
+        metric = getattr(self, "metric", "")
         tags.input_tags.sparse = True
         tags.input_tags.allow_nan = self.missing != "error" or metric == "nan_euclidean"
         tags.input_tags.pairwise = tags.input_tags.positive_only = metric == "precomputed"
@@ -329,7 +340,8 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 def _fit_model(job: Job, columns: Columns, run: Runner, data: TrainingData) -> Model:
     """The model outlives the store. It copies the training rows unless they are too large for
     that, and then reads them from the caller's own array."""
-    fit, shape = methods.fit(run, data, job.settings), job.shape
+    fit = methods.fit(run, data, job.settings)
+    shape = job.shape
     summary = fit_summary(run, fit, job.settings, job.cell_names)
     model = replace(Model.of(fit, job.settings, columns), summary=summary)
     if model.has_rows:

@@ -58,9 +58,11 @@ def metric_identity(
 def with_user_metric(given: dict[str, Any], matrix: Matrix, persists: bool) -> dict[str, Any]:
     """The options, with a function and its parameters as one metric. Unless the store `persists`,
     no step outlives the job, and the function needs no identity."""
-    if not callable(function := given.get("metric")):
+    function = given.get("metric")
+    if not callable(function):
         return given
-    if params := given.get("metric_params"):
+    params = given.get("metric_params")
+    if params:
         function = partial(function, **params)
     identity = ""
     if persists:

@@ -433,7 +433,8 @@ ESTIMATORS: dict[str, type[Reducer]] = {
 }
 for _name, _kind in ESTIMATORS.items():
     # A pickle names its class by the public path, which will not move.
-    _kind._method, _kind.__module__ = _name, "isodask"
+    _kind._method = _name
+    _kind.__module__ = "isodask"
 
 
 @with_shared_text

@@ -124,9 +124,11 @@ class GeodesicReducer(Reducer):
             ) from None
 
     def _check_room(self, rows: int, targets: int, itemsize: int) -> None:
-        limit = Resources.pick({"memory": self.memory_limit}).memory
-        spare = allowed_memory() - resident_memory() if limit is None else limit
-        if (need := rows * targets * itemsize) > spare:
+        spare = Resources.pick({"memory": self.memory_limit}).memory
+        if spare is None:
+            spare = allowed_memory() - resident_memory()
+        need = rows * targets * itemsize
+        if need > spare:
             raise InputError(
                 f"The {rows:,} × {targets:,} geodesic distances need {show_size(need)} of memory, "
                 f"and {show_size(spare)} is allowed. Take fewer rows at a time with "

@@ -20,7 +20,9 @@ def column_names(X: Any) -> list[str] | None:
         unnamed = names == list(map(str, range(len(names))))  # AnnData numbers such columns.
         return None if unnamed else names
     names = list(X.column_names if _is_arrow(X) else getattr(X, "columns", ()))
-    return names if names and all(isinstance(name, str) for name in names) else None
+    if names and all(isinstance(name, str) for name in names):
+        return names
+    return None
 
 
 def are_distinct(names: Sequence[str]) -> bool:
@@ -33,18 +35,23 @@ def in_order_of(fitted: Sequence[str], X: Any) -> Any:
     if not names or not fitted or names == list(fitted):
         return X
     counts = Counter(names) | Counter(fitted)
-    if repeated := [name for name in fitted if counts[name] > 1]:
+    repeated = [name for name in fitted if counts[name] > 1]
+    if repeated:
         raise InputError(
             f"Several columns are named {repeated[0]!r}, so they cannot be matched by name. Give "
             "the columns in the order of the fit, or give each a name of its own."
         )
-    return select_columns(X, list(fitted)) if set(fitted) <= set(names) else X
+    if set(fitted) <= set(names):
+        return select_columns(X, list(fitted))
+    return X
 
 
 def select_columns(X: Any, names: list[str]) -> Any:
     if is_anndata(X):
         return X[:, names]
-    return X.select(names) if _is_arrow(X) else X[names]
+    if _is_arrow(X):
+        return X.select(names)
+    return X[names]
 
 
 def is_anndata(X: Any) -> bool:
@@ -81,13 +88,16 @@ def values_of(X: Any) -> Any:
 
 def checked(X: Any, fewest_rows: int, user: Any) -> Any:
     """`values_of`, as a matrix of numbers. `user` is the estimator, or the function's name."""
-    if is_lazy(matrix := values_of(X)):
+    matrix = values_of(X)
+    if is_lazy(matrix):
         return matrix
     if hasattr(type(matrix), "set_axis") and matrix.ndim == 2:
         matrix = matrix.set_axis(range(matrix.shape[1]), axis=1)  # Its names may repeat.
     options = {"accept_sparse": "csr", "ensure_all_finite": False, "estimator": user}
     matrix = check_array(matrix, ensure_min_samples=fewest_rows, **options)
-    return matrix if matrix.dtype.kind in "biuf" else matrix.astype(float)
+    if matrix.dtype.kind in "biuf":
+        return matrix
+    return matrix.astype(float)
 
 
 def is_dask(X: Any) -> bool:
@@ -133,7 +143,8 @@ class SparseBlocks:
 
         start, stop, _ = rows.indices(self.shape[0])
         edges = np.cumsum([0, *self.array.chunks[0]])
-        first, last = np.searchsorted(edges, start, "right") - 1, np.searchsorted(edges, stop)
+        first = np.searchsorted(edges, start, "right") - 1
+        last = np.searchsorted(edges, stop)
         strips = compute(*self.array.to_delayed()[first:last].tolist())
         joined = block_array([[block.tocsr() for block in strip] for strip in strips], format="csr")
         return joined[start - edges[first] : stop - edges[first]]

@@ -24,8 +24,12 @@ PARAMETER_NAMES = {
 def as_parameter(name: str, value: str | None) -> str:
     if name == "method" and value:
         return METHODS[value].estimator
-    shown = "" if value is None else f"={value}" if value.isdecimal() else f'="{value}"'
-    return PARAMETER_NAMES.get(name, name) + shown
+    parameter = PARAMETER_NAMES.get(name, name)
+    if value is None:
+        return parameter
+    if value.isdecimal():
+        return f"{parameter}={value}"
+    return f'{parameter}="{value}"'
 
 
 @contextmanager

@@ -50,11 +50,15 @@ class Running(NamedTuple):
         return Resources(workers=jobs).workers or 1
 
     def progress(self) -> AbstractContextManager[Progress]:
-        return shown() if self.verbose else nullcontext(silent)
+        if self.verbose:
+            return shown()
+        return nullcontext(silent)
 
     @contextmanager
     def environment(self, shape: Shape, settings: Settings) -> Iterator[Environment]:
-        cores = None if self.n_jobs in (None, -1) else self.cores()
+        cores = None
+        if self.n_jobs not in (None, -1):
+            cores = self.cores()
         resources = Resources.pick({"memory": self.memory_limit, "workers": cores})
         limits = Limits(
             allowed_memory() if resources.memory is None else resources.memory, 0, np.inf
@@ -72,9 +76,11 @@ class Running(NamedTuple):
                 limits = replace(limits, taken=1.5 * in_memory)
             else:
                 location = Resources.pick({"store": self.store}).store
-                store = Store(files_at(location, privacy.mode_for_memory(location)))
+                store = Store(files_at(location, privacy.mode_for_memory))
             limits = replace(limits, disk=store.files.free())
             environment = Environment(store, self.cores(), limits, Threads(tiny), say=_log)
             environment.progress = stack.enter_context(self.progress())
-            client = None if self.store is None else active_client()
+            client = None
+            if self.store is not None:
+                client = active_client()
             yield environment if client is None else on_cluster(environment, client, resources)

@@ -31,7 +31,9 @@ class Candidate(NamedTuple):
 
     @property
     def method(self) -> str:
-        return self.transformer.name if self.transformer else self.settings.method
+        if self.transformer:
+            return self.transformer.name
+        return self.settings.method
 
     @property
     def is_supervised(self) -> bool:
@@ -40,7 +42,9 @@ class Candidate(NamedTuple):
     @property
     def k(self) -> int | None:
         takes_k = self.settings.takes("neighbors") and self.settings.radius is None
-        return self.settings.neighbors if takes_k and not self.transformer else None
+        if takes_k and not self.transformer:
+            return self.settings.neighbors
+        return None
 
 
 def shared_settings(given: Mapping[str, Any]) -> Settings:
@@ -72,7 +76,11 @@ def choose_candidates(
     dims = wanted.dims or tuple(
         d for d in _SPREAD if d <= min(shared.pca or shape.features, max(2, most // 4))
     )
-    known = [m if not isinstance(m, str) or m in METHODS else Transformer.named(m) for m in methods]
+    known: list[str | Transformer] = []
+    for method in methods:
+        if isinstance(method, str) and method in BASELINES:
+            method = Transformer.named(method)
+        known.append(method)
     candidates, skipped = [], {}
     for method in known:
         name = method if isinstance(method, str) else method.name
@@ -93,8 +101,10 @@ def choose_candidates(
             skipped[name] = error.marked
             continue
         settings = replace(settings, dims=max(*own, min(2, limit)))  # A picture needs two.
-        by_count = "neighbors" in takes and settings.radius is None
-        for k in wanted.neighbors if by_count else [settings.neighbors]:
+        counts: Sequence[int] = [settings.neighbors]
+        if "neighbors" in takes and settings.radius is None:
+            counts = wanted.neighbors
+        for k in counts:
             candidates.append(Candidate(replace(settings, neighbors=k), own))
     return candidates, skipped
 
@@ -111,7 +121,8 @@ def _check_plain_metric(baseline: str, shared: Settings) -> None:
 
 
 def _up_to(dims: Sequence[int], limit: float) -> tuple[int, ...]:
-    if not (own := tuple(d for d in dims if d <= limit)):
+    own = tuple(d for d in dims if d <= limit)
+    if not own:
         raise InputError(f"It can give at most {limit} dimensions here. Lower {opt.dims}.")
     return own
 
@@ -138,4 +149,6 @@ def _transformer_dims(
     if transformer.baseline:
         return _up_to(dims, min(most, transformer.baseline.most_dims))
     adjustable = "n_components" in transformer.estimator.get_params(deep=False)
-    return tuple(dims) if adjustable and are_given else (0,)
+    if adjustable and are_given:
+        return tuple(dims)
+    return (0,)

@@ -162,7 +162,9 @@ def score_method(
     def embed(d: int) -> _Map:
         return _embed(fold, trial, replace(settings, dims=d))
 
-    nested_in = int(settings.dims) if method.nests else None
+    nested_in = None
+    if method.nests:
+        nested_in = int(settings.dims)
     return _score(fold, trial, embed, dims, nested_in=nested_in, only_held_out=method.supervised)
 
 
@@ -187,7 +189,9 @@ def score_transformer(
         return _Map(coordinates)
 
     baseline = transformer.baseline
-    nested_in = max(dims) if baseline and baseline.nests else None
+    nested_in = None
+    if baseline and baseline.nests:
+        nested_in = max(dims)
     # An estimator of the user's may have used the labels.
     return _score(fold, trial, embed, dims, nested_in=nested_in, only_held_out=not baseline)
 

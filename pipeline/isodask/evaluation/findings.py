@@ -174,7 +174,8 @@ class Findings:
         (guess,) = (entry.scores[self.measure] for entry in self.entries if not entry.result)
         rows = []
         for entry, column in zip(self.entries, self._column_names(prefix), strict=True):
-            ranked, first = entry.scores[self.measure], next(iter(entry.scores))
+            ranked = entry.scores[self.measure]
+            first = next(iter(entry.scores))
             gap = Gap.between(best, ranked)
             verdict = BEST if entry is self.entries[0] else gap.verdict
             means = {name: _mean(values) for name, values in entry.scores.items()}
@@ -205,11 +206,15 @@ class Findings:
         leaders = sorted(self.leaders(), key=lambda entry: entry.candidate is None)
         if not (isinstance(self.response, Classes) and leaders):
             return None
-        best, used, names = leaders[0], self.folds.of_rows >= 0, self.response.names
+        best = leaders[0]
+        used = self.folds.of_rows >= 0
+        names = self.response.names
         truth, predicted = self.response.codes[used], best.predicted[used]
-        counts, right = (
-            np.bincount(part, minlength=len(names)) for part in (truth, truth[truth == predicted])
-        )
+        counts = np.bincount(truth, minlength=len(names))
+        right = np.bincount(truth[truth == predicted], minlength=len(names))
+        recall = []
+        for hits, count in zip(right.tolist(), counts.tolist(), strict=True):
+            recall.append(hits / count if count else None)
         matrix = None
         if len(names) <= _MOST_CONFUSED:
             cells = np.bincount(truth * len(names) + predicted, minlength=len(names) ** 2)
@@ -220,15 +225,15 @@ class Findings:
             "dims": best.dims,
             "classes": names.tolist(),
             "rows": counts.tolist(),
-            "recall": [
-                hits / count if count else None for hits, count in np.c_[right, counts].tolist()
-            ],
+            "recall": recall,
             "matrix": matrix,
         }
 
 
 def _mean(values: list[float]) -> float:
-    return values[0] if len(set(values)) == 1 else sum(values) / len(values)
+    if len(set(values)) == 1:
+        return values[0]
+    return sum(values) / len(values)
 
 
 def _deviation(values: list[float]) -> float:

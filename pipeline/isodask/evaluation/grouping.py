@@ -53,7 +53,9 @@ class Grouping(NamedTuple):
         folds = "Each fold is a block of consecutive rows"
         if blocks_are_by_class:
             folds = "Each fold takes at most one block of consecutive rows of each class"
-        return f"{folds}: {self.reason}" if self.found else f"{folds}, as asked."
+        if self.found:
+            return f"{folds}: {self.reason}"
+        return f"{folds}, as asked."
 
 
 AS_INDEPENDENT = Grouping(
@@ -136,7 +138,8 @@ def from_columns(columns: Iterable[tuple[str, Array]], response: Response, folds
     """By a column that repeats, and whose name or whose rows' outcomes show that it names their
     subjects. Of several that agree with the outcome, the coarsest that fills the folds."""
     used = response.codes >= 0
-    outcome, likely = outcome_of(response).of(used), []
+    outcome = outcome_of(response).of(used)
+    likely = []
     for name, words in columns:
         codes = _numbered(words)
         groups = _each_alone(codes[used])
@@ -146,9 +149,12 @@ def from_columns(columns: Iterable[tuple[str, Array]], response: Response, folds
         agree = names_subjects(groups, outcome)
         if agree or (is_identifier(name) and count >= folds):
             likely.append(_Subjects(name, codes, count, agree, outcome.within(groups)))
-    if agreeing := [column for column in likely if column.agree]:
+    agreeing = [column for column in likely if column.agree]
+    if agreeing:
         chosen = min(agreeing, key=lambda column: (column.groups < folds, column.groups))
-        kept_to = "one class" if outcome.is_class else "a narrow range of the target"
+        kept_to = "a narrow range of the target"
+        if outcome.is_class:
+            kept_to = "one class"
         sign = f"each keeps to {kept_to}, as a subject's rows do"
     elif likely:
         chosen = min(likely, key=lambda column: column.difference)

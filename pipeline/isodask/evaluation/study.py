@@ -46,11 +46,11 @@ def scoring(given: Mapping[str, Any], response: Response) -> Evaluation:
     """A target is scored by R², and nothing else is."""
     is_target = isinstance(response, Target)
     evaluation = Evaluation.pick({"score": "r2", **given} if is_target else given)
-    if (evaluation.score == "r2") != is_target:
-        raise InputError(
-            f"{opt.score(evaluation.score)} is for {'classes' if is_target else 'a target'}. Leave "
-            f"it out, or give {opt.label if is_target else opt.target}."
-        )
+    score = opt.score(evaluation.score)
+    if is_target and evaluation.score != "r2":
+        raise InputError(f"{score} is for classes. Leave it out, or give {opt.label}.")
+    if not is_target and evaluation.score == "r2":
+        raise InputError(f"{score} is for a target. Leave it out, or give {opt.target}.")
     return evaluation
 
 
@@ -142,7 +142,9 @@ class Study:
         memory = learning + placing_memory(shape, settings)
         disk = 2 * Sizes(shape, shape.rows, settings).coordinates
         optional_disk = possible_disk = 0.0
-        fits = 1 if settings.algorithm.nests else max(1, len(candidate.dims))
+        fits = 1
+        if not settings.algorithm.nests:
+            fits = max(1, len(candidate.dims))
         for name, cost in costs.items():
             memory = max(memory, cost.memory)
             optional_disk += cost.optional_disk
@@ -153,7 +155,9 @@ class Study:
 
     def _name(self, candidate: Candidate) -> str:
         several = sum(other.method == candidate.method for other in self.candidates) > 1
-        return f"{candidate.method} (k = {candidate.k})" if several else candidate.method
+        if several:
+            return f"{candidate.method} (k = {candidate.k})"
+        return candidate.method
 
     def _begin(self, run: Runner, data: TrainingData, grouping: Grouping) -> tuple[Trial, Grouping]:
         """The folds, and the grouping that they follow."""
@@ -194,7 +198,10 @@ class Study:
                 found.skipped[self._name(candidate)] = result.marked
             else:
                 self._collect(candidate, result, found)
-        plain = results[-1] if has_features else InputError("There are only distances.")
+        if has_features:
+            plain = results[-1]
+        else:
+            plain = InputError("There are only distances.")
         if isinstance(plain, InputError):
             found.skipped["none"] = plain.marked
         else:
@@ -218,7 +225,8 @@ class Study:
         scores, confusion = found.score_rows(), found.confusion()
         notes = self._notes(found) + self._class_notes(found, scores[0], confusion)
         grouping, kind = found.folds.grouping, self.evaluation.score
-        sentences, if_independent = [answer(scores, kind, self.shape.features)], None
+        sentences = [answer(scores, kind, self.shape.features)]
+        if_independent = None
         if found.if_independent:
             other_scores = found.if_independent.score_rows(INDEPENDENT_PREFIX)
             if_independent = {"folds": found.if_independent.fold_count, "scores": other_scores}
@@ -238,7 +246,8 @@ class Study:
     def _notes(self, found: Findings) -> list[str]:
         notes, folds = [], found.folds.of_rows
         sizes = np.bincount(folds[folds >= 0])
-        if dropped := len(folds) - sizes.sum():
+        dropped = len(folds) - sizes.sum()
+        if dropped:
             notes.append(f"{dropped} row(s) with missing values took no part.")
         if found.fold_count < self.evaluation.folds:
             notes.append(
@@ -257,11 +266,15 @@ class Study:
     ) -> list[str]:
         if not (confusion and isinstance(self.response, Classes)):
             return []
-        notes, names, folds = [], confusion["classes"], found.fold_count
-        counts, used = np.array(confusion["rows"]), found.folds.of_rows >= 0
-        if small := [
+        notes = []
+        names = confusion["classes"]
+        folds = found.fold_count
+        counts = np.array(confusion["rows"])
+        used = found.folds.of_rows >= 0
+        small = [
             f"{names[at]!r} ({counts[at]})" for at in np.flatnonzero(counts) if counts[at] < folds
-        ]:
+        ]
+        if small:
             notes.append(
                 f"Some classes have fewer rows than the {folds} folds: {_some(small)}. Each row is "
                 "still tested once, so the scores stand, but they say little about those classes."

@@ -150,7 +150,9 @@ class Transformer:
 
         def framed(rows: Rows) -> Any:
             plain = self.columns is None or is_sparse(rows)
-            return rows if plain else pd.DataFrame(rows, columns=self.columns)
+            if plain:
+                return rows
+            return pd.DataFrame(rows, columns=self.columns)
 
         estimator = clone(self.estimator).set_params(**{"n_components": dims} if dims else {})
         known = make_pipeline(estimator).fit_transform(framed(training.copy()), outcome)

@@ -40,7 +40,10 @@ def split_rows(fold: int, data: TrainingData, kind: str, seed: int) -> Split:
     rows = np.flatnonzero(data.trains_for(fold))
     sample = rows[stratified_sample(copies[rows], labels[rows], learners.MAX_TRAINING, seed)]
 
-    limit = learners.MAX_TUNING if kind == "svm" else len(sample)
+    if kind == "svm":
+        limit = learners.MAX_TUNING
+    else:
+        limit = len(sample)
     tuned = stratified_sample(copies[sample], labels[sample], limit, seed)
     groups = data.row_folds.groups[sample[tuned]]
     count = min(learners.INNER_FOLDS, len(np.unique(groups)))
@@ -73,7 +76,9 @@ class Trial:
         return Runner(self.store, self.budget, Threads(inline=True), keeps_only_results=True)
 
     def outcome(self) -> Array:
-        return self.target.read.values if self.target else self.data.codes()
+        if self.target:
+            return self.target.read.values
+        return self.data.codes()
 
     def points(self, fold: int, settings: Settings) -> Points:
         """All rows, prepared as the fold's training rows say."""

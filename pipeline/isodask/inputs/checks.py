@@ -23,7 +23,10 @@ class CellNames:
     lines: Array | None = None
 
     def row(self, row: int) -> str:
-        where = f"index {row}" if self.lines is None else f"line {self.lines[row]}"
+        if self.lines is None:
+            where = f"index {row}"
+        else:
+            where = f"line {self.lines[row]}"
         return f"row {row + 1} ({where})"
 
     def column(self, column: int) -> str | int:
@@ -48,7 +51,9 @@ class BadCell:
     problem: str
 
     def error(self, cell_names: CellNames) -> InputError:
-        value = "NaN" if np.isnan(self.value) else f"{self.value:g}"
+        value = "NaN"
+        if not np.isnan(self.value):
+            value = f"{self.value:g}"
         return InputError(
             f"The value at {cell_names.cell(self.row, self.column)} is {value}: {self.problem}"
         )
@@ -56,7 +61,9 @@ class BadCell:
 
 def rounding_below_zero(distances: Array) -> float:
     """How far below zero rounding may leave a distance, as in 1 − cos."""
-    epsilon = np.finfo(distances.dtype).eps if distances.dtype.kind == "f" else 0
+    epsilon = 0
+    if distances.dtype.kind == "f":
+        epsilon = np.finfo(distances.dtype).eps
     return float(max(1e-6 * distances.max(), 16 * epsilon * min(1, 1e6 * distances.max()), 0))
 
 
@@ -72,7 +79,10 @@ def first_bad_cell(rows: Rows, first_row: int, missing: str, settings: Settings)
             remedy = "it is missing or infinite. Correct it"
             if not metric.is_precomputed:
                 remedy += f", or use {opt.missing('drop')} or {opt.missing('median')}"
-            refused = np.isinf(values) if metric.allows_nan else ~finite
+            if metric.allows_nan:
+                refused = np.isinf(values)
+            else:
+                refused = ~finite
             if missing == "error":
                 tests.append((refused, f"{remedy}."))
             huge = finite & (np.abs(values, dtype=float) >= LARGEST)

@@ -66,7 +66,8 @@ class Target(NamedTuple):
     def of(cls, name: str, numbers: Array | None, missing: str, cell_names: CellNames) -> "Target":
         if numbers is None:
             raise InputError(f"The target {name!r} holds text. For classes, give {opt.label}.")
-        known = np.abs(values := numbers.astype(float)) < LARGEST
+        values = numbers.astype(float)
+        known = np.abs(values) < LARGEST
         if not known.all() and missing != "drop":
             raise InputError(
                 f"The target is missing or infinite in {cell_names.row(int(known.argmin()))}. "

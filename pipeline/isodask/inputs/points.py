@@ -102,7 +102,9 @@ class Points:
             sizes = self.normalization.read.sizes[self.rows]
         first = self.chunks.shape.strips[number].start
         width = raw.shape[1]
-        step = width if is_sparse(raw) else max(256, _PART_VALUES // self.size)
+        step = width
+        if not is_sparse(raw):
+            step = max(256, _PART_VALUES // self.size)
         for part in spans(width, step):
             columns = slice(first + part.start, first + part.stop)
             preparation = self.preparation.of_columns(columns)

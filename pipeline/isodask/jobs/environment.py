@@ -66,7 +66,10 @@ class Environment:
 
 def process_limits(resources: Resources, held: float = 0) -> Limits:
     """On the command line, --memory covers the whole process, with all that it holds already."""
-    limit = allowed_memory() if resources.memory is None else resources.memory
+    if resources.memory is None:
+        limit = allowed_memory()
+    else:
+        limit = resources.memory
     return Limits(limit, resident_memory() + _OVERHEAD + held, float("inf"))
 
 
@@ -75,8 +78,12 @@ def command_environment(
     command: str, resources: Resources, inputs: Sequence[Path]
 ) -> Iterator[Environment]:
     """The first of `inputs` is the table."""
-    check_store(resources.store, inputs)
-    store = Store(files_at(resources.store, privacy.mode_for_copy(inputs, resources.store)))
+
+    def mode_for(folder: str) -> int:
+        check_store(folder, inputs)
+        return privacy.mode_for_copy(inputs, folder)
+
+    store = Store(files_at(resources.store, mode_for))
     cores = resources.workers or allowed_cores()
     store.exists()
     with ExitStack() as stack:

@@ -149,9 +149,11 @@ def describe(
         if pending is None or (stage in seen and not is_past_first):
             status, why = "cached", ""
         elif stage != first:
-            status, why = "to compute", f"follows {first}"
+            status = "to compute"
+            why = f"follows {first}"
         elif pending.stored:
-            status, why = "partial", f"{pending.stored} of {pending.step.blocks} blocks are stored"
+            status = "partial"
+            why = f"{pending.stored} of {pending.step.blocks} blocks are stored"
         else:
             status, why = _why_missing(dry.store, pending.step)
         memory = limits.taken + max(cost.alone, cost.task * workers[stage])

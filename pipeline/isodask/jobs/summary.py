@@ -74,7 +74,9 @@ def fit_summary(run: Runner, fit: Fit, settings: Settings, cell_names: CellNames
 
 
 def cells_filled(stored_points: StoredPoints) -> int:
-    return stored_points.medians.read.cells_filled if stored_points.medians else 0
+    if not stored_points.medians:
+        return 0
+    return stored_points.medians.read.cells_filled
 
 
 def filling_notes(cells: int) -> list[str]:

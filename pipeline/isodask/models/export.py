@@ -16,7 +16,8 @@ def network(model: Model, labels: Array | None = None) -> Any:
     """A node for each row, numbered from 0. A copy hangs on its first row by an edge of weight
     0, and a denoised row has no edges."""
     assert model.graph is not None
-    vertices, coordinates = model.embedding.vertices, model.embedding.coordinates
+    vertices = model.embedding.vertices
+    coordinates = model.embedding.coordinates
     rows = np.flatnonzero(vertices >= 0)
     first = rows[np.unique(vertices[rows], return_index=True)[1]]
     joined = first if model.kept is None else first[model.kept]

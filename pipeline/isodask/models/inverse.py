@@ -9,7 +9,7 @@ import numpy as np
 from isodask.inputs.points import GRAM_VALUES, Points
 from isodask.models.model import Model
 from isodask.models.rules import Linear
-from isodask_stages.arrays import Array, Rows, dense
+from isodask_stages.arrays import Array, Rows, dense, spans
 from isodask_stages.errors import InputError, opt
 from isodask_stages.metrics import EUCLIDEAN
 from isodask_stages.preparation.scaling import Preparation
@@ -32,7 +32,10 @@ def inverse_of(model: Model) -> Callable[[Array], Array]:
 
 
 def _linear(model: Model, rule: Linear, coordinates: Array) -> Array:
-    back = np.linalg.pinv(rule.axes) if rule.loadings is None else rule.loadings.T
+    if rule.loadings is None:
+        back = np.linalg.pinv(rule.axes)
+    else:
+        back = rule.loadings.T
     return model.preparation.restore(rule.mean + coordinates @ back, model.input_shape.sparse)
 
 
@@ -48,7 +51,9 @@ class _Interpolation:
 
         self.model = model
         self.has_nan = model.settings.distance.allows_nan
-        vertices = slice(None) if model.kept is None else model.kept
+        vertices = model.kept
+        if vertices is None:
+            vertices = np.arange(len(model.vertex_rows))
         rows = model.vertex_rows[vertices]
         # The rows are blended as they are stored: as they were read, or as principal components.
         stored = model.preparation.after_projection()
@@ -57,7 +62,8 @@ class _Interpolation:
         self.tree = KDTree(self.coordinates)
         count = min(_TRIED_ROWS, model.chunks.shape.tile)
         tried = np.random.default_rng(0).permutation(len(rows))[:count]
-        truth, units = dense(self.points.take(tried)), stored.scale if len(stored.scale) else 1
+        truth = dense(self.points.take(tried))
+        units = stored.scale if len(stored.scale) else 1
 
         def error(k: int) -> float:
             return np.nansum(((self._rows(self.coordinates[tried], k, 1) - truth) * units) ** 2)
@@ -75,10 +81,11 @@ class _Interpolation:
         from scipy.sparse import csr_array
 
         nearest = self.tree.query(coordinates, range(1 + skipped, 1 + skipped + k))[1]
-        step = GRAM_VALUES // k**2
-        parts = (slice(first, first + step) for first in range(0, len(nearest), step))
-        grams = (local_grams(coordinates[part], self.coordinates, nearest[part]) for part in parts)
-        weights = np.vstack(list(map(interpolating, grams)))
+        parts = []
+        for part in spans(len(nearest), GRAM_VALUES // k**2):
+            grams = local_grams(coordinates[part], self.coordinates, nearest[part])
+            parts.append(interpolating(grams))
+        weights = np.vstack(parts)
         entries = weights.ravel(), nearest.ravel(), np.arange(len(nearest) + 1) * k
         mixing = csr_array(entries, shape=(len(nearest), self.points.size)).tocsc()
         if not self.has_nan:

@@ -160,7 +160,9 @@ class Model:
     @property
     def vertex_rows(self) -> Array:
         """Each vertex's row of the input. Empty under a linear rule."""
-        return self.identities.rows if self.identities else np.empty(0, int)
+        if self.identities:
+            return self.identities.rows
+        return np.empty(0, int)
 
     @property
     def kept(self) -> Array | None:
@@ -189,7 +191,9 @@ class Model:
 
     @cached_property
     def _lookup(self) -> Lookup | None:
-        return Lookup(self.identities.hashes) if self.identities else None
+        if not self.identities:
+            return None
+        return Lookup(self.identities.hashes)
 
     def _consider_index(self, count: int, workers: int) -> None:
         """Index the training rows once enough rows were placed for that to pay. A call counts as

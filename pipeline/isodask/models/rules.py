@@ -41,7 +41,10 @@ class Rule(Part, ABC):
 
     def spacing(self, coordinates: Array, graph: Graph | None) -> float:
         """A distance that is usual between training rows."""
-        lengths = np.abs(coordinates[:, 0]) if graph is None else graph.weights
+        if graph is None:
+            lengths = np.abs(coordinates[:, 0])
+        else:
+            lengths = graph.weights
         if not lengths.any():
             return np.inf
         return float(np.median(lengths[lengths > 0]))

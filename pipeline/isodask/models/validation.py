@@ -17,7 +17,7 @@ from isodask.models.schema import (
     require,
 )
 from isodask.settings.groups import LARGEST
-from isodask_stages.graph import Graph, traverse
+from isodask_stages.graph import Edges, Graph, traverse
 
 _PREPARATION: dict[str, Kind] = {
     "fill": Numbers("float64", "filled"),
@@ -85,7 +85,8 @@ def _check_settings(model: Model) -> None:
 def _preparation_lengths(model: Model) -> Lengths:
     """The arrays of a preparation that the settings did not ask for are empty."""
     settings = model.settings
-    columns, features = model.input_shape.features, model.chunks.shape.features
+    columns = model.input_shape.features
+    features = model.chunks.shape.features
     names = "filled", "scaled", "projected", "principal", "stretched", "whitened"
     lengths = dict.fromkeys(names, 0)
     if settings.missing == "median":
@@ -108,8 +109,8 @@ def _check_graph(graph: Graph, connected: bool) -> None:
     require(0 <= starts.min() <= starts.max() <= len(graph.heads), "starts")
     require((graph.degrees() >= 0).all() and (graph.weights >= 0).all(), "edges")
     tails, heads, weights = graph.edges()
-    forward = tails.astype(np.int64) << 32 | heads
-    backward = heads.astype(np.int64) << 32 | tails
+    forward = Edges(tails, heads, weights).keys()
+    backward = Edges(heads, tails, weights).keys()
     one, other = np.argsort(forward), np.argsort(backward)
     simple = (tails != heads).all() and np.diff(forward[one]).all()
     mirrored = (forward[one] == backward[other]).all() and (weights[one] == weights[other]).all()

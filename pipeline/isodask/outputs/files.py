@@ -18,7 +18,8 @@ def check_targets(
     targets: Mapping[str, tuple[Path | None, Collection[str]]], inputs: Iterable[Path]
 ) -> None:
     """`targets` has each option's path and the suffixes that it may have (any, if none)."""
-    sources, seen = list(filter(os.path.exists, inputs)), dict[Path, str]()
+    sources = list(filter(os.path.exists, inputs))
+    seen = dict[Path, str]()
     for option, (path, suffixes) in targets.items():
         if path is None:
             continue
@@ -26,7 +27,8 @@ def check_targets(
             raise InputError(
                 f"{option} is {path}; its suffix must be one of {', '.join(suffixes)}."
             )
-        if (other := seen.setdefault(_real(path), option)) != option:
+        other = seen.setdefault(_real(path), option)
+        if other != option:
             raise InputError(f"{other} and {option} are both {path}. Give each its own name.")
         try:
             obstacle = _obstacle(path, sources)
@@ -72,7 +74,7 @@ def _obstacle(path: Path, sources: Iterable[Path]) -> str | None:
 
 def check_store(store: str, inputs: Iterable[Path]) -> None:
     """A store's files would become part of a folder input. Readers skip only hidden folders."""
-    place = _real(store.rpartition("://")[2])
+    place = _real(store)
     for source in filter(os.path.isdir, inputs):
         if place.is_relative_to(_real(source)):
             inner = place.relative_to(_real(source)).parts

@@ -24,7 +24,9 @@ def as_text(value: Any) -> Any:
         ("=", "+", "-", "@", "\t", "\r")
     )
     plain = risky and re.fullmatch(r" *[+-]((\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?)? *", value)
-    return f"'{value}" if risky and not plain else value
+    if risky and not plain:
+        return f"'{value}"
+    return value
 
 
 def write_table(path: Path, columns: Mapping[str, Any]) -> None:
@@ -33,12 +35,10 @@ def write_table(path: Path, columns: Mapping[str, Any]) -> None:
     if path.suffix.lower() == ".parquet":
         pd.DataFrame(columns).to_parquet(path, index=False)
         return
-    safe = {
-        name: [as_text(value) for value in values]
-        if np.asarray(values).dtype.kind in "OUT"
-        else values
-        for name, values in columns.items()
-    }
+    safe = dict(columns)
+    for name, values in columns.items():
+        if np.asarray(values).dtype.kind in "OUT":
+            safe[name] = list(map(as_text, values))
     # With CR in the line ending, the csv module also quotes a cell that holds a lone CR.
     pd.DataFrame(safe).to_csv(
         path, index=False, header=list(map(as_text, safe)), lineterminator="\r\n"
@@ -84,7 +84,8 @@ def beside(carried: Mapping[str, Array], own: Mapping[str, Array]) -> dict[str, 
 def write_matrix(path: Path, strips: Iterator[Array]) -> None:
     """A square matrix, from strips of its rows. All but the last have the same height."""
     first = next(strips)
-    (height, size), strips = first.shape, itertools.chain([first], strips)
+    height, size = first.shape
+    strips = itertools.chain([first], strips)
     if path.suffix.lower() == ".npy":
         header = np.lib.format.header_data_from_array_1_0(first) | {"shape": (size, size)}
         with path.open("wb") as file:

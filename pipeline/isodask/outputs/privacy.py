@@ -16,8 +16,9 @@ _READ, _ENTER = 0o444, 0o111
 def mode_for_copy(inputs: Iterable[Path], destination: str | Path) -> int:
     """The mode for a file made from these inputs: the group and others keep their rights only if
     they can read every input."""
-    destination = Path(os.path.realpath(str(destination).rpartition("://")[2]))
-    mode, group = _OWNER | _GROUP | _OTHERS, _group_of_new_files(destination)
+    destination = Path(os.path.realpath(destination))
+    mode = _OWNER | _GROUP | _OTHERS
+    group = _group_of_new_files(destination)
     for source in inputs:
         with suppress(OSError):  # Reading the input will report it.
             for status, needed in _gates(Path(os.path.realpath(source)), destination):
@@ -29,9 +30,8 @@ def mode_for_copy(inputs: Iterable[Path], destination: str | Path) -> int:
     return mode
 
 
-def mode_for_memory(store: str) -> int:
+def mode_for_memory(folder: str) -> int:
     """Rows in a program's memory are private, unless their store is a folder made for a group."""
-    folder = store.rpartition("://")[2]
     shared = os.path.isdir(folder) and os.stat(folder).st_mode & stat.S_IWGRP
     return _OWNER | _GROUP if shared else _OWNER
 
@@ -50,4 +50,6 @@ def _gates(source: Path, destination: Path) -> Iterator[tuple[os.stat_result, in
 def _group_of_new_files(destination: Path) -> int:
     status = next(os.stat(p) for p in (destination, *destination.parents) if os.path.isdir(p))
     inherited = status.st_mode & stat.S_ISGID or not hasattr(os, "getegid")
-    return status.st_gid if inherited else os.getegid()
+    if inherited:
+        return status.st_gid
+    return os.getegid()

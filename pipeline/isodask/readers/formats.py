@@ -2,12 +2,11 @@
 
 import re
 from importlib import import_module
-from pathlib import Path
 
 from isodask.inputs.table import Columns
 from isodask.readers.arrays.idx import is_idx, load_idx
 from isodask.readers.base.arrays import array_source
-from isodask.readers.base.files import File, readable
+from isodask.readers.base.files import File
 from isodask.readers.base.source import Source
 from isodask.readers.field.libsvm import is_libsvm, read_libsvm
 from isodask.readers.field.market import BANNER, matrices_in, memory_for_market
@@ -67,9 +66,10 @@ def _binary_reader(file: File) -> tuple[str, str] | None:
         return _BINARY[file.suffix]
     if not file.path.is_dir():
         start = file.head(32)[0].lower()
-        return next(
-            (_BINARY[kind] for sign, kind in _KNOWN.items() if start.startswith(sign)), None
-        )
+        for sign, suffix in _KNOWN.items():
+            if start.startswith(sign):
+                return _BINARY[suffix]
+        return None
     if any((file.path / name).exists() for name in ("zarr.json", ".zarray", ".zgroup")):
         return _BINARY[".zarr"]
     if matrices_in(file.path):
@@ -101,29 +101,30 @@ def _read_text(file: File, reading: Reading, expected: Columns | None) -> Source
     return read_counted(text, reading) or read_delimited(text, reading, expected)
 
 
-def memory_to_read(path: Path) -> float:
+def memory_to_read(file: File) -> float:
     """An estimate in bytes, from the file's size and first lines. Streamed files need little."""
-    with readable(path):
-        file = File(path)
-        if _binary_reader(file) == _IMAGES:
-            from isodask.readers.arrays.images import memory_for_images
+    reader = _binary_reader(file)
+    if reader == _IMAGES:
+        from isodask.readers.arrays.images import memory_for_images
 
-            return memory_for_images(path)
-        if _binary_reader(file) == _BINARY[".mtx"]:
-            return memory_for_market(file)
-        if file.suffix == ".h5ad":
-            from isodask.readers.field.h5ad import unpacked_size
+        return memory_for_images(file)
+    if reader == _BINARY[".mtx"]:
+        return memory_for_market(file)
+    if file.suffix == ".h5ad":
+        from isodask.readers.field.h5ad import unpacked_size
 
-            return 1.3 * unpacked_size(file)
-        if path.is_dir() or (file.suffix in (".npy", ".parquet", ".pq") and not file.packed):
-            return 0
-        head, size = file.head(2**18)
-        if file.suffix == ".npz":
-            size = file.check_archive()
-        if file.suffix in (*_BINARY, *_SHEETS) or is_idx(head):
-            return size * (20.0 if file.suffix in _SHEETS else 2.0)
-        cells = len(re.findall(rb"[,;|\s]+", head))
-        return size * (5 + 28 * cells / max(1, len(head)))
+        return 1.3 * unpacked_size(file)
+    if file.path.is_dir() or (file.suffix in (".npy", ".parquet", ".pq") and not file.packed):
+        return 0
+    head, size = file.head(2**18)
+    if file.suffix == ".npz":
+        size = file.check_archive()
+    if file.suffix in _SHEETS:
+        return 20 * size
+    if file.suffix in _BINARY or is_idx(head):
+        return 2 * size
+    cells = len(re.findall(rb"[,;|\s]+", head))
+    return size * (5 + 28 * cells / max(1, len(head)))
 
 
 def read_source(file: File, reading: Reading, expected: Columns | None) -> Source:
@@ -131,7 +132,8 @@ def read_source(file: File, reading: Reading, expected: Columns | None) -> Sourc
         raise InputError(
             f"{file.path} is a {file.suffix} file, which isodask does not read. {_AS_TABLE}"
         )
-    if reader := _binary_reader(file):
+    reader = _binary_reader(file)
+    if reader:
         module, function = reader
         return getattr(import_module(f"isodask.readers.{module}"), function)(file, reading)
     if file.suffix in _SHEETS:

@@ -15,13 +15,13 @@ from isodask.recipes.neighbors.search import StoredLists
 from isodask.settings.groups import Settings
 from isodask.store.results import StepResult
 from isodask_stages.arrays import NOTHING, Array, ceil_div
-from isodask_stages.denoise.fit import GOOD_FIT, plain_misfits, quick_fit
+from isodask_stages.denoise.fit import plain_misfit, quick_fit
 from isodask_stages.denoise.guard import Verdict, guarded_repair
-from isodask_stages.denoise.repair import FEWEST_ROWS, by_thresholds
+from isodask_stages.denoise.repair import Subgraph, by_thresholds, lists_among, rewired
 from isodask_stages.denoise.snn import edge_strengths
 from isodask_stages.denoise.thresholds import DENOISING
 from isodask_stages.errors import InputError, opt
-from isodask_stages.graph import Edges, Graph, among, places_in
+from isodask_stages.graph import Edges, Graph, among, list_edges, places_in, subgraph
 from isodask_stages.neighbors.lists import NeighborLists, Tags
 from isodask_stages.paths.dijkstra import anchors
 from isodask_stages.thresholds import THRESHOLDS
@@ -96,7 +96,7 @@ def band_of(stored_points: StoredPoints, band: int) -> Array:
 
 
 def measure_misfit(graph: StepResult[NeighborGraph], seed: int) -> PlainFit:
-    return PlainFit(float(plain_misfits(graph.read.graph, seed)[1]))
+    return PlainFit(plain_misfit(graph.read.graph, seed))
 
 
 def measure_strengths(band: int, stored_points: StoredPoints, lists: StoredLists) -> EdgeStrengths:
@@ -131,23 +131,23 @@ def repair_graph(
     lists: StoredLists,
     graph: StepResult[NeighborGraph],
     strengths: StepResult[EdgeStrengths],
+    k: int | None,
     seed: int,
 ) -> Denoised:
-    """The default: repair the graph, and keep the repair only if the guard accepts it."""
+    """The default: a repair, if the guard accepts one. The rows that it keeps are then joined to
+    their `k` nearest, or without `k` as in the plain graph, which is that of a radius."""
     plain = graph.load()
     access = ListedPoints(open_searcher(stored_points), lists.load())
     point_strengths = strengths.read.strengths.sum(axis=1)
-    return _outcome(
-        plain,
-        guarded_repair(
-            plain.graph,
-            plain_misfits(plain.graph, seed),
-            access.lists,
-            point_strengths,
-            access,
-            seed,
-        ),
-    )
+    verdict = guarded_repair(plain.graph, access.lists, point_strengths, access, seed)
+    if verdict.kept is None:
+        return _outcome(plain, verdict)
+    kept, repaired = verdict.kept
+    if k is None:
+        wanted = subgraph(plain.graph, kept).edges()
+    else:
+        wanted = list_edges(lists_among(kept, k, access))
+    return _outcome(plain, verdict._replace(kept=Subgraph(kept, rewired(repaired, wanted))))
 
 
 def apply_thresholds(
@@ -205,13 +205,14 @@ def denoise(
                 seed,
             )
         )
-    if stored_points.size < FEWEST_ROWS:
+    if stored_points.size < DENOISING.fewest_rows:
         return run(DENOISE.once(keep_plain_graph, before, "there are too few rows to judge"))
-    if before < GOOD_FIT:
+    if before < DENOISING.good_fit:
         return run(DENOISE.once(keep_plain_graph, before, "the plain graph already fits well"))
     nearest = replace(lists, count=DENOISING.strength_neighbors)
     strengths = run(DENOISE.each(bands, measure_strengths, stored_points, nearest))
-    return run(DENOISE.once(repair_graph, stored_points, lists, graph, strengths, seed))
+    k = None if settings.radius else settings.neighbors
+    return run(DENOISE.once(repair_graph, stored_points, lists, graph, strengths, k, seed))
 
 
 def _cost(sizes: Sizes) -> Cost:
@@ -220,4 +221,4 @@ def _cost(sizes: Sizes) -> Cost:
     return Cost(2 * sizes.graph, alone, disk=sizes.lists + sizes.graph)
 
 
-DENOISE = Stage("denoise", 6, _cost)
+DENOISE = Stage("denoise", 7, _cost)

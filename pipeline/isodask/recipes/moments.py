@@ -161,9 +161,10 @@ def scatter_bytes(sizes: Sizes) -> float:
 def _cost(sizes: Sizes) -> Cost:
     shape = sizes.shape
     square = scatter_bytes(sizes)
-    tasks = (
-        gram_tasks(shape, sizes.n) if sizes.n < shape.features else scatter_tasks(shape, sizes.n)
-    )
+    if sizes.n < shape.features:
+        tasks = gram_tasks(shape, sizes.n)
+    else:
+        tasks = scatter_tasks(shape, sizes.n)
     stored_moments = len(Moments._fields) * sizes.row * (min(MOST_PASS_TASKS, shape.chunks) + 1)
     return Cost(streaming_memory(sizes) + 5 * square, disk=tasks * square + stored_moments)
 

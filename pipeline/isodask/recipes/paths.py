@@ -99,7 +99,9 @@ class Geodesics(Distances):
         return choose_step(self.sources.read.layout, self.sources.read.longest, variances)
 
     def expense(self) -> Literal["slight", "moderate"]:
-        return "slight" if self.sources.read.core < self.size / 4 else "moderate"
+        if self.sources.read.core < self.size / 4:
+            return "slight"
+        return "moderate"
 
 
 @dataclass(frozen=True)

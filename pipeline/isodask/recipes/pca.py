@@ -34,7 +34,8 @@ def _as_method(settings: Settings) -> Settings:
 
 def keep_axes(solved: StepResult[LinearAxes]) -> Projection:
     found = solved.load()
-    eigenvalues, shares = found.diagnostics.eigenvalues, found.diagnostics.shares
+    eigenvalues = found.diagnostics.eigenvalues
+    shares = found.diagnostics.shares
     assert eigenvalues and shares
     return Projection(found.mean, found.axes, min(1.0, sum(eigenvalues) / shares.total))
 

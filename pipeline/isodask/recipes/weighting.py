@@ -21,7 +21,10 @@ def given_weighting(metric: Metric, features: int) -> Weighting:
 def learn_weighting(parts: StepResult[Moments], scatters: StepResult[Summand] | None) -> Weighting:
     """From the training rows' variances, or with `scatters` from their covariances."""
     columns = pool(parts.load_each())
-    spread = total(scatters) if scatters else columns.spread
+    if scatters:
+        spread = total(scatters)
+    else:
+        spread = columns.spread
     return weighting.from_spread(spread * columns.varies() / (columns.total - 1))
 
 

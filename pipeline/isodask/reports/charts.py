@@ -51,13 +51,20 @@ class Frame:
 def frame(lines: Sequence[Line], levels: Sequence[float], width: int, height: int) -> Frame:
     """A frame that holds the lines, their spread and the levels. It stays within 0 to 1, but for an
     R² down to −0.5. What lies beyond is drawn at its edge."""
-    values = [value for line in lines for value in line.values]
-    ends = [*levels, *(value + side * std for _, value, std in values for side in (-1, 1))]
-    least = min(value for _, value, _ in values)
-    low, high = max(min(*ends, 0.99), -0.5 if least < 0 else 0), min(max(ends), 1)
+    dims = set()
+    ends = list(levels)
+    floor = 0.0
+    for line in lines:
+        for dimension, value, spread in line.values:
+            dims.add(dimension)
+            ends += [value - spread, value + spread]
+            if value < 0:
+                floor = -0.5
+    low = max(min(*ends, 0.99), floor)
+    high = max(min(max(ends), 1), low + 0.01)
     locator = MaxNLocator(height // 40, steps=[1, 2, 5, 10])
-    ticks = [round(float(t), 9) + 0.0 for t in locator.tick_values(low, max(high, low + 0.01))]
-    return Frame(sorted({dims for dims, _, _ in values}), ticks, width, height)
+    ticks = [round(float(tick), 9) + 0.0 for tick in locator.tick_values(low, high)]
+    return Frame(sorted(dims), ticks, width, height)
 
 
 def curve(name: str, shares: Sequence[float | None]) -> Line:

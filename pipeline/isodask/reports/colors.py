@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -67,12 +67,11 @@ Scale = Plain | Categories | Quantity
 
 def scales(pictures: Sequence[Picture]) -> list[Scale]:
     """One for each picture. Pictures coloured by the same column get the same object."""
-    columns = [_column(picture) for picture in pictures]
-    shared = {
-        column: _scale([p for p, its in zip(pictures, columns, strict=True) if its == column])
-        for column in set(columns)
-    }
-    return [shared[column] for column in columns]
+    sharing = defaultdict(list)
+    for picture in pictures:
+        sharing[_column(picture)].append(picture)
+    shared = {column: _scale(group) for column, group in sharing.items()}
+    return [shared[_column(picture)] for picture in pictures]
 
 
 def as_text(values: Any) -> list[str]:
@@ -81,9 +80,13 @@ def as_text(values: Any) -> list[str]:
 
 def natural(label: str) -> tuple[float, list[Any], str]:
     """A sort key: numbers by value, then text, with `run 2` before `run 10`."""
-    value = float(label) if re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)", label) else math.inf
-    parts = re.split(r"(\d+)", label.casefold())
-    return value, [float(part) if i % 2 else part for i, part in enumerate(parts)], label
+    if re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)", label):
+        value = float(label)
+    else:
+        value = math.inf
+    parts: list[Any] = re.split(r"(\d+)", label.casefold())
+    parts[1::2] = map(float, parts[1::2])
+    return value, parts, label
 
 
 def natural_order(labels: Sequence[str]) -> list[int]:
@@ -104,13 +107,21 @@ def _scale(pictures: Sequence[Picture]) -> Scale:
 
 
 def scale_for(name: str, values: NDArray[Any]) -> Quantity | Categories:
-    return _quantity(name, values) if values.dtype.kind == "f" else _classes(name, values)
+    if values.dtype.kind == "f":
+        return _quantity(name, values)
+    return _classes(name, values)
 
 
 def _quantity(name: str, values: NDArray[Any]) -> Quantity:
     known = values[np.isfinite(values)]
-    low, high = (float(known.min()), float(known.max())) if len(known) else (0.0, 1.0)
-    margin = 0.0 if low < high else abs(low) / 2 or 1.0
+    if len(known):
+        low, high = (float(known.min()), float(known.max()))
+    else:
+        low, high = (0.0, 1.0)
+    if low < high:
+        margin = 0.0
+    else:
+        margin = abs(low) / 2 or 1.0
     shades = colormaps["viridis"](np.linspace(0, 1, SHADES))
     return Quantity(name, low - margin, high + margin, [*map(to_hex, shades), UNKNOWN])
 

@@ -21,17 +21,19 @@ def comparison_report(comparison: Comparison) -> str:
     ranked: dict[str, Score] = {}
     for score in reduced:
         ranked.setdefault(score["method"], score)
+    overview = []
+    panels = []
+    for (method, best), color in zip(ranked.items(), cycle(PALETTE)):
+        overview.append(_line(reduced, method, best["k"], method_name(best), color))
+        panels.append((best, _lines_by_k(reduced, method)))
     return render(
         "comparison.html",
         summary=summary,
         input_name=Path(summary["input"]).name,
         comparison=comparison,
         baselines=[score for score in summary["scores"] if not score["dims"]],
-        overview=[
-            _line(reduced, method, best["k"], method_name(best), color)
-            for (method, best), color in zip(ranked.items(), cycle(PALETTE))
-        ],
-        panels=[(best, _lines_by_k(reduced, method)) for method, best in ranked.items()],
+        overview=overview,
+        panels=panels,
         scatter=scatter_data(comparison.pictures, comparison.details, MOST_ROWS, 2),
     )
 

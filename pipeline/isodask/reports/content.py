@@ -99,7 +99,9 @@ class Comparison:
 def shortened(text: str, length: int) -> str:
     """Cut in the middle, since names often differ only at the end."""
     tail = length // 2
-    return text if len(text) <= length else f"{text[: length - tail - 1]}…{text[-tail:]}"
+    if len(text) <= length:
+        return text
+    return f"{text[: length - tail - 1]}…{text[-tail:]}"
 
 
 def percent(share: float) -> str:
@@ -107,7 +109,9 @@ def percent(share: float) -> str:
 
 
 def show_score(value: float, kind: str) -> str:
-    return f"{value:.3f}" if kind == "r2" else percent(value)
+    if kind == "r2":
+        return f"{value:.3f}"
+    return percent(value)
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:

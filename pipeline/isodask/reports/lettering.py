@@ -13,7 +13,8 @@ FONT = "DejaVu Sans"
 def fitted(text: str, width: int, lines: int = 2) -> str:
     """Wrapped, and cut in the middle if too long, since names often differ only at the end."""
     text = "".join(char if char.isprintable() else " " for char in text)
-    if len(wrapped := textwrap.wrap(text, width)) > lines:
+    wrapped = textwrap.wrap(text, width)
+    if len(wrapped) > lines:
         wrapped = [*wrapped[: lines - 1], "…" + text[1 - width :]]
     return "\n".join(wrapped)
 
@@ -31,7 +32,8 @@ def choose_fonts(figure: Figure) -> None:
 
 def _cover(characters: Iterable[str]) -> tuple[list[str], set[str]]:
     """Font families that hold the characters, and the characters that none holds."""
-    families, missing = [], set(characters) - {"\n"}
+    families = []
+    missing = set(characters) - {"\n"}
     # Last Resort claims every character, and draws one placeholder for a whole script.
     fonts = [
         font
@@ -43,7 +45,8 @@ def _cover(characters: Iterable[str]) -> tuple[list[str], set[str]]:
         if not missing:
             break
         face = get_font(font.fname)
-        if found := {char for char in missing if face.get_char_index(ord(char))}:
+        found = {char for char in missing if face.get_char_index(ord(char))}
+        if found:
             families.append(font.name)
             missing -= found
     return families, missing

@@ -28,5 +28,8 @@ def markers(picture: Picture, axes: int = 2) -> Markers:
     places = coordinates[rows].astype(float)
     if places.shape[1] == 1:
         places = np.column_stack([places, random.random(len(rows))])
-    denoised = np.zeros(len(rows)) if picture.denoised is None else picture.denoised[rows]
+    if picture.denoised is None:
+        denoised = np.zeros(len(rows))
+    else:
+        denoised = picture.denoised[rows]
     return Markers(rows, places, denoised.astype(bool))

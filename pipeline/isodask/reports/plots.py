@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib import style
@@ -61,30 +61,45 @@ def save_plot(pictures: Sequence[Picture], path: Path) -> None:
         figure.savefig(path, dpi=180, bbox_inches="tight", pad_inches=0.15)
 
 
+class _Panel(NamedTuple):
+    picture: Picture
+    cloud: Markers
+    scale: Scale
+    #: Each marker's place in the scale's palette.
+    codes: NDArray[Any]
+    shape: float | None
+
+    @classmethod
+    def of(cls, picture: Picture, scale: Scale) -> "_Panel":
+        cloud = markers(picture)
+        values = cloud.rows if picture.colors is None else picture.colors[cloud.rows]
+        return cls(picture, cloud, scale, scale.codes(values), _shape(picture, cloud))
+
+    @property
+    def inches(self) -> float:
+        return HEIGHT_INCHES * float(np.clip(self.shape or 1.5, 1.15, 2.1))
+
+
 def draw(pictures: Sequence[Picture]) -> Figure:
-    colorings = scales(pictures)
-    clouds = list(map(markers, pictures))
-    codes = [
-        scale.codes(cloud.rows if picture.colors is None else picture.colors[cloud.rows])
-        for picture, cloud, scale in zip(pictures, clouds, colorings, strict=True)
-    ]
-    shapes = [_shape(*pair) for pair in zip(pictures, clouds, strict=True)]
-    widths = [HEIGHT_INCHES * float(np.clip(shape or 1.5, 1.15, 2.1)) for shape in shapes]
-    # Keys hang outside their panel, so those that are not the last need room.
-    keyed = [i for i, scale in enumerate(colorings) if scale not in colorings[i + 1 :]]
-    gap = 0.85 if len(keyed) == 1 else 3.6
+    panels = [_Panel.of(*pair) for pair in zip(pictures, scales(pictures), strict=True)]
+    widths = [panel.inches for panel in panels]
+    # Panels with one scale share a key, which hangs outside the last of them and needs room.
+    last_with_scale = {id(panel.scale): panel for panel in panels}
+    gap = 0.85 if len(last_with_scale) == 1 else 3.6
     figure = Figure((sum(widths) + gap * (len(widths) - 1), HEIGHT_INCHES))
     figure.subplots_adjust(0, 0, 1, 1, wspace=gap * len(widths) / sum(widths))
-    for i, axes in enumerate(
-        figure.subplots(1, len(widths), squeeze=False, width_ratios=widths)[0]
-    ):
-        _scatter(axes, clouds[i], to_rgba_array(list(colorings[i].palette))[codes[i]])
-        _frame(axes, pictures[i], to_scale=shapes[i] is not None)
-        _name_rows(axes, pictures[i], clouds[i])
-        _show_images(axes, pictures[i], clouds[i], np.array(colorings[i].palette)[codes[i]])
-        if i in keyed:
-            sharing = [c for c, its in zip(codes, colorings, strict=True) if its is colorings[i]]
-            _key(axes, colorings[i], any((each < 0).any() for each in sharing))
+    (row,) = figure.subplots(1, len(widths), squeeze=False, width_ratios=widths)
+    with_unknown = set()
+    for axes, panel in zip(row, panels, strict=True):
+        picture, cloud, scale, codes, shape = panel
+        _scatter(axes, cloud, to_rgba_array(list(scale.palette))[codes])
+        _frame(axes, picture, to_scale=shape is not None)
+        _name_rows(axes, picture, cloud)
+        _show_images(axes, picture, cloud, np.array(scale.palette)[codes])
+        if (codes < 0).any():
+            with_unknown.add(id(scale))
+        if panel is last_with_scale[id(scale)]:
+            _key(axes, scale, unknown=id(scale) in with_unknown)
     return figure
 
 
@@ -92,15 +107,20 @@ def _shape(picture: Picture, cloud: Markers) -> float | None:
     """Width over height, or None where one scale for both axes would be unreadable."""
     if picture.coordinates.shape[1] == 1 or not len(cloud.rows):
         return None
-    short, long = sorted(extent := np.ptp(cloud.places, axis=0))
-    return extent[0] / extent[1] if long < MOST_ELONGATED * short else None
+    width, height = np.ptp(cloud.places, axis=0)
+    if max(width, height) >= MOST_ELONGATED * min(width, height):
+        return None
+    return width / height
 
 
 def _scatter(axes: Axes, cloud: Markers, colors: NDArray[Any]) -> None:
     count = len(cloud.rows)
-    area, crowded = float(np.clip(1100 / max(count, 1) ** 0.62, 1.4, 40)), count > CROWD
-    kept, strays = np.flatnonzero(~cloud.denoised), np.flatnonzero(cloud.denoised)
-    kept, strays = (rows[_uppermost(cloud.places[rows])] for rows in (kept, strays))
+    area = float(np.clip(1100 / max(count, 1) ** 0.62, 1.4, 40))
+    crowded = count > CROWD
+    kept = np.flatnonzero(~cloud.denoised)
+    strays = np.flatnonzero(cloud.denoised)
+    kept = kept[_uppermost(cloud.places[kept])]
+    strays = strays[_uppermost(cloud.places[strays])]
     x, y = cloud.places.T
     axes.scatter(x[kept], y[kept], area, colors[kept], linewidths=0, rasterized=crowded)
     if len(strays):
@@ -110,7 +130,8 @@ def _scatter(axes: Axes, cloud: Markers, colors: NDArray[Any]) -> None:
 
 
 def _name_rows(axes: Axes, picture: Picture, cloud: Markers) -> None:
-    if (names := picture.shown_names) and not picture.images:
+    names = picture.shown_names
+    if names and not picture.images:
         for row, place in zip(cloud.rows, cloud.places, strict=True):
             name = fitted(names[row], 20)
             axes.annotate(
@@ -136,14 +157,14 @@ def _show_images(axes: Axes, picture: Picture, cloud: Markers, colors: NDArray[A
 
 
 def _denoised_legend(axes: Axes, count: int) -> None:
-    """Level with the axis label. The figure holds it, since the classes need the panel's."""
+    """Below the axis label. The figure holds it, since the classes need the panel's."""
     cross = Line2D([], [], color=INK, marker="x", markersize=5, linestyle="")
     axes.figure.legend(
         [cross],
         [f"denoised ({count:,})"],
         loc="upper right",
         bbox_to_anchor=(1, 0),
-        bbox_transform=axes.transAxes + ScaledTranslation(0, -0.15, axes.figure.dpi_scale_trans),
+        bbox_transform=axes.transAxes + ScaledTranslation(0, -0.36, axes.figure.dpi_scale_trans),
     )
 
 
@@ -175,7 +196,8 @@ def _key(axes: Axes, scale: Scale, unknown: bool) -> None:
     if isinstance(scale, Categories):
         listed = zip(PALETTE, scale.labels, strict=False)
         entries[:0] = [(color, fitted(label, 28)) for color, label in listed]
-        if (more := len(scale.labels) - len(PALETTE)) > 0:
+        more = len(scale.labels) - len(PALETTE)
+        if more > 0:
             entries.append(("none", f"and {more:,} more,\nin the same colours"))
         _legend(axes, entries, fitted(scale.name, 28), 1.02)
     elif isinstance(scale, Quantity):

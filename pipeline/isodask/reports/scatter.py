@@ -23,18 +23,18 @@ def scatter_data(
     pictures: Sequence[Picture], details: RowDetails, most_rows: int, most_axes: int
 ) -> dict[str, Any]:
     """The rows that any plot shows are described once. Each plot has their positions there."""
-    clouds = [markers(picture, most_axes) for picture in pictures]
-    # The rows are shuffled, so the first are a sample. Denoised rows go last, to lie on top.
-    shown = [np.argsort(cloud.denoised[:most_rows], kind="stable") for cloud in clouds]
-    numbers = [
-        cloud.rows[own] if picture.rows is None else picture.rows[cloud.rows[own]]
-        for picture, cloud, own in zip(pictures, clouds, shown, strict=True)
-    ]
+    plots = []
+    numbers = []
+    for picture in pictures:
+        cloud = markers(picture, most_axes)
+        # The rows are shuffled, so the first are a sample. Denoised rows go last, to lie on top.
+        shown = np.argsort(cloud.denoised[:most_rows], kind="stable")
+        plots.append(_plot(picture, cloud, shown))
+        own = cloud.rows[shown]
+        numbers.append(own if picture.rows is None else picture.rows[own])
     rows = np.unique(np.concatenate([np.empty(0, int), *numbers]))
-    plots = [
-        _plot(picture, cloud, own) | {"at": np.searchsorted(rows, its).tolist()}
-        for picture, cloud, own, its in zip(pictures, clouds, shown, numbers, strict=True)
-    ]
+    for plot, own in zip(plots, numbers, strict=True):
+        plot["at"] = np.searchsorted(rows, own).tolist()
     return {
         "rows": (rows + 1).tolist(),
         # Pairs, since a JSON object would lose the columns' order.
@@ -88,6 +88,8 @@ def _cells(values: NDArray[Any]) -> list[str]:
 def _cell(value: Any) -> str:
     if isinstance(value, float):
         # Large values are often identifiers or times, where every digit counts.
-        return f"{value:.6g}" if abs(value) < 1e5 else f"{value:.15g}"
+        if abs(value) < 1e5:
+            return f"{value:.6g}"
+        return f"{value:.15g}"
     text = str(value)
     return text if len(text) <= LONGEST_CELL else text[:LONGEST_CELL] + "…"

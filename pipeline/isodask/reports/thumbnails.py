@@ -32,11 +32,10 @@ def thumbnails(
     """For rows in rising order. All share one range of brightness, which a sample of them sets."""
     sample = np.array(list(_images(images, rows[:: ceil_div(len(rows), 32)])), float)
     known = sample[np.isfinite(sample)]
-    low, high = (
-        (0, 255)
-        if images.pixels.dtype == np.uint8 and known.max() > 31
-        else (known.min(), known.max())
-    )
+    if images.pixels.dtype == np.uint8 and known.max() > 31:
+        low, high = (0, 255)
+    else:
+        low, high = (known.min(), known.max())
     for pixels in _images(images, rows):
         shades = np.nan_to_num((pixels.astype(float) - low) * (255 / ((high - low) or 1))).clip(
             0, 255
@@ -48,23 +47,25 @@ def thumbnails(
 
 def atlas(images: Images, rows: NDArray[Any]) -> dict[str, Any]:
     """All of them on one sheet, row after row. More rows get smaller ones."""
-    side, across = (
-        min(_LONGEST_SIDE, math.isqrt(ATLAS_PIXELS // len(rows))),
-        math.isqrt(len(rows)) + 1,
-    )
+    side = min(_LONGEST_SIDE, math.isqrt(ATLAS_PIXELS // len(rows)))
+    across = math.isqrt(len(rows)) + 1
     for at, image in enumerate(thumbnails(images, rows, side)):
         if not at:
             sheet = Image.new(image.mode, (across * image.width, across * image.height))
         sheet.paste(image, (at % across * image.width, at // across * image.height))
-    kind = "png" if sheet.width * sheet.height <= _LOSSLESS_PIXELS else "jpeg"
-    sheet.save(saved := io.BytesIO(), kind, quality=80)
+    kind = "jpeg"
+    if sheet.width * sheet.height <= _LOSSLESS_PIXELS:
+        kind = "png"
+    saved = io.BytesIO()
+    sheet.save(saved, kind, quality=80)
     url = f"data:image/{kind};base64,{base64.b64encode(saved.getvalue()).decode()}"
     return {"url": url, "across": across, "width": image.width, "height": image.height}
 
 
 def spread_out(places: NDArray[Any], gap: float) -> NDArray[Any]:
     """The positions of some places that are at least `gap` apart along one axis or the other."""
-    free, chosen = np.ones(len(places), bool), []
+    free = np.ones(len(places), bool)
+    chosen = []
     while free.any():
         chosen.append(int(free.argmax()))
         free &= (np.abs(places - places[chosen[-1]]) >= gap).any(axis=1)

@@ -21,7 +21,9 @@ _SCALE = (o.choice(("none", "standard", "minmax")), "scale columns: none, standa
 
 
 def _metric(value: Any) -> str | UserMetric:
-    return value if isinstance(value, UserMetric) else o.choice([*METRICS, *ALIASES])(value)
+    if isinstance(value, UserMetric):
+        return value
+    return o.choice([*METRICS, *ALIASES])(value)
 
 
 @dataclass(frozen=True)
@@ -156,7 +158,9 @@ class Settings(Options):
     def _check_values_are_kept(self) -> None:
         """Refuse a preparation that spoils the values which the metric compares."""
         metric = self.distance
-        values = "distances that were given" if metric.is_precomputed else metric.compares
+        values = metric.compares
+        if metric.is_precomputed:
+            values = "distances that were given"
         if not values:
             return
         if self.scale != "none":

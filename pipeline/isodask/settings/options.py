@@ -67,7 +67,9 @@ def whole(least: int, most: int = 2**31 - 1) -> Parser:
 def whole_or_auto(least: int) -> Parser:
     def parse(value: Any) -> int | str:
         try:
-            return "auto" if str(value).strip().lower() == "auto" else int(whole(least)(value))
+            if str(value).strip().lower() == "auto":
+                return "auto"
+            return int(whole(least)(value))
         except ValueError as error:
             raise ValueError(f"{str(error)[:-1]}, or auto.") from None
 
@@ -113,7 +115,9 @@ def arrays_by_name(value: Any) -> str:
     import numpy as np
 
     try:
-        given = json.loads(value) if isinstance(value, str) else value
+        given = value
+        if isinstance(value, str):
+            given = json.loads(value)
         kept = ((name, each) for name, each in given.items() if each is not None)
         return json.dumps({name: np.asarray(each, float).tolist() for name, each in kept})
     except (ValueError, TypeError, AttributeError):
@@ -121,7 +125,9 @@ def arrays_by_name(value: Any) -> str:
 
 
 def count_or_share(value: Any) -> int | float:
-    return float(value) if 0 < _real(value) < 1 else whole(1)(value)
+    if 0 < _real(value) < 1:
+        return float(value)
+    return whole(1)(value)
 
 
 def choice(names: Iterable[str]) -> Parser:
@@ -164,7 +170,9 @@ def argument_path(name: str, value: Any) -> Path:
 
 def location(value: Any) -> str:
     """A folder or an fsspec URL."""
-    return text(value) if "://" in text(value) else str(path(value))
+    if "://" in text(value):
+        return text(value)
+    return str(path(value))
 
 
 def repeated(value: Any) -> tuple[str, ...]:
@@ -177,8 +185,11 @@ def listed(parse_item: Parser) -> Parser:
 
     def parse(value: Any) -> tuple[Any, ...]:
         are_items = isinstance(value, Iterable) and not isinstance(value, str | Mapping)
-        items = value if are_items else map(str.strip, str(value).split(","))
-        if not (parsed := tuple(dict.fromkeys(map(parse_item, items)))):
+        items = value
+        if not are_items:
+            items = map(str.strip, str(value).split(","))
+        parsed = tuple(dict.fromkeys(map(parse_item, items)))
+        if not parsed:
             raise ValueError("give at least one.")
         return parsed
 
@@ -187,15 +198,16 @@ def listed(parse_item: Parser) -> Parser:
 
 def counts(value: Any) -> tuple[int, ...]:
     """Whole numbers from a list such as 2,5,10 or a range such as 1-10."""
-
-    def span(item: Any) -> range:
-        first, dash, last = str(item).partition("-")
-        bounds = [whole(1, 10_000)(end) for end in (first, last if dash else first)]
-        if bounds[0] > bounds[1]:
+    numbers: set[int] = set()
+    for item in listed(str)(value):
+        first, dash, last = item.partition("-")
+        low = high = whole(1, 10_000)(first)
+        if dash:
+            high = whole(1, 10_000)(last)
+        if low > high:
             raise ValueError("a range goes upwards, such as 1-10.")
-        return range(bounds[0], bounds[1] + 1)
-
-    return tuple(sorted({number for item in listed(span)(value) for number in item}))
+        numbers.update(range(low, high + 1))
+    return tuple(sorted(numbers))
 
 
 def _with_unit(value: Any, parse: Parser, example: str) -> float:

@@ -1,6 +1,5 @@
 """A store as a whole: its format version, its steps, and the jobs that are using it."""
 
-import math
 import os
 import re
 import secrets
@@ -14,14 +13,21 @@ from pathlib import Path
 from typing import Any
 
 from isodask.store.blocks import check_block, digest, read_group, write_group
-from isodask.store.file_info import FileInfo
-from isodask.store.files import Files, LocalFiles, RemoteFiles
+from isodask.store.files import Files
 from isodask_stages.errors import InputError, RunError, opt
 
 FORMAT = 1
 STEP_NAME = r"[a-z]+-[0-9a-f]{32}"
+
+#: Folders that all jobs share. They stay when empty, as another job may be about to use them.
+_RUNS, JOBS = "runs", "jobs"
+
 _IGNORE_HEADER = b"# An isodask store\n"
 _HEARTBEAT = 60
+
+
+def _step_names(names: Iterable[str]) -> list[str]:
+    return sorted(name for name in names if re.fullmatch(STEP_NAME, name))
 
 
 @dataclass(frozen=True)
@@ -35,13 +41,14 @@ class Store:
     def exists(self) -> bool:
         """Whether a store of this format is here. Other Zarr data, of any version, is refused."""
         # Listed first: another job may write the store's own zarr.json between the two.
-        present, root = set(self.files.children()), read_group(self.files, "")
+        present = set(self.files.children())
+        root = read_group(self.files, "")
         if root is not None and root.get("format") != FORMAT:
             raise InputError(
                 f"The store {self.files.root} has format {root.get('format')}, and this isodask "
                 f"reads format {FORMAT}. Upgrade isodask, or give another {opt.store}."
             )
-        foreign = root is None and "zarr.json" in present and not self.step_names()
+        foreign = root is None and "zarr.json" in present and not _step_names(present)
         if foreign or present & {".zarray", ".zgroup", ".zattrs"}:
             raise InputError(
                 f"{self.files.root} holds other Zarr data. Give {opt.store} a folder of its own."
@@ -53,12 +60,13 @@ class Store:
             return
         # In a folder that holds the user's files too, git must ignore only ours.
         shared = b"/.gitignore\n/zarr.json\n/runs/*.run/\n/*-" + b"[0-9a-f]" * 32 + b"/\n"
-        if ".gitignore" not in (present := self.files.children()):
+        present = self.files.children()
+        if ".gitignore" not in present:
             self.files.write(".gitignore", _IGNORE_HEADER, shared if present else b"*\n")
         write_group(self.files, "", {"format": FORMAT})
 
     def step_names(self) -> list[str]:
-        return sorted(name for name in self.files.children() if re.fullmatch(STEP_NAME, name))
+        return _step_names(self.files.children())
 
     def record(self, name: str) -> dict[str, Any] | None:
         return read_group(self.files, f"{name}/")
@@ -73,26 +81,18 @@ class Store:
 
     def use(self, name: str, record: Mapping[str, Any]) -> None:
         """Write a step's record. Its time tells `prune` when the step was last used."""
-        if isinstance(self.files, LocalFiles):
-            self.files.restrict(name)
+        self.files.restrict(name)
         write_group(self.files, f"{name}/", record)
         if self.job:
             self.files.write(self.job + name, b"used\n")
 
     def for_job(self, about: Mapping[str, Any]) -> "Store":
         """Record a job for `cache list`. Returns a store that lists each used step as the job's."""
-        folder = f"jobs/{digest(about)[:16]}.job/"
-        if isinstance(self.files, LocalFiles):
-            self.files.restrict(folder)
+        folder = f"{JOBS}/{digest(about)[:16]}.job/"
+        self.files.restrict(folder)
         self.files.write(f"{folder}.gitignore", b"*\n")
         write_group(self.files, folder, about)
         return replace(self, job=folder)
-
-    def modified(self, name: str, entry: FileInfo) -> float:
-        """A file's time, or NaN if there is no way to know it."""
-        if math.isnan(entry.modified) and isinstance(self.files, RemoteFiles):
-            return self.files.modified(name)
-        return entry.modified
 
     def sound_blocks(self, name: str, blocks: int) -> dict[int, str]:
         """The digest of each block of a step that is complete and undamaged."""
@@ -102,7 +102,8 @@ class Store:
 
     def discard_damaged(self, name: str, blocks: int) -> set[int]:
         """Read a step's blocks in full, and unmark the unsound. Returns the sound ones."""
-        listing, sound = self.files.listing(name), set()
+        listing = self.files.listing(name)
+        sound = set()
         for block in range(blocks):
             if check_block(self.files, f"{name}/{block}/", listing, thorough=True):
                 sound.add(block)
@@ -130,7 +131,8 @@ class Store:
     def lease(self) -> Iterator[str]:
         """Tell `prune` that a job is running. Yields the name of a file that only it has."""
         self.create()
-        folder, stop = f"runs/{secrets.token_hex(8)}.run/", threading.Event()
+        folder = f"{_RUNS}/{secrets.token_hex(8)}.run/"
+        stop = threading.Event()
         owner = {"host": socket.gethostname(), "pid": os.getpid(), "pids_of": _pid_namespace()}
         write_group(self.files, folder, owner)
 
@@ -149,23 +151,26 @@ class Store:
 
     def release(self, folder: str) -> None:
         for name in ("heartbeat", "zarr.json"):
-            self.files.remove(folder + name)
+            self.files.remove(folder + name, within=_RUNS)
 
     def leases(self) -> Iterator[tuple[str, float | None]]:
         """Each lease's folder, and when its job started: None if the job has died, and NaN
         if the store keeps no times."""
         import psutil
 
-        listing = self.files.listing("runs")
+        listing = self.files.listing(_RUNS)
         for name, entry in listing.items():
-            if match := re.fullmatch(r"(runs/[0-9a-f]{16}\.run/)zarr\.json", name):
+            match = re.fullmatch(r"(runs/[0-9a-f]{16}\.run/)zarr\.json", name)
+            if match:
                 owner = read_group(self.files, match[1]) or {}
                 if owner.get("pids_of") and owner["pids_of"] == _pid_namespace():
                     dead = not psutil.pid_exists(owner["pid"])
                 else:
-                    beat = f"{match[1]}heartbeat" if f"{match[1]}heartbeat" in listing else name
-                    dead = time.time() - self.modified(beat, listing[beat]) >= 10 * _HEARTBEAT
-                yield match[1], None if dead else self.modified(name, entry)
+                    beat = name
+                    if f"{match[1]}heartbeat" in listing:
+                        beat = f"{match[1]}heartbeat"
+                    dead = time.time() - self.files.modified(beat, listing[beat]) >= 10 * _HEARTBEAT
+                yield match[1], None if dead else self.files.modified(name, entry)
 
 
 def _pid_namespace() -> str | None:

@@ -4,6 +4,7 @@ import math
 import os
 import secrets
 import shutil
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -66,8 +67,9 @@ class LocalFiles:
     def restrict(self, folder: str) -> None:
         """Take away what a folder allows beyond `mode`: its input may have been public before."""
         with suppress(OSError):  # It may be absent, or another user's.
-            if os.stat(top := os.path.join(self.root, folder)).st_mode & 0o777 & ~self.mode:
-                for path in (*Path(top).rglob("*"), Path(top)):
+            top = Path(self.root, folder)
+            if top.stat().st_mode & 0o777 & ~self.mode:
+                for path in (*top.rglob("*"), top):
                     if not path.is_symlink():
                         path.chmod(path.stat().st_mode & (0o7000 | self.mode))
 
@@ -75,23 +77,29 @@ class LocalFiles:
         """Every file below a folder, by its name within the store. Links are not followed."""
         found = {}
         for parent, _, names in os.walk(os.path.join(self.root, folder)):
-            for path in (os.path.join(parent, name) for name in names):
+            for file in names:
+                path = os.path.join(parent, file)
                 with suppress(FileNotFoundError):
                     status = os.lstat(path)
                     name = path[len(self.root) + 1 :].replace(os.sep, "/")
                     found[name] = FileInfo(status.st_size, status.st_mtime)
         return found
 
+    def modified(self, name: str, listed: FileInfo) -> float:
+        return listed.modified
+
     def children(self) -> list[str]:
         with reporting("read", self.root, OSError):
-            return os.listdir(self.root) if os.path.isdir(self.root) else []
+            if not os.path.isdir(self.root):
+                return []
+            return os.listdir(self.root)
 
-    def remove(self, name: str) -> None:
-        """Remove a file, and the folders that this leaves empty."""
+    def remove(self, name: str, within: str = "") -> None:
+        """Remove a file, and the folders below `within` that this leaves empty."""
         with reporting("write to", self.root, OSError):
             Path(self.root, name).unlink(missing_ok=True)
         with suppress(OSError):
-            for folder in _own_folders(name):
+            for folder in _folders_between(name, within):
                 Path(self.root, folder).rmdir()
 
     def free(self) -> float:
@@ -135,8 +143,13 @@ class RemoteFiles:
             return {path[len(root) :]: FileInfo(info["size"], _time(info)) for path, info in found}
         return {}
 
-    def modified(self, name: str) -> float:
-        """For a file whose listing has no time. This costs a request, and may not know either."""
+    def restrict(self, folder: str) -> None:
+        """Who may read it is up to the service."""
+
+    def modified(self, name: str, listed: FileInfo) -> float:
+        """Where the listing has no time, this costs a request, and may not know either."""
+        if not math.isnan(listed.modified):
+            return listed.modified
         system, path = self._at(name)
         with reporting("read", self.root, Exception):
             with suppress(NotImplementedError, FileNotFoundError):
@@ -149,14 +162,14 @@ class RemoteFiles:
             return [path.rstrip("/").rpartition("/")[2] for path in system.ls(root, detail=False)]
         return []
 
-    def remove(self, name: str) -> None:
+    def remove(self, name: str, within: str = "") -> None:
         system, path = self._at(name)
         with reporting("write to", self.root, Exception), suppress(FileNotFoundError):
             system.rm_file(path)
         if not _has_folders(system):
             return
         with suppress(Exception):  # A folder that still holds something stays.
-            for folder in _own_folders(name):
+            for folder in _folders_between(name, within):
                 system.rmdir(self._at(folder.as_posix())[1])
 
     def free(self) -> float:
@@ -167,32 +180,37 @@ class RemoteFiles:
         return 0
 
 
-def _own_folders(name: str) -> list[Path]:
-    """Those that may go with their last file, the innermost first. The two that all jobs share
-    stay, since another job may be about to make its own folder there."""
-    return [folder for folder in Path(name).parents if str(folder) not in (".", "runs", "jobs")]
+def _folders_between(name: str, top: str) -> list[Path]:
+    """The innermost first."""
+    parents = list(Path(name).parents)
+    return parents[: parents.index(Path(top))]
 
 
 def _has_folders(system: Any) -> bool:
     """An object store has none, and asking it for one would create its bucket."""
-    names = {system.protocol} if isinstance(system.protocol, str) else set(system.protocol)
+    if isinstance(system.protocol, str):
+        names = {system.protocol}
+    else:
+        names = set(system.protocol)
     return not names & {"s3", "gcs", "abfs", "oss", "oci"}
 
 
 def _time(info: dict[str, Any]) -> float:
     """fsspec has no one name or type for the time in a listing."""
-    value = next(
-        (info[key] for key in ("LastModified", "last_modified", "mtime") if key in info), 0
-    )
-    value = value.timestamp() if isinstance(value, datetime) else value
-    return float(value) if isinstance(value, int | float) and value > 0 else math.nan
+    for key in "LastModified", "last_modified", "mtime":
+        value = info.get(key)
+        if isinstance(value, datetime):
+            value = value.timestamp()
+        if isinstance(value, int | float) and value > 0:
+            return float(value)
+    return math.nan
 
 
 Files = LocalFiles | RemoteFiles | TemporaryFiles
 
 
-def files_at(location: str, mode: int = LocalFiles.mode) -> Files:
-    """The files at a path or an fsspec URL. `mode` applies only to a local folder."""
+def files_at(location: str, mode_for: Callable[[str], int] | None = None) -> Files:
+    """At a path or an fsspec URL. `mode_for` gives a local folder's mode from its path."""
     if "://" in location:
         import fsspec
         from fsspec.implementations.local import LocalFileSystem
@@ -206,4 +224,7 @@ def files_at(location: str, mode: int = LocalFiles.mode) -> Files:
         location = path
     if os.path.exists(location) and not os.path.isdir(location):
         raise InputError(f"The store {location} is a file. Give {opt.store} a folder.")
-    return LocalFiles(os.path.abspath(location), mode)
+    root = os.path.abspath(location)
+    if mode_for is None:
+        return LocalFiles(root)
+    return LocalFiles(root, mode_for(root))

@@ -57,7 +57,8 @@ class _Packed(NamedTuple):
 class TemporaryFiles:
     def __init__(self, in_memory: float = 0) -> None:
         """The first files stay in memory, up to this many bytes in all."""
-        self._memory_left, self._lock = in_memory, threading.Lock()
+        self._memory_left = in_memory
+        self._lock = threading.Lock()
         #: By their top folder, and then by their whole name.
         self._files: dict[str, dict[str, Array | _Packed]] = {}
         self._packs: list[_Pack] = []
@@ -86,7 +87,8 @@ class TemporaryFiles:
             if size <= max(_SMALL, self._memory_left):
                 self._memory_left -= size
                 return None
-            if fitting := [hole for hole in self._holes if hole.size >= size]:
+            fitting = [hole for hole in self._holes if hole.size >= size]
+            if fitting:
                 hole = min(fitting, key=lambda hole: hole.size)
                 self._holes.remove(hole)
                 if hole.size - size > _SMALL:
@@ -99,7 +101,8 @@ class TemporaryFiles:
             return _Packed(pack, pack.size - size, size)
 
     def read(self, name: str) -> Array | None:
-        if not isinstance(found := self._beside(name).get(name), _Packed):
+        found = self._beside(name).get(name)
+        if not isinstance(found, _Packed):
             return found
         data = np.empty(found.size, np.uint8)
         with found.pack.lock:
@@ -110,7 +113,8 @@ class TemporaryFiles:
     def write(self, name: str, *parts: Any) -> None:
         size = sum(map(len, parts))
         try:
-            if (place := self._place_for(size)) is None:
+            place = self._place_for(size)
+            if place is None:
                 self._beside(name)[name] = np.frombuffer(b"".join(parts), np.uint8)
                 return
             with place.pack.lock:
@@ -125,14 +129,27 @@ class TemporaryFiles:
         self._beside(name)[name] = place
 
     def listing(self, folder: str = "") -> dict[str, FileInfo]:
-        tops = [self._beside(folder)] if folder else list(self._files.values())
-        files = (file for top in tops for file in top.copy().items())
-        return {name: FileInfo(file.size, 0) for name, file in files if name.startswith(folder)}
+        if folder:
+            tops = [self._beside(folder)]
+        else:
+            tops = list(self._files.values())
+        found = {}
+        for top in tops:
+            for name, file in top.copy().items():
+                if name.startswith(folder):
+                    found[name] = FileInfo(file.size, 0)
+        return found
+
+    def modified(self, name: str, listed: FileInfo) -> float:
+        return listed.modified
+
+    def restrict(self, folder: str) -> None:
+        """Nobody else can open them."""
 
     def children(self) -> list[str]:
         return [top for top, files in self._files.copy().items() if files]
 
-    def remove(self, name: str) -> None:
+    def remove(self, name: str, within: str = "") -> None:
         removed = self._beside(name).pop(name, None)
         with self._lock:
             if isinstance(removed, _Packed):
@@ -144,4 +161,6 @@ class TemporaryFiles:
         return max(0, self._memory_left) + self.spare()
 
     def spare(self) -> float:
-        return shutil.disk_usage(self._folder).free if os.access(self._folder, os.W_OK) else 0
+        if not os.access(self._folder, os.W_OK):
+            return 0
+        return shutil.disk_usage(self._folder).free

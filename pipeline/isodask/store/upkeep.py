@@ -4,10 +4,11 @@ import math
 import re
 import time
 from collections import defaultdict
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from isodask.store.blocks import read_group
-from isodask.store.catalog import STEP_NAME, Store
+from isodask.store.catalog import JOBS, STEP_NAME, Store
 from isodask.store.file_info import FileInfo
 
 # Only files with these names are ever removed.
@@ -38,7 +39,8 @@ def stored_steps(store: Store, folder: str = "") -> list[StepFiles]:
     """The least recently used first."""
     by_step: dict[str, dict[str, FileInfo]] = defaultdict(dict)
     for name, entry in store.files.listing(folder).items():
-        if match := _OURS.fullmatch(name):
+        match = _OURS.fullmatch(name)
+        if match:
             by_step[match[1]][name] = entry
     steps = (
         StepFiles(name, files, _last_use(store, name, files)) for name, files in by_step.items()
@@ -48,58 +50,67 @@ def stored_steps(store: Store, folder: str = "") -> list[StepFiles]:
 
 def _last_use(store: Store, name: str, files: dict[str, FileInfo]) -> float:
     times = [entry.modified for entry in files.values()]
-    if (record := f"{name}/zarr.json") in files:
-        times.append(store.modified(record, files[record]))
+    record = f"{name}/zarr.json"
+    if record in files:
+        times.append(store.files.modified(record, files[record]))
     return max((when for when in times if not math.isnan(when)), default=math.inf)
 
 
 def _show_time(when: float) -> str:
-    return "unknown" if math.isinf(when) else time.strftime("%Y-%m-%d %H:%M", time.localtime(when))
+    if math.isinf(when):
+        return "unknown"
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(when))
 
 
 def _job_files(store: Store) -> dict[str, dict[str, FileInfo]]:
     """By each job's folder: its record, and a file named for each of its steps."""
     found: dict[str, dict[str, FileInfo]] = defaultdict(dict)
-    for name, entry in store.files.listing("jobs").items():
-        if match := _OF_A_JOB.fullmatch(name):
+    for name, entry in store.files.listing(JOBS).items():
+        match = _OF_A_JOB.fullmatch(name)
+        if match:
             found[match[1]][match[2]] = entry
     return found
 
 
 def describe_jobs(store: Store, steps: list[StepFiles]) -> list[dict[str, Any]]:
     """The least recently run first. A step that jobs share counts in the size of each."""
-    jobs, sizes = [], {step.name: step.size for step in steps}
+    jobs = []
+    sizes = {step.name: step.size for step in steps}
     for folder, files in _job_files(store).items():
         own = sorted(files.keys() & sizes)
-        if own and (about := read_group(store.files, folder)):
+        about = read_group(store.files, folder)
+        if own and about:
             used = _last_use(store, folder[:-1], {folder + name: files[name] for name in files})
             stored = {"bytes": sum(sizes[name] for name in own), "steps": own}
             jobs.append((used, about | stored | {"last_used": _show_time(used)}))
-    return [job for _, job in sorted(jobs, key=lambda pair: pair[0])]
+    return [job for _, job in sorted(jobs, key=itemgetter(0))]
 
 
 def _forget_jobs(store: Store) -> None:
     """Remove the records of jobs that have no step left. A running job may have none yet."""
     if all(started is None for _, started in store.leases()):
-        left = {step.name for step in stored_steps(store)}
+        left = set(store.step_names())
         for folder, files in _job_files(store).items():
             if left.isdisjoint(files):
                 for name in files:
-                    store.files.remove(folder + name)
+                    store.files.remove(folder + name, within=JOBS)
 
 
 def describe_steps(store: Store, steps: list[StepFiles]) -> list[dict[str, Any]]:
-    return [
-        {
-            "step": step.name,
-            "task": (record := store.record(step.name) or {}).get("task"),
-            "blocks": record.get("blocks"),
-            "blocks_stored": len(step.marked()),
-            "bytes": step.size,
-            "last_used": _show_time(step.used),
-        }
-        for step in steps
-    ]
+    described = []
+    for step in steps:
+        record = store.record(step.name) or {}
+        described.append(
+            {
+                "step": step.name,
+                "task": record.get("task"),
+                "blocks": record.get("blocks"),
+                "blocks_stored": len(step.marked()),
+                "bytes": step.size,
+                "last_used": _show_time(step.used),
+            }
+        )
+    return described
 
 
 def verify(store: Store) -> tuple[int, list[str]]:
@@ -137,6 +148,10 @@ def prune(store: Store, max_age: float | None, max_size: int | None) -> dict[str
 
 def _in_use(store: Store, name: str) -> bool:
     """A running job has rewritten the record of every step that it uses."""
-    starts = [started for _, started in store.leases() if started is not None]
-    uses = [step.used for step in stored_steps(store, name)] if starts else []
-    return any(used >= start or math.isnan(start) for used in uses for start in starts)
+    for _, started in store.leases():
+        if started is None:
+            continue
+        for step in stored_steps(store, name):
+            if step.used >= started or math.isnan(started):
+                return True
+    return False

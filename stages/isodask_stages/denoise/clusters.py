@@ -7,26 +7,24 @@ them and the manifold. From a cluster, every path to the manifold passes through
 import numpy as np
 
 from isodask_stages.arrays import Array
+from isodask_stages.denoise.thresholds import DENOISING
 from isodask_stages.graph import Graph, build_graph, list_edges, subgraph, traverse
 from isodask_stages.heap import Heap, empty_heap, pop, push
 from isodask_stages.native import kernel
 from isodask_stages.neighbors.lists import NeighborLists
 
-#: How many times sparser those must be. Among uniform strays, core distances at k = 10 vary
-#: by 16% in two dimensions, and by less in more.
-_CONTRAST = 1.5
 
-
-def separate_clusters(lists: NeighborLists, manifold: Array, fewest: int) -> tuple[Array, Graph]:
-    """The vertices of the clusters that have at least `fewest`, and the graph among them."""
-    graph, core = build_graph(len(lists.vertices), list_edges(lists)), lists.distances[:, -1]
+def separate_clusters(lists: NeighborLists, manifold: Array) -> tuple[Array, Graph]:
+    """The vertices of the sizeable clusters, and the graph among them."""
+    graph = build_graph(len(lists.vertices), list_edges(lists))
+    core = lists.distances[:, -1]
     barriers = np.full(graph.size, np.inf)
     heap = empty_heap(len(graph.heads) + graph.size)
     _find_barriers(graph, np.ascontiguousarray(core), manifold.astype(np.int32), barriers, heap)
     barriers[manifold] = 0
-    dense = np.flatnonzero(barriers > _CONTRAST * core)
+    dense = np.flatnonzero(barriers > DENOISING.contrast * core)
     components = traverse(subgraph(graph, dense)).components
-    members = dense[np.bincount(components)[components] >= fewest]
+    members = dense[np.bincount(components)[components] >= DENOISING.strength_neighbors]
     return members, subgraph(graph, members)
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from isodask_stages.arrays import Array
+from isodask_stages.denoise.thresholds import DENOISING
 from isodask_stages.eigen.classical import pivot_axes
 from isodask_stages.graph import Graph, build_graph, largest_component
 from isodask_stages.native.lanes import LANES
@@ -12,11 +13,8 @@ from isodask_stages.paths.betweenness import path_shares
 from isodask_stages.paths.sweep import Sweeper, arrange, effort_for, unit_of
 from isodask_stages.quality import residual_variances
 
-#: A graph whose misfit is lower needs no repair.
-GOOD_FIT = 0.01
 _MOST_DIMS = 5
-#: An edge this many times the median length leads to a far row or cluster.
-_FAR_EDGE = 100
+#: The distances to so many vertices are compared.
 _TARGETS = 2000
 
 
@@ -41,7 +39,7 @@ class QuickFit(NamedTuple):
     def dims(self) -> int:
         """The fewest, from two, that fit nearly as well as five. A repair is judged there, since
         more would absorb the shortcuts of the graph that it is held against."""
-        enough = max(2 * GOOD_FIT, 1.5 * self.misfits[-1])
+        enough = 2 * max(DENOISING.good_fit, self.misfits[-1])
         return 2 + int(np.argmax(self.misfits[1:] <= enough))
 
     @property
@@ -51,15 +49,16 @@ class QuickFit(NamedTuple):
     def gain_over(self, misfits: Array) -> float:
         """How many times lower its misfits are, summed from `dims` to five dimensions. A gain that
         one more dimension would also give may come from the manifold's own shape."""
-        theirs, own = (each[self.dims - 1 :].sum() for each in (misfits, self.misfits))
-        return float(theirs / max(own, 1e-12))
+        own = self.misfits[self.dims - 1 :].sum()
+        return float(misfits[self.dims - 1 :].sum() / max(own, 1e-12))
 
 
 def quick_fit(graph: Graph, seed: int, judged: Array | None = None) -> QuickFit:
     """The misfits are those among the `judged` vertices: by default, all."""
     random = np.random.default_rng(seed)
     layout = arrange(graph, effort_for(LANES, graph.size), "float32")
-    judged = np.arange(graph.size) if judged is None else judged
+    if judged is None:
+        judged = np.arange(graph.size)
     sources = random.choice(judged, min(LANES, len(judged)), replace=False)
     places = layout.places()
     distances = Sweeper(layout).from_places(places[sources])[places, : len(sources)]
@@ -72,13 +71,15 @@ def quick_fit(graph: Graph, seed: int, judged: Array | None = None) -> QuickFit:
     return QuickFit(misfits, coordinates, np.ascontiguousarray(distances))
 
 
-def plain_misfits(graph: Graph, seed: int) -> Array:
-    """Those of the graph's main part. A far row or cluster would hold nearly all the variance of
-    the distances, and make any graph seem to fit."""
+def plain_misfit(graph: Graph, seed: int) -> float:
+    """In two dimensions, of the graph's main part. A far row or cluster would hold nearly all the
+    variance of the distances, and make any graph seem to fit."""
     edges = graph.edges()
-    usual = edges.weights <= _FAR_EDGE * np.median(edges.weights)
-    main = None if usual.all() else largest_component(build_graph(graph.size, edges.where(usual)))
-    return quick_fit(graph, seed, main).misfits
+    usual = edges.weights <= DENOISING.far_edge * np.median(edges.weights)
+    main = None
+    if not usual.all():
+        main = largest_component(build_graph(graph.size, edges.where(usual)))
+    return quick_fit(graph, seed, main).plane_misfit
 
 
 def betweenness(graph: Graph, fit: QuickFit, seed: int) -> Array:

@@ -1,35 +1,20 @@
 """Whether a repair is adopted. Harm is worse than a missed repair."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from isodask_stages.arrays import Array
 from isodask_stages.denoise.clusters import separate_clusters
-from isodask_stages.denoise.fit import GOOD_FIT, QuickFit, betweenness, quick_fit
+from isodask_stages.denoise.fit import QuickFit, betweenness, quick_fit
 from isodask_stages.denoise.loops import cuts_a_loop
-from isodask_stages.denoise.repair import (
-    MIN_PIECE,
-    MUST_REMAIN,
-    REPAIR_K,
-    Repair,
-    RowAccess,
-    Subgraph,
-    best_repair,
-    joined,
-)
-from isodask_stages.graph import Edges, Graph, places_in
+from isodask_stages.denoise.repair import Repair, RowAccess, Subgraph, best_repair, joined
+from isodask_stages.denoise.thresholds import DENOISING
+from isodask_stages.graph import Graph, places_in
 from isodask_stages.neighbors.lists import NeighborLists
 from isodask_stages.paths.dijkstra import Anchors, anchors
 from isodask_stages.paths.sweep import unit_of
-
-#: A repair must lower the misfits this many times.
-_GAIN = 4
-#: Only on a curve, whose misfit in one dimension is under the first, does one vertex rightly
-#: carry the second share of all paths. On a sheet or a solid, the busiest carries 0.05 to 0.3.
-_CURVE, _NECK = GOOD_FIT / 25, 0.4
 
 
 class Verdict(NamedTuple):
@@ -55,9 +40,10 @@ class _Proposal:
     clusters: Subgraph
     #: The manifold joined with the clusters: the graph that would be embedded.
     whole: Subgraph
-    #: For each vertex of the plain graph: the nearest that stays, and whether that is far.
+    #: For each vertex of the plain graph, the nearest that stays.
     nearest: Anchors
-    is_stray: Array
+    #: How many of those that are removed lie far from the manifold.
+    strays: int
     #: The misfits of the plain graph among the manifold's rows. Leaving out a cluster or a dead end
     #: lowers a misfit too, and repairs nothing. On the same rows, only a shortcut makes it higher.
     plain_misfits: Array
@@ -73,32 +59,19 @@ class _Proposal:
     def has_clusters(self) -> bool:
         return len(self.clusters.vertices) > 0
 
-    @property
-    def is_curve(self) -> bool:
-        return self.fit.line_misfit <= _CURVE
-
-    @cached_property
-    def is_nearest_to_manifold(self) -> Array:
-        """For each vertex of the plain graph."""
-        return np.isin(self.nearest.vertices, self.manifold.vertices)
-
-    @property
-    def frees_a_cluster(self) -> bool:
-        """Strays tie a cluster to the manifold in many places, even where they do not fold it."""
-        if not self.has_clusters or self.fit.plane_misfit >= GOOD_FIT:
-            return False
-        return bool(self.is_stray[self.is_nearest_to_manifold].sum() >= REPAIR_K)
-
 
 def _propose(
     plain: Graph, lists: NeighborLists, repair: Repair, access: RowAccess, seed: int
 ) -> _Proposal:
     manifold = repair.kept
-    clusters = Subgraph(*separate_clusters(lists.nearest(REPAIR_K), manifold.vertices, MIN_PIECE))
+    lists = lists.nearest(DENOISING.repair_neighbors)
+    clusters = Subgraph(*separate_clusters(lists, manifold.vertices))
     whole = manifold
     if len(clusters.vertices):
         whole = joined(manifold.beside(clusters), access)
     nearest = anchors(plain, whole.vertices)
+    is_far = nearest.distances > DENOISING.contrast * lists.distances[nearest.vertices, -1]
+    is_stray = is_far & np.isin(nearest.vertices, manifold.vertices)
     return _Proposal(
         plain=plain,
         manifold=manifold,
@@ -106,44 +79,30 @@ def _propose(
         clusters=clusters,
         whole=whole,
         nearest=nearest,
-        is_stray=nearest.distances > 2 * lists.distances[nearest.vertices, REPAIR_K - 1],
+        strays=int(is_stray.sum()),
         plain_misfits=quick_fit(plain, seed, manifold.vertices).misfits,
         access=access,
         seed=seed,
     )
 
 
-def _is_needless(proposal: _Proposal) -> bool:
-    return proposal.plain_misfit < GOOD_FIT and not proposal.frees_a_cluster
-
-
 def _gains_little(proposal: _Proposal) -> bool:
-    gain = proposal.fit.gain_over(proposal.plain_misfits)
-    return not (gain > _GAIN or proposal.frees_a_cluster)
+    # Strays tie a cluster to the manifold in many places, even where they do not fold it.
+    is_flat = proposal.fit.plane_misfit < DENOISING.good_fit
+    if proposal.has_clusters and is_flat and proposal.strays >= DENOISING.repair_neighbors:
+        return False
+    return proposal.fit.gain_over(proposal.plain_misfits) <= DENOISING.gain
 
 
 def _removes_too_much(proposal: _Proposal) -> bool:
-    return len(proposal.whole.vertices) < MUST_REMAIN * proposal.plain.size
+    return len(proposal.whole.vertices) < DENOISING.must_remain * proposal.plain.size
 
 
 def _pulls_apart(proposal: _Proposal) -> bool:
-    if len(proposal.clusters.vertices) >= len(proposal.manifold.vertices):
-        return True
-    if proposal.is_curve:
+    if proposal.fit.line_misfit <= DENOISING.curve_fit:
         return False
-    return bool(betweenness(proposal.manifold.graph, proposal.fit, proposal.seed).max() > _NECK)
-
-
-def _examined_edges(proposal: _Proposal) -> Edges:
-    """Those of the plain graph that may be part of a loop."""
-    edges = proposal.plain.edges()
-    if proposal.is_curve:  # A few rows in a gap pass for strays, so all edges count.
-        return edges
-    is_inner, is_stray = proposal.is_nearest_to_manifold, proposal.is_stray
-    within_manifold = is_inner[edges.tails] & is_inner[edges.heads]
-    # A cluster that the manifold touches at two ends, with no strays between, is part of a loop.
-    without_strays = ~(is_stray[edges.tails] | is_stray[edges.heads])
-    return edges.where(within_manifold | without_strays)
+    shares = betweenness(proposal.manifold.graph, proposal.fit, proposal.seed)
+    return bool(shares.max() > DENOISING.neck)
 
 
 def _opens_a_loop(proposal: _Proposal) -> bool:
@@ -153,21 +112,17 @@ def _opens_a_loop(proposal: _Proposal) -> bool:
         coordinates = quick_fit(whole.graph, proposal.seed).coordinates
     places = places_in(whole.vertices, proposal.plain.size)[nearest.vertices]
     return cuts_a_loop(
-        _examined_edges(proposal),
+        proposal.plain.edges(),
         whole.graph,
         Anchors(places, nearest.distances),
         coordinates[:, : fit.dims] * unit_of(whole.graph.weights.max()),
         lambda vertices: proposal.access.squares_among(whole.vertices[vertices]),
-        is_strip=fit.line_misfit < GOOD_FIT or proposal.has_clusters,
+        is_strip=fit.line_misfit < DENOISING.good_fit,
     )
 
 
 #: The first that holds declines the repair, and gives the user its reason.
 _VETOES = (
-    (
-        _is_needless,
-        "apart from any separate clusters and dead ends, the plain graph already fits well",
-    ),
     (_gains_little, "removing weak rows and edges did not lower the residual variance fourfold"),
     (_removes_too_much, "the repair would have removed more than a quarter of the rows"),
     (_pulls_apart, "the repair would only have pulled clusters or branches apart"),
@@ -177,7 +132,6 @@ _VETOES = (
 
 def guarded_repair(
     plain: Graph,
-    before: Array,
     lists: NeighborLists,
     strengths: Array,
     access: RowAccess,
@@ -185,9 +139,9 @@ def guarded_repair(
 ) -> Verdict:
     """Remove the stray rows and edges, and keep the result only if it clearly helps.
 
-    `strengths` are the rows' shared-neighbour strengths. `before` has the plain graph's misfits.
+    `strengths` are the rows' shared-neighbour strengths.
     """
-    repair = best_repair(lists, strengths, before, access, seed)
+    repair = best_repair(lists, strengths, access, seed)
     proposal = _propose(plain, lists, repair, access, seed)
     misfits = proposal.plain_misfit, repair.fit.misfit
     for vetoes, reason in _VETOES:

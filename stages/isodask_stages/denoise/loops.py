@@ -9,15 +9,12 @@ from collections.abc import Callable
 import numpy as np
 
 from isodask_stages.arrays import Array
+from isodask_stages.denoise.thresholds import DENOISING
 from isodask_stages.graph import Edges, Graph
 from isodask_stages.paths.dijkstra import Anchors, nearest_along
 
-#: An edge was torn if its ends now lie this share of the first axis apart.
-_TORN = 0.25
-#: A loop was torn if the cosine between the tear and the manifold is over the first on both sides.
-#: On synthetic sheets, it is mostly over 0.7 for loops and under 0.55 for shortcuts.
-_ALONG, _NEARLY_ALL = 0.62, 0.9
-_TEARS = 25
+#: To save time: the most tears that are examined, and the most rows in a patch beside one.
+_TEARS, _PATCH_ROWS = 25, 200
 
 
 def cuts_a_loop(
@@ -28,8 +25,8 @@ def cuts_a_loop(
     squares: Callable[[Array], Array],
     is_strip: bool,
 ) -> bool:
-    """`plain` has the edges to examine. `anchors` maps their ends to the repaired graph's
-    vertices, `coordinates` embeds those, and `squares` gives the squared distances among some.
+    """`anchors` maps the ends of the `plain` edges to the repaired graph's vertices, `coordinates`
+    embeds those, and `squares` gives the squared distances among some.
 
     A noisy curve or strip shows its direction poorly, and may meet its own side. So it was a loop
     also if a tear spans nearly all of it, or leaves it straight on at one end.
@@ -40,17 +37,21 @@ def cuts_a_loop(
     ways = anchors.distances[[tails, heads]].sum(0) + weights
     # A way through a stray that is half as long as the manifold's own was no tear.
     spans = np.where(spans > 2 * ways, spans, 0) / np.ptp(coordinates[:, 0])
-    torn = np.unique(np.sort(ends[:, spans > _TORN], axis=0), axis=1).T
+    torn = np.unique(np.sort(ends[:, spans > DENOISING.torn], axis=0), axis=1).T
     if not len(torn):
         return False
     widest = np.ptp(coordinates[torn, 0], axis=1).max() / np.ptp(coordinates[:, 0])
     torn = torn[np.unique(np.linspace(0, len(torn) - 1, _TEARS).astype(int))]
     # A patch must be a small part of a loop, or its bend would hide its direction.
-    size = min(200, repaired.size // 20)
-    patches = (nearest_along(repaired, pair, size) for pair in torn)
-    cosines = [_cosines(squares(patch.ravel()), coordinates.shape[1]) for patch in patches]
-    both, one = np.median(cosines, axis=0)
-    return bool(both >= _ALONG or (is_strip and max(one, widest) >= _NEARLY_ALL))
+    size = min(_PATCH_ROWS, repaired.size // 20)
+    cosines = []
+    for pair in torn:
+        patches = nearest_along(repaired, pair, size)
+        cosines.append(_cosines(squares(patches.ravel()), coordinates.shape[1]))
+    on_both_sides, on_one_side = np.median(cosines, axis=0)
+    if on_both_sides >= DENOISING.along:
+        return True
+    return bool(is_strip and max(on_one_side, widest) >= DENOISING.nearly_all)
 
 
 def _cosines(squares: Array, dims: int) -> list[float]:

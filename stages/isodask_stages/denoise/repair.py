@@ -4,14 +4,20 @@ A graph's *misfit* is the residual variance of a quick landmark embedding in up 
 Shortcuts raise it. docs/denoising.md gives the recipe.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from isodask_stages.arrays import Array
-from isodask_stages.denoise.fit import GOOD_FIT, QuickFit, betweenness, quick_fit
-from isodask_stages.denoise.snn import clustering, edge_strengths, within_three_hops
+from isodask_stages.denoise.fit import QuickFit, betweenness, quick_fit
+from isodask_stages.denoise.snn import (
+    clustering,
+    edge_strengths,
+    neighborhood_graph,
+    within_three_hops,
+)
+from isodask_stages.denoise.thresholds import DENOISING
 from isodask_stages.graph import (
     Edges,
     Graph,
@@ -26,24 +32,6 @@ from isodask_stages.graph import (
     traverse,
 )
 from isodask_stages.neighbors.lists import NeighborLists
-
-#: Neighbours that a row's strength is measured on, and that the repaired graph is built from.
-STRENGTH_K, REPAIR_K = 20, 10
-#: Among fewer rows, a neighbourhood is too large a part of them to say anything.
-FEWEST_ROWS = 5 * STRENGTH_K
-#: A stray has under this share of the median point strength, or of the median clustering.
-_WEAK, _LOOSE = 0.6, 0.7
-#: A smaller component is taken for strays.
-MIN_PIECE = 20
-#: The most rounds of deleting loose rows, and of deleting bottlenecks.
-_ROUNDS = 6
-#: The share of the rows that a repair must keep.
-MUST_REMAIN = 0.75
-#: The share of the rows that goes as a last resort. A few more then lose their edges.
-_WEAKEST = 0.21
-#: Deleting bottlenecks must lower the misfits this many times, and take at most this share of the
-#: rows. With more, it would carve a slit into the manifold itself.
-_BOTTLENECK_GAIN, _BOTTLENECK_ROWS = 2.5, 0.04
 
 
 class RowAccess(Protocol):
@@ -92,75 +80,79 @@ class Repair(NamedTuple):
 
     @property
     def is_flat(self) -> bool:
-        return self.fit.plane_misfit < GOOD_FIT
+        return self.fit.plane_misfit < DENOISING.good_fit
 
     @property
     def is_nearly_flat(self) -> bool:
-        return self.fit.plane_misfit < 2 * GOOD_FIT
+        return self.fit.plane_misfit < 2 * DENOISING.good_fit
 
 
-def best_repair(
-    lists: NeighborLists, strengths: Array, before: Array, access: RowAccess, seed: int
-) -> Repair:
-    """Leave out ever more rows, until the rest fit well in two dimensions."""
-    fewest = MUST_REMAIN * len(strengths)
-    # A row off the manifold shares few neighbours with its own.
-    strong = np.flatnonzero(strengths >= _WEAK * np.median(strengths))
-    repair = _repaired(strong, access, seed)
-    candidates = [repair]
-    if not repair.is_flat:
-        cohesive = _cohesive(strong, lists)
-        if cohesive is None:
+def best_repair(lists: NeighborLists, strengths: Array, access: RowAccess, seed: int) -> Repair:
+    """The first candidate that keeps enough rows and lies flat, or else the one that fits best."""
+    fewest = DENOISING.must_remain * len(strengths)
+    tried = []
+    for repair in _candidates(lists, strengths, access, seed):
+        if repair.is_flat and repair.size >= fewest:
             return repair
-        repair = _repaired(cohesive, access, seed)
-        candidates.append(repair)
-    if repair.is_flat and repair.size >= fewest:
-        return repair
+        tried.append(repair)
+    large_enough = [repair for repair in tried if repair.size >= fewest]
+    return min(large_enough or tried, key=lambda repair: repair.fit.misfits[1:].sum())
+
+
+def _candidates(
+    lists: NeighborLists, strengths: Array, access: RowAccess, seed: int
+) -> Iterator[Repair]:
+    # A row off the manifold shares few neighbours with its own.
+    strong = np.flatnonzero(strengths >= DENOISING.weak * np.median(strengths))
+    yield _repaired(strong, access, seed)
+
+    cohesive = _cohesive(strong, lists)
+    if len(cohesive) >= DENOISING.must_remain * len(strengths):
+        yield _repaired(cohesive, access, seed)
+
     # Very many strays lower the median itself, and noise in many dimensions makes too many rows
-    # weak. So nearly all rows go that may. That leaves holes, and only a sheet that then lies flat
-    # shows that it did no harm.
-    strongest = np.flatnonzero(strengths >= np.quantile(strengths, _WEAKEST))
-    repair = _repaired(strongest, access, seed)
-    if repair.is_nearly_flat:
-        candidates.append(repair)
-    large_enough = [each for each in candidates if each.size >= fewest]
-    return max(
-        large_enough or candidates, key=lambda each: each.fit.gain_over(before.clip(GOOD_FIT))
-    )
+    # weak. So nearly all rows go that may. That leaves holes, and only a sheet that then lies
+    # nearly flat shows that it did no harm.
+    strongest = np.flatnonzero(strengths >= np.quantile(strengths, DENOISING.weakest))
+    last_resort = _repaired(strongest, access, seed)
+    if last_resort.is_nearly_flat:
+        yield last_resort
 
 
-def _cohesive(survivors: Array, lists: NeighborLists) -> Array | None:
+def _cohesive(survivors: Array, lists: NeighborLists) -> Array:
     """Those that do not lie between the manifold's parts, with neighbours that are not each
-    other's. Some show that only once others are gone. None if too many do, as in many
-    dimensions."""
-    graph = build_graph(len(lists.vertices), list_edges(lists.nearest(STRENGTH_K)))
-    for _ in range(_ROUNDS):
+    other's. Some show that only once others are gone."""
+    graph = neighborhood_graph(lists)
+    for _ in range(DENOISING.rounds):
         coefficients = clustering(subgraph(graph, survivors))
-        loose = coefficients < _LOOSE * np.median(coefficients)
-        if not loose.any():
+        is_loose = coefficients < DENOISING.loose * np.median(coefficients)
+        if not is_loose.any():
             break
-        survivors = survivors[~loose]
-        if len(survivors) < MUST_REMAIN * graph.size:
-            return None
+        survivors = survivors[~is_loose]
     return survivors
 
 
 def _repaired(survivors: Array, access: RowAccess, seed: int) -> Repair:
     supported = _supported_graph(survivors, access)
     largest = _without_bottlenecks(supported.only(largest_component(supported.graph)), seed)
-    if largest.size >= 0.9 * len(survivors):
+    if largest.size >= DENOISING.main_component * len(survivors):
         return largest
     # Sampling leaves gaps along a curve, so its pieces must be joined again.
     whole = _without_bottlenecks(joined(supported, access), seed)
     return whole if whole.is_nearly_flat else largest
 
 
+def lists_among(vertices: Array, k: int, access: RowAccess) -> NeighborLists:
+    """Each one's k nearest of the others, numbered by their positions."""
+    lists = access.nearest_among(vertices, min(k, len(vertices) - 1))
+    return lists._replace(vertices=places_in(vertices, vertices.max() + 1)[lists.vertices])
+
+
 def _supported_graph(survivors: Array, access: RowAccess) -> Subgraph:
     """The neighbour graph of the surviving rows, without the edges whose ends are over three
     mutual-neighbour hops apart. A hop joins two rows that list each other and share two
     neighbours."""
-    lists = access.nearest_among(survivors, min(REPAIR_K, len(survivors) - 1))
-    lists = lists._replace(vertices=places_in(survivors, survivors[-1] + 1)[lists.vertices])
+    lists = lists_among(survivors, DENOISING.repair_neighbors, access)
     edges = list_edges(lists)
     shared = edge_strengths(lists.vertices, np.arange(len(survivors)))[1]
     mutual = build_graph(len(survivors), edges.where(shared.ravel() >= 2))
@@ -172,12 +164,31 @@ def joined(kept: Subgraph, access: RowAccess) -> Subgraph:
     """The sizeable components, joined by the shortest edges between them."""
     components = traverse(kept.graph).components
     sizes = np.bincount(components)
-    kept = kept.only(np.flatnonzero(sizes[components] >= min(MIN_PIECE, sizes.max())))
+    kept = kept.only(
+        np.flatnonzero(sizes[components] >= min(DENOISING.strength_neighbors, sizes.max()))
+    )
     components = traverse(kept.graph).components
     if not components.any():
         return kept
     edges = concatenate(kept.graph.edges(), joining_edges(components, access.links(kept.vertices)))
     return kept._replace(graph=build_graph(kept.graph.size, edges))
+
+
+def rewired(repaired: Graph, wanted: Edges) -> Graph:
+    """A graph of the wanted edges, without those that are shortcuts: whose ends are over three hops
+    apart on the repaired graph. Its components are joined by edges of the repaired one."""
+    allowed = wanted.where(within_three_hops(repaired, wanted.tails, wanted.heads))
+    graph = build_graph(repaired.size, allowed)
+    components = traverse(graph).components
+    if not components.any():
+        return graph
+    spare = repaired.edges()
+
+    def links(vertices: Array, components: Array) -> Edges:
+        leaves_its_own = components[spare.tails] != components[spare.heads]
+        return spare.where(leaves_its_own & np.isin(spare.tails, vertices))
+
+    return build_graph(repaired.size, concatenate(allowed, joining_edges(components, links)))
 
 
 def _without_bottlenecks(start: Subgraph, seed: int) -> Repair:
@@ -186,9 +197,9 @@ def _without_bottlenecks(start: Subgraph, seed: int) -> Repair:
     more of the busiest neighbours."""
     first = Repair.of(start, seed)
     best = latest = first
-    for count in 2 ** np.arange(_ROUNDS):
+    for count in 2 ** np.arange(DENOISING.rounds):
         graph = latest.kept.graph
-        if latest.is_flat or graph.size <= MIN_PIECE + count:
+        if latest.is_flat or graph.size <= DENOISING.strength_neighbors + count:
             break
         shares = betweenness(graph, latest.fit, seed)
         busiest = shares.argmax()
@@ -196,10 +207,10 @@ def _without_bottlenecks(start: Subgraph, seed: int) -> Repair:
         deleted = around[np.argsort(-shares[around], kind="stable")[:count]]
         kept = latest.kept.only(np.delete(np.arange(graph.size), deleted))
         kept = kept.only(largest_component(kept.graph))
-        if kept.graph.size < (1 - _BOTTLENECK_ROWS) * start.graph.size:
+        if kept.graph.size < (1 - DENOISING.bottleneck_rows) * start.graph.size:
             break
         latest = Repair.of(kept, seed)
-        if latest.fit.gain_over(first.fit.misfits) > _BOTTLENECK_GAIN:
+        if latest.fit.gain_over(first.fit.misfits) > DENOISING.gain:
             best = latest
     return best
 
@@ -227,4 +238,6 @@ def by_thresholds(
     if len(survivors) == plain.size and len(graph.heads) == len(plain.heads):
         return None
     kept = Subgraph(survivors, subgraph(graph, survivors))
-    return joined(kept, access) if len(kept.graph.heads) else kept.only(survivors[:0])
+    if len(kept.graph.heads):
+        return joined(kept, access)
+    return kept.only(survivors[:0])

@@ -54,7 +54,8 @@ def neighborhood_graph(lists: NeighborLists) -> Graph:
 def clustering(graph: Graph) -> Array:
     """Each vertex's clustering coefficient: the share of the pairs of its neighbours that are
     joined."""
-    joined, degrees = np.zeros(graph.size, np.int64), graph.degrees()
+    joined = np.zeros(graph.size, np.int64)
+    degrees = graph.degrees()
     _count_joined(graph, np.full(graph.size, -1, np.int32), joined)
     return joined / np.maximum(degrees * (degrees - 1.0), 1)
 

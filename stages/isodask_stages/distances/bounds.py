@@ -37,28 +37,38 @@ def tile_bounds(left: Rows, right: Rows, power: int) -> Bounds:
     rounding of a float32 sum, so no neighbour can be missed. If both sides are the same rows,
     the part below the diagonal may be left unset.
     """
-    (height, features), width = left.shape, right.shape[0]
+    height, features = left.shape
+    width = right.shape[0]
     lower = np.empty((height, width + -width % LANES), np.float32)
-    lower[:, width:], mirrored = np.inf, left is right
+    lower[:, width:] = np.inf
+    mirrored = left is right
     if is_sparse(left):
         left, right = near_origin(left, right)
         unit = float(max(abs(left).max(), abs(right).max(), SMALLEST))
         left, right = left / unit, right / unit
         sizes = [norms(rows, power) for rows in (left, right)]
-        left_error, right_error = (12 * _ROUNDING * size for size in sizes)
-        found = expanded_squares(left, right, *sizes) if power == 2 else manhattan(left, right)
+        left_error = 12 * _ROUNDING * sizes[0]
+        right_error = 12 * _ROUNDING * sizes[1]
+        if power == 2:
+            found = expanded_squares(left, right, *sizes)
+        else:
+            found = manhattan(left, right)
         lower[:, :width] = found - left_error[:, None] - right_error
         return Bounds(lower, 2 * left_error, 2 * right_error, unit**-power)
-    centre, reach = left.mean(axis=0), np.zeros(1)
+    centre = left.mean(axis=0)
+    reach = np.zeros(1)
     _reach(left, centre, reach)
     _reach(right, centre, reach)
-    unit, margin = max(float(reach[0]), SMALLEST), (2 * features + 12) * _ROUNDING
+    unit = max(float(reach[0]), SMALLEST)
+    margin = (2 * features + 12) * _ROUNDING
     left, left_norms = _operand(left, centre, unit, power)
     right, right_norms = _operand(right, centre, unit, power)
     if power == 2:  # Two more columns make one product give |a|² + |b|² − 2ab.
         left *= -2
-        left[:, -2], right[:, -2] = left_norms * (1 - margin), 1
-        left[:, -1], right[:, -1] = 1, right_norms * (1 - margin)
+        left[:, -2] = left_norms * (1 - margin)
+        right[:, -2] = 1
+        left[:, -1] = 1
+        right[:, -1] = right_norms * (1 - margin)
         step = STRIP_ROWS if mirrored else height
         for top in range(0, height, step):
             first = top if mirrored else 0
@@ -73,7 +83,8 @@ def tile_bounds(left: Rows, right: Rows, power: int) -> Bounds:
 
 
 def _operand(rows: Array, centre: Array, unit: float, power: int) -> tuple[Array, Array]:
-    out, sizes = np.empty((len(rows), rows.shape[1] + 2), np.float32), np.empty(len(rows))
+    out = np.empty((len(rows), rows.shape[1] + 2), np.float32)
+    sizes = np.empty(len(rows))
     out[:, -2:] = 0
     _narrow(rows, centre, 1 / unit, power, out, sizes)
     return out, sizes

@@ -17,7 +17,9 @@ def norms(rows: Rows, power: int) -> Array:
     """Each row's reduced distance from the origin."""
     if is_sparse(rows):
         return abs(rows).power(power).sum(axis=1)
-    return np.einsum("ij,ij->i", rows, rows) if power == 2 else np.abs(rows).sum(axis=1)
+    if power == 2:
+        return np.einsum("ij,ij->i", rows, rows)
+    return np.abs(rows).sum(axis=1)
 
 
 def all_distances(left: Rows, right: Rows, power: int) -> Array:
@@ -45,9 +47,8 @@ def exact_sparse(left: Rows, right: Rows, power: int) -> Array | None:
     These are the inputs in which many distances tie, and no bound can tell ties apart.
     """
     sizes = from_origin(left, power), from_origin(right, power)
-    (columns, left_counts), (others, right_counts) = (
-        np.unique(rows.indices, return_counts=True) for rows in (left, right)
-    )
+    columns, left_counts = np.unique(left.indices, return_counts=True)
+    others, right_counts = np.unique(right.indices, return_counts=True)
     _, at_left, at_right = np.intersect1d(columns, others, True, True)
     if left_counts[at_left] @ right_counts[at_right] < _FEW_OVERLAPS * len(sizes[0]) * len(
         sizes[1]
@@ -58,7 +59,9 @@ def exact_sparse(left: Rows, right: Rows, power: int) -> Array | None:
         return found
     whole = not ((left.data % 1).any() or (right.data % 1).any())
     if whole and sizes[0].max() + sizes[1].max() < 2**51:
-        return expanded_squares(left, right, *sizes) if power == 2 else manhattan(left, right)
+        if power == 2:
+            return expanded_squares(left, right, *sizes)
+        return manhattan(left, right)
     return None
 
 
@@ -68,7 +71,10 @@ def near_origin(left: Rows, right: Rows) -> tuple[Rows, Rows]:
         centre = right.mean(axis=0)
         return left - centre, right - centre
     columns = np.intersect1d(mostly_filled(left), mostly_filled(right))
-    centre = right[:, columns].mean(axis=0) if len(columns) else np.empty(0)
+    if len(columns):
+        centre = right[:, columns].mean(axis=0)
+    else:
+        centre = np.empty(0)
     return subtract_sparse(left, columns, centre), subtract_sparse(right, columns, centre)
 
 

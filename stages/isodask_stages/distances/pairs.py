@@ -37,7 +37,8 @@ class _Compressed(NamedTuple):
 
     @classmethod
     def of(cls, rows: Rows) -> "_Compressed":
-        rows = rows if rows.has_sorted_indices else rows.sorted_indices()
+        if not rows.has_sorted_indices:
+            rows = rows.sorted_indices()
         return cls(rows.indptr.astype(np.int64), rows.indices.astype(np.int32), rows.data)
 
 
@@ -55,7 +56,7 @@ def pair_distances(left: Rows, i: Array, right: Rows, j: Array, power: int) -> A
     if is_sparse(left):
         _sparse_pairs(_Compressed.of(left), _Compressed.of(right), pairs, power, sums, out)
     else:
-        left, right = (np.ascontiguousarray(rows, float) for rows in (left, right))
+        left, right = np.ascontiguousarray(left, float), np.ascontiguousarray(right, float)
         _dense_pairs(left, right, pairs, power, sums, out)
     return out
 

@@ -19,7 +19,8 @@ def pairwise(left: Array, right: Array, metric: Metric) -> Array:
     from scipy.spatial.distance import cdist, pdist, squareform
 
     how = "braycurtis" if metric.name == SIGNED_BRAYCURTIS else metric.name
-    function, params = metric.user.function if metric.user else how, json.loads(metric.params)
+    function = metric.user.function if metric.user else how
+    params = json.loads(metric.params)
     if left is right:
         found = squareform(pdist(left, function, **params))
     else:

@@ -44,8 +44,10 @@ class Coordinates(NamedTuple):
     @classmethod
     def of(cls, solved: Krylov, means: Array, counts: Array) -> "Coordinates":
         """B V / √Λ, from converged eigenpairs and the rows' mean squared distances."""
-        weights, values = counts.astype(float), solved.values[solved.values > 0]
-        vectors, images = (array[:, : len(values)] / np.sqrt(values) for array in solved[1:3])
+        weights = counts.astype(float)
+        values = solved.values[solved.values > 0]
+        vectors = solved.vectors[:, : len(values)] / np.sqrt(values)
+        images = solved.images[:, : len(values)] / np.sqrt(values)
         projector = -0.5 * before_product(vectors, weights)
         return cls(images / np.sqrt(weights)[:, None], projector, -means @ projector, values)
 
@@ -75,7 +77,8 @@ def expected_passes(values: Array, chosen: Array, dims: int) -> int:
 
     It decides only whether blocks of S are worth keeping.
     """
-    if not len(wanted := values[:dims][values[:dims] > 0]):
+    wanted = values[:dims][values[:dims] > 0]
+    if not len(wanted):
         return 1
     ratio = np.abs(np.delete(values, chosen)).max(initial=0) / wanted[-1]
     return 1 + int(min(9, 10 * ratio))
@@ -107,7 +110,8 @@ def is_out_of_range(values: Array, rows: float, dims: int, floor: float, distanc
 
 def estimate_trace(found: Coordinates, counts: Array, pairs: Array, distances: Array) -> float:
     """The trace of B: the axes' own eigenvalues, and what they leave of some sampled distances."""
-    weights, (first, second) = counts.astype(float), pairs
+    weights = counts.astype(float)
+    first, second = pairs
     left = np.square(distances, dtype=float)
     for axis in found.coordinates.T:
         left -= (axis[first] - axis[second]) ** 2

@@ -18,7 +18,8 @@ class Arrangement(NamedTuple):
 
 def side_by_side(pieces: ComponentEmbeddings, mass: Array) -> Arrangement:
     """The components in a row along the first axis, each with its own structure."""
-    components, count = pieces.components, len(pieces.values)
+    components = pieces.components
+    count = len(pieces.values)
     low, high = np.zeros((2, count))
     np.minimum.at(low, components, pieces.coordinates[:, 0])
     np.maximum.at(high, components, pieces.coordinates[:, 0])
@@ -39,7 +40,8 @@ def together(pieces: ComponentEmbeddings, mass: Array) -> Arrangement:
     contrasts = min(dims, count - 1)
     waves = np.cos(np.outer(np.arange(count) + 0.5, np.arange(contrasts + 1)) * np.pi / count)
     levels = (np.linalg.qr(waves * np.sqrt(totals)[:, None])[0] / np.sqrt(totals)[:, None])[:, 1:]
-    columns, values = list((levels * signs(levels))[components].T), [0.0] * contrasts
+    columns = list((levels * signs(levels))[components].T)
+    values = [0.0] * contrasts
     for best in np.argsort(pieces.values, axis=None, kind="stable")[: dims - contrasts]:
         component, axis = divmod(best, dims)
         if np.isfinite(pieces.values[component, axis]):

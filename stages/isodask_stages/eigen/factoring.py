@@ -59,7 +59,8 @@ def _count_fill(starts: Array, columns: Array, parents: Array, seen: Array) -> i
 def inverse(ordered: Ordered, reserve: Reserve) -> Callable[[Array], Array]:
     """Factorise the matrix, and return the function that solves with it."""
     matrix, order, fill = ordered
-    size, places = len(order), np.argsort(order)
+    size = len(order)
+    places = np.argsort(order)
     if fill > size**2 / 4:  # LAPACK is far quicker at factors that are nearly full.
         reserve(8.0 * size**2 + 100 * matrix.nnz)
         full = matrix.toarray(order="F")

@@ -68,7 +68,8 @@ class Hints(NamedTuple):
 
 def begin(guess: Array, width: int, seed: int) -> Krylov:
     """Start from guessed vectors. Random ones, the witness first, fill the probe to `width`."""
-    size, width = len(guess), min(width, len(guess))
+    size = len(guess)
+    width = min(width, len(guess))
     nothing = np.empty((size, 0))
     probe = _orthonormal(guess[:, :width], nothing)
     missing = width - probe.shape[1]
@@ -82,7 +83,8 @@ def advance(state: Krylov, image: Array, dims: int, precision: Precision, hints:
     """Take the operator's product with the probe, do a Rayleigh–Ritz step, and choose the next
     probe from the residuals."""
     width = block_width(dims)
-    basis, images = np.hstack([state.vectors, state.probe]), np.hstack([state.images, image])
+    basis = np.hstack([state.vectors, state.probe])
+    images = np.hstack([state.images, image])
     ritz = RitzPairs(*ritz_pairs(basis.T @ images), basis, images)
     kept = _kept_pairs(ritz.values, width)
     values, rotation = ritz.values[kept], ritz.rotation[:, kept]
@@ -110,8 +112,12 @@ def advance(state: Krylov, image: Array, dims: int, precision: Precision, hints:
         directions = np.hstack([residuals[:, settled : width - unseen.shape[1]], unseen])
         return Krylov(values, vectors, images, _orthonormal(directions, vectors), witness)
 
-    next_value = float(values[dims]) if len(values) > dims else 0.0
-    values, vectors, lengths = values[:dims], vectors[:, :dims], lengths[:dims]
+    next_value = 0.0
+    if len(values) > dims:
+        next_value = float(values[dims])
+    values = values[:dims]
+    vectors = vectors[:, :dims]
+    lengths = lengths[:dims]
     images = vectors * values + residuals[:, :dims] * norm
     # |B x|² / θ is closer to the eigenvalue than θ is, by the ratio ρ below.
     above = values > precision.floor * norm
@@ -156,7 +162,8 @@ def ritz_pairs(matrix: Array) -> tuple[Array, Array]:
     themselves."""
     matrix = (matrix + matrix.T) / 2
     values, vectors = np.linalg.eigh(matrix)
-    if (tiny := np.abs(values) < 1e-7 * np.abs(values).max(initial=0)).any():
+    tiny = np.abs(values) < 1e-7 * np.abs(values).max(initial=0)
+    if tiny.any():
         span = vectors[:, tiny]
         values[tiny], rotation = np.linalg.eigh(span.T @ matrix @ span)
         vectors[:, tiny] = span @ rotation
@@ -185,8 +192,10 @@ def _tolerances(values: Array, dims: int, precision: Precision, negative: float)
 def _mixing(values: Array, products: Array, dims: int, floor: float) -> float:
     """How far the wanted vectors may be turned towards others whose values are near theirs, to
     second order in the residuals."""
-    own, others = np.maximum(values[:dims, None], floor), np.maximum(values, floor)
-    gaps, equal = np.abs(own - others), np.maximum(EQUAL * own, 100 * _ROUNDING)
+    own = np.maximum(values[:dims, None], floor)
+    others = np.maximum(values, floor)
+    gaps = np.abs(own - others)
+    equal = np.maximum(EQUAL * own, 100 * _ROUNDING)
     angles = np.abs(products[:dims]) / np.maximum(own, others) / np.maximum(gaps, equal)
     return float(np.where((gaps > equal) & (values > own / 2) & (own > floor), angles, 0).max())
 

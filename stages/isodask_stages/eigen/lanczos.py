@@ -41,7 +41,8 @@ def smallest_pairs(part: Component, count: int, seed: int, reserve: Reserve) -> 
 
 
 def _smallest_vectors(part: Component, count: int, seed: int, reserve: Reserve) -> Array:
-    matrix, size = part.matrix, len(part.constant)
+    matrix = part.matrix
+    size = len(part.constant)
     if size <= max(THRESHOLDS.dense_component, 4 * count):
         reserve(32.0 * size**2)
         lift = 2 * abs(matrix).sum(axis=1).max() * np.outer(part.constant, part.constant)
@@ -107,7 +108,8 @@ def _largest_pairs(
 
     values, vectors = lanczos(unwanted, count, 1e-12)
     for _ in range(count - 1):
-        known, least = np.asfortranarray(np.c_[unwanted, vectors]), values.argmin()
+        known = np.asfortranarray(np.c_[unwanted, vectors])
+        least = values.argmin()
         if lanczos(known, 1, 1e-6)[0][0] <= values[least] * (1 + 1e-10):
             break
         (values[least],), vectors[:, [least]] = lanczos(known, 1, 1e-12)

@@ -15,6 +15,7 @@ from isodask_stages.arrays import Array
 from isodask_stages.centering import after_product, before_product
 from isodask_stages.eigen.classical import Coordinates, pivot_axes
 from isodask_stages.eigen.krylov import ritz_pairs
+from isodask_stages.preparation.scaling import pooled_mean
 
 #: One eigenpair is kept for this many landmarks. Smaller ones mostly amplify noise.
 _LANDMARKS_FOR_A_PAIR, _MOST_PAIRS = 8, 128
@@ -54,8 +55,9 @@ def rank_landmarks(to_probes: Array, probes: Array, counts: Array, draws: Array)
         unexplained[band] = np.abs(_off_the_axes(squares, among))
     shares = np.maximum(spread / (spread.mean() or 1), unexplained / (2 * unexplained.mean() or 1))
     rates = counts * np.maximum(shares, 0.25)
-    ranked = np.argsort(draws / rates, kind="stable").astype(np.int32)
-    return Ranking(ranked, *(array[ranked].astype(np.float32) for array in (rates, draws / rates)))
+    times = draws / rates
+    ranked = np.argsort(times, kind="stable").astype(np.int32)
+    return Ranking(ranked, rates[ranked].astype(np.float32), times[ranked].astype(np.float32))
 
 
 def _off_the_axes(squares: Array, among: Array) -> Array:
@@ -104,12 +106,14 @@ def find_basis(
 ) -> Basis:
     """By subspace iteration, for each row of `weights`. `multiply` applies the landmarks' own
     squared distances. The basis has at least the `positive` algebraically largest pairs."""
-    random, found = np.random.default_rng(seed), []
+    random = np.random.default_rng(seed)
+    found = []
     for part, own in enumerate(weights):
         count = int(np.count_nonzero(own))
         width = min(count, basis_width(count, positive) + _SPARE_VECTORS)
         image = random.standard_normal((len(own), width)) * (own > 0)[:, None]
-        for _ in range(_ITERATIONS if width < count else 1):
+        iterations = _ITERATIONS if width < count else 1
+        for _ in range(iterations):
             vectors = np.linalg.qr(image)[0]
             image = after_product(multiply(before_product(vectors, own)), own)
         values, rotation = ritz_pairs(vectors.T @ image)
@@ -140,12 +144,12 @@ class Scatter(NamedTuple):
 
     @classmethod
     def pooled(cls, parts: Iterable["Scatter"]) -> "Scatter":
-        both = next(remaining := iter(parts))
+        remaining = iter(parts)
+        both = next(remaining)
         for part in remaining:
-            weight, step = both.weight + part.weight, part.mean - both.mean
-            between = np.outer(step, step) * (both.weight * part.weight / weight)
-            mean = both.mean + step * (part.weight / weight)
-            both = cls(weight, mean, both.scatter + part.scatter + between)
+            mean, step, pull = pooled_mean(both.weight, both.mean, part.weight, part.mean)
+            scatter = both.scatter + part.scatter + np.outer(step, step) * pull
+            both = cls(both.weight + part.weight, mean, scatter)
         return both
 
 
@@ -159,7 +163,8 @@ class Spectrum(NamedTuple):
 
 def spectrum_of(basis: Basis, scatter: Scatter, columns: Array) -> Spectrum:
     """From these columns of F."""
-    own, signs = scatter.scatter[np.ix_(columns, columns)], np.sign(basis.values[columns])
+    own = scatter.scatter[np.ix_(columns, columns)]
+    signs = np.sign(basis.values[columns])
     # With columns of one length, the square root keeps the digits of the short ones.
     lengths = np.sqrt(np.maximum(own.diagonal(), 1e-300))
     squares, vectors = np.linalg.eigh(own / lengths / lengths[:, None])
@@ -187,7 +192,8 @@ def estimate_error(basis: Basis, scatter: Scatter, dims: int, floor: float) -> f
     Errors fall about as 1 / landmarks. So each half has twice the whole's, and their disparity from
     each other is four times it.
     """
-    one, other = (solve(basis, scatter, half, dims, floor) for half in HALVES)
+    one = solve(basis, scatter, HALVES[0], dims, floor)
+    other = solve(basis, scatter, HALVES[1], dims, floor)
     if not (len(one.values) and len(other.values)):
         return 1.0
     products = one.mixtures.T @ scatter.scatter @ other.mixtures
@@ -216,7 +222,8 @@ def missed_axes_error(found: Coordinates, extremes: Extremes, counts: Array, tra
     The extremes' own part of B, less what the found axes explain, has no eigenvalue above those
     that B has left (Cauchy's interlacing). One that exceeds a found eigenvalue is a missed axis.
     """
-    means, coordinates = extremes.means, found.coordinates[extremes.vertices]
+    means = extremes.means
+    coordinates = found.coordinates[extremes.vertices]
     overall_mean = 2 * trace / counts.sum()
     own = -0.5 * (extremes.among - means - means[:, None] + overall_mean)
     roots = np.sqrt(counts[extremes.vertices])

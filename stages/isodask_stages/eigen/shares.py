@@ -45,7 +45,9 @@ def estimate_positive_sum(squares: Array, weights: Array, size: int) -> float:
     quarters, on halves and on all of the sample. Each further doubling of the rows is taken to add
     a fixed multiple of what the one before it added.
     """
-    quarter, half, whole = (_negative_over_trace(squares, weights, parts) for parts in (4, 2, 1))
+    quarter = _negative_over_trace(squares, weights, parts=4)
+    half = _negative_over_trace(squares, weights, parts=2)
+    whole = _negative_over_trace(squares, weights, parts=1)
     added = max(whole - half, 0)
     growth = _STEEPEST_GROWTH
     if added < growth * (half - quarter):

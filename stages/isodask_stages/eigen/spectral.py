@@ -46,7 +46,9 @@ def lle_problem(lists: NeighborLists, weights: Array, counts: Array) -> Problem:
 
 
 def heat_width(graph: Graph) -> float:
-    return float(np.mean(graph.weights**2)) if len(graph.weights) else 1.0
+    if not len(graph.weights):
+        return 1.0
+    return float(np.mean(graph.weights**2))
 
 
 def laplacian_problem(graph: Graph, counts: Array) -> Problem:
@@ -65,9 +67,11 @@ def solve(
     """Embed each connected component by itself."""
     matrix = problem.matrix[search.order][:, search.order]
     stops = np.cumsum(np.bincount(search.components))
-    values, coordinates = np.full((len(stops), dims), np.inf), np.zeros((stops[-1], dims))
+    values = np.full((len(stops), dims), np.inf)
+    coordinates = np.zeros((stops[-1], dims))
     for component, (start, stop) in enumerate(zip(np.r_[0, stops[:-1]], stops, strict=True)):
-        members, count = search.order[start:stop], min(dims, stop - start - 1)
+        members = search.order[start:stop]
+        count = min(dims, stop - start - 1)
         if count:
             constant = np.sqrt(problem.mass[members] / problem.mass[members].sum())
             # A wide level in a breadth-first search suggests a high dimension.

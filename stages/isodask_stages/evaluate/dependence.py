@@ -43,8 +43,10 @@ class Probes(NamedTuple):
 
 def choose_probes(labels: Array, count: int, seed: int) -> Probes:
     order, sizes = np.argsort(labels, kind="stable"), np.bincount(labels)
-    size, first = sizes[labels[order]], (np.cumsum(sizes) - sizes)[labels[order]]
-    place, lag = np.arange(len(order)) - first, np.maximum(_LAG * size, _SHORTEST_LAG).astype(int)
+    size = sizes[labels[order]]
+    first = (np.cumsum(sizes) - sizes)[labels[order]]
+    place = np.arange(len(order)) - first
+    lag = np.maximum(_LAG * size, _SHORTEST_LAG).astype(int)
     random = np.random.default_rng(seed)
     at = random.permutation(np.flatnonzero((lag <= place) & (place < size - lag)))[:count]
     sides = np.array([[-1], [1]])
@@ -76,9 +78,9 @@ def resemblance(
 
     near, far = from_midpoint(probes.beside), from_midpoint(others)
     share = float((np.sign(far - near).mean() + 1) / 2)
-    return (
-        share if share > max(_RESEMBLING, 0.5 + _STANDARD_ERRORS / 2 / len(near) ** 0.5) else None
-    )
+    if share > max(_RESEMBLING, 0.5 + _STANDARD_ERRORS / 2 / len(near) ** 0.5):
+        return share
+    return None
 
 
 def find_gaps(steps: Array, usual: float) -> Array:

@@ -30,7 +30,8 @@ def grouped_folds(groups: Array, labels: Array, folds: int, seed: int) -> Array:
     if len(names) > _MOST_SPLIT_GROUPS or np.unique(labels, return_counts=True)[1].min() < folds:
         return assign_folds(groups, labels, folds, seed)
     # Its own shuffling spoils the stratification before scikit-learn 1.8.
-    shuffled, found = np.random.default_rng(seed).permutation(len(names))[groups], groups * 0
+    shuffled = np.random.default_rng(seed).permutation(len(names))[groups]
+    found = groups * 0
     for fold, (_, held) in enumerate(StratifiedGroupKFold(folds).split(labels, labels, shuffled)):
         found[held] = fold
     return np.unique(found, return_inverse=True)[1]
@@ -60,7 +61,8 @@ def block_folds(labels: Array, gaps: Array, folds: int) -> tuple[Array, Array]:
 
 
 def _with_margins(count: int, folds: int, margin: int) -> tuple[Array, Array]:
-    rows, margin = np.arange(count), min(margin, count // folds // 2)
+    rows = np.arange(count)
+    margin = min(margin, count // folds // 2)
     own, before, after = (
         (rows + step).clip(0, count - 1) * folds // count for step in (0, -margin, margin)
     )

@@ -33,19 +33,21 @@ class Learner:
         where each would be placed as a new row. Tuning is scored on the latter, because a
         supervised method's training coordinates already encode their labels.
         """
-        unit, trials = squares.mean() or 1.0, []
+        unit = squares.mean() or 1.0
+        trials = []
         fit: Any = self._svm if self.kind == "svm" else self._knn
         kernels = [(c, gamma / unit) for c, gamma in _SVM_GRID]
         grid: Sequence[Any] = kernels if self.kind == "svm" else _KNN_GRID
         for fold in range(inner.max() + 1):
-            known, held = (
-                np.flatnonzero((inner >= 0) & (inner != fold)),
-                np.flatnonzero(inner == fold),
-            )
+            known = np.flatnonzero((inner >= 0) & (inner != fold))
+            held = np.flatnonzero(inner == fold)
             if len(known) and len(held):
-                among, across = squares[np.ix_(known, known)], as_new[np.ix_(held, known)]
+                among = squares[np.ix_(known, known)]
+                across = as_new[np.ix_(held, known)]
                 trials.append((among, known, across, held))
-        best, least, weights = grid[0], np.inf, self._weights(outcome)
+        best = grid[0]
+        least = np.inf
+        weights = self._weights(outcome)
         for setting in grid:
             loss = 0.0
             for among, known, across, held in trials:
@@ -58,9 +60,9 @@ class Learner:
 
     def _weights(self, outcome: Array) -> Array:
         """For the balanced score, every class weighs the same."""
-        return (
-            1 / np.bincount(outcome)[outcome] if self.score == "balanced" else np.ones(len(outcome))
-        )
+        if self.score == "balanced":
+            return 1 / np.bincount(outcome)[outcome]
+        return np.ones(len(outcome))
 
     def _svm(self, squares: Array, outcome: Array, setting: tuple[float, float]) -> Predict:
         from sklearn import config_context
@@ -70,7 +72,9 @@ class Learner:
             return lambda across: np.full(len(across), outcome[0])
         (c, gamma), shift, scale = setting, 0, 1
         if self.score == "r2":  # Its margin ε is in the outcome's units.
-            svm, shift, scale = SVR(C=c, kernel="precomputed"), outcome.mean(), outcome.std()
+            svm = SVR(C=c, kernel="precomputed")
+            shift = outcome.mean()
+            scale = outcome.std()
             outcome = (outcome - shift) / scale
         else:
             weights = "balanced" if self.score == "balanced" else None
@@ -85,12 +89,14 @@ class Learner:
         return predict
 
     def _knn(self, _: Array, outcome: Array, k: int) -> Predict:
-        k, weights = min(k, len(outcome)), self._weights(outcome)
+        k = min(k, len(outcome))
+        weights = self._weights(outcome)
 
         def predict(across: Array) -> Array:
             nearest = np.argpartition(across, k - 1, axis=1)[:, :k]
             order = np.take_along_axis(across, nearest, 1).argsort()
-            near = outcome[nearest := np.take_along_axis(nearest, order, 1)]
+            nearest = np.take_along_axis(nearest, order, 1)
+            near = outcome[nearest]
             if self.score == "r2":
                 return near.mean(axis=1)
             votes = (near[:, :, None] == near[:, None, :]).sum(axis=2) * weights[nearest]

@@ -45,9 +45,12 @@ def find_gaps(distances: Array, most: Array) -> Gaps:
     steps[ranks > most[:, None]] = 0
     chances = _BY_CHANCE / ranks**2  # The few near ranks take most of it.
     clear = (spacings > -np.log(chances) * usual) & (steps > np.log(_SMALLEST_STEP))
-    last_clear, widest = (ranks * clear).max(axis=1), steps.argmax(axis=1) + 1
+    last_clear = (ranks * clear).max(axis=1)
+    widest = steps.argmax(axis=1) + 1
     is_clear = last_clear > 0
-    usual_count = int(np.median(last_clear[is_clear])) if is_clear.any() else 1
+    usual_count = 1
+    if is_clear.any():
+        usual_count = int(np.median(last_clear[is_clear]))
     return Gaps(np.maximum(widest, np.where(is_clear, last_clear, usual_count)), is_clear)
 
 
@@ -61,7 +64,8 @@ def would_leak(gaps: Gaps, parted: Array, differences: Array, by_chance: float) 
     rows = np.flatnonzero(gaps.is_clear & (first_parted < gaps.counts))
     if len(rows) < _SHARE_WITH_A_GAP * len(parted):
         return False
-    before, beyond = differences[rows, first_parted[rows]], differences[rows, gaps.counts[rows]]
+    before = differences[rows, first_parted[rows]]
+    beyond = differences[rows, gaps.counts[rows]]
     error = np.std(beyond - before) / np.sqrt(len(rows))
     is_notable = beyond.mean() - before.mean() > max(_NOTABLE * by_chance, _STANDARD_ERRORS * error)
     return bool(is_notable and _LEAK * before.mean() < beyond.mean())

@@ -53,7 +53,8 @@ class Outcomes(NamedTuple):
         if self.is_class:
             is_divided = np.bincount(self._cells(groups)[1]) > 1
             return bool(is_divided[self.values].mean() <= 0.5)
-        low, high = np.full(groups.max() + 1, np.inf), np.full(groups.max() + 1, -np.inf)
+        low = np.full(groups.max() + 1, np.inf)
+        high = np.full(groups.max() + 1, -np.inf)
         np.minimum.at(low, groups, self.values)
         np.maximum.at(high, groups, self.values)
         order = np.argsort(low)

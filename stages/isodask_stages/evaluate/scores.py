@@ -28,7 +28,8 @@ def class_scores(truth: Array, predicted: Array) -> dict[str, float]:
 def regression_scores(truth: Array, predicted: Array, guess: Array) -> dict[str, float]:
     """R² against the `guess`, which is the training rows' mean. The held-out rows' own mean is
     unknown to any predictor, and for a block or a group it is far from the others'."""
-    missed, missed_by_guess = ((truth - predicted) ** 2).sum(), ((truth - guess) ** 2).sum()
+    missed = ((truth - predicted) ** 2).sum()
+    missed_by_guess = ((truth - guess) ** 2).sum()
     if not missed_by_guess:
         return {"r2": 0.0}
     return {"r2": float(1 - missed / missed_by_guess)}
@@ -47,9 +48,11 @@ class Gap(NamedTuple):
         Nadeau and Bengio's correction."""
         from scipy.special import stdtrit
 
-        gaps, folds = np.subtract(best, other), len(best)
+        gaps = np.subtract(best, other)
+        folds = len(best)
         error = np.sqrt(gaps.var(ddof=1) * (1 / folds + 1 / (folds - 1)))
-        size, reach = float(gaps.mean()), float(stdtrit(folds - 1, 0.975) * error)
+        size = float(gaps.mean())
+        reach = float(stdtrit(folds - 1, 0.975) * error)
         return cls(size, size - reach, size + reach)
 
     @property

@@ -53,7 +53,8 @@ def kernel(function: Callable[P, int]) -> Callable[P, int]:
             with _loading:
                 if signature not in loaded:
                     loaded[signature] = link(_object_code(function, args, signature))
-        if (result := call_entry(loaded[signature][0], args)) is None:
+        result = call_entry(loaded[signature][0], args)
+        if result is None:
             raise RuntimeError(f"The kernel {function.__name__} failed.")
         return result
 
@@ -97,7 +98,9 @@ def processor() -> tuple[str, str]:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     name = os.environ.get("NUMBA_CPU_NAME") or llvm.get_host_cpu_name()
-    features = "" if name == "generic" else llvm.get_host_cpu_features().flatten()
+    features = ""
+    if name != "generic":
+        features = llvm.get_host_cpu_features().flatten()
     return name, os.environ.get("NUMBA_CPU_FEATURES", features)
 
 
@@ -119,12 +122,14 @@ def _build_key() -> str:
 
     sources = (file.read_bytes() for file in sorted(_PACKAGE.rglob("*.py")))
     compiled = b"".join(text for text in sources if b"isodask_stages.native" in text)
-    target, compilers = (llvm.get_process_triple(), *processor()), map(version, _COMPILERS)
+    target = (llvm.get_process_triple(), *processor())
+    compilers = map(version, _COMPILERS)
     return " ".join([hashlib.sha256(compiled).hexdigest(), *target, *compilers])
 
 
 def _cache_folders() -> list[Path]:
-    if chosen := os.environ.get("NUMBA_CACHE_DIR"):
+    chosen = os.environ.get("NUMBA_CACHE_DIR")
+    if chosen:
         return [Path(chosen, "isodask")]
     user = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     return [_PACKAGE / "__pycache__", Path(user, "isodask")]

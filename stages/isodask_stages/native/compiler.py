@@ -27,7 +27,8 @@ def compile_kernel(function: Callable[..., int], args: tuple[Any, ...]) -> bytes
     """NUMBA_DISABLE_JIT is for debugging a program's own functions. A kernel would run for hours
     in the interpreter, so it is compiled regardless."""
     config: Any = numba.config
-    disabled, config.DISABLE_JIT = config.DISABLE_JIT, False
+    disabled = config.DISABLE_JIT
+    config.DISABLE_JIT = False
     try:
         _check_convention()
         return _compile(function, args)
@@ -109,7 +110,9 @@ def _emits(operation: Any, typing: Callable[..., Any]) -> Callable[[Any], Any]:
                 for kind, value in zip(typed.args, values, strict=True)
             ]
             emitted = emit(builder, *unpacked)
-            return context.get_dummy_value() if typed.return_type is types.none else emitted
+            if typed.return_type is not types.none:
+                return emitted
+            return context.get_dummy_value()
 
         @functools.wraps(operation)  # numba reads the signature.
         def typer(*given: Any) -> Any:
@@ -233,7 +236,10 @@ def _least(builder: Any, left: Any, right: Any) -> Any:
 
 @_emits(lanes.below, lambda left, _: signature(types.int64, left, left))
 def _below(builder: Any, left: Any, right: Any) -> Any:
-    compare = builder.icmp_unsigned if _is_whole(left) else builder.fcmp_ordered
+    if _is_whole(left):
+        compare = builder.icmp_unsigned
+    else:
+        compare = builder.fcmp_ordered
     return builder.zext(builder.bitcast(compare("<", left, right), _INT32), _INT64)
 
 

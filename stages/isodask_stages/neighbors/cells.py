@@ -72,7 +72,8 @@ def find_centres(sample: Array, count: int) -> Array:
 
 def nearest_centres(sketches: Array, centres: Array) -> tuple[Array, Array]:
     """Each sketch's nearest centre, and its squared distance from that."""
-    homes, squares = np.zeros(len(sketches), np.int32), np.full(len(sketches), np.inf)
+    homes = np.zeros(len(sketches), np.int32)
+    squares = np.full(len(sketches), np.inf)
     padded = np.resize(centres, (len(centres) + -len(centres) % LANES, centres.shape[1]))
     columns = padded.reshape(-1, LANES, centres.shape[1]).mT.reshape(-1, LANES)
     _nearest_centres(sketches, np.ascontiguousarray(columns), homes, squares, np.empty((1, LANES)))
@@ -126,7 +127,8 @@ def float32_margin(width: int) -> float:
 
 def pack_shard(cells: Cells, shard: int, rows: Array, sketches: Array, power: int) -> Shard:
     """`rows` and `sketches` are those of `cells.vertices_of(shard)`."""
-    own, height = cells.of_shard(shard), sketches.shape[1] + 1
+    own = cells.of_shard(shard)
+    height = sketches.shape[1] + 1
     sizes = np.diff(cells.starts[own.start : own.stop + 1])
     pack_starts = np.r_[0, np.cumsum(-(-sizes // LANES))] * height
     packs = np.zeros((pack_starts[-1], LANES), np.float32)

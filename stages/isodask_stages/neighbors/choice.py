@@ -50,16 +50,21 @@ def choose_sketcher(sample: Array, size: int, power: int) -> Sketcher | None:
     times = _times_for_a_row(judged, trials, size, power)
     factor = 1 if power == 2 else _MANHATTAN_FACTOR
     all_pairs = size / 2 * (_TILE_PAIR[0] + _TILE_PAIR[1] * features * factor)
-    return trials[int(np.argmin(times))] if min(times) < all_pairs else None
+    if min(times) < all_pairs:
+        return trials[int(np.argmin(times))]
+    return None
 
 
 def _times_for_a_row(sample: Array, trials: list[Sketcher], size: int, power: int) -> list[float]:
     """Some rows of the sample stand for queries, and the others for the rows that they search."""
-    count, features = min(_PROBES, len(sample) // 2), sample.shape[1]
+    count = min(_PROBES, len(sample) // 2)
+    features = sample.shape[1]
     rank = min(-(-_NEIGHBORS * len(sample) // size), len(sample) - count)
     radii = np.sort(all_distances(sample[:count], sample[count:], power))[:, rank - 1]
+    # The trials' axes nest, so one projection gives all their sketches.
     along = (sample - trials[0].origin) @ trials[-1].axes
-    lengths, times = np.square(sample - trials[0].origin).sum(axis=1), []
+    lengths = np.square(sample - trials[0].origin).sum(axis=1)
+    times = []
     for trial in trials:
         sketches = along[:, : trial.axes.shape[1]] if trial.axes.size else sample
         if trial.axes.size:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isodask_stages.arrays import Array
+from isodask_stages.arrays import Array, spans
 from isodask_stages.distances.matrix import norms
 from isodask_stages.distances.pairs import SMALLEST
 
@@ -23,18 +23,22 @@ class Sketcher(NamedTuple):
 
     @property
     def width(self) -> int:
-        return self.axes.shape[1] + 1 if self.axes.size else len(self.origin)
+        if self.axes.size:
+            return self.axes.shape[1] + 1
+        return len(self.origin)
 
     def __call__(self, rows: Array) -> Array:
         if not self.axes.size:
             return rows - self.origin
-        out, step = np.empty((len(rows), self.width)), max(32, _STRIP_VALUES // rows.shape[1])
-        for strip in (slice(top, top + step) for top in range(0, len(rows), step)):
+        out = np.empty((len(rows), self.width))
+        step = max(32, _STRIP_VALUES // rows.shape[1])
+        for strip in spans(len(rows), step):
             moved = rows[strip] - self.origin
             out[strip, :-1] = along = moved @ self.axes
             whole = norms(moved, 2)
             rest = whole - norms(along, 2)
-            if (cancelled := rest < _CANCELLED * whole).any():
+            cancelled = rest < _CANCELLED * whole
+            if cancelled.any():
                 rest[cancelled] = norms(moved[cancelled] - along[cancelled] @ self.axes.T, 2)
             out[strip, -1] = np.sqrt(rest)
         return out

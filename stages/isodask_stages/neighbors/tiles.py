@@ -106,12 +106,16 @@ def offer_tile(left: Side, right: Side, distances: Array) -> None:
 def search_tile(left: Side, right: Side, power: int) -> None:
     """Update both sides' lists with each other's rows. The two may be the same side."""
     mirrored = left is right
-    if is_sparse(left.rows) and (exact := exact_sparse(left.rows, right.rows, power)) is not None:
-        offer_tile(left, right, exact)
-        return
+    if is_sparse(left.rows):
+        exact = exact_sparse(left.rows, right.rows, power)
+        if exact is not None:
+            offer_tile(left, right, exact)
+            return
     bounds = tile_bounds(left.rows, right.rows, power)
     left_cutoffs = _cutoffs(left, bounds.scale)
-    right_cutoffs = left_cutoffs if mirrored else _cutoffs(right, bounds.scale)
+    right_cutoffs = left_cutoffs
+    if not mirrored:
+        right_cutoffs = _cutoffs(right, bounds.scale)
     pairs = np.empty((2, bounds.lower.size), np.int32)
     lows = np.empty(bounds.lower.size, np.float32)
     i, j = pairs[:, : _scan(bounds, left_cutoffs, right_cutoffs, int(mirrored), pairs, lows)]

@@ -46,11 +46,13 @@ def contract(graph: Graph, thorough: bool) -> tuple[Graph, Array]:
 
     Only a `thorough` contraction goes on to the costly vertices of high degree.
     """
-    size, degrees = graph.size, graph.degrees()
+    size = graph.size
+    degrees = graph.degrees()
     capacity = degrees + 4
     starts = np.cumsum(capacity) - capacity
     pool_size = 8 * int(capacity.sum()) + 4 * _MAX_DEGREE * _HUB
-    heads, weights = np.empty(pool_size, np.int32), np.empty(pool_size, graph.weights.dtype)
+    heads = np.empty(pool_size, np.int32)
+    weights = np.empty(pool_size, graph.weights.dtype)
     pool = _EdgePool(starts, degrees, capacity, heads, weights, np.array([capacity.sum()]))
     used = _positions(pool)
     heads[used], weights[used] = graph.heads, graph.weights

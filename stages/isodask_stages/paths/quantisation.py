@@ -30,7 +30,8 @@ _CLOSE_AXES, _BOTTLENECK = 0.05, 0.1
 def choose_step(layout: Layout, longest: float, variances: Array) -> float:
     """0 if none is fine enough. No path is longer than `longest`. `variances` are those of the
     wanted axes, and then of the next."""
-    step, size = longest / _LONGEST, len(layout.vertices)
+    step = longest / _LONGEST
+    size = len(layout.vertices)
     spread = np.sqrt(variances[-2])
     if layout.core < size or size < THRESHOLDS.quantised_vertices or spread < _SHORTEST_AXIS * step:
         return 0.0

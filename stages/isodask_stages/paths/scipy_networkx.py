@@ -18,7 +18,8 @@ def to_scipy(graph: Graph) -> Any:
 def to_networkx(graph: Graph, names: Array | None = None) -> Any:
     import networkx
 
-    names = np.arange(graph.size) if names is None else names
+    if names is None:
+        names = np.arange(graph.size)
     tails, heads, weights = graph.edges().where(graph.edges().tails < graph.heads)
     result = networkx.Graph()
     result.add_nodes_from(np.sort(names).tolist())
@@ -51,7 +52,8 @@ def distances_from(graph: Graph, sources: Array, method: str) -> Array:
         return csgraph.floyd_warshall(to_scipy(lifted))[sources]
     import networkx
 
-    linked, out = to_networkx(graph), np.full((len(sources), graph.size), np.inf)
+    linked = to_networkx(graph)
+    out = np.full((len(sources), graph.size), np.inf)
     for row, source in zip(out, sources.tolist(), strict=True):
         lengths = networkx.single_source_dijkstra_path_length(linked, source)
         row[list(lengths)] = list(lengths.values())

@@ -66,8 +66,10 @@ def effort_for(sources: int, size: int) -> int:
 
     Without contraction, a sweep of a large graph takes more rounds.
     """
-    light = sources >= (_LIGHT_FROM if size >= _LARGE else 4 * _LIGHT_FROM)
-    return 2 if sources >= THRESHOLDS.thorough_sources else int(light)
+    if sources >= THRESHOLDS.thorough_sources:
+        return 2
+    light_from = _LIGHT_FROM if size >= _LARGE else 4 * _LIGHT_FROM
+    return int(sources >= light_from)
 
 
 def arrange(graph: Graph, effort: int, dtype: str) -> Layout:
@@ -81,7 +83,10 @@ def arrange(graph: Graph, effort: int, dtype: str) -> Layout:
         return Layout(*graph, vertices, in_order, graph.size, unit)
     thorough = effort > 1
     shallow = graph.size < _MIN_DEPTH * np.bincount(hops).max()
-    graph, removed = (graph, np.zeros(graph.size, bool)) if shallow else contract(graph, thorough)
+    if shallow:
+        graph, removed = (graph, np.zeros(graph.size, bool))
+    else:
+        graph, removed = contract(graph, thorough)
     layout = _lay_out(graph, removed, in_order, unit)
     if layout.core > 8 * LANES and (thorough or not removed.any()):
         # Sources that are close settle in the same few passes. Group them by bisection.
@@ -93,7 +98,8 @@ def arrange(graph: Graph, effort: int, dtype: str) -> Layout:
 
 def _lay_out(graph: Graph, removed: Array, preferred: Array, unit: float) -> Layout:
     core = preferred[~removed[preferred]]
-    order, placed = np.resize(core, graph.size), ~removed
+    order = np.resize(core, graph.size)
+    placed = ~removed
     _postorder(graph, preferred, placed, order, len(core), np.empty(graph.size, np.int32))
     starts, heads, weights = subgraph(graph._replace(weights=graph.weights.astype(float)), order)
     reach = np.arange(graph.size, dtype=np.int32)
@@ -134,11 +140,13 @@ class Sweeper:
     overwrites the distances that the last returned."""
 
     def __init__(self, layout: Layout) -> None:
-        self.layout, size = layout, len(layout.vertices)
+        self.layout = layout
+        size = len(layout.vertices)
         self.distances = empty_lanes(size, layout.weights.dtype)
         self.changed = np.zeros(size, np.uint8)
         #: The order in which to sweep the core. It changes the time, and never the result.
-        self.order, self.outwards = np.arange(layout.core, dtype=np.uint32), False
+        self.order = np.arange(layout.core, dtype=np.uint32)
+        self.outwards = False
 
     def expect_nearby_sources(self) -> None:
         """From now on, sweep outwards from the last sources. From others near them, most places
@@ -173,7 +181,9 @@ class Sweeper:
         """places × 32 for each batch of the sources, which are in rising order. With `later_only`,
         the places start at the batch's first source."""
         for first in range(0, len(sources), LANES):
-            needed = int(sources[first]) if later_only else 0
+            needed = 0
+            if later_only:
+                needed = int(sources[first])
             if first and sources[first] - sources[first - LANES] == LANES:
                 self.expect_nearby_sources()
             yield self.from_places(sources[first : first + LANES], needed)[needed:]

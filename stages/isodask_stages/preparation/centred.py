@@ -25,7 +25,8 @@ class Centred:
             self.offset = mean * scale
             self.offset[full] = 0
         else:
-            self.rows, self.offset = rows - mean, np.zeros_like(mean)
+            self.rows = rows - mean
+            self.offset = np.zeros_like(mean)
             if np.any(scale != 1):
                 self.rows *= scale
 
@@ -39,7 +40,8 @@ class Centred:
         """The product with the scatter matrix, which is not formed."""
         if not is_sparse(self.rows):
             return self.transposed_times(self.times(vectors))
-        starts, columns = self.rows.indptr.astype(np.int64), self.rows.indices.astype(np.int32)
+        starts = self.rows.indptr.astype(np.int64)
+        columns = self.rows.indices.astype(np.int32)
         entries = _Entries(starts, columns, self.rows.data)
         out = np.empty_like(vectors)
         for first in range(0, vectors.shape[1], HALF):

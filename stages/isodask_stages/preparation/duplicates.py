@@ -30,9 +30,13 @@ def fingerprint(rows: Rows) -> Fingerprints:
     count, features = rows.shape
     out = Fingerprints(np.empty(count), np.empty((count, 2), np.uint64))
     if is_sparse(rows):
-        values, starts, columns = rows.data, rows.indptr.astype(np.int64), rows.indices
+        values = rows.data
+        starts = rows.indptr.astype(np.int64)
+        columns = rows.indices
     else:
-        values, starts, columns = rows.ravel(), np.arange(count + 1) * features, np.empty(0)
+        values = rows.ravel()
+        starts = np.arange(count + 1) * features
+        columns = np.empty(0)
     _fingerprint(values, values.view(np.uint64), starts, columns.astype(np.uint64), out)
     return out
 

@@ -14,7 +14,9 @@ def row_sizes(rows: Rows, how: str) -> Array:
 
 def usual_total(sizes: Array) -> float:
     """The median, among the rows that are not empty."""
-    return float(np.median(sizes[sizes > 0])) if sizes.any() else 1.0
+    if not sizes.any():
+        return 1.0
+    return float(np.median(sizes[sizes > 0]))
 
 
 def normalized(rows: Rows, sizes: Array, how: str, total: float) -> Rows:

@@ -60,16 +60,26 @@ def moments(rows: Rows, counts: Array) -> Moments:
     return Moments(np.array([total], float), mean.clip(low, high), spread, low, high, filled)
 
 
+def pooled_mean(
+    weight: Any, mean: Array, other_weight: Any, other_mean: Array
+) -> tuple[Array, Array, Any]:
+    """Chan, Golub and LeVeque's update for two groups of rows: the mean of both, the step between
+    their means, and the factor by which that step's square adds to their scatter."""
+    total = weight + other_weight
+    step = other_mean - mean
+    return mean + step * (other_weight / total), step, weight * other_weight / total
+
+
 def pool(parts: Iterable[Moments]) -> Moments:
-    """The moments of all the parts' rows together (Chan, Golub and LeVeque's update)."""
+    """The moments of all the parts' rows together."""
     remaining = iter(parts)
     both = next(remaining)
     for part in remaining:
-        total, step = both.total + part.total, part.mean - both.mean
+        mean, step, pull = pooled_mean(both.total, both.mean, part.total, part.mean)
         both = Moments(
-            total,
-            both.mean + step * (part.total / total),
-            both.spread + part.spread + step**2 * (both.total * part.total / total),
+            both.total + part.total,
+            mean,
+            both.spread + part.spread + step**2 * pull,
             np.minimum(both.low, part.low),
             np.maximum(both.high, part.high),
             both.filled + part.filled,
@@ -84,7 +94,8 @@ def shift_and_scale(columns: Moments, how: str, metric: Metric = EUCLIDEAN) -> t
     unless the metric would see that.
     """
     if how == "minmax":
-        centre, width = (columns.high + columns.low) / 2, (columns.high - columns.low) / 2
+        centre = (columns.high + columns.low) / 2
+        width = (columns.high - columns.low) / 2
     else:
         # Sums depend on the order of the rows in their last bits, which would then break ties.
         # Rounding to 32 bits removes that.
@@ -102,7 +113,8 @@ def shift_and_scale(columns: Moments, how: str, metric: Metric = EUCLIDEAN) -> t
 def medians(columns: Rows) -> Array:
     """Each column's median over its finite values; 0 if it has none."""
     if is_sparse(columns):
-        by_column, found = columns.tocsc(), np.zeros(columns.shape[1])
+        by_column = columns.tocsc()
+        found = np.zeros(columns.shape[1])
         # Where most entries are absent, the median is 0.
         for column in np.flatnonzero(2 * np.diff(by_column.indptr) >= columns.shape[0]):
             found[column] = medians(by_column[:, [column]].toarray())[0]

@@ -50,7 +50,9 @@ def from_params(metric: Metric, features: int) -> Weighting:
 
 def from_spread(spread: Array) -> Weighting:
     """From the columns' variances, or their covariance matrix. A constant column is left out."""
-    variances = spread if spread.ndim == 1 else spread.diagonal()
+    variances = spread
+    if spread.ndim != 1:
+        variances = spread.diagonal()
     varying = variances > 0
     stretch = 1 / np.sqrt(np.where(varying, variances, np.inf))
     if spread.ndim == 1:

@@ -19,7 +19,8 @@ def is_idx(data: bytes) -> bool:
 
 def load_idx(file: File) -> NDArray[Any]:
     data = file.data
-    dtype, start = np.dtype(_TYPES[data[2]]), 4 + 4 * data[3]
+    dtype = np.dtype(_TYPES[data[2]])
+    start = 4 + 4 * data[3]
     shape = struct.unpack(f">{data[3]}I", data[4:start])
     claimed = math.prod(shape) * dtype.itemsize
     if claimed != len(data) - start:

@@ -55,7 +55,9 @@ def _is_deep(tile: Any) -> bool:
 def _pixels(path: Path, mode: str) -> NDArray[Any]:
     with readable(path), Image.open(path) as image:
         upright = ImageOps.exif_transpose(image)
-        return np.asarray((upright.convert("RGBA") if image.mode == "P" else upright).convert(mode))
+        if image.mode == "P":
+            upright = upright.convert("RGBA")
+        return np.asarray(upright.convert(mode))
 
 
 def _unlike(path: Path, own: str, first: Path, its: str) -> InputError:
@@ -74,29 +76,27 @@ def _stack(folder: Path, paths: list[Path]) -> NDArray[Any]:
     check_bytes(str(folder), len(paths) * first.nbytes)
     rows = np.empty((len(paths), *first.shape), first.dtype)
     for row, path in enumerate(paths):
-        if (pixels := _pixels(path, shared)).shape != first.shape:
-            own, its = ("{1} × {0} pixels".format(*each.shape) for each in (pixels, first))
-            raise _unlike(path, own, paths[0], its)
+        pixels = _pixels(path, shared)
+        if pixels.shape != first.shape:
+            size = "{1} × {0} pixels"
+            raise _unlike(path, size.format(*pixels.shape), paths[0], size.format(*first.shape))
         rows[row] = pixels
     return rows
 
 
-def _find_images(folder: Path) -> tuple[list[Path], list[Path]]:
-    """The images, and all files, relative to the folder."""
-    # The second pattern follows class folders that are links, which ** does not.
-    found = {*folder.glob("*"), *folder.glob("*/**/*")}
-    files = sorted(path.relative_to(folder) for path in found if path.is_file())
-    files = [path for path in files if not any(part.startswith(".") for part in path.parts)]
-    images = [path for path in files if path.suffix.lower() in _SUFFIXES.split()]
+def _images(folder: File) -> list[Path]:
+    images = [path for path in folder.contents if path.suffix.lower() in _SUFFIXES.split()]
     if not images:
-        raise InputError(f"{folder} is a folder with no images ({_SUFFIXES}). Give a data file.")
-    return images, files
+        raise InputError(
+            f"{folder.path} is a folder with no images ({_SUFFIXES}). Give a data file."
+        )
+    return images
 
 
-def memory_for_images(folder: Path) -> float:
+def memory_for_images(folder: File) -> float:
     """An estimate from the first image."""
-    images = _find_images(folder)[0]
-    first = folder / images[0]
+    images = _images(folder)
+    first = folder.path / images[0]
     return float(len(images) * _pixels(first, _mode(first)).nbytes)
 
 
@@ -109,17 +109,15 @@ def read_images(file: File, reading: Reading) -> Source:
     folder = file.path
     if reading.transpose:
         raise InputError(f"Each image of a folder is a sample. Leave out {opt.transpose}.")
-    images, files = _find_images(folder)
+    images = _images(file)
     names = np.array([_as_text(path.as_posix()) for path in images], object)
     classes = np.array([_as_text("/".join(path.parts[:-1])) for path in images], object)
-    extras, attached = {"file": lambda: Column(names)}, {"file": "the image's file"}
+    source = array_source(folder, _stack(folder, [folder / path for path in images]))
+    source = source.with_column("file", Column(names), "the image's file")
     if any(classes):
-        extras["class"], attached["class"] = lambda: Column(classes), "the image's folder"
-    others = sorted(map(str, set(files) - set(images)))
-    return replace(
-        array_source(folder, _stack(folder, [folder / path for path in images])),
-        extras=extras,
-        attached=attached,
-        label="class" if any(classes) else None,
-        notes=(f"Left out what is not an image: {listing(others, 3)}.",) if others else (),
-    )
+        source = source.with_column("class", Column(classes), "the image's folder")
+        source = replace(source, label="class")
+    others = sorted(map(str, set(file.contents) - set(images)))
+    if others:
+        source = source.noting(f"Left out what is not an image: {listing(others, 3)}.")
+    return source

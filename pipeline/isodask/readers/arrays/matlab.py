@@ -41,10 +41,8 @@ def read_mat(file: File, reading: Reading) -> Source:
     with warnings.catch_warnings():  # Every object has the same name, None.
         warnings.simplefilter("ignore", matlab.MatReadWarning)
         variables = loadmat(file.handle(), spmatrix=False)
-    arrays = {
-        name: array
-        for variable, value in variables.items()
-        if not variable.startswith("__")
-        for name, array in _arrays(variable, value)
-    }
+    arrays: dict[str, Any] = {}
+    for variable, value in variables.items():
+        if not variable.startswith("__"):
+            arrays.update(_arrays(variable, value))
     return container_source(file.path, arrays, reading)

@@ -30,12 +30,12 @@ class _OnDisk:
 
     def __getitem__(self, key: Any) -> NDArray[Any]:
         last_axis = isinstance(key, tuple)
+        span = key[1] if last_axis else key
         stored = self.shape[::-1] if self.fortran else self.shape
         if last_axis == self.fortran:
-            lo, hi, _ = (key[1] if last_axis else key).indices(stored[0])
+            lo, hi, _ = span.indices(stored[0])
             block = np.array(self._map(lo, hi, math.prod(stored[1:]))).reshape(-1, *stored[1:])
         else:
-            span = key[1] if last_axis else key
             block = self._strided(span, math.prod(stored[:-1]), stored[-1])
             block = block.reshape(*stored[:-1], -1)
         return block.T if self.fortran else block
@@ -56,9 +56,13 @@ class _OnDisk:
 def _header(name: str, stream: IO[bytes], size: int) -> tuple[tuple[int, ...], bool, Any]:
     """Shape, Fortran order and type, checked against the `size` bytes that there are."""
     first = npy_format.read_magic(stream) == (1, 0)
-    read = npy_format.read_array_header_1_0 if first else npy_format.read_array_header_2_0
+    if first:
+        read = npy_format.read_array_header_1_0
+    else:
+        read = npy_format.read_array_header_2_0
     shape, fortran, dtype = read(stream)
-    claimed, held = math.prod(shape) * dtype.itemsize, size - stream.tell()
+    claimed = math.prod(shape) * dtype.itemsize
+    held = size - stream.tell()
     if not dtype.hasobject and not 0 <= claimed <= held:
         raise InputError(
             f"{name} claims the shape {shape}, or {claimed:,} bytes, but holds {held:,}. "
@@ -89,11 +93,14 @@ class _Pickled:
 def _load(name: str, stream: IO[bytes], size: int) -> Any:
     shape, _, dtype = _header(name, stream, size)
     stream.seek(0)
-    return _Pickled(name, shape, dtype) if dtype.hasobject else npy_format.read_array(stream)
+    if dtype.hasobject:
+        return _Pickled(name, shape, dtype)
+    return npy_format.read_array(stream)
 
 
 def open_npy(file: File) -> Any:
-    name, handle = str(file.path), file.handle()
+    name = str(file.path)
+    handle = file.handle()
     if not isinstance(handle, Path):
         return _load(name, handle, len(file.data))
     with handle.open("rb") as stream:
@@ -116,9 +123,9 @@ def read_npz(file: File, reading: Reading) -> Source:
             from scipy.sparse import load_npz
 
             return array_source(file.path, load_npz(file.handle()), reading.transpose)
-        arrays = {
-            name: _load(name, archive.open(member), member.file_size)
-            for member in archive.infolist()
-            if (name := member.filename.removesuffix(".npy")) != member.filename
-        }
+        arrays = {}
+        for member in archive.infolist():
+            if member.filename.endswith(".npy"):
+                name = member.filename.removesuffix(".npy")
+                arrays[name] = _load(name, archive.open(member), member.file_size)
     return container_source(file.path, arrays, reading)

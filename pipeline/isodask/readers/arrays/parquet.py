@@ -1,9 +1,10 @@
 """A Parquet file or a folder of parts, streamed."""
 
+import itertools
 import re
 import threading
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -53,50 +54,73 @@ def _numbers(array: Any) -> NDArray[Any]:
 
 def _stored(array: Any) -> Any:
     """Without an extension's type, such as that of a tensor."""
-    array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+    if isinstance(array, pa.ChunkedArray):
+        array = array.combine_chunks()
     return getattr(array, "storage", array)
+
+
+def _as_text(array: Any, show: Callable[[Any], str]) -> Column:
+    text = np.full(len(array), "", object)
+    for row, cell in enumerate(array.to_pylist()):
+        if cell is not None:
+            text[row] = show(cell)
+    return Column(text)
 
 
 def _carried(array: Any) -> Column:
     if getattr(array.type, "extension_name", "") == "arrow.uuid":
-        cells = _stored(array).to_pylist()
-        return Column(np.array([str(uuid.UUID(bytes=v)) if v else "" for v in cells], object))
+        return _as_text(_stored(array), lambda cell: str(uuid.UUID(bytes=cell)))
     if hasattr(array.type, "storage_type") or pa.types.is_dictionary(array.type):
         array = _stored(array)
-        array = array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
+        if pa.types.is_dictionary(array.type):
+            array = array.dictionary_decode()
     if pa.types.is_floating(array.type) or (
         pa.types.is_integer(array.type) and not array.null_count
     ):
         return Column.of(_numbers(array))
     if pa.types.is_nested(array.type) or "binary" in str(array.type):
-        return Column(np.array(["" if v is None else str(v) for v in array.to_pylist()], object))
+        return _as_text(array, str)
     text = array.cast(pa.large_string()).fill_null("").to_numpy(zero_copy_only=False)
     return Column(text, _numbers(array) if _is_number(array.type) else None)
+
+
+def _is_hidden(name: str) -> bool:
+    return name[0] in "._" and "=" not in name
+
+
+def _with_padded_numbers(name: Path) -> str:
+    """So that part 10 sorts after part 9."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), str(name))
+
+
+def _part_names(folder: Path) -> list[Path]:
+    names = []
+    for part in folder.rglob("*"):
+        name = part.relative_to(folder)
+        if part.is_file() and not any(map(_is_hidden, name.parts)):
+            names.append(name)
+    return sorted(names, key=_with_padded_numbers)
+
+
+def _partition_keys(name: Path) -> dict[str, str]:
+    """The values that the names of a part's folders give, as in year=2024."""
+    return dict(unquote(folder).split("=", 1) for folder in name.parts[:-1] if "=" in folder)
 
 
 class _Parts:
     """The row groups of one or more files with the same columns."""
 
     def __init__(self, path: Path) -> None:
-        found = (part.relative_to(path) for part in path.rglob("*") if part.is_file())
-        names = [
-            name for name in found if not any(p[0] in "._" and "=" not in p for p in name.parts)
-        ]
-        names.sort(key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(20), str(name)))
+        names = _part_names(path)
         parts = [path / name for name in names]
         self.path = path
         self.paths = [part.absolute() for part in parts or [path]]
         files = [pq.read_metadata(part) for part in self.paths]
         self.schema = pq.read_schema(self.paths[0])
-        self.groups = [
-            [file.row_group(group) for group in range(file.num_row_groups)] for file in files
-        ]
+        self.groups = [list(map(file.row_group, range(file.num_row_groups))) for file in files]
         self.sizes = [file.num_rows for file in files]
         self.rows = sum(self.sizes)
-        #: For each part: the values that the names of its folders give, as in year=2024.
-        self.keys = [
-            dict(unquote(p).split("=", 1) for p in n.parts[:-1] if "=" in p) for n in names
-        ]
+        self.keys = list(map(_partition_keys, names))
         for part, file in zip(self.paths, files, strict=True):
             if not file.schema.equals(files[0].schema):
                 raise InputError(f"{part} has other columns than {self.paths[0]}. Move it away.")
@@ -104,13 +128,15 @@ class _Parts:
     def partition(self, key: str) -> Column:
         words = [keys.get(key, "").replace("__HIVE_DEFAULT_PARTITION__", "") for keys in self.keys]
         parsed = parse(pa.array(words, pa.large_string()), ".")
-        numbers = np.repeat(parsed.numbers, self.sizes) if parsed.word is None else None
+        numbers = None
+        if parsed.word is None:
+            numbers = np.repeat(parsed.numbers, self.sizes)
         return Column(np.repeat(np.array(words, object), self.sizes), numbers)
 
     def nulls(self) -> dict[str, float]:
         """Each column's count of nulls, or NaN where the statistics do not tell."""
         counts: dict[str, float] = {}
-        for group in (group for groups in self.groups for group in groups):
+        for group in itertools.chain(*self.groups):
             for chunk in map(group.column, range(group.num_columns)):
                 known = chunk.is_stats_set and chunk.statistics.has_null_count
                 count = chunk.statistics.null_count if known else np.nan
@@ -189,21 +215,21 @@ def _vector_source(parts: _Parts, name: str) -> Source:
     def column(position: int) -> Column:
         return parts.columns([position])[0]
 
-    return replace(
-        matrix_source(parts.matrix([name], len(first), dtype)),
-        image_shape=image_shape(getattr(parts.schema.field(name).type, "shape", ())),
-        extras={other: partial(column, at) for other, at in others.items()},
-        attached={
-            other: f"beside {name}"
-            for other in others
-            if not _is_vector(parts.schema.field(other).type)
-        },
-        notes=(f"Read the lists in the column {name} as the features.",),
-    )
+    extras = {}
+    attached = {}
+    for other, position in others.items():
+        extras[other] = partial(column, position)
+        if not _is_vector(parts.schema.field(other).type):
+            attached[other] = f"beside {name}"
+    source = matrix_source(parts.matrix([name], len(first), dtype))
+    shape = image_shape(getattr(parts.schema.field(name).type, "shape", ()))
+    source = replace(source, image_shape=shape, extras=extras, attached=attached)
+    return source.noting(f"Read the lists in the column {name} as the features.")
 
 
 def _table_source(parts: _Parts) -> Source:
-    schema, nulls = parts.schema, parts.nulls()
+    schema = parts.schema
+    nulls = parts.nulls()
     fields = list(schema)
     index = (schema.pandas_metadata or {}).get("index_columns", [])
     described = (schema.pandas_metadata or {}).get("columns", [])
@@ -225,7 +251,9 @@ def _table_source(parts: _Parts) -> Source:
     def dtype(field: Any) -> Any:
         whole = pa.types.is_integer(field.type) and nulls.get(field.name) == 0
         exact = whole or pa.types.is_floating(field.type)
-        return field.type.to_pandas_dtype() if exact else np.float64
+        if exact:
+            return field.type.to_pandas_dtype()
+        return np.float64
 
     def matrix(positions: Sequence[int]) -> Streamed:
         common = np.result_type(*{dtype(fields[at]) for at in positions})
@@ -258,9 +286,7 @@ def read_parquet(file: File, reading: Reading) -> Source:
         source = _table_source(parts)
     if reading.transpose:
         return _transposed(file.path, source, reading)
-    keys = [
-        key for key in dict.fromkeys(k for keys in parts.keys for k in keys) if key not in names
-    ]
+    keys = [key for key in dict.fromkeys(itertools.chain(*parts.keys)) if key not in names]
     return replace(
         source,
         extras={**source.extras, **{key: partial(parts.partition, key) for key in keys}},
@@ -269,7 +295,9 @@ def read_parquet(file: File, reading: Reading) -> Source:
 
 
 def _vector_name(key: str | None, vectors: list[str]) -> str:
-    name = match(key, vectors) if key else vectors[0] if len(vectors) == 1 else None
+    if not key and len(vectors) == 1:
+        return vectors[0]
+    name = match(key, vectors) if key else None
     if name is None:
         raise InputError(
             f"{opt.key} chooses a column that holds lists of numbers, and the file has "
@@ -281,8 +309,13 @@ def _vector_name(key: str | None, vectors: list[str]) -> str:
 def _transposed(path: Path, source: Source, reading: Reading) -> Source:
     """Each numeric column is a sample, so a range of rows is a range of the file's columns."""
     kept = [at for at in range(source.width) if at not in source.reasons]
-    first = source.matrix(kept[:12])[:].T.astype(float) if kept else np.empty((0, 0))
-    axes = 0 if reading.header == "no" else count_axes(first)
+    if kept:
+        first = source.matrix(kept[:12])[:].T.astype(float)
+    else:
+        first = np.empty((0, 0))
+    axes = 0
+    if reading.header != "no":
+        axes = count_axes(first)
     kept = kept[axes:]
     shape = (len(kept), source.rows)
     check_shape(shape)
@@ -291,9 +324,7 @@ def _transposed(path: Path, source: Source, reading: Reading) -> Source:
         return source.matrix(kept[lo:hi])[:].T
 
     names = np.array([source.name(at) for at in kept], object)
-    return replace(
-        matrix_source(Streamed(path, shape, source.matrix(kept).dtype, read)),
-        extras={"name": lambda: Column(names)},
-        attached={"name": INDEX},
-        notes=(axis_note(axes, True),) if axes else (),
-    )
+    turned = matrix_source(Streamed(path, shape, source.matrix(kept).dtype, read))
+    if axes:
+        turned = turned.noting(axis_note(axes, True))
+    return turned.with_column("name", Column(names), INDEX)

@@ -4,6 +4,7 @@ import base64
 import math
 import struct
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -45,16 +46,17 @@ class _Decoded:
 
 def _missing_values(array: Any) -> list[float]:
     """In format 2, xarray's `_FillValue` is the array's own. In format 3, a float is in base64."""
-    given = [array.attrs.get(name) for name in ("_FillValue", "missing_value")]
-    given += [array.fill_value] if "_ARRAY_DIMENSIONS" in array.attrs else []
-    values = [
-        struct.unpack("<d", base64.b64decode(each))
-        if isinstance(each, str) and len(each) == 12
-        else each
-        for each in given
-        if each is not None
-    ]
-    return [x for each in values for x in np.ravel(each).astype(float).tolist() if x == x]
+    given = [array.attrs.get("_FillValue"), array.attrs.get("missing_value")]
+    if "_ARRAY_DIMENSIONS" in array.attrs:
+        given.append(array.fill_value)
+    missing = []
+    for each in given:
+        if isinstance(each, str) and len(each) == 12:
+            each = struct.unpack("<d", base64.b64decode(each))
+        if each is not None:
+            numbers = np.ravel(each).astype(float)
+            missing += numbers[~np.isnan(numbers)].tolist()
+    return missing
 
 
 def _checked(array: Any) -> Any:
@@ -68,7 +70,9 @@ def _checked(array: Any) -> Any:
         return array
     packing = float(array.attrs.get("scale_factor", 1)), float(array.attrs.get("add_offset", 0))
     missing = _missing_values(array)
-    return _Decoded(array, missing, *packing) if missing or packing != (1, 0) else array
+    if missing or packing != (1, 0):
+        return _Decoded(array, missing, *packing)
+    return array
 
 
 def read_zarr(file: File, reading: Reading) -> Source:
@@ -76,7 +80,7 @@ def read_zarr(file: File, reading: Reading) -> Source:
     node = zarr.open(str(file.path.absolute()), mode="r")
     if isinstance(node, zarr.Array):
         return array_source(file.path, _checked(node), reading.transpose)
-    members = sorted(node.members(max_depth=None), key=lambda member: member[0])
+    members = sorted(node.members(max_depth=None), key=itemgetter(0))
     arrays = {name: _checked(item) for name, item in members if isinstance(item, zarr.Array)}
     if node.attrs.get("encoding-type") == "anndata" or {"obs", "var", "X"} <= set(node.keys()):
         from isodask.readers.field.h5ad import read_anndata_zarr

@@ -15,7 +15,7 @@ from isodask.readers.base.files import readable
 from isodask.readers.base.limits import WINDOW_BYTES, check_shape
 from isodask.readers.base.source import Source, choose, listing
 from isodask.settings.groups import Reading
-from isodask_stages.arrays import is_sparse
+from isodask_stages.arrays import dense, is_sparse
 from isodask_stages.errors import InputError, opt
 
 
@@ -42,13 +42,16 @@ def _feature_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
             f"The array holds {dtype} values, but features are real numbers. Save a plain array "
             "of floats or integers; for complex numbers, save their parts or magnitudes."
         )
-    return np.dtype(np.uint8) if dtype.kind == "b" else dtype.newbyteorder("=")
+    if dtype.kind == "b":
+        return np.dtype(np.uint8)
+    return dtype.newbyteorder("=")
 
 
 def _sparse_rows(array: Any, transpose: bool) -> Any:
     from scipy.sparse import csr_array
 
-    array = array.T if transpose else array
+    if transpose:
+        array = array.T
     check_shape(array.shape)
     if array.format in ("csr", "csc", "bsr"):
         array.check_format(full_check=True)  # SciPy's kernels trust the indices.
@@ -63,7 +66,10 @@ def _dense_rows(path: Path, array: Any, transpose: bool) -> Matrix:
     check_shape(shape)
 
     def read(lo: int, hi: int) -> NDArray[Any]:
-        block = np.moveaxis(array[..., lo:hi], -1, 0) if transpose else array[lo:hi]
+        if transpose:
+            block = np.moveaxis(array[..., lo:hi], -1, 0)
+        else:
+            block = array[lo:hi]
         return block.reshape(hi - lo, -1)
 
     matrix = Streamed(path, shape, dtype, read)
@@ -76,7 +82,9 @@ def _take(matrix: Any, positions: Sequence[int]) -> Any:
         return matrix
     index = np.asarray(positions, np.intp)
     if not isinstance(matrix, Streamed):
-        return matrix[:, index] if is_sparse(matrix) else matrix.take(index, axis=1)
+        if is_sparse(matrix):
+            return matrix[:, index]
+        return matrix.take(index, axis=1)
     step = max(1, WINDOW_BYTES // (width * matrix.dtype.itemsize))
 
     def read(lo: int, hi: int) -> NDArray[Any]:
@@ -89,7 +97,7 @@ def _take(matrix: Any, positions: Sequence[int]) -> Any:
 def matrix_source(matrix: Matrix) -> Source:
     def columns(positions: Sequence[int]) -> list[Column]:
         block = _take(matrix, positions)[:]
-        return [Column.of(part) for part in (block.toarray() if is_sparse(block) else block).T]
+        return list(map(Column.of, dense(block).T))
 
     rows, width = matrix.shape
     return Source(rows, width, partial(_take, matrix), columns, is_large=True)
@@ -130,7 +138,7 @@ def vector(name: str, array: Any, rows: int) -> Column:
 def container_source(path: Path, arrays: Mapping[str, Any], reading: Reading) -> Source:
     """From named arrays: one is the matrix, and the others may be labels or colours."""
     numeric = [name for name, array in arrays.items() if array.dtype.kind in "biufc"]
-    matrices = [name for name in numeric if sum(size > 1 for size in arrays[name].shape) > 1]
+    matrices = [name for name in numeric if np.greater(arrays[name].shape, 1).sum() > 1]
     shapes = {name: array.shape for name, array in arrays.items()}
     key = choose(reading.key, shapes, matrices or numeric)
     source = array_source(path, arrays[key], reading.transpose)
@@ -139,5 +147,6 @@ def container_source(path: Path, arrays: Mapping[str, Any], reading: Reading) ->
         for name, array in arrays.items()
         if name != key
     }
-    note = f"Read the array {key}; the file also holds {listing(extras)}."
-    return replace(source, extras=extras, notes=(note,) if extras and not reading.key else ())
+    if extras and not reading.key:
+        source = source.noting(f"Read the array {key}; the file also holds {listing(extras)}.")
+    return replace(source, extras=extras)

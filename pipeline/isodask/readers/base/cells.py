@@ -66,7 +66,8 @@ def _check_points(points: Any, columns: Iterable[Any]) -> None:
     """1.234 is a fraction, unless no number proves it and its column also has the likes of 567."""
     if not len(points) or (_matches(points, ".") & ~_matches(points, ",")).any():
         return
-    for head in (pc.utf8_trim_whitespace(column[:200]) for column in columns):
+    for column in columns:
+        head = pc.utf8_trim_whitespace(column[:200])
         grouped = head.filter(pc.match_substring_regex(head, r"^-?[0-9]+\.[0-9]{3}$"))
         if len(grouped) and _mask(pc.match_substring_regex(head, "^-?[0-9]{3}$")).any():
             raise _ambiguous(grouped[0].as_py())
@@ -77,8 +78,12 @@ def decimal_mark(blocks: Iterable[Any], columns: Iterable[Any]) -> str:
 
     `blocks` has all the cells in any grouping, and `columns` has them by column.
     """
-    marked = zip(*([_with_mark(cells, mark) for mark in ",."] for cells in blocks), strict=True)
-    commas, points = (pc.utf8_trim_whitespace(pa.concat_arrays(parts)) for parts in marked)
+    with_commas, with_points = [], []
+    for block in blocks:
+        with_commas.append(_with_mark(block, ","))
+        with_points.append(_with_mark(block, "."))
+    commas = pc.utf8_trim_whitespace(pa.concat_arrays(with_commas))
+    points = pc.utf8_trim_whitespace(pa.concat_arrays(with_points))
     if not len(commas):
         _check_points(points, columns)
         return "."
@@ -113,7 +118,8 @@ def _floats(cells: Any, decimal: str) -> NDArray[np.float64]:
 def _has_units(cells: Any) -> bool:
     """Whether all are measurements with a unit. Codes such as 1A and 2B differ in their letters,
     and have neither a blank nor a fraction."""
-    if (found := pc.extract_regex(cells, _WITH_UNIT)).null_count:
+    found = pc.extract_regex(cells, _WITH_UNIT)
+    if found.null_count:
         return False
     apart = _mask(pc.match_substring_regex(cells, r"[.,\s]")).mean() > 0.5
     return bool(apart or len(found.field("unit").unique()) == 1)
@@ -124,7 +130,8 @@ def _is_text(cells: Any, words: NDArray[np.bool_], filled: NDArray[np.bool_]) ->
     if _has_units(cells.filter(filled)):
         return False
     numeric = ~words & filled | _mask(pc.match_substring_regex(cells, _DRESSED))
-    numbers, text = cells.filter(numeric), cells.filter(filled & ~numeric)
+    numbers = cells.filter(numeric)
+    text = cells.filter(filled & ~numeric)
     return len(text) > len(numbers) and len(text.unique()) >= len(numbers.unique())
 
 
@@ -138,7 +145,8 @@ def plain_numbers(cells: Any, decimal: str) -> NDArray[np.float64] | None:
 
 
 def parse(column: Any, decimal: str) -> Parsed:
-    if (numbers := plain_numbers(column, decimal)) is not None:
+    numbers = plain_numbers(column, decimal)
+    if numbers is not None:
         return Parsed(numbers)
     cells = pc.utf8_trim_whitespace(column)
     filled = ~_mask(pc.is_in(pc.ascii_lower(cells), pa.array(MISSING)))

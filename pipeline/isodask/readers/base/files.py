@@ -80,14 +80,29 @@ class File:
         if self.path.suffix.lower() == ".zip":
             with zipfile.ZipFile(self.path) as archive:
                 return Path(_only_member(archive)).suffix.lower()
-        return (Path(self.path.stem) if self.packed else self.path).suffix.lower()
+        if self.packed:
+            return Path(self.path.stem).suffix.lower()
+        return self.path.suffix.lower()
+
+    @cached_property
+    def contents(self) -> list[Path]:
+        """A folder's files that are not hidden, relative to it."""
+        # The second pattern follows class folders that are links, which ** does not.
+        files = []
+        for path in {*self.path.glob("*"), *self.path.glob("*/**/*")}:
+            within = path.relative_to(self.path)
+            if path.is_file() and not any(part.startswith(".") for part in within.parts):
+                files.append(within)
+        return sorted(files)
 
     def _unpack(self, raw: IO[bytes]) -> IO[bytes]:
         from fsspec.compression import compr
         from fsspec.utils import infer_compression
 
         is_zip = self.path.suffix.lower() == ".zip"
-        member = {"filename": _only_member(zipfile.ZipFile(raw))} if is_zip else {}
+        member = {}
+        if is_zip:
+            member = {"filename": _only_member(zipfile.ZipFile(raw))}
         return compr[infer_compression(self.path.name)](raw, mode="rb", **member)
 
     @contextmanager
@@ -118,7 +133,9 @@ class File:
 
     def handle(self) -> Path | IO[bytes]:
         """What to give a library that takes a path or an open file."""
-        return io.BytesIO(self.data) if self.packed else self.path
+        if self.packed:
+            return io.BytesIO(self.data)
+        return self.path
 
     def check_archive(self) -> int:
         """Hold a format that is a zip inside, such as .npz and .xlsx, to the limits.

@@ -33,7 +33,10 @@ def count_axes(rows: Array) -> int:
 
 def axis_note(count: int, transposed: bool) -> str:
     what = "column" if transposed else "row"
-    first = f"The first {what} is" if count == 1 else f"The first {count} {what}s are"
+    if count == 1:
+        first = f"The first {what} is"
+    else:
+        first = f"The first {count} {what}s are"
     return spell(
         f"{first} read as a header: the numbers there run like wavelengths, on another scale than "
         f"the samples. {opt.header('no')} reads them as data."
@@ -44,10 +47,8 @@ def mirror_triangle(square: Array) -> bool:
     """Fill in a matrix of distances of which exactly one triangle is empty. False if it is none."""
     if len(square) < 3 or not (np.isnan(square[0, -1]) or np.isnan(square[-1, 0])):
         return False
-    lower, below = (
-        square if np.isnan(square[0, -1]) else square.T,
-        np.tri(len(square), k=-1, dtype=bool),
-    )
+    lower = square if np.isnan(square[0, -1]) else square.T
+    below = np.tri(len(square), k=-1, dtype=bool)
     if np.nan_to_num(square.diagonal()).any() or not (
         np.isnan(lower.T[below]).all() and (lower[below] >= 0).all()
     ):

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from numpy.typing import NDArray
@@ -48,7 +48,17 @@ class Source:
     anndata: Any = None
 
     def name(self, position: int) -> str:
-        return self.names[position] if self.names else f"column{position + 1}"
+        if self.names:
+            return self.names[position]
+        return f"column{position + 1}"
+
+    def with_column(self, name: str, column: Column, reason: str) -> "Source":
+        """One that stands beside the matrix, and is always carried."""
+        extras = {**self.extras, name: lambda: column}
+        return replace(self, extras=extras, attached={**self.attached, name: reason})
+
+    def noting(self, note: str) -> "Source":
+        return replace(self, notes=(*self.notes, note))
 
 
 def unused_name(name: str, taken: Container[str]) -> str:
@@ -77,7 +87,9 @@ def match(name: str, known: Iterable[str]) -> str | None:
     found = [other for other in known if other.casefold() == name.strip().casefold()]
     if len(found) > 1 and name not in found:
         raise InputError(f"{name!r} could be any of {listing(found)}. Give its exact letter case.")
-    return name if name in found else next(iter(found), None)
+    if name in found:
+        return name
+    return next(iter(found), None)
 
 
 def listing(names: Iterable[str], most: int = 12) -> str:
@@ -94,8 +106,10 @@ def choose(key: str | None, shapes: Mapping[str, Sequence[int]], likely: Sequenc
         raise InputError("The file holds no array or sheet with data. Give one that does.")
     if key is None and len(likely) == 1:
         return likely[0]
-    if key is not None and (name := match(key, shapes)) is not None:
-        return name
+    if key is not None:
+        name = match(key, shapes)
+        if name is not None:
+            return name
     held = listing(f"{name} ({' × '.join(map(str, shape))})" for name, shape in shapes.items())
     if key is None:
         raise InputError(f"The file holds {held}. Choose one with {opt.key}.")

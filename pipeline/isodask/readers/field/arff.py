@@ -1,5 +1,6 @@
 """Weka's ARFF, read by liac-arff."""
 
+import itertools
 import re
 from dataclasses import replace
 
@@ -35,8 +36,10 @@ def _plain_line(line: str) -> str:
     return ",".join(tokens[:-3] if tokens[-3::2] == ["{", "}"] else tokens)
 
 
-def _text(value: str | float) -> str:
-    return value if isinstance(value, str) else repr(value).removesuffix(".0")
+def _text(value: str | float | None) -> str:
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0")
+    return "" if value is None else str(value)
 
 
 def read_arff(text: str, reading: Reading) -> Source:
@@ -58,14 +61,14 @@ def read_arff(text: str, reading: Reading) -> Source:
     names, kinds = zip(*found["attributes"], strict=True)
     start = lines.index("@data") + 1
     numbers = start + 1 + np.flatnonzero(list(map(bool, lines[start:])))
-    cells = (
-        "" if v is None else _text(v) for column in zip(*found["data"], strict=True) for v in column
-    )
+    cells = map(_text, itertools.chain.from_iterable(zip(*found["data"], strict=True)))
     source = typed_source(
         Grid.of(pa.array(cells, pa.large_string()), len(names), numbers), names, "."
     )
     # The declared types decide: nominal codes are no quantities, and words are no numbers.
     reasons = {at: why for at, why in source.reasons.items() if why != TEXT}
     reasons |= {at: TEXT for at, kind in enumerate(kinds) if kind not in ("NUMERIC", "REAL")}
-    label = source.name(len(kinds) - 1) if isinstance(kinds[-1], list) else None
+    label = None
+    if isinstance(kinds[-1], list):
+        label = source.name(len(kinds) - 1)
     return replace(source, reasons=reasons, label=label)

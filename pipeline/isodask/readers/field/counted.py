@@ -26,13 +26,18 @@ def _words(line: str) -> list[str]:
 
 def read_counted(text: str, reading: Reading) -> Source | None:
     """None if the text is in neither format."""
-    if not (start := _COUNTS.match(text)):
+    start = _COUNTS.match(text)
+    if not start:
         return None
-    count, first_line = int(start[1]), text.count("\n", 0, start.start(3)) + 1
+    count = int(start[1])
+    first_line = text.count("\n", 0, start.start(3)) + 1
     if start[2] is None:
         has_blanks = re.search(r"\S[ \t]+\S", text[:100_000])  # Or it is a single column.
-        return _distances(text[start.start(3) :].split("\n"), count) if has_blanks else None
-    width, first = int(start[2]) + 1, _words(start[3])
+        if not has_blanks:
+            return None
+        return _distances(text[start.start(3) :].split("\n"), count)
+    width = int(start[2]) + 1
+    first = _words(start[3])
     if len(first) != width or (width == 2 and is_number(first[0])):
         return None
     if reading.transpose:
@@ -64,7 +69,8 @@ def _vectors(lines: list[str], first_line: int, count: int, width: int) -> Sourc
 def _records(lines: list[str]) -> list[tuple[str, list[str]]]:
     """Each row's name and values. PHYLIP continues a long row on lines that start with a blank."""
     records: list[tuple[str, list[str]]] = []
-    for line, words in ((line, _words(line)) for line in lines if line.strip()):
+    for line in filter(str.strip, lines):
+        words = _words(line)
         if records and line[0] in " \t" and is_number(words[0]):
             records[-1][1].extend(words)
         elif "\t" in line:
@@ -79,7 +85,8 @@ def _records(lines: list[str]) -> list[tuple[str, list[str]]]:
 def _distances(lines: list[str], count: int) -> Source | None:
     """Square, or either triangle with or without its diagonal."""
     records = _records(lines)
-    lengths, rows = [len(values) for _, values in records], np.arange(len(records))
+    lengths = [len(values) for _, values in records]
+    rows = np.arange(len(records))
     spans: list[tuple[Any, Any]] = [
         (0, len(rows)),
         (0, rows),
@@ -96,17 +103,15 @@ def _distances(lines: list[str], count: int) -> Source | None:
             "Correct that line, or get the whole file."
         )
     cells = pa.array((value for _, values in records for value in values), pa.large_string())
-    if (parsed := parse(cells, ".")).word is not None:
+    parsed = parse(cells, ".")
+    if parsed.word is not None:
         raise InputError(f"{cells[parsed.word].as_py()[:60]!r} is among the distances. Correct it.")
-    first, stop = (np.reshape(end, (-1, 1)) for end in fitting[0])
+    first = np.reshape(fitting[0][0], (-1, 1))
+    stop = np.reshape(fitting[0][1], (-1, 1))
     given = np.broadcast_to((first <= rows) & (rows < stop), (count, count))
     matrix = np.zeros((count, count))
     matrix.T[given] = parsed.numbers
     matrix[given] = parsed.numbers
     names = np.array([name for name, _ in records], object)
-    return replace(
-        matrix_source(matrix),
-        names=distinct_names(names),
-        extras={"name": lambda: Column(names)},
-        attached={"name": INDEX},
-    )
+    source = replace(matrix_source(matrix), names=distinct_names(names))
+    return source.with_column("name", Column(names), INDEX)

@@ -55,12 +55,12 @@ def read_anndata_zarr(file: File, reading: Reading) -> Source:
 
 def _genes(data: Any) -> dict[str, Callable[[], Column]]:
     """Every gene's column, from X, or else from `raw`."""
-    holders = (each for each in (data.raw, data) if each is not None and each.X is not None)
-    return {
-        name: partial(_gene, each.X, position)
-        for each in holders
-        for position, name in enumerate(distinct_names(map(str, each.var_names)))
-    }
+    genes: dict[str, Callable[[], Column]] = {}
+    for table in data.raw, data:
+        if table is not None and table.X is not None:
+            for position, name in enumerate(distinct_names(map(str, table.var_names))):
+                genes[name] = partial(_gene, table.X, position)
+    return genes
 
 
 def _source(file: File, data: Any, reading: Reading) -> Source:
@@ -69,25 +69,35 @@ def _source(file: File, data: Any, reading: Reading) -> Source:
     arrays = {name: array for name, array in arrays.items() if name and array is not None}
     shapes = {name: array.shape for name, array in arrays.items()}
     key = choose(reading.key, shapes, ["X"] if "X" in arrays else list(arrays))
-    array = arrays[key] if is_sparse(arrays[key]) else np.asarray(arrays[key])
+    if is_sparse(arrays[key]):
+        array = arrays[key]
+    else:
+        array = np.asarray(arrays[key])
     source = array_source(file.path, array, reading.transpose)
     is_raw = array is raw.get("raw")
-    per_gene, genes = is_raw or key == "X" or key in data.layers, (data.raw if is_raw else data).var
+    per_gene = is_raw or key == "X" or key in data.layers
+    genes = (data.raw if is_raw else data).var
     if reading.transpose and not per_gene:
         return source
-    rows, features = (genes, data.obs) if reading.transpose else (data.obs, genes)
-    names = distinct_names(map(str, features.index)) if per_gene else None
+    if reading.transpose:
+        rows, features = (genes, data.obs)
+    else:
+        rows, features = (data.obs, genes)
+    names = None
+    if per_gene:
+        names = distinct_names(map(str, features.index))
     own = {unused_name(rows.index.name or "name", rows.columns): rows.index.to_series()}
     own |= {str(name): series for name, series in rows.items()}
-    others = {} if reading.transpose else _genes(data)
+    others = {}
+    if not reading.transpose:
+        others = _genes(data)
     for name in names or ():
         others.pop(name, None)
-    return replace(
-        source,
-        names=names,
-        extras=others | {name: partial(_column, series) for name, series in own.items()},
-        attached=dict.fromkeys(own, "var" if reading.transpose else "obs")
-        | {next(iter(own)): INDEX},
-        has_genes=True,
-        anndata=None if reading.transpose else data,
-    )
+    for name, series in own.items():
+        others[name] = partial(_column, series)
+    attached = dict.fromkeys(own, "var" if reading.transpose else "obs")
+    attached[next(iter(own))] = INDEX
+    source = replace(source, names=names, extras=others, attached=attached, has_genes=True)
+    if reading.transpose:
+        return source
+    return replace(source, anndata=data)

@@ -34,7 +34,8 @@ def _parse(text: str) -> Any:
 
 def _first_bad_line(lines: list[str]) -> int:
     """By bisection, since the parser's errors name no line."""
-    lo, hi = 0, len(lines)
+    lo = 0
+    hi = len(lines)
     while hi - lo > 1:
         middle = (lo + hi) // 2
         try:
@@ -73,16 +74,15 @@ def read_libsvm(file: File, text: str, reading: Reading, expected: Columns | Non
     if expected and (not from_zero or expected.names):
         matrix.resize(len(labels), max(matrix.shape[1], expected.width or expected.count))
     filled = [bool(line.partition("#")[0].strip()) for line in text.split("\n")]
-    return replace(
-        array_source(file.path, matrix),
-        names=tuple(map(str, range(matrix.shape[1]))) if from_zero else None,
-        extras={"label": lambda: Column.of(_whole_if_possible(labels))},
-        attached={"label": "the file's label"},
-        label="label",
-        lines=np.flatnonzero(filled) + 1,
-    )
+    source = array_source(file.path, matrix)
+    if from_zero:
+        source = replace(source, names=tuple(map(str, range(matrix.shape[1]))))
+    source = source.with_column("label", Column.of(_whole_if_possible(labels)), "the file's label")
+    return replace(source, label="label", lines=np.flatnonzero(filled) + 1)
 
 
 def _whole_if_possible(labels: Any) -> Any:
     whole = np.all(np.abs(labels) < 2**53) and np.all(labels == np.round(labels))
-    return labels.astype(np.int64) if whole else labels
+    if not whole:
+        return labels
+    return labels.astype(np.int64)

@@ -30,7 +30,8 @@ def matrices_in(folder: Path) -> list[Path]:
 def _matrix_file(file: File) -> File:
     if not file.path.is_dir():
         return file
-    if len(found := matrices_in(file.path)) > 1:
+    found = matrices_in(file.path)
+    if len(found) > 1:
         raise InputError(
             f"{file.path} holds several matrices: {listing(path.name for path in found)}. Give "
             "each sample a folder of its own."
@@ -45,7 +46,8 @@ def _claimed(file: File) -> tuple[int, int, int]:
     with file.stream() as stream:
         rows, columns, entries, layout, _, symmetry = mminfo(io.BytesIO(stream.read(2**20)))
     check_shape((rows, columns))
-    entries *= 1 + (layout == "coordinate" and symmetry != "general")
+    if layout == "coordinate" and symmetry != "general":
+        entries *= 2
     check_bytes(str(file.path), 8 * (entries + rows + columns), file.path.stat().st_size)
     return rows, columns, entries
 
@@ -68,17 +70,24 @@ class _CheckedText(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        if not self.pending and (lines := self.stream.read(2**16) + self.stream.readline()):
-            self.pending = re.sub(rb"%.*", b"", lines) if b"%" in lines else lines
+        lines = b""
+        if not self.pending:
+            lines = self.stream.read(2**16) + self.stream.readline()
+        if lines:
+            self.pending = lines
+            if b"%" in lines:
+                self.pending = re.sub(rb"%.*", b"", lines)
             if not self.pending.endswith(b"\n"):
                 self.pending += b"\n"
-            if stray := self.pending.translate(None, _IN_NUMBERS):
+            stray = self.pending.translate(None, _IN_NUMBERS)
+            if stray:
                 raise InputError(
                     f"{self.path} has {chr(stray[0])!r} among its numbers. Matrix Market takes "
                     "plain numbers with a decimal point, between blanks. Save it again."
                 )
         count = min(len(buffer), len(self.pending))
-        buffer[:count], self.pending = self.pending[:count], self.pending[count:]
+        buffer[:count] = self.pending[:count]
+        self.pending = self.pending[count:]
         return count
 
 
@@ -114,7 +123,8 @@ def _listed(matrix: Path, names: str, count: int) -> list[list[str]] | None:
 
 def read_market(file: File, reading: Reading) -> Source:
     """A 10x matrix has a gene in each row. Its folder is read with a cell in each."""
-    own, is_folder = _matrix_file(file), file.path.is_dir()
+    own = _matrix_file(file)
+    is_folder = file.path.is_dir()
     matrix = _load(own)
     genes = _listed(own.path, "features|genes", matrix.shape[0])
     cells = _listed(own.path, "barcodes", matrix.shape[1])
@@ -127,20 +137,21 @@ def read_market(file: File, reading: Reading) -> Source:
         return array_source(own.path, matrix, reading.transpose)
     notes = []
     kinds = [gene[2] if len(gene) > 2 else _EXPRESSION for gene in genes]
-    if _EXPRESSION in kinds and (others := sorted(set(kinds) - {_EXPRESSION})):
+    others = sorted(set(kinds) - {_EXPRESSION})
+    if _EXPRESSION in kinds and others:
         kept = np.flatnonzero(np.array(kinds) == _EXPRESSION)
-        matrix, genes = matrix.tocsr()[kept], [genes[at] for at in kept]
+        matrix = matrix.tocsr()[kept]
+        genes = [genes[at] for at in kept]
         notes.append(f"Left out the {len(kinds) - len(kept):,} features of {listing(others)}.")
-    rows, columns = [cell[0] for cell in cells], [gene[:2][-1] for gene in genes]
-    if not (by_cell := is_folder != reading.transpose):
+    rows = [cell[0] for cell in cells]
+    columns = [gene[:2][-1] for gene in genes]
+    by_cell = is_folder != reading.transpose
+    if not by_cell:
         rows, columns = columns, rows
-        remedy = f"leave out {opt.transpose}" if is_folder else "give its folder"
+        remedy = "give its folder"
+        if is_folder:
+            remedy = f"leave out {opt.transpose}"
         notes.append(spell(f"Each row is a gene. To embed the cells, {remedy}."))
-    return replace(
-        array_source(own.path, matrix, by_cell),
-        names=distinct_names(columns),
-        extras={"name": lambda: Column(np.array(rows, object))},
-        attached={"name": INDEX},
-        notes=tuple(notes),
-        has_genes=True,
-    )
+    source = array_source(own.path, matrix, by_cell)
+    source = replace(source, names=distinct_names(columns), notes=tuple(notes), has_genes=True)
+    return source.with_column("name", Column(np.array(rows, object)), INDEX)

@@ -21,14 +21,19 @@ _MOST_UNUSED_CELLS = 4_000_000
 
 def _find(source: Source, flag: str, name: str, extras: Sequence[str] = ()) -> Place:
     known = [*(source.names or ()), *extras]
-    if (found := match(name, dict.fromkeys(known))) is not None:
-        return found if found in extras else known.index(found)
+    found = match(name, dict.fromkeys(known))
+    if found is not None:
+        if found in extras:
+            return found
+        return known.index(found)
     if name.lower() == "last":
         return source.width - 1
     number = name.lower().removeprefix("column")
     if number.isdecimal() and 1 <= int(number) <= source.width:
         return int(number) - 1
-    names = f"one of {listing([*extras, *(source.names or ())])}; " if known else ""
+    names = ""
+    if known:
+        names = f"one of {listing([*extras, *(source.names or ())])}; "
     raise InputError(
         f"{flag} is {name!r}, but there is no such column.{suggestion(name, known)} "
         f"Give {names}a position from 1 to {source.width:,}, or 'last'."
@@ -40,7 +45,9 @@ def _positions(source: Source, flag: str, names: Sequence[str]) -> list[int]:
 
 
 def _place(source: Source, flag: str, name: str | None) -> Place | None:
-    return None if name is None else _find(source, flag, name, list(source.extras))
+    if name is None:
+        return None
+    return _find(source, flag, name, list(source.extras))
 
 
 def _label_place(source: Source, reading: Reading) -> Place | None:
@@ -69,7 +76,8 @@ def _features(
         chosen: Sequence[int] = _positions(source, opt.features, reading.features or ())
     else:
         chosen = expected_features(source, expected, named)
-    if both := [at for at in named if at in chosen]:
+    both = [at for at in named if at in chosen]
+    if both:
         raise InputError(
             f"Column {source.name(both[0])!r} cannot be both a feature and {roles[both[0]]}. "
             "Give it one role."
@@ -82,7 +90,8 @@ def _features(
 
 
 def _check(source: Source, features: Sequence[int], reasons: dict[Place, str]) -> None:
-    if faulty := [at for at in source.faults if at in features]:
+    faulty = [at for at in source.faults if at in features]
+    if faulty:
         raise InputError(source.faults[faulty[0]])
     if not features:
         found = listing(f"{_name(source, place)} ({why})" for place, why in reasons.items())
@@ -113,32 +122,45 @@ def _carry(source: Source, places: Sequence[Place]) -> dict[Place, Column]:
     carried: dict[Place, Column] = {
         place: source.extras[place]() for place in places if isinstance(place, str)
     }
-    if positions := sorted(place for place in places if isinstance(place, int)):
+    positions = sorted(place for place in places if isinstance(place, int))
+    if positions:
         carried |= zip(positions, source.columns(positions), strict=True)
     return carried
 
 
 def _describe(source: Source, features: Sequence[int]) -> Columns:
-    names = tuple(map(source.name, features)) if source.names else None
-    positions = None if features == range(source.width) else tuple(features)
+    names = None
+    if source.names:
+        names = tuple(map(source.name, features))
+    positions = None
+    if features != range(source.width):
+        positions = tuple(features)
     return Columns(len(features), names, positions, source.width)
 
 
 def _colors(source: Source, place: Place, column: Column, features: Sequence[int]) -> NDArray[Any]:
     """A measurement is a quantity, even if it has only a few whole values, as a gene's counts
     do."""
-    is_measured = place in features if isinstance(place, int) else place not in source.attached
+    if isinstance(place, int):
+        is_measured = place in features
+    else:
+        is_measured = place not in source.attached
     if source.has_genes and is_measured and column.numbers is not None:
         return column.numbers.astype(float)
     return colors(column, False)
 
 
+def _never_repeats(column: Column) -> bool:
+    return len(set(column.values.tolist())) == len(column.values)
+
+
 def _names_column(carried: Mapping[str, Column], set_aside: Mapping[str, str]) -> str | None:
     """The index if there is one, or else the first identifier or text that never repeats."""
     kinds = INDEX, IDENTIFIER, TEXT, "the image's file"
-    for name in (name for kind in kinds for name, why in set_aside.items() if why == kind):
-        if len(set(values := carried[name].values.tolist())) == len(values):
-            return name
+    for kind in kinds:
+        for name, why in set_aside.items():
+            if why == kind and _never_repeats(carried[name]):
+                return name
     return None
 
 
@@ -156,9 +178,12 @@ def _roles(
 
 
 def build_table(source: Source, reading: Reading, expected: Columns | None) -> Table:
-    grouped_by = None if (reading.groups or "").lower() in GROUPINGS else reading.groups
+    grouped_by = None
+    if (reading.groups or "").lower() not in GROUPINGS:
+        grouped_by = reading.groups
+    color = _place(source, opt.color, reading.color)
     places = {
-        "the colour": (color := _place(source, opt.color, reading.color)),
+        "the colour": color,
         "the groups": _place(source, opt.groups, grouped_by),
         "the target": _place(source, opt.target, reading.target),
         "the label": _label_place(source, reading),
@@ -167,12 +192,15 @@ def build_table(source: Source, reading: Reading, expected: Columns | None) -> T
     features, reasons = _features(source, reading, expected, roles)
     _check(source, features, reasons)
     notes = [*source.notes, *_add_unused(source, features, reasons)]
-    by_place = _carry(source, [*reasons, *([] if color is None or color in reasons else [color])])
+    to_carry = list(reasons)
+    if color is not None and color not in reasons:
+        to_carry.append(color)
+    by_place = _carry(source, to_carry)
     carried = {_name(source, at): column for at, column in by_place.items()}
     set_aside = {_name(source, at): reasons[at] for at in by_place if at in reasons}
-    color_name, groups_name, target_name, label_name = (
-        None if at is None else _name(source, at) for at in places.values()
-    )
+    names = {role: _name(source, at) for role, at in places.items() if at is not None}
+    label_name = names.get("the label")
+    target_name = names.get("the target")
     if reading.labels:
         from isodask.readers.roles.label_files import read_labels  # Arrow is slow to import.
 
@@ -183,13 +211,18 @@ def build_table(source: Source, reading: Reading, expected: Columns | None) -> T
     if label_name:
         labels = classes(carried[label_name])
         notes += class_notes(label_name, labels)
-    color_name = color_name or label_name or target_name
-    shades = colors(carried[color_name], color_name == label_name) if color_name else None
+    color_name = names.get("the colour") or label_name or target_name
+    shades = None
+    if color_name:
+        shades = colors(carried[color_name], color_name == label_name)
     if color is not None and color_name != label_name:
         shades = _colors(source, color, by_place[color], features)
     overlaid = [
         _find(source, opt.overlay, name, list(source.extras)) for name in reading.overlay or ()
     ]
+    overlays = {}
+    for at, column in _carry(source, overlaid).items():
+        overlays[_name(source, at)] = _colors(source, at, column, features)
     return Table(
         features=source.matrix(features),
         columns=_describe(source, features),
@@ -199,15 +232,12 @@ def build_table(source: Source, reading: Reading, expected: Columns | None) -> T
         label_name=label_name,
         labels=labels,
         target_name=target_name,
-        groups_name=groups_name,
+        groups_name=names.get("the groups"),
         color_name=color_name,
         colors=shades,
         lines=source.lines,
         notes=tuple(notes),
-        overlays={
-            _name(source, at): _colors(source, at, column, features)
-            for at, column in _carry(source, overlaid).items()
-        },
+        overlays=overlays,
         names_column=_names_column(carried, set_aside),
         image_shape=source.image_shape if features == range(source.width) else None,
         anndata=source.anndata,

@@ -19,7 +19,9 @@ _IDENTIFIER = re.compile(
 
 def remaining(source: Source, excluded: Container[int]) -> Sequence[int]:
     everything = range(source.width)
-    return [at for at in everything if at not in excluded] if excluded else everything
+    if not excluded:
+        return everything
+    return [at for at in everything if at not in excluded]
 
 
 def _are_consecutive(values: np.ndarray) -> bool:
@@ -94,7 +96,9 @@ def expected_features(source: Source, expected: Columns, named: set[int]) -> Seq
     for excluded in (unfit, named | set(source.reasons)):
         if source.width - len(excluded) == expected.count:
             return remaining(source, excluded)
-    layout = f", or all {expected.width:,} columns of its own file" if expected.positions else ""
+    layout = ""
+    if expected.positions:
+        layout = f", or all {expected.width:,} columns of its own file"
     raise InputError(
         f"The file has {source.width:,} columns, but the model needs {expected.count:,} features"
         f"{layout}. Give the same columns, or leave others out with {opt.drop}."

@@ -48,7 +48,9 @@ def classes(column: Column) -> NDArray[Any]:
     The array holds objects. One of NumPy's strings would give every row the longest one's size.
     """
     if column.numbers is None:
-        return np.array(["" if word == "?" else word for word in _words(column)], object)
+        words = np.array(_words(column), object)
+        words[words == "?"] = ""
+        return words
     if keeps_distinct(column):
         distinct, inverse = np.unique(column.numbers, return_inverse=True)
         return np.array([_number_text(number) for number in distinct], object)[inverse]

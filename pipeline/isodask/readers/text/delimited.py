@@ -24,6 +24,7 @@ from isodask.readers.text.grid import Grid, grid_source
 from isodask.readers.text.header import Row
 from isodask.readers.text.preamble import check_titles, fitted_header, table_start
 from isodask.settings.groups import Reading
+from isodask_stages.arrays import spans
 from isodask_stages.errors import InputError
 
 
@@ -49,7 +50,8 @@ def _read_cells(data: bytes, width: int, delimiter: str) -> tuple[Any, list[Any]
         odd[record.number] = record
         return "skip"
 
-    names, parts = list(map(str, range(width))), list[Any]()
+    names = list(map(str, range(width)))
+    parts = list[Any]()
     # Only the serial reader numbers its records.
     reading = pyarrow.csv.ReadOptions(
         use_threads=False, block_size=min(len(data) + 1, 2**26), column_names=names
@@ -62,7 +64,8 @@ def _read_cells(data: bytes, width: int, delimiter: str) -> tuple[Any, list[Any]
     )
     # Arrow takes about 10 kB for each column that it converts, so a wide table is read in parts.
     step = max(1000, len(data) // 5000)
-    for part in (names[first : first + step] for first in range(0, width, step)):
+    for span in spans(width, step):
+        part = names[span]
         types = dict.fromkeys(part, pa.large_string())
         converting = pyarrow.csv.ConvertOptions(column_types=types, include_columns=part)
         table = pyarrow.csv.read_csv(pa.py_buffer(data), reading, parsing, converting)
@@ -83,7 +86,8 @@ def _check_swallowed(text: str, breaks: Any, firsts: Any, width: int, delimiter:
     """Two stray quotes make one cell of all the rows between them."""
     lines = text.split("\n")
     for record in np.flatnonzero(breaks):
-        own = lines[(top := firsts[record] - firsts[0]) : top + breaks[record] + 1]
+        top = firsts[record] - firsts[0]
+        own = lines[top : top + breaks[record] + 1]
         if width > 1 and all(line.count(delimiter) == width - 1 for line in own if line):
             raise InputError(
                 f'A quote (") in line {firsts[record]:,} runs on to line '
@@ -97,9 +101,8 @@ def parse_cells(text: str, first_line: int, width: int, delimiter: str) -> Grid:
     """Every record of `width` cells. Others must be blank, comments, or padded with delimiters."""
     if delimiter == BLANKS:
         text = _single_blanks(text)
-    elif (
-        f'{delimiter} "' in text
-    ):  # Blanks before a quoted cell. Matching it whole spares its text.
+    elif f'{delimiter} "' in text:
+        # Blanks before a quoted cell. Matching it whole spares its text.
         text = re.sub(f'(?<![^\n{re.escape(delimiter)}]) *("(?:[^"]|"")*+")', r"\1", text)
     cells, odd = _read_cells(text.encode() + b"\n", width, delimiter)
     kept = np.ones(len(cells) // width + len(odd), bool)
@@ -133,16 +136,22 @@ def _with_header(grid: Grid, names: Row, line: int) -> Grid:
 
 def table_cells(text: str, delimiter: str | None, header: str | None) -> Grid:
     delimiter = delimiter or find_delimiter(first_lines(text))
-    text = _with_literal_quotes(text) if delimiter == BLANKS else text
+    if delimiter == BLANKS:
+        text = _with_literal_quotes(text)
     head = first_lines(text)
-    if not (records := split(head, delimiter)):
+    records = split(head, delimiter)
+    if not records:
         raise InputError("The file has no rows. Give a file with data.")
     width = usual_width([record.cells for record in records])
     start = table_start(records, width)
-    above, skipped = records[:start], records[start].index
+    above = records[:start]
+    skipped = records[start].index
     rows = [record.cells for record in records[start:] if len(record.cells) == width]
     grid = parse_cells(text.split("\n", skipped)[-1], skipped + 1, width, delimiter)
-    if above and header != "no" and (names := fitted_header(above[-1].cells, rows)):
+    names = None
+    if above and header != "no":
+        names = fitted_header(above[-1].cells, rows)
+    if names:
         grid = _with_header(grid, names, above.pop().index + 1)
     else:
         check_titles(above, rows, delimiter)
@@ -153,8 +162,10 @@ def table_cells(text: str, delimiter: str | None, header: str | None) -> Grid:
 
 def read_delimited(text: str, reading: Reading, expected: Columns | None) -> Source:
     delimiter = reading.delimiter and given_delimiter(reading.delimiter)
-    if declared := re.match(r'"?sep=(.)"?[,;\t]*(?=\n)', text, re.IGNORECASE):  # Excel's hint
-        delimiter, text = delimiter or declared[1], text[declared.end() :]
+    declared = re.match(r'"?sep=(.)"?[,;\t]*(?=\n)', text, re.IGNORECASE)
+    if declared:  # Excel's hint
+        delimiter = delimiter or declared[1]
+        text = text[declared.end() :]
     source = grid_source(table_cells(text, delimiter, reading.header), reading, expected)
     pa.default_memory_pool().release_unused()  # It would count against the budget.
     return source

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 from isodask.readers.base.cells import is_number, is_word
 from isodask_stages.errors import InputError, opt
@@ -24,7 +25,9 @@ class Record:
 
 
 def ragged(line: int, cells: int, width: int, delimiter: str) -> InputError:
-    mark = "blanks" if delimiter == BLANKS else repr(delimiter)
+    mark = "blanks"
+    if delimiter != BLANKS:
+        mark = repr(delimiter)
     return InputError(
         f"Line {line:,} has {cells:,} cells separated by {mark}, but the table has {width:,} "
         f"columns. Correct or delete the line, or give the right {opt.delimiter}."
@@ -33,7 +36,7 @@ def ragged(line: int, cells: int, width: int, delimiter: str) -> InputError:
 
 def is_comment(cells: list[str]) -> bool:
     """A row may start with # too, as in `#2,1.5`."""
-    first, *rest = (cell.strip() for cell in cells)
+    first, *rest = map(str.strip, cells)
     if not first.startswith("#") or re.match(r"#(\s|$)", first):
         return first.startswith("#")
     if not rest:
@@ -116,6 +119,10 @@ def _numbers(lines: list[str], delimiter: str) -> int:
     return sum(sum(map(is_number, row)) for row in rows if len(row) > 1)
 
 
+def _width_under(lines: list[str], delimiter: str) -> int:
+    return usual_width([record.cells for record in split(lines, delimiter)])
+
+
 def find_delimiter(lines: list[str]) -> str:
     """The one that `csv.Sniffer` finds, among those that leave the cells numbers."""
     lines = [line for line in lines if line.strip(" \t,;|") and not re.match(r"#\s|#$", line)]
@@ -124,13 +131,15 @@ def find_delimiter(lines: list[str]) -> str:
     body = lines[len(lines) // 3 :]
     if _is_blank_separated(body) and not _has_comma_header(lines):
         return BLANKS
-    numbers, sniffer = {mark: _numbers(body, mark) for mark in "\t;|,"}, csv.Sniffer()
+    numbers = {mark: _numbers(body, mark) for mark in "\t;|,"}
+    sniffer = csv.Sniffer()
     sniffer.preferred = sorted(filter(numbers.get, numbers), key=lambda mark: -numbers[mark])
-    for skipped in range(min(len(lines), _MOST_TITLE_LINES) if sniffer.preferred else 0):
+    most_skipped = min(len(lines), _MOST_TITLE_LINES) if sniffer.preferred else 0
+    for skipped in range(most_skipped):
         with suppress(csv.Error):  # It needs nine lines in ten to agree.
             sample = re.sub("['\"]", "", "\n".join(lines[skipped:]))
             return sniffer.sniff(sample, "".join(sniffer.preferred)).delimiter
-    return max(",\t;|", key=lambda mark: usual_width([r.cells for r in split(lines, mark)]))
+    return max(",\t;|", key=partial(_width_under, lines))
 
 
 def _placeholder(quoted: re.Match[str]) -> str:

@@ -63,6 +63,8 @@ class Grid:
 
     def blocks(self) -> Iterator[tuple[int, Any]]:
         """The cells of a few columns at a time, column after column, and the first of those."""
+        if not len(self):
+            return
         step = max(1, _BLOCK_CELLS // len(self))
         for first in range(0, self.width, step):
             yield first, self.cells.take(self._positions(slice(first, first + step)).ravel())
@@ -73,14 +75,19 @@ class Grid:
 
     def head(self) -> list[Row]:
         count = min(60, max(12, 20_000 // self.width), len(self))
-        rows = (self[row : row + 1].by_rows().to_pylist() for row in range(count))
-        return [[sys.intern(cell.strip()) for cell in row] for row in rows]
+        rows = []
+        for row in range(count):
+            cells = self[row : row + 1].by_rows().to_pylist()
+            rows.append([sys.intern(cell.strip()) for cell in cells])
+        return rows
 
     def noting(self, note: str) -> "Grid":
         return replace(self, notes=(*self.notes, note))
 
     def where(self, row: int) -> str:
-        return f"sample {row + 1:,}" if self.lines is None else f"line {self.lines[row]:,}"
+        if self.lines is None:
+            return f"sample {row + 1:,}"
+        return f"line {self.lines[row]:,}"
 
 
 def _filled(column: Any) -> NDArray[np.bool_]:
@@ -89,7 +96,7 @@ def _filled(column: Any) -> NDArray[np.bool_]:
 
 def without_empty_rows(grid: Grid) -> Grid:
     filled = np.zeros(len(grid), bool)
-    for _, cells in grid.blocks() if len(grid) else ():
+    for _, cells in grid.blocks():
         filled |= _filled(cells).reshape(-1, len(grid)).any(axis=0)
         if filled.all():
             break
@@ -100,17 +107,18 @@ def without_empty_rows(grid: Grid) -> Grid:
 
 def _without_margins(grid: Grid) -> Grid:
     """Without the blank columns at each side, such as a separator at each line's end leaves."""
-    places = range(grid.width)
-    first, last = (
-        next(at for at in order if _filled(grid.column(at)).any())
-        for order in (places, reversed(places))
-    )
+    first, last = 0, grid.width - 1
+    while not _filled(grid.column(first)).any():
+        first += 1
+    while not _filled(grid.column(last)).any():
+        last -= 1
     return replace(grid, places=grid.places[first : last + 1])
 
 
 def _without_title(grid: Grid) -> Grid:
     head = grid.head()
-    if count := title_rows(head):
+    count = title_rows(head)
+    if count:
         return grid[count:].noting(f"Skipped the title {' '.join(head[0]).strip()[:60]!r}.")
     return grid
 
@@ -145,10 +153,13 @@ def _fault(grid: Grid, at: int, name: str, parsed: Parsed) -> str:
 
 def _parse_columns(grid: Grid, decimal: str) -> tuple[NDArray[np.float64], dict[int, Parsed]]:
     """The numbers, rows × columns, and what is known of the columns that have words."""
-    numbers, worded, height = np.empty((len(grid), grid.width)), {}, len(grid)
+    numbers = np.empty((len(grid), grid.width))
+    worded = {}
+    height = len(grid)
     for first, cells in grid.blocks():
         count = len(cells) // height
-        if (plain := plain_numbers(cells, decimal)) is not None:
+        plain = plain_numbers(cells, decimal)
+        if plain is not None:
             numbers[:, first : first + count] = plain.reshape(count, height).T
             continue
         for at in range(count):
@@ -209,7 +220,7 @@ def _axis_rows(grid: Grid, decimal: str | None) -> int:
     names may stand above those. A wide table is judged by some of its columns."""
     head = replace(grid[:12], places=grid.places[:: 1 + grid.width // 2000])
     cells = pc.utf8_trim_whitespace(head.by_rows())
-    either = (parse(cells, mark).numbers for mark in ([decimal] if decimal else ".,"))
+    either = (parse(cells, mark).numbers for mark in decimal or ".,")
     numbers = max(either, key=lambda found: np.isfinite(found).sum()).reshape(len(head), -1)
     named = int(np.isnan(numbers[0]).mean() > 0.5)
     found = count_axes(numbers[named:])
@@ -225,11 +236,15 @@ def grid_source(grid: Grid, reading: Reading, expected: Columns | None) -> Sourc
         grid = _without_margins(grid)
     if reading.transpose:
         grid = without_empty_rows(transposed(grid))
-    axes = 0 if reading.header == "no" else _axis_rows(grid, reading.decimal)
+    axes = 0
+    if reading.header != "no":
+        axes = _axis_rows(grid, reading.decimal)
     head = grid.head()
-    if not (
-        reading.header == "yes" if reading.header else axes or has_header(head, reading, expected)
-    ):
+    if reading.header:
+        is_headed = reading.header == "yes"
+    else:
+        is_headed = axes > 0 or has_header(head, reading, expected)
+    if not is_headed:
         return typed_source(grid, None, reading.decimal)
     names = [head[0][0].removeprefix("# "), *head[0][1:]]  # As numpy.savetxt writes a header.
     if axes:

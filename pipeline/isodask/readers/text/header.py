@@ -1,5 +1,6 @@
 """Where a table starts, and whether its first row names the columns."""
 
+import itertools
 import re
 from itertools import pairwise
 
@@ -43,40 +44,52 @@ def names_its_rows(rows: list[Row]) -> bool:
 def _is_axis(cells: Row) -> bool:
     """Whether numbers run like years or wavelengths: evenly, or rising for a long way."""
     try:
-        steps = [b - a for a, b in pairwise(float(cell.replace(",", ".")) for cell in cells)]
+        numbers = [float(cell.replace(",", ".")) for cell in cells]
     except ValueError:
         return False
+    steps = [after - before for before, after in pairwise(numbers)]
     even = len(steps) >= 3 and len(set(steps)) == 1 and all(map(str.isdecimal, cells))
     years = bool(steps) and all(re.fullmatch(r"(19|20)\d\d", cell) for cell in cells)
     return (even or years or len(steps) >= 11) and (min(steps) > 0 or max(steps) < 0)
+
+
+def _is_whole(cell: str) -> bool:
+    return cell.lstrip("-").isdecimal()
+
+
+def _counts_from(start: int, cells: Row) -> bool:
+    return cells == list(map(str, range(start, start + len(cells))))
 
 
 def _stands_out(first: Row, body: list[Row]) -> bool:
     """Whether the first row is an axis, or counts upwards, and the rows below do no such thing."""
     if _is_axis(first):
         return not any(map(_is_axis, body))
-    counts = first == ["0"] or first == [str(at + 1) for at in range(max(2, len(first)))]
-    whole = [cell.lstrip("-").isdecimal() for row in body for cell in row]
+    counts = first == ["0"] or (len(first) > 1 and _counts_from(1, first))
+    whole = list(map(_is_whole, itertools.chain(*body)))
     return counts and len(body) > 2 and sum(whole) < len(whole) / 10
 
 
 def _numbers_are_names(rows: list[Row], numeric: list[int]) -> bool | None:
     """For a first row with numbers above numeric columns. None if it could be either."""
-    first, *body = ([row[at] for at in numeric if is_number(rows[0][at])] for row in rows)
+    numbered = [at for at in numeric if is_number(rows[0][at])]
+    first, *body = ([row[at] for at in numbered] for row in rows)
     words = sum(is_word(rows[0][at]) for at in numeric)
     if words > len(first):
         return True
-    if len(first) > 1 and first == [str(count) for count in range(len(first))]:  # pandas' default
-        fractions = any(is_number(c) and not c.lstrip("-").isdecimal() for r in body for c in r)
+    if len(first) > 1 and _counts_from(0, first):  # pandas' default
+        fractions = any(is_number(cell) and not _is_whole(cell) for cell in itertools.chain(*body))
         long = len(first) >= 10 and not any(map(_is_axis, body))
-        return True if words or long or not rows[0][0] or (fractions and len(first) > 2) else None
+        if words or long or not rows[0][0] or (fractions and len(first) > 2):
+            return True
+        return None
     if not rows[0][0] and all(rows[0][1:]) and _is_index([row[0] for row in rows[1:]]):
         return True if _is_axis(first) else None
     return None if words or _stands_out(first, body) else False
 
 
 def _is_index(cells: Row) -> bool:
-    counts = cells in ([str(at + start) for at in range(len(cells))] for start in (0, 1))
+    counts = _counts_from(0, cells) or _counts_from(1, cells)
     return counts or (all(map(is_word, cells)) and len(set(cells)) == len(cells))
 
 

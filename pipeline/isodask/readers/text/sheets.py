@@ -14,12 +14,19 @@ from isodask.settings.groups import Reading
 
 
 def _text(cell: Any, decimal: str) -> str:
-    return repr(cell).removesuffix(".0").replace(".", decimal) if type(cell) is float else str(cell)
+    if type(cell) is float:
+        return repr(cell).removesuffix(".0").replace(".", decimal)
+    return str(cell)
 
 
 def _has_table(rows: list[list[Any]]) -> bool:
     """Unlike a sheet of notes, it has several rows with several numbers."""
-    return sum(sum(type(cell) in (int, float) for cell in row) > 1 for row in rows[:200]) > 1
+    with_numbers = 0
+    for row in rows[:200]:
+        numbers = [cell for cell in row if type(cell) in (int, float)]
+        if len(numbers) > 1:
+            with_numbers += 1
+    return with_numbers > 1
 
 
 def read_sheet(file: File, reading: Reading, expected: Columns | None) -> Source:
@@ -31,7 +38,8 @@ def read_sheet(file: File, reading: Reading, expected: Columns | None) -> Source
     shapes = {name: (sheet.height, sheet.width) for name, sheet in sheets.items()}
     likely = [name for name, sheet in sheets.items() if _has_table(sheet.to_python(nrows=200))]
     name = choose(reading.key, shapes, likely or list(sheets))
-    rows, decimal = sheets[name].to_python(), reading.decimal or "."
+    rows = sheets[name].to_python()
+    decimal = reading.decimal or "."
     texts = (_text(cell, decimal) for column in zip(*rows, strict=True) for cell in column)
     top, _ = sheets[name].start or (0, 0)
     grid = Grid.of(pa.array(texts, pa.large_string()), len(rows[0]), top + 1 + np.arange(len(rows)))

@@ -99,7 +99,9 @@ class Sizes:
 
     @property
     def landmarks(self) -> int:
-        return starting_landmarks(self.n) if self.is_exact else self.sources
+        if self.is_exact:
+            return starting_landmarks(self.n)
+        return self.sources
 
     @property
     def may_have_index(self) -> bool:

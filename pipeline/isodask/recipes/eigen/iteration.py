@@ -61,7 +61,8 @@ def converge(
         # An earlier run, or a job that shares the store, may have got further.
         latest = _latest_state(run, stored_update, finished)
         if latest > finished:
-            state, finished = run(stored_update(latest)), latest
+            state = run(stored_update(latest))
+            finished = latest
         if state.read.converged:
             return state
         if finished >= MAX_PASSES:

@@ -55,7 +55,10 @@ def _scheduler_with_input(run: Runner, matrix: Any, shape: Shape) -> Scheduler:
 
         chunks = matrix.rechunk((shape.step, -1)).to_delayed().ravel()
         return replace(run.scheduler, pieces=list(map(delayed(shape.block_of), chunks)))
-    threads = run.scheduler if isinstance(run.scheduler, Threads) else Threads()
+    if isinstance(run.scheduler, Threads):
+        threads = run.scheduler
+    else:
+        threads = Threads()
     return _WhereInputIs(BlocksOfMatrix(matrix, shape).load, threads)
 
 

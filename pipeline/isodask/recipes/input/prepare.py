@@ -63,7 +63,10 @@ def select_rows(data: TrainingData, missing: str) -> Vertices:
 def find_medians(chunks: Chunks, selected: StepResult[Vertices]) -> Medians:
     shape = chunks.shape
     used = selected.read.of_rows >= 0
-    width = shape.features if shape.sparse else max(1, _MEDIAN_VALUES // shape.rows)
+    if shape.sparse:
+        width = shape.features
+    else:
+        width = max(1, _MEDIAN_VALUES // shape.rows)
     found = []
     filled = 0
     for strip in spans(shape.features, width):

@@ -85,7 +85,10 @@ def approximate(
 ) -> StepResult[Scaling] | Shortfall:
     """The solution from so many landmarks, or why it will not do."""
     dims = int(settings.dims)
-    tolerance = settings.tolerance if settings.landmarks == "auto" else math.inf
+    if settings.landmarks == "auto":
+        tolerance = settings.tolerance
+    else:
+        tolerance = math.inf
     factors = factorise(run, distances, count, settings)
     judged = run(CLASSICAL_EIGEN.once(judge_landmarks, distances, factors, dims))
     if needs_float64(distances.dtype, judged.read.resolved):

@@ -49,7 +49,9 @@ class Schedule:
 
     def first(self) -> Attempt:
         """In float32 where there are enough distances for that to pay."""
-        dtype = first_dtype(self.size, self.settings) if self.has_float32 else "float64"
+        dtype = "float64"
+        if self.has_float32:
+            dtype = first_dtype(self.size, self.settings)
         count = source_count(self.size, self.settings)
         if count == self.size:
             return Attempt(dtype, None)

@@ -166,7 +166,8 @@ def exact(
     run: Runner, distances: Distances, settings: Settings
 ) -> StepResult[Scaling] | Unresolved:
     """The leading eigenpairs of B, unless float32 does not resolve them."""
-    dims, seed = int(settings.dims), settings.seed
+    dims = int(settings.dims)
+    seed = settings.seed
     count = starting_landmarks(distances.size)
     factors = factorise(run, distances, count, replace(settings, landmarks=None))
     plan = run(CLASSICAL_EIGEN.once(plan_passes, distances, factors, dims)).load()

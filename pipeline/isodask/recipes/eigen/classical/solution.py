@@ -107,7 +107,10 @@ def _cost(sizes: Sizes) -> Cost:
         return Cost(alone=placing, disk=results)
 
     is_geodesic = sizes.settings.algorithm.family == "geodesic"
-    making = sweeping_memory(sizes) if is_geodesic else measuring_memory(sizes)
+    if is_geodesic:
+        making = sweeping_memory(sizes)
+    else:
+        making = measuring_memory(sizes)
     product = sizes.column * first_width(sizes.d)
     solver = solver_cost(sizes.n, sizes.d)
     alone = max(solver.alone, placing)
