@@ -32,18 +32,17 @@ def test_new_rows_land_on_the_repaired_roll():
 
 
 @pytest.mark.filterwarnings("ignore:The neighbour graph")
-@pytest.mark.parametrize("k", [3, 6, 20])
-def test_the_repaired_graph_joins_the_kept_rows_to_their_k_nearest(k):
+@pytest.mark.parametrize("k", [6, 14, 30])
+def test_the_repaired_graph_joins_the_kept_rows_to_their_k_nearest_and_at_least_ten(k):
     rows, truth = noisy_roll(2000, 0.15)
     model = SNNIsomap(n_neighbors=k).fit(rows)
     kept = np.flatnonzero(~model.denoised_)
-    nearest = nx.from_scipy_sparse_array(kneighbors_graph(rows[kept], k))
+    nearest = nx.from_scipy_sparse_array(kneighbors_graph(rows[kept], max(k, 10)))
     wanted = {frozenset(kept[list(edge)]) for edge in nearest.edges}
     found = set(map(frozenset, model.graph_.edges))
     assert len(found & wanted) > 0.95 * max(len(found), len(wanted))
     assert nx.is_connected(model.graph_.subgraph(kept))
-    if k > 3:  # So few neighbours give crooked paths on a clean roll too.
-        assert misfit(model.embedding_, truth) < 0.02
+    assert misfit(model.embedding_, truth) < 0.01
 
 
 @pytest.mark.filterwarnings("ignore:The neighbour graph")
@@ -161,6 +160,14 @@ def test_clean_data_dead_ends_and_loops_get_plain_isomap(rows):
     model = SNNIsomap().fit(rows)
     np.testing.assert_array_equal(model.embedding_, Isomap().fit_transform(rows))
     assert not model.denoised_.any() and model.summary_["denoise"]["reason"]
+
+
+def test_one_repaired_shape_among_many_clusters_is_no_manifold():
+    random = np.random.default_rng(0)
+    clusters = random.normal(0, 0.6, (6, 400, 3)) + random.normal(0, 40, (6, 1, 3))
+    with pytest.warns(match="components"):
+        model = SNNIsomap().fit(np.r_[noisy_roll()[0], *clusters])
+    assert "pulled clusters" in model.summary_["denoise"]["reason"]
 
 
 def test_a_cylinder_of_few_rows_is_not_cut_open():

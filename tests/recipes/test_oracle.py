@@ -83,6 +83,20 @@ def draw(shape, flaws, random, **sizes):
     return rows[distinct(fingerprint(rows)).rows]
 
 
+def draw_labelled(method, shape, flaws, seed):
+    """Rows, their classes, and the generator to go on with."""
+    random = np.random.default_rng([seed, *method.encode(), SHAPES.index(shape), len(flaws)])
+    rows = draw_shape(shape, random)
+    along = rows[:, :3] @ random.normal(size=3)[: rows.shape[1]]
+    along += rows.std() * random.normal(size=len(rows)) / 2
+    labels = along.argsort().argsort() * 4 // len(rows)
+    for flaw in flaws:
+        rows = add_flaw(rows, flaw, random)
+    labels = np.resize(labels, len(rows))
+    order = distinct(fingerprint(rows)).rows  # The order that breaks ties is a convention.
+    return rows[order], labels[order], random
+
+
 def check_spectrum(model, given_rows, labels, truth):
     """Only an axis that float64 cannot resolve may be zero, or be refused."""
     resolved = int((truth.values[: model.n_components] > truth.blur).sum())
@@ -120,16 +134,7 @@ def check_bottom(found, matrix, mass, linked, supervised):
     seed=st.integers(0, 2**32),
 )
 def test_each_axis_matches_an_independent_solution(method, shape, flaws, is_sparse, route, seed):
-    random = np.random.default_rng([seed, *method.encode(), SHAPES.index(shape), len(flaws)])
-    rows = draw_shape(shape, random)
-    along = rows[:, :3] @ random.normal(size=3)[: rows.shape[1]]
-    along += rows.std() * random.normal(size=len(rows)) / 2
-    labels = along.argsort().argsort() * 4 // len(rows)
-    for flaw in flaws:
-        rows = add_flaw(rows, flaw, random)
-    labels = np.resize(labels, len(rows))
-    order = distinct(fingerprint(rows)).rows  # The order that breaks ties is a convention.
-    rows, labels = rows[order], labels[order]
+    rows, labels, random = draw_labelled(method, shape, flaws, seed)
     padded = np.pad(rows, ((0, 0), (0, 4 * rows.shape[1])))
     given_rows = sparse.csr_array(padded) if is_sparse else rows
     model, k = ESTIMATORS[method](n_components=int(random.integers(1, 6))), random.integers(6, 13)
@@ -233,3 +238,20 @@ def test_equal_edges_are_not_all_rounded_one_way():
 def test_nearly_equal_axes_are_told_apart(method, flaws, seed):
     check = test_each_axis_matches_an_independent_solution.hypothesis.inner_test
     check(method, "star", flaws, False, "contracted", seed)
+
+
+@pytest.mark.parametrize(
+    ("case", "shape", "spread"),
+    [
+        (("slle", "star", ["offset", "unequal scales"], 48608), (196, 13), 186.7),
+        (("isomap", "wide", ["far rows"], 2836204763), (123, 140), 1.476e7),
+        (("isomap", "wide", ["far rows", "distant cluster"], 3995360681), (119, 140), 4.946e6),
+        (("snn-isomap", "cube", [], 1031649933), (216, 3), 5.123),
+        (("snn-isomap", "star", [], 58), (103, 6), 23.57),
+        (("snn-isomap", "star", ["unequal scales", "mirrored rows"], 240), (257, 8), 1275),
+        (("le", "star", ["far rows"], 13023556), (162, 23), 42850),
+    ],
+)
+def test_the_seeds_above_still_draw_the_rows_that_showed_their_faults(case, shape, spread):
+    rows, _, _ = draw_labelled(*case)
+    assert rows.shape == shape and rows.std(axis=0).sum() == pytest.approx(spread, rel=1e-3)

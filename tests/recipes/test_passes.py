@@ -20,7 +20,17 @@ from isodask.store.files import LocalFiles
 from isodask.store.temporary import TemporaryFiles, disk_folder
 from isodask_stages.eigen import krylov
 from isodask_stages.thresholds import THRESHOLDS
-from support import as_if_large, cloud, disparity, isodask, roll, star, statuses, summary_of
+from support import (
+    as_if_large,
+    cloud,
+    disparity,
+    isodask,
+    refusal_of,
+    roll,
+    star,
+    statuses,
+    summary_of,
+)
 
 EMBED = "embed", "in.npy", "-o", "out.npy"
 FLAT = np.random.default_rng(0).normal(size=(1300, 30))
@@ -170,6 +180,29 @@ def test_the_plan_bounds_the_disk_however_many_passes_are_made(options, monkeypa
     assert len(steps_of("improve") + steps_of("improve_axes")) > 5
     assert plan["disk"] / 2 < max(sizes) <= plan["disk"]
     assert set(statuses(summary_of(*EMBED, *options.split())).values()) == {"cached"}
+
+
+@pytest.mark.parametrize("method", ["isomap", "le"])
+def test_the_plan_bounds_the_disk_of_a_radius_that_takes_in_every_row(method):
+    np.save("in.npy", cloud(700))
+    words = *EMBED, "--radius", 100, "--method", method
+    plan = summary_of(*words, "--dry-run")
+    certain = plan["disk"] - sum(stage["possible_disk"] for stage in plan["stages"])
+    assert certain < summary_of(*words)["store_bytes"] <= plan["disk"]
+
+
+@pytest.mark.parametrize(
+    ("options", "room", "need"),
+    [("--radius 100", 2e6, "their lists need"), ("--method mds --metric cosine", 5e5, "sums of a")],
+)
+def test_a_need_for_disk_that_the_data_shows_is_refused_before_its_step(
+    options, room, need, monkeypatch
+):
+    np.save("in.npy", cloud(900))
+    last_step = "merge_bands" if "radius" in options else "start"
+    monkeypatch.setattr(LocalFiles, "free", lambda _: room / 2 if steps_of(last_step) else 1e9)
+    assert need in refusal_of(*EMBED, *options.split())
+    assert not steps_of("multiply")
 
 
 def test_the_solver_resumes_from_its_latest_state_or_starts_again_without_it(monkeypatch):

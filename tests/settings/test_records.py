@@ -17,6 +17,7 @@ from isodask.estimators.parameters import PARAMETER_NAMES
 from isodask.models.rules import RULES
 from isodask.recipes.methods import RECIPES
 from isodask.recipes.neighbors.supervised import DISSIMILARITIES
+from isodask.settings import options
 from isodask.settings.methods import METHOD_OPTIONS, METHODS
 from isodask_stages.metrics import METRICS
 from isodask_stages.preparation.row_maps import ROW_MAPS
@@ -50,8 +51,8 @@ def test_a_stage_that_the_plan_lacks_is_an_error():
 
 
 def test_messages_name_only_options_that_exist_and_never_by_a_literal_flag():
-    options = {name for command in COMMANDS.values() for name in command.options()}
-    assert {name for text in SOURCES for name in re.findall(r"\bopt\.(\w+)", text)} <= options
+    known = {name for command in COMMANDS.values() for name in command.options()}
+    assert {name for text in SOURCES for name in re.findall(r"\bopt\.(\w+)", text)} <= known
     calls = [
         node for text in SOURCES for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Call)
     ]
@@ -74,3 +75,32 @@ def test_an_option_is_a_flag_or_a_parameter_and_the_users_text_stays():
 def test_no_two_classes_share_a_name():
     names = Counter(name for text in SOURCES for name in re.findall(r"^class (\w+)", text, re.M))
     assert [name for name, count in names.items() if count > 1] == ["Isomap"]  # And its stand-in.
+
+
+@pytest.mark.parametrize(
+    ("parse", "text", "expected"),
+    [
+        (options.size, "2GB", 2e9),
+        (options.size, " 1.5 gib", 1.5 * 2**30),
+        (options.size, 1e6, 1e6),
+        (options.size, "300M", 3e8),
+        (options.age, "90m", 5400),
+        (options.age, "2W", 1_209_600),
+        (options.age, "0s", 0),
+        (options.age, "1.5 d", 129_600),
+    ],
+)
+def test_sizes_and_ages_take_their_units(parse, text, expected):
+    assert parse(text) == expected
+
+
+@pytest.mark.parametrize("text", ["GB", "d", "-1", "-1d", "", "1e999", "1.2.3", "3 moons", "nan"])
+@pytest.mark.parametrize("parse", [options.size, options.age])
+def test_a_size_or_an_age_that_is_none_is_refused_with_an_example(parse, text):
+    with pytest.raises(ValueError, match="such as"):
+        parse(text)
+
+
+def test_an_age_needs_a_unit():
+    with pytest.raises(ValueError, match="such as"):
+        options.age("30")

@@ -107,6 +107,12 @@ def test_scores_are_scikit_learns(count, classes, seed):
         assert found["r2"] == pytest.approx(expected)
 
 
+def test_a_class_that_is_only_predicted_counts_in_macro_f1_and_not_in_balanced_accuracy():
+    scores = class_scores(np.array([0, 0, 0, 1]), np.array([0, 0, 2, 1]))
+    expected = {"accuracy": 3 / 4, "balanced_accuracy": (2 / 3 + 1) / 2, "macro_f1": 1.8 / 3}
+    assert scores == pytest.approx(expected)
+
+
 def test_an_erratic_method_is_too_variable_to_tell_and_not_as_good():
     best, erratic = [0.98, 0.97, 0.99, 0.98, 0.98], [0.99, 0.6, 0.97, 0.62, 0.97]
     assert Gap.between(best, erratic).verdict == "too variable to tell"

@@ -15,7 +15,7 @@ from isodask.recipes.neighbors.search import StoredLists
 from isodask.settings.groups import Settings
 from isodask.store.results import StepResult
 from isodask_stages.arrays import NOTHING, Array, ceil_div
-from isodask_stages.denoise.fit import plain_misfit, quick_fit
+from isodask_stages.denoise.fit import plain_misfits, quick_fit
 from isodask_stages.denoise.guard import Verdict, guarded_repair
 from isodask_stages.denoise.repair import Subgraph, by_thresholds, lists_among, rewired
 from isodask_stages.denoise.snn import edge_strengths
@@ -48,7 +48,8 @@ class Denoised(NamedTuple):
 
 
 class PlainFit(NamedTuple):
-    misfit: float
+    #: In one dimension, in two, and so on.
+    misfits: Array
 
 
 class EdgeStrengths(NamedTuple):
@@ -96,7 +97,7 @@ def band_of(stored_points: StoredPoints, band: int) -> Array:
 
 
 def measure_misfit(graph: StepResult[NeighborGraph], seed: int) -> PlainFit:
-    return PlainFit(plain_misfit(graph.read.graph, seed))
+    return PlainFit(plain_misfits(graph.read.graph, seed))
 
 
 def measure_strengths(band: int, stored_points: StoredPoints, lists: StoredLists) -> EdgeStrengths:
@@ -131,6 +132,7 @@ def repair_graph(
     lists: StoredLists,
     graph: StepResult[NeighborGraph],
     strengths: StepResult[EdgeStrengths],
+    plain_fit: StepResult[PlainFit],
     k: int | None,
     seed: int,
 ) -> Denoised:
@@ -139,7 +141,9 @@ def repair_graph(
     plain = graph.load()
     access = ListedPoints(open_searcher(stored_points), lists.load())
     point_strengths = strengths.read.strengths.sum(axis=1)
-    verdict = guarded_repair(plain.graph, access.lists, point_strengths, access, seed)
+    verdict = guarded_repair(
+        plain.graph, plain_fit.read.misfits, access.lists, point_strengths, access, seed
+    )
     if verdict.kept is None:
         return _outcome(plain, verdict)
     kept, repaired = verdict.kept
@@ -187,7 +191,8 @@ def denoise(
 ) -> StepResult[Denoised]:
     seed = settings.seed
     bands = strength_bands(stored_points)
-    before = run(DENOISE.once(measure_misfit, graph, seed)).read.misfit
+    plain_fit = run(DENOISE.once(measure_misfit, graph, seed))
+    before = float(plain_fit.read.misfits[1])
     if settings.edge_threshold is not None or settings.point_threshold is not None:
         strengths = run(DENOISE.each(bands, measure_strengths, stored_points, lists))
         edge_share = settings.edge_threshold or 0.0
@@ -211,8 +216,12 @@ def denoise(
         return run(DENOISE.once(keep_plain_graph, before, "the plain graph already fits well"))
     nearest = replace(lists, count=DENOISING.strength_neighbors)
     strengths = run(DENOISE.each(bands, measure_strengths, stored_points, nearest))
-    k = None if settings.radius else settings.neighbors
-    return run(DENOISE.once(repair_graph, stored_points, lists, graph, strengths, k, seed))
+    k = None
+    if not settings.radius:
+        k = max(settings.neighbors, DENOISING.repair_neighbors)
+    return run(
+        DENOISE.once(repair_graph, stored_points, lists, graph, strengths, plain_fit, k, seed)
+    )
 
 
 def _cost(sizes: Sizes) -> Cost:
@@ -221,4 +230,4 @@ def _cost(sizes: Sizes) -> Cost:
     return Cost(2 * sizes.graph, alone, disk=sizes.lists + sizes.graph)
 
 
-DENOISE = Stage("denoise", 7, _cost)
+DENOISE = Stage("denoise", 8, _cost)

@@ -71,15 +71,15 @@ def quick_fit(graph: Graph, seed: int, judged: Array | None = None) -> QuickFit:
     return QuickFit(misfits, coordinates, np.ascontiguousarray(distances))
 
 
-def plain_misfit(graph: Graph, seed: int) -> float:
-    """In two dimensions, of the graph's main part. A far row or cluster would hold nearly all the
-    variance of the distances, and make any graph seem to fit."""
+def plain_misfits(graph: Graph, seed: int) -> Array:
+    """Those of the graph's main part. A far row or cluster would hold nearly all the variance of
+    the distances, and make any graph seem to fit."""
     edges = graph.edges()
     usual = edges.weights <= DENOISING.far_edge * np.median(edges.weights)
     main = None
     if not usual.all():
         main = largest_component(build_graph(graph.size, edges.where(usual)))
-    return quick_fit(graph, seed, main).plane_misfit
+    return quick_fit(graph, seed, main).misfits
 
 
 def betweenness(graph: Graph, fit: QuickFit, seed: int) -> Array:

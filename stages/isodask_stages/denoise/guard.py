@@ -99,6 +99,8 @@ def _removes_too_much(proposal: _Proposal) -> bool:
 
 
 def _pulls_apart(proposal: _Proposal) -> bool:
+    if len(proposal.clusters.vertices) >= len(proposal.manifold.vertices):
+        return True
     if proposal.fit.line_misfit <= DENOISING.curve_fit:
         return False
     shares = betweenness(proposal.manifold.graph, proposal.fit, proposal.seed)
@@ -132,6 +134,7 @@ _VETOES = (
 
 def guarded_repair(
     plain: Graph,
+    before: Array,
     lists: NeighborLists,
     strengths: Array,
     access: RowAccess,
@@ -139,9 +142,9 @@ def guarded_repair(
 ) -> Verdict:
     """Remove the stray rows and edges, and keep the result only if it clearly helps.
 
-    `strengths` are the rows' shared-neighbour strengths.
+    `strengths` are the rows' shared-neighbour strengths. `before` has the plain graph's misfits.
     """
-    repair = best_repair(lists, strengths, access, seed)
+    repair = best_repair(lists, strengths, before, access, seed)
     proposal = _propose(plain, lists, repair, access, seed)
     misfits = proposal.plain_misfit, repair.fit.misfit
     for vetoes, reason in _VETOES:

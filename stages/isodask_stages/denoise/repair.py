@@ -87,8 +87,11 @@ class Repair(NamedTuple):
         return self.fit.plane_misfit < 2 * DENOISING.good_fit
 
 
-def best_repair(lists: NeighborLists, strengths: Array, access: RowAccess, seed: int) -> Repair:
-    """The first candidate that keeps enough rows and lies flat, or else the one that fits best."""
+def best_repair(
+    lists: NeighborLists, strengths: Array, before: Array, access: RowAccess, seed: int
+) -> Repair:
+    """The first candidate that keeps enough rows and lies flat, or else the one that gains most
+    over the misfits `before`."""
     fewest = DENOISING.must_remain * len(strengths)
     tried = []
     for repair in _candidates(lists, strengths, access, seed):
@@ -96,7 +99,7 @@ def best_repair(lists: NeighborLists, strengths: Array, access: RowAccess, seed:
             return repair
         tried.append(repair)
     large_enough = [repair for repair in tried if repair.size >= fewest]
-    return min(large_enough or tried, key=lambda repair: repair.fit.misfits[1:].sum())
+    return max(large_enough or tried, key=lambda repair: repair.fit.gain_over(before))
 
 
 def _candidates(
@@ -210,7 +213,7 @@ def _without_bottlenecks(start: Subgraph, seed: int) -> Repair:
         if kept.graph.size < (1 - DENOISING.bottleneck_rows) * start.graph.size:
             break
         latest = Repair.of(kept, seed)
-        if latest.fit.gain_over(first.fit.misfits) > DENOISING.gain:
+        if latest.fit.gain_over(first.fit.misfits) > DENOISING.bottleneck_gain:
             best = latest
     return best
 

@@ -8,13 +8,15 @@ class DenoisingThresholds:
     #: The neighbours that a row's strength is measured on. A smaller component is taken for strays,
     #: and among five times as many rows, a neighbourhood is too large a part to say anything.
     strength_neighbors: int = 20
-    #: Those of the graph that a repair is judged on.
+    #: Those of the graph that a repair is judged on. The graph that is embedded has at least so
+    #: many: with fewer, paths go round the holes that the removed rows leave.
     repair_neighbors: int = 10
 
     #: A graph whose misfit is lower needs no repair. Under twice that, it fits nearly as well.
     good_fit: float = 0.01
-    #: A repair must lower the misfits this many times, and so must deleting its bottlenecks.
+    #: A repair must lower the misfits this many times, and deleting its bottlenecks so many.
     gain: float = 4
+    bottleneck_gain: float = 2.5
     #: An edge this many times the median length leads to a far row or cluster.
     far_edge: float = 100
 
