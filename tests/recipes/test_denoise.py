@@ -164,9 +164,9 @@ def test_clean_data_dead_ends_and_loops_get_plain_isomap(rows):
 
 def test_one_repaired_shape_among_many_clusters_is_no_manifold():
     random = np.random.default_rng(0)
-    clusters = random.normal(0, 0.6, (6, 400, 3)) + random.normal(0, 40, (6, 1, 3))
+    clusters = random.normal(0, 0.6, (6, 400, 10)) + random.normal(0, 40, (6, 1, 10))
     with pytest.warns(match="components"):
-        model = SNNIsomap().fit(np.r_[noisy_roll()[0], *clusters])
+        model = SNNIsomap().fit(np.r_[np.pad(noisy_roll()[0], ((0, 0), (0, 7))), *clusters])
     assert "pulled clusters" in model.summary_["denoise"]["reason"]
 
 

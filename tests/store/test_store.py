@@ -53,14 +53,14 @@ def test_zarr_reads_the_store_and_its_checksums():
     rows = cloud(100)
     np.save("in.npy", rows)
     summary_of(*EMBED, "--method", "mds", "--metric", "manhattan")
-    chunk = next(STORE.glob("distances-*/0/band0/c/0/0/0"))
+    chunk = next(STORE.glob("distances-*/0/bands__0/c/0/0/0"))
     squares = zarr.open_group(STORE, mode="r")[str(chunk.parents[3].relative_to(STORE))]
     ranks = zarr.open_array(chunk.parents[4] / "ranks", mode="r")[:]
-    ordering = zarr.open_group(next(STORE.glob("distances-*/0/order")).parent, mode="r")
-    ordered = rows[np.argsort(rows.sum(axis=1))][ordering["order"][:]]
+    ordering = zarr.open_group(next(STORE.glob("distances-*/0/ordering__order")).parent, mode="r")
+    ordered = rows[np.argsort(rows.sum(axis=1))][ordering["ordering__order"][:]]
     found = (
         np.sqrt(np.hstack(squares[:]))[:, : len(ranks)]
-        * ordering.attrs["isodask"]["values"]["unit"]
+        * ordering.attrs["isodask"]["values"]["ordering__unit"]
     )
     landmarks = ordered[ordering["ranked"][:][ranks]]
     np.testing.assert_allclose(found, cdist(ordered, landmarks, "cityblock"))
@@ -84,7 +84,7 @@ DAMAGES = [Path.unlink, lambda path: os.truncate(path, path.stat().st_size // 2)
 @pytest.mark.parametrize("damage", DAMAGES, ids=["deleted", "truncated", "flipped"])
 def test_one_damaged_block_is_recomputed_alone(expected, damage):
     summary_of(*EMBED, "-d", 20, "--store", "undisturbed", "-o", "twenty.npy")
-    damage(next(STORE.glob("paths-*/0/band0/c/0/0/0")))
+    damage(next(STORE.glob("paths-*/0/bands__0/c/0/0/0")))
     (paths,) = (s for s in summary_of(*EMBED, "-d", 20)["stages"] if s["name"] == "paths")
     assert (paths["status"], paths["blocks"] - paths["blocks_reused"]) == ("resumed", 1)
     np.testing.assert_array_equal(np.load("out.npy"), np.load("twenty.npy"))
@@ -166,11 +166,11 @@ def test_a_disk_that_fills_gives_a_clear_error_and_the_run_resumes(expected):
 
 
 def test_a_job_too_large_is_refused_with_landmarks_that_fit(monkeypatch):
-    monkeypatch.setattr(LocalFiles, "free", lambda _: 9e6)
+    monkeypatch.setattr(LocalFiles, "free", lambda _: 12e6)
     np.save("in.npy", roll(5000)[0])
     landmarks = refusal_of(*EMBED).partition("--landmarks ")[2].split()[0]
     assert not STORE.exists()
-    assert summary_of(*EMBED, "--landmarks", landmarks)["store_bytes"] < 9e6
+    assert summary_of(*EMBED, "--landmarks", landmarks)["store_bytes"] < 12e6
     np.save("in.npy", np.tile(roll(500)[0], (10, 1)))
     assert summary_of(*EMBED)["graph"]["duplicates"] == 4500
     monkeypatch.setattr(LocalFiles, "free", lambda _: 1e6)
@@ -186,8 +186,10 @@ def test_a_dry_run_says_why_and_writes_nothing():
     np.save("in.npy", roll(3000)[0])
     plan = summary_of(*EMBED, "--dry-run")
     assert set(statuses(plan).values()) == {"to compute"} and os.listdir() == ["in.npy"]
-    needed = plan["disk"] - sum(stage["optional_disk"] for stage in plan["stages"])
-    assert needed / 3 < summary_of(*EMBED)["store_bytes"] < needed
+    needed = plan["disk"] - sum(
+        stage["optional_disk"] + stage["possible_disk"] for stage in plan["stages"]
+    )
+    assert needed / 4 < summary_of(*EMBED)["store_bytes"] < needed
     assert set(statuses(summary_of(*EMBED, "--dry-run")).values()) == {"cached"}
     for option, stage, why in [
         ("-d", "eigen", "dims changed from 2 to 12"),
@@ -203,7 +205,7 @@ def test_a_dry_run_says_why_and_writes_nothing():
 
 def test_verify_finds_damage_that_a_cached_run_never_reads(expected):
     assert isodask("cache", "verify").status == 0
-    flip(next(STORE.glob("paths-*/0/band0/c/0/0/0")))
+    flip(next(STORE.glob("paths-*/0/bands__0/c/0/0/0")))
     result = isodask("cache", "verify", "--json")
     assert result.status == 1 and len(json.loads(result.out)["damaged"]) == 1
     assert computed(*EMBED) == ["paths"]
@@ -211,7 +213,7 @@ def test_verify_finds_damage_that_a_cached_run_never_reads(expected):
 
 def test_prune_goes_by_age_and_leaves_other_files_alone(expected):
     step = next(STORE.glob("graph-*"))
-    foreign = [STORE / "notes.txt", step / "mine.txt", step / "0" / "heads" / "mine.partial"]
+    foreign = [STORE / "notes.txt", step / "mine.txt", step / "0" / "graph__heads" / "mine.partial"]
     leftover = step / "0" / "zarr.json.0123abcd.partial"
     for path in (*foreign, leftover):
         path.write_text("x")

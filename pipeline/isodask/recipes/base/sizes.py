@@ -185,9 +185,11 @@ class Sizes:
     @property
     def searching(self) -> float:
         """A search for some rows' neighbours, by all pairs or in an index, without its lists."""
-        each_pair = 2 * FLOAT64  # A distance or its bound, and its checks.
+        each_pair = NEIGHBOR  # A bound, and its place among the candidates.
         if self.shape.sparse:
-            each_pair *= 3  # The sparse product.
+            each_pair = 5 * FLOAT64  # With the sparse product.
+        elif not self.settings.distance.power:
+            each_pair = 2 * FLOAT64  # The distance, and its checks.
         all_pairs = self.tile + each_pair * min(self.n, self.shape.tile) ** 2
         return self.reading + self.column + max(all_pairs, 2 * self.shard)
 
