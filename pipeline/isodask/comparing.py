@@ -154,7 +154,7 @@ def compare(
     scores = _frame(study.summary(findings, as_parameter))
     if not return_predictions:
         return scores
-    return (scores, _predictions(findings, y))
+    return scores, _predictions(findings, y)
 
 
 def _without_groups(X: Any, groups: Any) -> tuple[Any, Any, str]:

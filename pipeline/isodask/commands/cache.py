@@ -33,9 +33,10 @@ def run(given: Mapping[str, Any]) -> Outcome:
         return _list(store)
     if action == "verify":
         checked, damaged = upkeep.verify(store)
-        verdict = "all are sound"
         if damaged:
             verdict = f"{len(damaged)} damaged, which the next run recomputes"
+        else:
+            verdict = "all are sound"
         lines = [
             *(f"Damaged: {block}" for block in damaged),
             f"Checked {checked} blocks: {verdict}",

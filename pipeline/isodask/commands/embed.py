@@ -188,15 +188,12 @@ class _Embedding:
     ) -> dict[Path, Writer]:
         table, products = self.table, self.products
         if model:
-            embedding = model.embedding
+            embedding, of_vertices = model.embedding, model.marks
         else:
-            embedding = Embedding.of(fit)
+            embedding, of_vertices = Embedding.of(fit), Marks.of(fit)
         coordinates = embedding.per_row(embedding.coordinates)
         marks = {}
-        if model:
-            of_vertices = model.marks
-        else:
-            of_vertices = Marks.of(fit)
+
         if of_vertices:
             marks = of_vertices.per_row(embedding).state()
         title = f"{summary['method']} of {Path(summary['input']).name}"

@@ -18,16 +18,15 @@ _MOST_SHOWN = 10
 
 
 def response_of(table: Table, user: str, missing: str, cell_names: CellNames) -> Response:
-    name = table.target_name
-    if name:
-        return Target.of(name, table.numbers.get(name), missing, cell_names)
+    if table.target_name:
+        numbers = table.numbers.get(table.target_name)
+        return Target.of(table.target_name, numbers, missing, cell_names)
     return Classes.of(table.labels, user, missing, cell_names)
 
 
 def grouping_of(table: Table, given: Mapping[str, Any], response: Response) -> Grouping:
-    name = table.groups_name
-    if name:
-        return by_column(name, classes(table.column(name)))
+    if table.groups_name:
+        return by_column(table.groups_name, classes(table.column(table.groups_name)))
     keyword = Reading.pick(given).groups
     if keyword:
         return by_keyword(keyword.lower())

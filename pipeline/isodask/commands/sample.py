@@ -18,7 +18,8 @@ def run(given: Mapping[str, Any]) -> Outcome:
     rows, names, classes = samples.sample(name, Sampling.pick(given), Settings.pick(given).seed)
     write_all({output: lambda path: samples.write_sample(path, rows, names, classes)})
     summary = {"name": name, "rows": len(rows), "features": len(names), "outputs": [str(output)]}
-    label = ", and the column 'class'"
     if output.suffix.lower() in (".npy", ".zarr"):
         label = ""
+    else:
+        label = ", and the column 'class'"
     return Outcome(summary, [f"Wrote {output}: {len(rows):,} rows, {len(names)} features{label}"])

@@ -152,9 +152,10 @@ def from_columns(columns: Iterable[tuple[str, Array]], response: Response, folds
     agreeing = [column for column in likely if column.agree]
     if agreeing:
         chosen = min(agreeing, key=lambda column: (column.groups < folds, column.groups))
-        kept_to = "a narrow range of the target"
         if outcome.is_class:
             kept_to = "one class"
+        else:
+            kept_to = "a narrow range of the target"
         sign = f"each keeps to {kept_to}, as a subject's rows do"
     elif likely:
         chosen = min(likely, key=lambda column: column.difference)

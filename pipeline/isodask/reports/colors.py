@@ -115,9 +115,9 @@ def scale_for(name: str, values: NDArray[Any]) -> Quantity | Categories:
 def _quantity(name: str, values: NDArray[Any]) -> Quantity:
     known = values[np.isfinite(values)]
     if len(known):
-        low, high = (float(known.min()), float(known.max()))
+        low, high = float(known.min()), float(known.max())
     else:
-        low, high = (0.0, 1.0)
+        low, high = 0.0, 1.0
     if low < high:
         margin = 0.0
     else:

@@ -33,9 +33,9 @@ def thumbnails(
     sample = np.array(list(_images(images, rows[:: ceil_div(len(rows), 32)])), float)
     known = sample[np.isfinite(sample)]
     if images.pixels.dtype == np.uint8 and known.max() > 31:
-        low, high = (0, 255)
+        low, high = 0, 255
     else:
-        low, high = (known.min(), known.max())
+        low, high = known.min(), known.max()
     for pixels in _images(images, rows):
         shades = np.nan_to_num((pixels.astype(float) - low) * (255 / ((high - low) or 1))).clip(
             0, 255
@@ -53,9 +53,10 @@ def atlas(images: Images, rows: NDArray[Any]) -> dict[str, Any]:
         if not at:
             sheet = Image.new(image.mode, (across * image.width, across * image.height))
         sheet.paste(image, (at % across * image.width, at // across * image.height))
-    kind = "jpeg"
     if sheet.width * sheet.height <= _LOSSLESS_PIXELS:
         kind = "png"
+    else:
+        kind = "jpeg"
     saved = io.BytesIO()
     sheet.save(saved, kind, quality=80)
     url = f"data:image/{kind};base64,{base64.b64encode(saved.getvalue()).decode()}"

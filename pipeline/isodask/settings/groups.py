@@ -136,7 +136,7 @@ class Settings(Options):
     def with_whole_graph(self, matrix: object) -> "Settings":
         """For when no k was given: a sparse precomputed graph then keeps all its edges, which is
         what a radius above every distance does."""
-        is_graph = self.metric == "precomputed" and hasattr(matrix, "tocsr")
+        is_graph = self.distance.is_precomputed and hasattr(matrix, "tocsr")
         if is_graph and self.radius is None and self.takes("radius"):
             return replace(self, radius=LARGEST)
         return self
@@ -183,12 +183,12 @@ class Settings(Options):
         if self.metric == "euclidean" and self.p != Settings.p:
             raise _stray_p()
         self._check_values_are_kept()
-        if self.metric == "precomputed" and self.algorithm.denoises:
+        if self.distance.is_precomputed and self.algorithm.denoises:
             raise InputError(
                 f"{self.method} places rows by their features, so it cannot take "
                 f"{opt.metric('precomputed')}. Give the features, or use {opt.method('isomap')}."
             )
-        if self.metric == "precomputed" and self.missing != "error":
+        if self.distance.is_precomputed and self.missing != "error":
             raise InputError(f"Precomputed distances take no {opt.missing}. Fill in the matrix.")
 
 

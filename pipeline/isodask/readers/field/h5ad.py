@@ -80,9 +80,9 @@ def _source(file: File, data: Any, reading: Reading) -> Source:
     if reading.transpose and not per_gene:
         return source
     if reading.transpose:
-        rows, features = (genes, data.obs)
+        rows, features = genes, data.obs
     else:
-        rows, features = (data.obs, genes)
+        rows, features = data.obs, genes
     names = None
     if per_gene:
         names = distinct_names(map(str, features.index))

@@ -34,8 +34,7 @@ def _parse(text: str) -> Any:
 
 def _first_bad_line(lines: list[str]) -> int:
     """By bisection, since the parser's errors name no line."""
-    lo = 0
-    hi = len(lines)
+    lo, hi = 0, len(lines)
     while hi - lo > 1:
         middle = (lo + hi) // 2
         try:

@@ -148,9 +148,10 @@ def read_market(file: File, reading: Reading) -> Source:
     by_cell = is_folder != reading.transpose
     if not by_cell:
         rows, columns = columns, rows
-        remedy = "give its folder"
         if is_folder:
             remedy = f"leave out {opt.transpose}"
+        else:
+            remedy = "give its folder"
         notes.append(spell(f"Each row is a gene. To embed the cells, {remedy}."))
     source = array_source(own.path, matrix, by_cell)
     source = replace(source, names=distinct_names(columns), notes=tuple(notes), has_genes=True)

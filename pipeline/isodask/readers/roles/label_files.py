@@ -49,10 +49,9 @@ def _text_labels(file: File, rows: int, encoding: str | None) -> Column:
 def _names_labels(words: list[str], rows: int) -> bool:
     """Whether the first is a header: a word above numbers, or above classes that it is not one
     of."""
-    if any(words):
-        first, *rest = filter(None, words)
-    else:
-        first, *rest = [""]
+    if not any(words):
+        return False
+    first, *rest = filter(None, words)
     if not is_word(first) or first in rest:
         return False
     are_classes = len(set(rest)) <= len(rest) / 2

@@ -25,9 +25,7 @@ class Record:
 
 
 def ragged(line: int, cells: int, width: int, delimiter: str) -> InputError:
-    mark = "blanks"
-    if delimiter != BLANKS:
-        mark = repr(delimiter)
+    mark = "blanks" if delimiter == BLANKS else repr(delimiter)
     return InputError(
         f"Line {line:,} has {cells:,} cells separated by {mark}, but the table has {width:,} "
         f"columns. Correct or delete the line, or give the right {opt.delimiter}."

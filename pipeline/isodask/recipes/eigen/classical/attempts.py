@@ -49,9 +49,10 @@ class Schedule:
 
     def first(self) -> Attempt:
         """In float32 where there are enough distances for that to pay."""
-        dtype = "float64"
         if self.has_float32:
             dtype = first_dtype(self.size, self.settings)
+        else:
+            dtype = "float64"
         count = source_count(self.size, self.settings)
         if count == self.size:
             return Attempt(dtype, None)
