@@ -80,11 +80,13 @@ def larger_than_memory(given):
 
 def options(given):
     path, small = measure.make("roll", 200_000, given), measure.make("gaussian", 4000, given)
+    noisy = measure.make("noisy", 200_000, given)
     sparse.save_npz("sparse.npz", sparse.random_array((5000, 20_000), density=0.003, rng=0).tocsr())
     np.save("labels.npy", np.load(small)[:, 0] > 0)
     header()
     at_the_limit(path, "--landmarks", 256, "--plot", "p.png", output="ours.csv")
-    at_the_limit(measure.make("noisy", 200_000, given), "--landmarks", 64, "--method", "snn-isomap")
+    for k in 10, 40:
+        at_the_limit(noisy, "--landmarks", 64, "--method", "snn-isomap", "-k", k)
     at_the_limit(path, "--method", "le")
     at_the_limit(path, "--method", "lle")
     at_the_limit(small, "-d", 20, "--report", "r.html", "--graph", "g.graphml")

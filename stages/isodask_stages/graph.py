@@ -53,7 +53,12 @@ def list_edges(lists: NeighborLists) -> Edges:
 
 def among(edges: Edges, others: Edges) -> Array:
     """Whether each edge is also one of the others."""
-    return np.isin(edges.keys(), others.keys())
+    known = others.keys()
+    if not len(known):
+        return np.zeros(len(edges.tails), bool)
+    known.sort()  # `np.isin` would take several times the memory.
+    keys = edges.keys()
+    return known.take(np.searchsorted(known, keys), mode="clip") == keys
 
 
 def concatenate(*parts: Edges) -> Edges:

@@ -226,7 +226,7 @@ def denoise(
 
 def _cost(sizes: Sizes) -> Cost:
     # The plain graph, the candidates, their edge lists, and the quick fits of each.
-    alone = 5 * sizes.graph + 3 * sizes.batch + sizes.searching
+    alone = 7 * sizes.graph + sizes.batch + sizes.searching
     return Cost(2 * sizes.graph, alone, disk=sizes.lists + sizes.graph)
 
 
