@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,8 +15,7 @@ from isodask.commands.embed_checks import check_options, check_room_for_distance
 from isodask.commands.embed_lines import embedding_lines
 from isodask.commands.hints import hints
 from isodask.engine.runner import Runner
-from isodask.evaluation.candidates import Candidate
-from isodask.evaluation.study import Study, scoring
+from isodask.inputs.classes import Response
 from isodask.inputs.table import Table
 from isodask.jobs.environment import command_environment
 from isodask.jobs.job import Job
@@ -42,6 +41,9 @@ from isodask.reports.content import Picture
 from isodask.settings.groups import Output, Products, Resources, Settings
 from isodask_stages.errors import InputError, opt, spell
 from isodask_stages.quality import elbow, has_elbow
+
+if TYPE_CHECKING:
+    from isodask.evaluation.study import Study
 
 _CURVE_DIMS, _EXACT_CURVE_ROWS = 10, 5000
 _SHAPED = (
@@ -71,10 +73,7 @@ def run(given: Mapping[str, Any]) -> Outcome:
         job.if_like_distances = common.refusing_distances(given)
         study = None
         if response and (products.evaluate or products.report):
-            grouping = evaluating.grouping_of(table, given, response)
-            evaluation = scoring(given, response)
-            candidates = [Candidate(settings, ())]
-            study = Study(job.shape, response, grouping, evaluation, settings, candidates, {})
+            study = _study_of(job, table, given, response)
             job.extra["evaluate"] = study.admit(environment.limits)
         job.extra |= product_costs(job.sizes.projected, products, output.output, table)
         work = _Embedding(given, table, job, products, study, started)
@@ -84,13 +83,24 @@ def run(given: Mapping[str, Any]) -> Outcome:
     return Outcome(summary, embedding_lines(summary))
 
 
+def _study_of(job: Job, table: Table, given: Mapping[str, Any], response: Response) -> "Study":
+    """Most runs evaluate nothing, and start sooner without these imports."""
+    from isodask.evaluation.candidates import Candidate
+    from isodask.evaluation.study import Study, scoring
+
+    grouping = evaluating.grouping_of(table, given, response)
+    evaluation = scoring(given, response)
+    candidates = [Candidate(job.settings, ())]
+    return Study(job.shape, response, grouping, evaluation, job.settings, candidates, {})
+
+
 @dataclass
 class _Embedding:
     given: Mapping[str, Any]
     table: Table
     job: Job
     products: Products
-    study: Study | None
+    study: "Study | None"
     started: float
     #: For a supervised method's report.
     held_out: Picture | None = None
@@ -120,7 +130,7 @@ class _Embedding:
         picture = {"trustworthiness": flat.trustworthiness, "continuity": flat.continuity}
         return {"quality": whole._asdict() | {"dims": dims, "picture": picture}}
 
-    def _hold_out(self, study: Study, run: Runner, data: TrainingData, notes: list[str]) -> None:
+    def _hold_out(self, study: "Study", run: Runner, data: TrainingData, notes: list[str]) -> None:
         try:
             if study.skipped:
                 raise InputError(next(iter(study.skipped.values())))
@@ -156,13 +166,9 @@ class _Embedding:
         return {"dimension_curve": {"residual_variances": curve, "suggested_dims": suggested}}
 
     def _evaluate(
-        self, study: Study, run: Runner, data: TrainingData, found: dict[str, Any]
+        self, study: "Study", run: Runner, data: TrainingData, found: dict[str, Any]
     ) -> dict[str, Any]:
-        settings = self.job.settings
-        dims = found["dims"]
-        study.candidates = [
-            Candidate(replace(settings, dims=dims), (dims,)) for _ in study.candidates
-        ]
+        study.score_only(found["dims"])
         evaluation = study.summary(study.run(run, data))
         return {"evaluation": evaluation, "notes": found["notes"] + evaluation.pop("notes")}
 

@@ -123,6 +123,12 @@ class Study:
         alone = SCIKIT_LEARN + max(examining.memory, predictions)
         return Cost(memory + SCIKIT_LEARN, alone, disk, optional_disk, possible_disk)
 
+    def score_only(self, dims: int) -> None:
+        """For `embed`, whose dimensions a share of the variance leaves open until it has fitted."""
+        self.candidates = [
+            Candidate(replace(each.settings, dims=dims), (dims,)) for each in self.candidates
+        ]
+
     def _cost(self, candidate: Candidate, rows: int, learning: float, limits: Limits) -> Cost:
         """For one fold."""
         shape, settings = self.shape, candidate.settings
