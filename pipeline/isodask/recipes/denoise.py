@@ -15,10 +15,11 @@ from isodask.recipes.neighbors.search import StoredLists
 from isodask.settings.groups import Settings
 from isodask.store.results import StepResult
 from isodask_stages.arrays import NOTHING, Array, ceil_div
+from isodask_stages.denoise.by_hand import by_thresholds
 from isodask_stages.denoise.fit import plain_misfits, quick_fit
 from isodask_stages.denoise.guard import Verdict, guarded_repair
-from isodask_stages.denoise.repair import Subgraph, by_thresholds, lists_among, rewired
 from isodask_stages.denoise.snn import edge_strengths
+from isodask_stages.denoise.subgraphs import Subgraph, lists_among, rewired
 from isodask_stages.denoise.thresholds import DENOISING
 from isodask_stages.errors import InputError, opt
 from isodask_stages.graph import Edges, Graph, among, list_edges, places_in, subgraph
@@ -168,7 +169,7 @@ def apply_thresholds(
     plain = graph.load()
     access = ListedPoints(open_searcher(stored_points), lists.load())
     kept = by_thresholds(
-        plain.graph, access.lists, strengths.read.strengths, (edge_share, point_share), access
+        plain.graph, access.lists, strengths.read.strengths, edge_share, point_share, access
     )
     if kept is None:
         return keep_plain_graph(before, "nothing is below the thresholds")

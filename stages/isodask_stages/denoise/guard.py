@@ -9,7 +9,8 @@ from isodask_stages.arrays import Array
 from isodask_stages.denoise.clusters import separate_clusters
 from isodask_stages.denoise.fit import QuickFit, betweenness, quick_fit
 from isodask_stages.denoise.loops import cuts_a_loop
-from isodask_stages.denoise.repair import Repair, RowAccess, Subgraph, best_repair, joined
+from isodask_stages.denoise.repair import Repair, best_repair
+from isodask_stages.denoise.subgraphs import RowAccess, Subgraph, joined
 from isodask_stages.denoise.thresholds import DENOISING
 from isodask_stages.graph import Graph, places_in
 from isodask_stages.neighbors.lists import NeighborLists
@@ -38,7 +39,7 @@ class _Proposal:
     fit: QuickFit
     #: Dense groups that lie apart from the manifold. They are structure, and stay.
     clusters: Subgraph
-    #: The manifold joined with the clusters: the graph that would be embedded.
+    #: The manifold joined with the clusters: the repair as it would be adopted.
     whole: Subgraph
     #: For each vertex of the plain graph, the nearest that stays.
     nearest: Anchors

@@ -1,11 +1,11 @@
-"""Removing the rows and edges that short-circuit a manifold.
+"""The candidate repairs: graphs without the rows and edges that short-circuit a manifold.
 
 A graph's *misfit* is the residual variance of a quick landmark embedding in up to five dimensions.
 Shortcuts raise it. docs/denoising.md gives the recipe.
 """
 
-from collections.abc import Callable, Iterator
-from typing import NamedTuple, Protocol
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,53 +17,15 @@ from isodask_stages.denoise.snn import (
     neighborhood_graph,
     within_three_hops,
 )
+from isodask_stages.denoise.subgraphs import RowAccess, Subgraph, joined, lists_among
 from isodask_stages.denoise.thresholds import DENOISING
 from isodask_stages.graph import (
-    Edges,
-    Graph,
-    among,
     build_graph,
-    concatenate,
-    joining_edges,
     largest_component,
     list_edges,
-    places_in,
     subgraph,
-    traverse,
 )
 from isodask_stages.neighbors.lists import NeighborLists
-
-
-class RowAccess(Protocol):
-    """The access to the rows themselves that a repair needs."""
-
-    def nearest_among(self, allowed: Array, k: int) -> NeighborLists:
-        """For each allowed vertex, its k nearest allowed ones."""
-
-    def links(self, allowed: Array) -> Callable[[Array, Array], Edges]:
-        """`links` for `graph.joining_edges`, among the allowed vertices and numbered by them."""
-
-    def squares_among(self, vertices: Array) -> Array:
-        """Their squared distances from each other."""
-
-
-class Subgraph(NamedTuple):
-    """A connected graph on some of the vertices, numbered by their position in `vertices`."""
-
-    vertices: Array
-    graph: Graph
-
-    def only(self, chosen: Array) -> "Subgraph":
-        return Subgraph(self.vertices[chosen], subgraph(self.graph, chosen))
-
-    def beside(self, other: "Subgraph") -> "Subgraph":
-        """Both graphs as one, with no edge between them."""
-        tails, heads, weights = other.graph.edges()
-        moved = Edges(tails + self.graph.size, heads + self.graph.size, weights)
-        vertices = np.r_[self.vertices, other.vertices]
-        return Subgraph(
-            vertices, build_graph(len(vertices), concatenate(self.graph.edges(), moved))
-        )
 
 
 class Repair(NamedTuple):
@@ -145,12 +107,6 @@ def _repaired(survivors: Array, access: RowAccess, seed: int) -> Repair:
     return whole if whole.is_nearly_flat else largest
 
 
-def lists_among(vertices: Array, k: int, access: RowAccess) -> NeighborLists:
-    """Each one's k nearest of the others, numbered by their positions."""
-    lists = access.nearest_among(vertices, min(k, len(vertices) - 1))
-    return lists._replace(vertices=places_in(vertices, vertices.max() + 1)[lists.vertices])
-
-
 def _supported_graph(survivors: Array, access: RowAccess) -> Subgraph:
     """The neighbour graph of the surviving rows, without the edges whose ends are over three
     mutual-neighbour hops apart. A hop joins two rows that list each other and share two
@@ -161,37 +117,6 @@ def _supported_graph(survivors: Array, access: RowAccess) -> Subgraph:
     mutual = build_graph(len(survivors), edges.where(shared.ravel() >= 2))
     supported = edges.where(within_three_hops(mutual, edges.tails, edges.heads))
     return Subgraph(survivors, build_graph(len(survivors), supported))
-
-
-def joined(kept: Subgraph, access: RowAccess) -> Subgraph:
-    """The sizeable components, joined by the shortest edges between them."""
-    components = traverse(kept.graph).components
-    sizes = np.bincount(components)
-    kept = kept.only(
-        np.flatnonzero(sizes[components] >= min(DENOISING.strength_neighbors, sizes.max()))
-    )
-    components = traverse(kept.graph).components
-    if not components.any():
-        return kept
-    edges = concatenate(kept.graph.edges(), joining_edges(components, access.links(kept.vertices)))
-    return kept._replace(graph=build_graph(kept.graph.size, edges))
-
-
-def rewired(repaired: Graph, wanted: Edges) -> Graph:
-    """A graph of the wanted edges, without those that are shortcuts: whose ends are over three hops
-    apart on the repaired graph. Its components are joined by edges of the repaired one."""
-    allowed = wanted.where(within_three_hops(repaired, wanted.tails, wanted.heads))
-    graph = build_graph(repaired.size, allowed)
-    components = traverse(graph).components
-    if not components.any():
-        return graph
-    spare = repaired.edges()
-
-    def links(vertices: Array, components: Array) -> Edges:
-        leaves_its_own = components[spare.tails] != components[spare.heads]
-        return spare.where(leaves_its_own & np.isin(spare.tails, vertices))
-
-    return build_graph(repaired.size, concatenate(allowed, joining_edges(components, links)))
 
 
 def _without_bottlenecks(start: Subgraph, seed: int) -> Repair:
@@ -216,31 +141,3 @@ def _without_bottlenecks(start: Subgraph, seed: int) -> Repair:
         if latest.fit.gain_over(first.fit.misfits) > DENOISING.bottleneck_gain:
             best = latest
     return best
-
-
-def by_thresholds(
-    plain: Graph,
-    lists: NeighborLists,
-    strengths: Array,
-    shares: tuple[float, float],
-    access: RowAccess,
-) -> Subgraph | None:
-    """Drop the edges and the points below these shares of their median strengths, unguarded.
-
-    `strengths` are those of the edges in `lists`. Returns None if nothing is that weak.
-    """
-    edge_share, point_share = shares
-    points = strengths.sum(axis=1)
-    survivors = np.flatnonzero(points >= point_share * np.median(points))
-    graph = plain
-    if edge_share > 0 and strengths.any():
-        strong = strengths >= edge_share * np.median(strengths[strengths > 0])
-        edges = plain.edges()
-        wanted = among(edges, list_edges(lists).where(strong.ravel()))
-        graph = build_graph(plain.size, edges.where(wanted))
-    if len(survivors) == plain.size and len(graph.heads) == len(plain.heads):
-        return None
-    kept = Subgraph(survivors, subgraph(graph, survivors))
-    if len(kept.graph.heads):
-        return joined(kept, access)
-    return kept.only(survivors[:0])
