@@ -62,7 +62,7 @@ def test_zarr_reads_the_store_and_its_checksums():
         np.sqrt(np.hstack(squares[:]))[:, : len(ranks)]
         * ordering.attrs["isodask"]["values"]["ordering__unit"]
     )
-    landmarks = ordered[ordering["ranked"][:][ranks]]
+    landmarks = ordered[ordering["ranking__ranked"][:][ranks]]
     np.testing.assert_allclose(found, cdist(ordered, landmarks, "cityblock"))
     flip(chunk)
     with pytest.raises(ValueError, match="checksum"):
