@@ -44,6 +44,17 @@ def x_range(page, plot=0):
     return np.array(settled(page).locator(".frame").nth(plot).evaluate(script))
 
 
+def wait_for_zoom(page, span):
+    """Wait until the first plot shows less than this span of x. It need not be redrawn."""
+    page.wait_for_function(
+        f"""(span) => {{ const frame = document.querySelector(".frame"); {_VIEW}
+        return view.model.x_range.end - view.model.x_range.start < span;
+        }}""",
+        arg=float(span),
+        polling=50,
+    )
+
+
 def tooltip(page):
     cells = page.locator("#tooltip:visible > :is(dt, dd)").all_text_contents()
     return dict(zip(cells[::2], cells[1::2], strict=True))

@@ -10,7 +10,16 @@ from isodask.reports import embedding
 from isodask.reports.colors import PALETTE
 from isodask.reports.content import Picture, RowDetails
 from isodask.reports.embedding import embedding_report
-from reports.pages import PHONE, colors_in, hovered, pixel_of, settled, tooltip, x_range
+from reports.pages import (
+    PHONE,
+    colors_in,
+    hovered,
+    pixel_of,
+    settled,
+    tooltip,
+    wait_for_zoom,
+    x_range,
+)
 from support import cloud, isodask, summary_of, write_csv
 
 BARE = {
@@ -121,7 +130,7 @@ def test_on_a_phone_a_tap_reads_a_row_and_a_pinch_zooms(visit):
         fingers = [{"x": x + side * (20 + 6 * step), "y": y, "id": side + 1} for side in (-1, 1)]
         session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": fingers})
     session.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
-    assert np.ptp(x_range(page)) < 0.8 * np.ptp(start)
+    wait_for_zoom(page, 0.8 * np.ptp(start))
 
 
 def test_another_dimension_can_be_chosen_as_an_axis(visit):
