@@ -12,8 +12,9 @@ import measure
 import shapes
 from isodask import LLE, Isomap, LaplacianEigenmaps
 from isodask_stages.graph import Edges, build_graph
+from isodask_stages.paths.arranging import arrange, effort_for
 from isodask_stages.paths.scipy_networkx import to_scipy
-from isodask_stages.paths.sweep import Sweeper, arrange, effort_for
+from isodask_stages.paths.sweep import Sweeper
 
 PEER = {"n_neighbors": 10, "eigen_solver": "arpack", "n_jobs": -1}
 
@@ -28,7 +29,7 @@ def timed(work, *arguments, repeats=1):
 
 
 def report(what, ours, theirs):
-    print(f"{what}: {ours:.3f} s against {theirs:.3f} s, {theirs / ours:.1f}x")
+    print(f"{what}: {ours:.4f} s against {theirs:.4f} s, {theirs / ours:.2f}x")
 
 
 def roll(count, seed=0):
@@ -36,11 +37,12 @@ def roll(count, seed=0):
 
 
 def estimators(given):
-    pair = Isomap(), manifold.Isomap(**PEER)
-    for count in (500, 2000):
+    """On so few rows, scikit-learn is quickest with one job."""
+    pair = Isomap(), manifold.Isomap(**PEER | {"n_jobs": None})
+    for count in (200, 500, 1000, 2000):
         report(
             f"fit_transform, {count}",
-            *(timed(m.fit_transform, roll(count), repeats=9) for m in pair),
+            *(timed(m.fit_transform, roll(count), repeats=21) for m in pair),
         )
     fitted = [model.fit(roll(10_000)) for model in pair]
     report(

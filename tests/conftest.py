@@ -29,3 +29,15 @@ def pytest_collection_finish():
 @pytest.fixture(autouse=True)
 def in_a_folder_of_its_own(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def with_listed_kernels_alone():
+    """Or `isodask compile` would leave something to compile."""
+    from isodask_stages.native import LOADED, variants
+
+    before = set(LOADED)
+    yield
+    called = {variant.line() for variant in LOADED.keys() - before}
+    unlisted = called.difference(*variants.listed_lines())
+    assert not unlisted, "Cast the arguments, or add to variants.txt:\n" + "\n".join(unlisted)

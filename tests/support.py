@@ -40,6 +40,18 @@ def cloud(count=200, features=6, seed=0):
     return np.random.default_rng(seed).normal(size=(count, features)) * 0.8 ** np.arange(features)
 
 
+def cloud_with_tails(count, tails=1, thickness=0.001, seed=0):
+    """Half the rows in a cloud of ten dimensions, and half along thin curves that leave it."""
+    random = np.random.default_rng(seed)
+    parts = [random.normal(size=(count // 2, 10))]
+    for _ in range(tails):
+        along = random.random(count // 2 // tails)
+        plane = np.linalg.qr(random.normal(size=(10, 2)))[0].T
+        curve = np.c_[2 + 10 * along, 2 * np.sin(3 * along)] @ plane
+        parts.append(curve + thickness * random.normal(size=curve.shape))
+    return np.vstack(parts)
+
+
 def classed(count=150, features=5, classes=3, gap=1.5, seed=0):
     labels = np.arange(count) % classes
     return cloud(count, features, seed) + gap * np.eye(classes, features)[labels], labels
@@ -109,7 +121,7 @@ def write_csv(path, rows, **columns):
 
 def as_if_large(contracted=True):
     """Small inputs take the paths of large ones: many chunks, bands and blocks, float32 paths,
-    and iterative solvers. Only a graph that is not contracted gets paths in 16 bits."""
+    and iterative solvers. Only a graph that is not mostly contracted gets paths in 16 bits."""
     small = SizeThresholds(
         chunk_values=2**13,
         tile_rows=64,
@@ -120,12 +132,11 @@ def as_if_large(contracted=True):
         indexed_new_rows=1,
         contracted_vertices=0 if contracted else 10**6,
         thorough_sources=0,
-        float64_entries=0,
+        whole_vertices=0,
         quantised_vertices=0,
         starting_landmarks=32,
         block_entries=0,
         task_sources=32,
-        finely_solved_vertices=0,
         scatter_side=1,
         dense_component=50,
     )

@@ -30,6 +30,11 @@ def stored_values(rows: Rows) -> Array:
     return rows.data if is_sparse(rows) else rows
 
 
+def with_values(rows: Rows, values: Array) -> Rows:
+    """Sparse rows with other entries in the same cells. The two share their indices."""
+    return type(rows)((values, rows.indices, rows.indptr), shape=rows.shape)
+
+
 def cell_of(rows: Rows, position: int) -> tuple[int, int]:
     """The row and the column of one of the flattened `stored_values`."""
     if not is_sparse(rows):
@@ -72,7 +77,8 @@ def subtract_sparse(rows: Rows, columns: Array, values: Array) -> Rows:
     from scipy.sparse import csr_array
 
     count = rows.shape[0]
-    entries = np.tile(values, count), np.tile(columns, count), np.arange(count + 1) * len(columns)
+    starts = np.arange(count + 1, dtype=np.int32) * len(columns)
+    entries = np.tile(values, count), np.tile(columns.astype(np.int32), count), starts
     return rows - csr_array(entries, shape=rows.shape)
 
 
@@ -90,3 +96,8 @@ def equal_part(count: int, part: int, parts: int) -> slice:
 def ceil_div(count: int, size: int) -> int:
     """How many groups of this size hold so many."""
     return -(-count // size)
+
+
+def unit_of(length: float) -> float:
+    """A power of two near `length`: dividing by it rounds nothing."""
+    return float(2.0 ** np.frexp(length)[1])

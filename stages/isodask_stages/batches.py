@@ -1,5 +1,6 @@
 """Distances come in *batches*: those from 32 sources, one in each column of an array."""
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -10,6 +11,8 @@ from isodask_stages.native.lanes import LANES
 
 #: The bytes that one row of a batch takes in float64.
 BATCH_ROW_BYTES = 8 * LANES
+#: BLAS is slow on one batch, so several are squared side by side, in as many rows as stay in cache.
+SQUARED_BATCHES, _SQUARED_ROWS = 8, 1024
 
 
 class Batch(NamedTuple):
@@ -83,16 +86,38 @@ def unpack_triangle(packed: Array, sources: Array, rows: int) -> Iterator[Batch]
     return as_batches(np.split(packed, stops[:-1]), sources, rows)
 
 
-def stack_squares(batches: Iterable[Batch], sources: int, rows: int, dtype: Any) -> Array:
-    """batches × rows × 32: the squared distances from so many sources."""
-    squares = np.empty((batch_count(sources), rows, LANES), dtype)
-    for out, batch in zip(squares, batches, strict=True):
-        np.square(batch.distances, out=out)
-    return squares
+def stack_batches(batches: Iterable[Batch], sources: int, rows: int, dtype: Any) -> Array:
+    """batches × rows × 32: the distances from so many sources."""
+    stack = np.empty((batch_count(sources), rows, LANES), dtype)
+    for out, batch in zip(stack, batches, strict=True):
+        out[:] = batch.distances
+    return stack
 
 
-def stacked_times(squares: Array, vectors: Array) -> Array:
-    """Some rows of `stack_squares` × vectors that have a row for each source."""
-    padded = np.zeros((len(squares) * LANES, vectors.shape[1]), squares.dtype)
-    padded[: len(vectors)] = vectors
-    return squares.transpose(1, 0, 2).reshape(-1, len(padded)) @ padded
+def squares_times(stacks: Iterable[tuple[Array, Array]], out: Array) -> None:
+    """Add to `out` the squares of some rows of each of `stack_batches`, times vectors that have a
+    row for each of its sources."""
+    batches = _batches_with_vectors(stacks)
+    while group := list(itertools.islice(batches, SQUARED_BATCHES)):
+        factor = np.zeros((len(group) * LANES, out.shape[1]), out.dtype)
+        for number, (_, vectors) in enumerate(group):
+            factor[number * LANES :][: len(vectors)] = vectors
+        used_columns = _used_columns(factor)
+
+        for rows in spans(len(out), _SQUARED_ROWS):
+            squares = np.hstack([distances[rows] for distances, _ in group], dtype=out.dtype)
+            np.square(squares, out=squares)
+            for columns in used_columns:
+                out[rows, columns] += squares @ factor[:, columns]
+
+
+def _used_columns(matrix: Array) -> list[slice]:
+    """The runs of those that are not all zero."""
+    ends = np.flatnonzero(np.diff(matrix.any(axis=0), prepend=False, append=False))
+    return [slice(start, stop) for start, stop in ends.reshape(-1, 2)]
+
+
+def _batches_with_vectors(stacks: Iterable[tuple[Array, Array]]) -> Iterator[tuple[Array, Array]]:
+    for stack, vectors in stacks:
+        for distances, span in zip(stack, batch_spans(len(vectors)), strict=True):
+            yield distances, vectors[span]

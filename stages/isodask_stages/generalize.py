@@ -9,7 +9,8 @@ from isodask_stages.batches import batch_spans
 from isodask_stages.native import kernel
 from isodask_stages.native.lanes import LANES, least, load, plus, splat, store, times
 from isodask_stages.neighbors.lists import NO_NEIGHBOR, NeighborLists
-from isodask_stages.paths.sweep import Layout, Sweeper
+from isodask_stages.paths.layout import Layout
+from isodask_stages.paths.sweep import Sweeper
 from isodask_stages.weights import combine, heat
 
 #: A removed row is a combination of this many kept ones.
@@ -39,7 +40,7 @@ def _entries(layout: Layout, places: Array, lists: NeighborLists) -> tuple[Array
     shortest = lists.distances[:, 0]
     steps = np.where(absent, np.inf, (lists.distances - shortest[:, None]) / layout.unit)
     entered = places[np.where(absent, 0, lists.vertices)]
-    return entered, steps.astype(layout.weights.dtype), shortest / layout.unit
+    return entered, steps.astype(layout.dtype), shortest / layout.unit
 
 
 def sweep_from_rows(layout: Layout, lists: NeighborLists, projector: Array) -> Array:

@@ -13,12 +13,13 @@ def sample_pairs(sources: Array, size: int, of_sources: int, seed: int) -> Array
     """2 × pairs, by rising source: these sources' share of a sample in which `of_sources` of the
     `size` vertices are sources. If there are few pairs, it has them all."""
     if of_sources * size <= 2 * SAMPLED_PAIRS:
-        picks = np.arange(len(sources) * size)
+        count = len(sources) * size
+        targets = np.tile(np.arange(size, dtype=np.int32), len(sources))
     else:
-        random = np.random.default_rng([seed, sources[0]])
-        count = 2 * SAMPLED_PAIRS * len(sources)
-        picks = np.sort(random.integers(len(sources) * size, size=count // of_sources + 1))
-    pairs = np.stack([sources[picks // size], picks % size]).astype(np.int32)
+        count = 2 * SAMPLED_PAIRS * len(sources) // of_sources + 1
+        targets = np.random.default_rng([seed, sources[0]]).integers(size, size=count, dtype="i4")
+    for_each_source = np.diff(np.arange(len(sources) + 1) * count // len(sources))
+    pairs = np.stack([np.repeat(sources.astype(np.int32), for_each_source), targets])
     # Where every vertex is a source, each pair could be drawn from either end.
     return pairs.compress(pairs[0] < pairs[1] if of_sources == size else pairs[0] != pairs[1], 1)
 

@@ -24,8 +24,8 @@ class SizeThresholds:
     contracted_vertices: int = 800
     #: From this many sources, a thorough contraction pays.
     thorough_sources: int = 2000
-    #: So few distances cost too little for float32 to be worth a try.
-    float64_entries: int = 900_000
+    #: Among so few, one task holds all the distances, in float64.
+    whole_vertices: int = 1000
     #: Among fewer vertices, rounding to 16 bits averages out less, and a sweep is quick anyway.
     quantised_vertices: int = 8192
     #: An exact run starts from at least so many landmarks. It also estimates its sum of positive
@@ -34,8 +34,6 @@ class SizeThresholds:
     #: The fewest entries in a block of S, and about how many sources a task of a pass has.
     block_entries: int = 2**17
     task_sources: int = 1024
-    #: Passes over so few cost next to nothing, so their matrix is solved down to its rounding.
-    finely_solved_vertices: int = 1000
     #: If both sides of the input are longer, PCA iterates rather than form a scatter matrix.
     scatter_side: int = 2048
     #: Up to this size, LLE and LE solve a component's matrix as a dense one.

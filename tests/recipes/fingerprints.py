@@ -44,6 +44,7 @@ JOBS |= LARGE_JOBS
 #: An eigensolver's working vectors follow the processor's rounding. Its results and the number of
 #: its steps do not.
 _WORKING = {
+    "guess_axes",
     "plan_passes",
     "start",
     "multiply",

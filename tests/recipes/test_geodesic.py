@@ -143,10 +143,11 @@ def test_s_isomap_follows_its_formula():
     assert_same_axes(SupervisedIsomap(n_components=3).fit_transform(rows, labels), expected, 1e-5)
 
 
-def test_failing_to_converge_is_an_error(monkeypatch):
+@pytest.mark.parametrize("rows", [900, 1100])
+def test_failing_to_converge_is_an_error(rows, monkeypatch):
     monkeypatch.setattr(passes, "MAX_PASSES", 1)
     with pytest.raises(RunError, match="did not converge"):
-        Isomap().fit(np.random.default_rng(0).normal(size=(900, 40)))
+        Isomap().fit(np.random.default_rng(0).normal(size=(rows, 40)))
 
 
 def test_isomap_unrolls_the_roll():

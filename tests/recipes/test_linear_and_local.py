@@ -42,8 +42,9 @@ def test_pca_matches_scikit_learn(form, route, dims, monkeypatch):
     np.testing.assert_allclose(
         ours.transform(form(rows[:5])), theirs.transform(rows[:5]), atol=1e-5
     )
-    np.testing.assert_allclose(ours.explained_variance_, theirs.explained_variance_)
-    np.testing.assert_allclose(ours.explained_variance_ratio_, theirs.explained_variance_ratio_)
+    rounding = 1e-6 if route == "iterated" else 1e-7  # Its passes are in float32.
+    for name in "explained_variance_", "explained_variance_ratio_":
+        np.testing.assert_allclose(getattr(ours, name), getattr(theirs, name), rtol=rounding)
 
 
 def test_lda_matches_scikit_learn_as_its_ridge_vanishes(monkeypatch):

@@ -84,7 +84,7 @@ def add_distances(task: int, over: Pass) -> Summand:
 def test_a_pass_takes_any_reduction_of_the_batches(path_method):
     edges = kneighbors_graph(roll(300)[0], 8, mode="distance")
     edges = edges.maximum(edges.T)
-    graph = Graph(edges.indptr.astype(np.int64), edges.indices, edges.data)
+    graph = Graph(edges.indptr.astype(np.int64), edges.indices.astype(np.int32), edges.data)
     with as_if_large(), closing(TemporaryFiles(10**7)) as files:
         run = Runner(Store(files), Budget(np.inf, optional_disk=np.inf))
         stored = store_record(run, NeighborGraph(graph, np.ones(300, np.int32), None))

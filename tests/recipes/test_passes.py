@@ -8,21 +8,28 @@ from unittest import mock
 
 import numpy as np
 import pytest
+from scipy import sparse
 from sklearn import manifold
 from sklearn.base import clone
+from sklearn.decomposition import PCA
 
 from isodask import ClassicalMDS, Isomap
 from isodask.engine import progress, runner
 from isodask.recipes.eigen.classical import exact
+from isodask.recipes.eigen.classical.guess import Guess
 from isodask.settings.methods import METHODS
 from isodask.store.catalog import Store
 from isodask.store.files import LocalFiles
 from isodask.store.temporary import TemporaryFiles, disk_folder
 from isodask_stages.eigen import krylov
+from isodask_stages.paths import quantisation
 from isodask_stages.thresholds import THRESHOLDS
 from support import (
     as_if_large,
+    assert_same_axes,
+    cells,
     cloud,
+    cloud_with_tails,
     disparity,
     isodask,
     refusal_of,
@@ -198,7 +205,7 @@ def test_the_plan_bounds_the_disk_of_a_radius_that_takes_in_every_row(method):
 def test_a_need_for_disk_that_the_data_shows_is_refused_before_its_step(
     options, room, need, monkeypatch
 ):
-    np.save("in.npy", cloud(900))
+    np.save("in.npy", cloud(1100))
     last_step = "merge_bands" if "radius" in options else "start"
     monkeypatch.setattr(LocalFiles, "free", lambda _: room / 2 if steps_of(last_step) else 1e9)
     assert need in refusal_of(*EMBED, *options.split())
@@ -259,3 +266,64 @@ def test_a_log_names_each_stage_once_and_the_disks_place(monkeypatch, caplog):
     monkeypatch.setattr("isodask.jobs.job.ANNOUNCED_DISK", 0)
     Isomap().fit(roll(300)[0])
     assert caplog.messages[0].endswith(f"B of disk in {disk_folder()}")
+
+
+def test_the_landmarks_as_a_preconditioner_save_passes_and_change_no_axis(monkeypatch):
+    np.save("in.npy", roll(2500)[0])
+    summary_of(*EMBED, "-d", 30)
+    found = np.load("out.npy")
+    monkeypatch.setattr(Guess, "precondition", lambda self, dims, residuals, shifts: residuals)
+    summary_of(*EMBED, "-d", 30, "--store", "plain")
+    assert_same_axes(found, np.load("out.npy"), 5e-3)
+    assert len(steps_of("improve")) < len(steps_of("improve", "plain"))
+
+
+@pytest.mark.parametrize(("tails", "thickness"), [(1, 0.001), (4, 0.001), (1, 0.05)])
+def test_a_cloud_with_tails_gives_scikit_learns_map(tails, thickness):
+    rows = cloud_with_tails(1400, tails, thickness)
+    expected = manifold.Isomap(n_neighbors=25).fit_transform(rows)
+    assert disparity(Isomap(n_neighbors=25).fit_transform(rows), expected) < 1e-7
+
+
+def test_a_small_fit_takes_one_step_for_each_stage_of_its_scaling():
+    rows = roll(500)[0]
+    found = Isomap(store=".isodask").fit_transform(rows)
+    assert [len(steps_of(f"{task}_whole")) for task in ("measure", "centre", "solve")] == [1, 1, 1]
+    assert not steps_of("measure_landmarks")
+    expected = manifold.Isomap(n_neighbors=10, eigen_solver="dense").fit_transform(rows)
+    assert_same_axes(found, expected, 1e-9)
+
+
+@pytest.mark.parametrize(("shortest", "last_type"), [(200, "float32"), (20_000, "float64")])
+def test_landmarks_in_16_bits_give_the_same_map_unless_an_axis_is_too_short(
+    shortest, last_type, monkeypatch
+):
+    np.save("in.npy", cloud(1500, 8) * np.linspace(2, 1, 8))
+    words = *EMBED, "--landmarks", 700, "-d", 3
+    monkeypatch.setattr(quantisation, "_SHORTEST_APPROXIMATE_AXIS", shortest)
+    summary_of(*words, "--store", "unrounded")
+    expected = np.load("out.npy")
+    monkeypatch.setattr(THRESHOLDS, "quantised_vertices", 0)
+    summary_of(*words)
+    assert any("uint16" in file.read_text() for file in Path().glob(".isodask/*/*/bands__0/*.json"))
+    (solved,) = steps_of("place_by_landmarks")
+    record = Store(LocalFiles(str(Path(".isodask").resolve()))).record(solved)
+    assert record["parameters"]["distances.dtype"] == last_type
+    assert disparity(np.load("out.npy"), expected) < 1e-6
+
+
+@pytest.mark.parametrize("shortest", [0.3, 1e-3], ids=["float32", "float64"])
+def test_iterated_pca_is_the_same_whether_or_not_its_packed_rows_are_kept(shortest, monkeypatch):
+    rows = np.log1p(cells(400, 150)[0]) * np.r_[np.ones(3), np.full(147, shortest)]
+    sparse.save_npz("in.npz", sparse.csr_array(rows * (rows > np.quantile(rows, 0.8))))
+    words = "embed", "in.npz", "-o", "out.npy", "--method", "pca", "-d", 6
+    with as_if_large():
+        summary_of(*words)
+        kept = np.load("out.npy")
+        monkeypatch.setattr(LocalFiles, "spare", lambda _: 0)
+        summary_of(*words, "--store", "without")
+    assert steps_of("pack_part") and not steps_of("pack_part", "without")
+    np.testing.assert_array_equal(np.load("out.npy"), kept)
+    dense = sparse.load_npz("in.npz").toarray()
+    assert_same_axes(kept, PCA(6, svd_solver="full").fit_transform(dense), 1e-3)
+    assert len(steps_of("add_axes")) == (1 if shortest > 0.1 else 2)

@@ -5,13 +5,14 @@ import json
 import pytest
 
 from isodask.recipes.methods import RECIPES
-from isodask_stages.eigen.krylov import DOUBLE
+from isodask_stages.eigen.krylov import PRECISIONS
 from isodask_stages.graph import build_graph
 from isodask_stages.paths.quantisation import quantised
 from isodask_stages.preparation.centred import Centred
 from recipes.fingerprints import JOBS, RECORD, differences, measure
 
 RECORDED = json.loads(RECORD.read_text())
+COARSER = {dtype: usual._replace(error=1e-2) for dtype, usual in PRECISIONS.items()}
 
 
 @pytest.mark.parametrize("job", JOBS)
@@ -26,7 +27,7 @@ def stretched(size, edges):
 
 
 def shortened(layout, step):
-    return quantised(layout._replace(weights=0.9 * layout.weights), step)
+    return quantised(layout, step / 0.9)
 
 
 def doubled(centred, gram=Centred.gram):
@@ -39,7 +40,7 @@ def doubled(centred, gram=Centred.gram):
         ("isodask.recipes.graph.build_graph", stretched, "le", "graph"),
         ("isodask.recipes.paths.quantised", shortened, "16 bits", "eigen"),
         ("isodask_stages.preparation.centred.Centred.gram", doubled, "wide", "moments"),
-        ("isodask_stages.eigen.krylov.DOUBLE", DOUBLE._replace(error=1e-6), "iterated", "eigen"),
+        ("isodask.recipes.eigen.linear.principal._PRECISIONS", COARSER, "iterated", "eigen"),
     ],
 )
 def test_a_changed_stage_is_noticed(name, changed, job, stage, monkeypatch):

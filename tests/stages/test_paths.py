@@ -7,12 +7,13 @@ from hypothesis import strategies as st
 from scipy.sparse import csgraph
 from sklearn.neighbors import kneighbors_graph
 
-from isodask_stages.graph import Edges, Graph, build_graph, subgraph, traverse
+from isodask_stages.graph import Edges, build_graph, subgraph, traverse
 from isodask_stages.paths import scipy_networkx, sweep
+from isodask_stages.paths.arranging import arrange
 from isodask_stages.paths.quantisation import quantised
-from isodask_stages.paths.sweep import Sweeper, arrange
+from isodask_stages.paths.sweep import Sweeper
 from isodask_stages.thresholds import THRESHOLDS
-from support import roll
+from support import cloud_with_tails, roll
 
 
 def random_graph(size, extra, seed, weights):
@@ -91,13 +92,44 @@ def test_each_block_of_the_triangle_matches_dijkstra(make, contracts):
             np.testing.assert_allclose(batch.T[: len(own)] * layout.unit, own, rtol=2e-6)
 
 
+def test_a_tail_is_contracted_and_the_cloud_that_it_leaves_is_not():
+    layout = arrange(knn_graph(cloud_with_tails(2000), 25), 2, "float32")
+    in_the_core = layout.places() < layout.core
+    assert in_the_core[:1000].mean() > 0.7 and in_the_core[1000:].mean() < 0.1
+
+
+def test_the_rounds_of_a_sweep_do_not_grow_with_the_length_of_its_paths(monkeypatch):
+    """A tube is too thick to be contracted, and its paths have dozens of edges."""
+    random = np.random.default_rng(0)
+    tube = np.c_[100 * random.random(700), 0.3 * random.normal(size=(700, 9))]
+    graph = knn_graph(tube, 12)
+    assert traverse(graph).hops.max() > 30
+    sweeper = Sweeper(arrange(graph, 0, "float32"))
+    monkeypatch.setattr(sweep, "_solve", sweep._solve.__wrapped__)
+    with mock.patch.object(sweep, "_relax", wraps=sweep._relax) as relax:
+        sweeper.from_places(np.arange(0, 700, 22))
+    assert relax.call_count <= 10
+
+
+def test_prefetching_changes_no_distance():
+    """A ring, whose distances are known, and too many to stay in the cache."""
+    size = 70_000
+    around = np.arange(size)
+    layout = arrange(build_graph(size, Edges(around, np.roll(around, 1), np.ones(size))), 0, "f4")
+    found = Sweeper(layout).from_places(layout.places()[:1])
+    assert found.nbytes > sweep._CACHED_BYTES
+    expected = np.minimum(around, size - around)
+    np.testing.assert_array_equal(found[layout.places(), 0] * layout.unit, expected)
+
+
 @given(st.integers(2, 400), st.integers(0, 10**6))
 def test_paths_quantised_are_the_exact_paths_of_the_rounded_graph(size, seed):
     graph, sources = random_graph(size, 2 * size, seed, "real"), np.arange(size)
     layout = arrange(graph, 0, "float32")
     rounded = quantised(layout, all_from(layout, sources).max() / 64_000)
-    whole = Graph(rounded.starts, rounded.heads, rounded.weights.astype(float))
-    expected = scipy_networkx.distances_from(whole, sources, "dijkstra")
+    expected = scipy_networkx.distances_from(
+        build_graph(size, rounded.edges()), sources, "dijkstra"
+    )
     np.testing.assert_array_equal(all_from(rounded, sources), expected)
 
 

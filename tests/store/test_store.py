@@ -24,7 +24,7 @@ STORE = Path(".isodask")
 
 @pytest.fixture
 def expected():
-    np.save("in.npy", roll(700)[0])
+    np.save("in.npy", roll(1100)[0])
     assert set(statuses(summary_of(*EMBED)).values()) == {"computed"}
     return np.load("out.npy")
 
@@ -52,21 +52,21 @@ def test_only_what_a_change_affects_is_recomputed(expected):
 def test_zarr_reads_the_store_and_its_checksums():
     rows = cloud(100)
     np.save("in.npy", rows)
-    summary_of(*EMBED, "--method", "mds", "--metric", "manhattan")
+    summary_of(*EMBED, "--method", "mds", "--metric", "manhattan", "--landmarks", 40)
     chunk = next(STORE.glob("distances-*/0/bands__0/c/0/0/0"))
-    squares = zarr.open_group(STORE, mode="r")[str(chunk.parents[3].relative_to(STORE))]
+    distances = zarr.open_group(STORE, mode="r")[str(chunk.parents[3].relative_to(STORE))]
     ranks = zarr.open_array(chunk.parents[4] / "ranks", mode="r")[:]
     ordering = zarr.open_group(next(STORE.glob("distances-*/0/ordering__order")).parent, mode="r")
     ordered = rows[np.argsort(rows.sum(axis=1))][ordering["ordering__order"][:]]
     found = (
-        np.sqrt(np.hstack(squares[:]))[:, : len(ranks)]
+        np.hstack(distances[:])[:, : len(ranks)]
         * ordering.attrs["isodask"]["values"]["ordering__unit"]
     )
     landmarks = ordered[ordering["ranking__ranked"][:][ranks]]
     np.testing.assert_allclose(found, cdist(ordered, landmarks, "cityblock"))
     flip(chunk)
     with pytest.raises(ValueError, match="checksum"):
-        squares[:]
+        distances[:]
     assert (STORE / ".gitignore").read_text().endswith("\n*\n")
 
 
@@ -252,7 +252,7 @@ def test_a_newer_store_is_refused(expected):
 def test_cache_list_shows_jobs_until_their_steps_are_pruned(expected):
     alone = summary_of("cache", "list")
     summary_of(*EMBED, "--method", "le", "-k", 7)
-    np.save("labels.npy", np.arange(700) % 2)
+    np.save("labels.npy", np.arange(1100) % 2)
     summary_of(
         "compare", "in.npy", "--labels", "labels.npy", "--methods", "pca,le", "-d", 2, "-o", "study"
     )
@@ -268,7 +268,8 @@ def test_cache_list_shows_jobs_until_their_steps_are_pruned(expected):
     assert {name for job in listed["jobs"] for name in job["steps"]} == {
         s["step"] for s in listed["steps"]
     }
-    assert "in.npy (700 × 3)    embed    le      --neighbors 7" in isodask("cache", "list").out
+    listed = " ".join(isodask("cache", "list").out.split())
+    assert "in.npy (1,100 × 3) embed le --neighbors 7" in listed
     summary_of("cache", "prune", "--max-size", 0)
     assert sorted(path.name for path in Path(STORE).rglob("*")) == [
         ".gitignore",

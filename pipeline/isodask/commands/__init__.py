@@ -95,6 +95,9 @@ COMMANDS = {
         {"action": "list, verify or prune"},
         {s.Output: ("json",), s.Resources: ("store",), s.Pruning: None},
     ),
+    "compile": Command(
+        "compile every kernel now, so that no run has to", {}, {s.Output: ("json",)}
+    ),
 }
 
 

@@ -153,9 +153,8 @@ class _Embedding:
         if curve and len(curve) < dims and settings.algorithm.nests:
             more = replace(settings, dims=dims)
             if settings.takes("landmarks") and found["rows"] > _EXACT_CURVE_ROWS:
-                more = replace(
-                    more, landmarks=found["landmarks"] or starting_landmarks(found["rows"])
-                )
+                count = found["landmarks"] or starting_landmarks(found["rows"], dims)
+                more = replace(more, landmarks=count)
             further = methods.fit(run, data, more).diagnostics.residual_variances
             curve = [*curve, *further[len(curve) :]]
         if not curve:

@@ -11,6 +11,8 @@ _lock = threading.Lock()
 #: For each library that is limited: how many threads it had, and how many users limit it now.
 _original: dict[str, int] = {}
 _users: dict[str, int] = {}
+#: Its `limits` are the libraries that it limits already.
+_this_thread = threading.local()
 
 
 @functools.cache
@@ -33,9 +35,14 @@ def _set_threads(library: Any, count: int) -> None:
 def one_blas_thread() -> Iterator[None]:
     """OpenBLAS keeps its limit for the process, so only its last user may restore it. MKL keeps
     one for each thread, so every task must set its own."""
+    libraries = _libraries("scipy.linalg" in sys.modules)
+    outer = getattr(_this_thread, "limits", None)
+    if outer is libraries:
+        yield
+        return
     with _lock:
         limited = []
-        for library in _libraries("scipy.linalg" in sys.modules):
+        for library in libraries:
             name = library.filepath
             found = library.get_num_threads()
             # After the first user, only a limit that is kept for each thread can be found above 1.
@@ -43,9 +50,11 @@ def one_blas_thread() -> Iterator[None]:
             _original.setdefault(name, found)
             _users[name] = _users.get(name, 0) + 1
             _set_threads(library, 1)
+    _this_thread.limits = libraries
     try:
         yield
     finally:
+        _this_thread.limits = outer
         with _lock:
             for library, own in limited:
                 _users[library.filepath] -= 1

@@ -1,6 +1,7 @@
 """The cores and memory that a run may use."""
 
 import ctypes
+import functools
 import os
 import sys
 from collections.abc import Iterator
@@ -64,18 +65,24 @@ def allowed_memory(cgroup: Path = _CGROUP, membership: Path = Path("/proc/self/c
     import psutil
 
     limits = [psutil.virtual_memory().total, *_rlimits()]
+    for file in _limit_files(cgroup, membership):
+        with suppress(OSError, ValueError):  # No limit reads as "max".
+            limits += filter(None, [int(file.read_text())])
+    return int(min(limits))
+
+
+@functools.cache
+def _limit_files(cgroup: Path, membership: Path) -> list[Path]:
     groups = [Path("/")]
     with suppress(OSError):
         groups += [Path(line.split(":", 2)[2]) for line in membership.read_text().splitlines()]
     folders = set(groups)
     for group in groups:
         folders.update(group.parents)
+    files = []
     for folder in folders:
-        for pattern in _LIMIT_FILES:
-            file = cgroup / pattern.format(folder.relative_to("/"))
-            with suppress(OSError, ValueError):  # No limit reads as "max".
-                limits += filter(None, [int(file.read_text())])
-    return int(min(limits))
+        files += [cgroup / pattern.format(folder.relative_to("/")) for pattern in _LIMIT_FILES]
+    return list(filter(os.path.exists, files))
 
 
 def _rlimits() -> Iterator[int]:

@@ -205,7 +205,8 @@ class Runner:
         return self.workers[stage]
 
     def _sound_blocks(self, step: Step[Any]) -> dict[int, str]:
-        if not self.dry:
+        # Once is enough, and replacing a file may have to wait for the disk.
+        if not self.dry and step.name not in self.steps:
             self.store.use(step.name, step.record)
         sound = self.store.sound_blocks(step.name, step.blocks)
         self.steps[step.name] = step

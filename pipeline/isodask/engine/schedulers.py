@@ -32,8 +32,14 @@ class Threads:
     inline: bool = False
 
     def run(self, tasks: Mapping[Key, Callable[..., Any]], workers: int, done: Done) -> None:
-        from dask.callbacks import local_callbacks
+        from dask.callbacks import Callback, local_callbacks
         from dask.local import get_async, synchronous_executor
+
+        if self.inline and not Callback.active:  # There is nothing to schedule, and nobody to tell.
+            with one_blas_thread():
+                for key, task in tasks.items():
+                    done(key, task())
+            return
 
         graph = {key: (_OpaqueTask(task),) for key, task in tasks.items()}
         after_each = (None, None, None, lambda key, result, *_: done(key, result), None)

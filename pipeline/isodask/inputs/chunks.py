@@ -149,7 +149,9 @@ class RowBlock(NamedTuple):
     def of(cls, rows: Rows) -> "RowBlock":
         if not is_sparse(rows):
             return cls(rows)
-        return cls(rows.data, rows.indices.astype(np.int32), rows.indptr.astype(np.int64))
+        return cls(
+            rows.data, rows.indices.astype(np.int32, copy=False), rows.indptr.astype(np.int64)
+        )
 
     def rows(self, features: int) -> Rows:
         if self.starts is None:
@@ -157,7 +159,8 @@ class RowBlock(NamedTuple):
         from scipy.sparse import csr_array
 
         size = len(self.starts) - 1, features
-        return csr_array((self.values, self.columns, self.starts), shape=size)
+        # With starts in 64 bits, SciPy would widen the columns too.
+        return csr_array((self.values, self.columns, self.starts.astype(np.int32)), shape=size)
 
 
 class Strips(NamedTuple):

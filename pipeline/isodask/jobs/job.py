@@ -1,6 +1,7 @@
 """How every command and estimator runs: check that it fits, store the input, follow a recipe."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
@@ -14,7 +15,7 @@ from isodask.inputs.chunks import BlocksOfMatrix, Chunks, Shape
 from isodask.inputs.table import Matrix
 from isodask.jobs import planning
 from isodask.jobs.environment import Environment
-from isodask.recipes.base.sizes import ANNOUNCED_DISK, Sizes
+from isodask.recipes.base.sizes import ANNOUNCED_DISK, MB, Sizes
 from isodask.recipes.base.stage import Cost
 from isodask.recipes.input import ingest
 from isodask.recipes.input.prepare import INPUT, fingerprint_chunk
@@ -24,10 +25,13 @@ from isodask.recipes.normalize import NORMALIZE
 from isodask.settings.groups import Settings
 from isodask_stages.arrays import Array
 from isodask_stages.errors import InputError, opt
+from isodask_stages.native.ahead import helping_with_isomap
 
 T = TypeVar("T")
 #: What a job does with its input, such as following a method's recipe.
 Work = Callable[[Runner, TrainingData], T]
+#: The memory of a process that compiles.
+_COMPILER = 250 * MB
 
 
 @dataclass
@@ -57,6 +61,7 @@ class Job:
         self.crcs: tuple[int, ...] = ()
         if self.fits_all_rows:
             planning.check_limits(self.shape, self.shape.rows, self.settings)
+        self._own_costs = stage_costs(self.shape, self.vertices, self.settings)
         self.run = self.environment.runner()
 
     @property
@@ -64,7 +69,7 @@ class Job:
         return Sizes(self.shape, self.vertices, self.settings)
 
     def costs(self) -> dict[str, Cost]:
-        own = stage_costs(self.shape, self.vertices, self.settings)
+        own = self._own_costs
         if self.fits_all_rows:
             return with_longest_lists(own, self.sizes, self.environment.limits.spare) | self.extra
         first = {name: own[name] for name in (INPUT.name, NORMALIZE.name) if name in own}
@@ -94,6 +99,7 @@ class Job:
         for chunk in range(self.shape.chunks):
             hashes.append(fingerprint_chunk(chunk, chunks, None).hashes[:, 0])
         self.vertices = max(2, len(np.unique(np.concatenate(hashes))))
+        self._own_costs = stage_costs(self.shape, self.vertices, self.settings)
 
     def _admit(self, work: Work[T]) -> Callable[[Runner], T]:
         """Refuse what cannot fit. Otherwise read the input once, for its key."""
@@ -134,6 +140,15 @@ class Job:
             dry, pending, self.costs(), self.environment.limits, self.environment.cores
         )
 
+    def _help_with_compiling(self) -> AbstractContextManager[None]:
+        """A second process, if there is a core and memory to spare for it."""
+        environment = self.environment
+        need = max(cost.memory for cost in self.costs().values()) + 2 * _COMPILER
+        has_room = environment.cores > 1 and environment.limits.spare > need
+        if has_room and self.settings.algorithm.family == "geodesic":
+            return helping_with_isomap()
+        return nullcontext()
+
     def execute(self, work: Work[T]) -> T:
         """The recipe should read all that it needs from the store before it returns."""
         with one_blas_thread():
@@ -147,6 +162,6 @@ class Job:
             settings["metric"] = str(settings["metric"])
         method = settings.pop("method", self.settings.method)
         about = {"rows": self.shape.rows, "features": self.shape.features, "content": self.content}
-        return self.environment.follow(
-            self.run, whole, about | {"method": method, "settings": settings}
-        )
+        about |= {"method": method, "settings": settings}
+        with self._help_with_compiling():
+            return self.environment.follow(self.run, whole, about)

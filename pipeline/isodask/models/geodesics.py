@@ -16,8 +16,10 @@ from isodask_stages.errors import InputError
 from isodask_stages.graph import Edges, Graph, build_graph, concatenate, places_in
 from isodask_stages.neighbors.lists import Tags
 from isodask_stages.paths import all_pairs
+from isodask_stages.paths.arranging import arrange, effort_for
+from isodask_stages.paths.layout import Layout
 from isodask_stages.paths.scipy_networkx import path_between
-from isodask_stages.paths.sweep import Layout, Sweeper, arrange, effort_for
+from isodask_stages.paths.sweep import Sweeper
 
 _TASK_SOURCES = 512
 _STRIP_ENTRIES = 2**22

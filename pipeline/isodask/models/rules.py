@@ -17,8 +17,9 @@ from isodask_stages import generalize
 from isodask_stages.arrays import Array, Rows, spans
 from isodask_stages.graph import Graph, places_in
 from isodask_stages.neighbors.lists import NeighborLists, Tags, empty_lists
+from isodask_stages.paths.arranging import arrange, effort_for
 from isodask_stages.paths.dijkstra import nearest_along
-from isodask_stages.paths.sweep import Layout, arrange, effort_for
+from isodask_stages.paths.layout import Layout
 from isodask_stages.preparation.centred import Centred
 from isodask_stages.weights import LLE_REGULARISATION
 

@@ -31,7 +31,7 @@ from isodask.settings.groups import Settings
 from isodask.store.results import StepResult
 from isodask_stages.arrays import Array, ceil_div, equal_part
 from isodask_stages.errors import InputError
-from isodask_stages.paths.sweep import Layout
+from isodask_stages.paths.layout import Layout
 from isodask_stages.thresholds import THRESHOLDS
 
 #: The most rows in a task here, which share their sweeps; and in one on a cluster.
@@ -203,4 +203,4 @@ def _cost(sizes: Sizes) -> Cost:
 
 
 #: It builds an index and a layout as those stages do.
-TRANSFORM = Stage("transform", [2, NEIGHBORS.version, PATHS.version], _cost)
+TRANSFORM = Stage("transform", [3, NEIGHBORS.version, PATHS.version], _cost)

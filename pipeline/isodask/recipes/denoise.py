@@ -231,4 +231,4 @@ def _cost(sizes: Sizes) -> Cost:
     return Cost(2 * sizes.graph, alone, disk=sizes.lists + sizes.graph)
 
 
-DENOISE = Stage("denoise", 8, _cost)
+DENOISE = Stage("denoise", 9, _cost)

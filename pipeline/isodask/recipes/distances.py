@@ -13,10 +13,9 @@ from isodask.recipes.base.sizes import Sizes
 from isodask.recipes.base.stage import Cost, Stage
 from isodask.recipes.matrix.distances import Distances, Sources, block_memory, rank_sources
 from isodask.recipes.matrix.landmarks import landmark_bytes
-from isodask_stages.arrays import Array
+from isodask_stages.arrays import Array, unit_of
 from isodask_stages.batches import measured_in_groups
 from isodask_stages.eigen.classical import Ordering
-from isodask_stages.paths.sweep import unit_of
 from isodask_stages.products import Blocking
 
 
@@ -49,7 +48,7 @@ def _cost(sizes: Sizes) -> Cost:
     return Cost(measuring_memory(sizes), disk=landmark_bytes(sizes))
 
 
-DISTANCES = Stage("distances", 5, _cost)
+DISTANCES = Stage("distances", 6, _cost)
 
 
 @dataclass(frozen=True)

@@ -93,4 +93,4 @@ def _cost(sizes: Sizes) -> Cost:
     return Cost(task, alone=4 * sizes.graph, disk=sizes.coordinates + 3 * sizes.column)
 
 
-GENERALIZE = Stage("generalize", 4, _cost)
+GENERALIZE = Stage("generalize", 5, _cost)

@@ -169,4 +169,4 @@ def _cost(sizes: Sizes) -> Cost:
     return Cost(streaming_memory(sizes) + 5 * square, disk=tasks * square + stored_moments)
 
 
-MOMENTS = Stage("moments", 5, _cost)
+MOMENTS = Stage("moments", 6, _cost)

@@ -1,7 +1,7 @@
 """The paths stage: geodesic distances, which are the graph's shortest paths."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -18,9 +18,11 @@ from isodask_stages.arrays import Array, spans
 from isodask_stages.batches import measured_in_groups
 from isodask_stages.eigen.classical import Ordering
 from isodask_stages.eigen.landmarks import Ranking
-from isodask_stages.paths.quantisation import choose_step, quantised
+from isodask_stages.paths.arranging import arrange, effort_for
+from isodask_stages.paths.layout import Layout
+from isodask_stages.paths.quantisation import choose_step, quantised, suits_exact_axes
 from isodask_stages.paths.scipy_networkx import distances_from
-from isodask_stages.paths.sweep import Layout, Sweeper, arrange, effort_for
+from isodask_stages.paths.sweep import Sweeper
 
 #: SciPy and NetworkX are asked for the paths from so many sources at once.
 _REFERENCE_SOURCES = 256
@@ -30,10 +32,11 @@ class LaidOutGraph(NamedTuple):
     #: As in `Sources`.
     ordering: Ordering
     ranking: Ranking
-    longest: float
     layout: Layout
     #: The vertices that contraction left.
     core: int
+    #: For paths in 16 bits, or 0.
+    quantisation_step: float
 
 
 class AllPaths(NamedTuple):
@@ -45,7 +48,8 @@ def lay_out(graph: StepResult[HasGraph], effort: int, dtype: str, seed: int) -> 
     layout = arrange(graph.read.graph, effort, dtype)
     ordering = Ordering(layout.vertices, graph.read.counts[layout.vertices], layout.unit)
     sources = rank_sources(ordering, Sweeper(layout).batches, seed)
-    return LaidOutGraph(*sources, layout, layout.core)
+    step = choose_step(layout, sources.longest)
+    return LaidOutGraph(ordering, sources.ranking, layout, layout.core, step)
 
 
 def run_floyd(graph: StepResult[HasGraph], laid_out: StepResult[LaidOutGraph]) -> AllPaths:
@@ -77,7 +81,7 @@ def _cost(sizes: Sizes) -> Cost:
     return Cost(sweeping_memory(sizes), alone, disk)
 
 
-PATHS = Stage("paths", 5, _cost)
+PATHS = Stage("paths", 6, _cost)
 
 
 @dataclass(frozen=True)
@@ -93,10 +97,14 @@ class Geodesics(Distances):
             layout = quantised(layout, self.quantisation_step)
         return Sweeper(layout).batches(sources, later_only)
 
+    def for_landmarks(self) -> Distances:
+        return replace(self, quantisation_step=self.sources.read.quantisation_step)
+
     def quantisation_step_for(self, variances: Array) -> float:
-        if self.dtype != "float32":
-            return 0.0
-        return choose_step(self.sources.read.layout, self.sources.read.longest, variances)
+        step = self.sources.read.quantisation_step
+        if step and suits_exact_axes(self.sources.read.layout, step, variances):
+            return step
+        return 0.0
 
     def expense(self) -> Literal["slight", "moderate"]:
         if self.sources.read.core < self.size / 4:

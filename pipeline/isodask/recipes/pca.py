@@ -79,7 +79,8 @@ def _cost(sizes: Sizes) -> Cost:
     moments = MOMENTS.array_cost(own)
     eigen = LINEAR_EIGEN.array_cost(own)
     task = max(moments.task, eigen.task) + 2 * sizes.projected.chunk
-    return Cost(task, eigen.alone, moments.disk + eigen.disk + own.row * own.d)
+    disk = moments.disk + eigen.disk + own.row * own.d
+    return Cost(task, eigen.alone, disk, eigen.optional_disk)
 
 
 PCA_STAGE = Stage("pca", [2, MOMENTS.version, LINEAR_EIGEN.version], _cost)

@@ -6,7 +6,7 @@ on, and the arrays of a list `bands__0` and so on.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar, cast, get_args
 
 import numpy as np
@@ -110,6 +110,8 @@ class StepResult(Generic[R]):
     content: str
     #: The class of their records.
     kind: type[R]
+    #: The blocks whose marks have been read. Their arrays are still read and checked each time.
+    _marks: dict[int, StoredBlock] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def read(self) -> R:
@@ -122,7 +124,7 @@ class StepResult(Generic[R]):
 
     def load(self, number: int = 0) -> R:
         """One block's whole record, in memory."""
-        return _read_record(StoredBlock(self.files, self.name, number), self.kind)
+        return _read_record(self._opened(number), self.kind)
 
     def load_each(self) -> Iterator[R]:
         return map(self.load, range(self.blocks))
@@ -133,5 +135,9 @@ class StepResult(Generic[R]):
         return cast(StepResult[Wanted], self)
 
     def _fields_of(self, numbers: Iterable[int]) -> R:
-        blocks = [StoredBlock(self.files, self.name, number) for number in numbers]
-        return cast(R, _Fields(self.kind, blocks))
+        return cast(R, _Fields(self.kind, list(map(self._opened, numbers))))
+
+    def _opened(self, number: int) -> StoredBlock:
+        if number not in self._marks:
+            self._marks[number] = StoredBlock(self.files, self.name, number)
+        return self._marks[number]

@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isodask_stages.arrays import Array
+from isodask_stages.arrays import Array, unit_of
 from isodask_stages.denoise.thresholds import DENOISING
 from isodask_stages.eigen.classical import pivot_axes
 from isodask_stages.graph import Graph, build_graph, largest_component
 from isodask_stages.native.lanes import LANES
+from isodask_stages.paths.arranging import arrange, effort_for
 from isodask_stages.paths.betweenness import path_shares
-from isodask_stages.paths.sweep import Sweeper, arrange, effort_for, unit_of
+from isodask_stages.paths.sweep import Sweeper
 from isodask_stages.quality import residual_variances
 
 _MOST_DIMS = 5

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isodask_stages.arrays import Array
+from isodask_stages.arrays import Array, unit_of
 from isodask_stages.denoise.clusters import separate_clusters
 from isodask_stages.denoise.fit import QuickFit, betweenness, quick_fit
 from isodask_stages.denoise.loops import cuts_a_loop
@@ -15,7 +15,6 @@ from isodask_stages.denoise.thresholds import DENOISING
 from isodask_stages.graph import Graph, places_in
 from isodask_stages.neighbors.lists import NeighborLists
 from isodask_stages.paths.dijkstra import Anchors, anchors
-from isodask_stages.paths.sweep import unit_of
 
 
 class Verdict(NamedTuple):

@@ -2,7 +2,15 @@
 
 import numpy as np
 
-from isodask_stages.arrays import Array, Rows, dense, is_sparse, mostly_filled, subtract_sparse
+from isodask_stages.arrays import (
+    Array,
+    Rows,
+    dense,
+    is_sparse,
+    mostly_filled,
+    subtract_sparse,
+    with_values,
+)
 from isodask_stages.distances.pairs import from_origin, pair_distances
 from isodask_stages.native import kernel, summing_helper
 from isodask_stages.native.lanes import LANES
@@ -16,7 +24,7 @@ _FEW_OVERLAPS = 0.1
 def norms(rows: Rows, power: int) -> Array:
     """Each row's reduced distance from the origin."""
     if is_sparse(rows):
-        return abs(rows).power(power).sum(axis=1)
+        return with_values(rows, np.abs(rows.data) ** power).sum(axis=1)
     if power == 2:
         return np.einsum("ij,ij->i", rows, rows)
     return np.abs(rows).sum(axis=1)

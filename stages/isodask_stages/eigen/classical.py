@@ -66,9 +66,10 @@ class Coordinates(NamedTuple):
 
 
 def first_axes(values: Array, dims: int, count: int) -> Array:
-    """Which of a guess's axes to start from: the wanted ones, and those of largest magnitude, which
-    would otherwise leak into them. `values` are in falling order."""
-    ranks = np.where(np.arange(len(values)) < dims + 2, -np.inf, -np.abs(values))
+    """Which of a guess's axes to start from: the wanted ones and the next few, and then those of
+    largest magnitude, which would otherwise leak into them. `values` are in falling order."""
+    leading = dims + max(2, dims // 2)
+    ranks = np.where(np.arange(len(values)) < leading, -np.inf, -np.abs(values))
     return np.sort(np.argsort(ranks, kind="stable")[:count])
 
 
@@ -82,6 +83,17 @@ def expected_passes(values: Array, chosen: Array, dims: int) -> int:
         return 1
     ratio = np.abs(np.delete(values, chosen)).max(initial=0) / wanted[-1]
     return 1 + int(min(9, 10 * ratio))
+
+
+def inverse_gains(values: Array, shifts: Array, dims: int) -> Array:
+    """values × shifts. With a guess B ≈ U sign(λ) Uᵀ, θ (θ − B)⁻¹ is I + U diag(gains) Uᵀ.
+
+    The solver takes the wanted axes out by itself. The others are neither magnified nor damped
+    without limit, as the guess is rough.
+    """
+    ratios = np.clip(values[:, None] / shifts, -30, 0.8)
+    ratios[:dims] = 0
+    return ratios / (1 - ratios) / np.abs(values).clip(1e-300)[:, None]
 
 
 def _rounding(values: Array, largest_mean: float, dtype: str) -> float:

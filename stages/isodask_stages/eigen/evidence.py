@@ -40,13 +40,15 @@ def frobenius_rules_out(ritz: RitzPairs, dims: int, threshold: float, frobenius:
     wanted, unwanted = ritz.values[:dims], ritz.values[dims:]
     if frobenius == np.inf or wanted[-1] <= 0:
         return False
+    known = 2 * np.vdot(ritz.images, ritz.images) - ritz.values @ ritz.values
+    outside = np.sqrt(max(frobenius**2 - known, 0))
+    if outside >= wanted[-1]:
+        return False
     products = ritz.rotation.T @ (ritz.images.T @ ritz.images) @ ritz.rotation
     squared_residuals = np.maximum(products.diagonal() - ritz.values**2, 0)
-    known = (ritz.values**2 + 2 * squared_residuals).sum()
-    outside = np.sqrt(max(frobenius**2 - known, 0))
     # The Schur complement: each unwanted pair may raise what lies outside by so much.
     raised = outside + (squared_residuals[dims:] / (threshold - unwanted)).sum()
-    if raised >= threshold or outside >= wanted[-1]:
+    if raised >= threshold:
         return False
     errors = np.sqrt(squared_residuals[:dims]) / wanted * outside / (wanted - outside)
     return bool(errors.max() <= _WORST_ERROR)

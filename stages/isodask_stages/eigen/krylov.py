@@ -4,11 +4,12 @@ A thick-restarted block Krylov method. The caller applies the operator to `probe
 the data, and hands the result to `advance`, until no probe is left.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from isodask_stages.arrays import Array
+from isodask_stages.arrays import Array, ceil_div
 from isodask_stages.eigen import evidence
 from isodask_stages.eigen.axes import without
 from isodask_stages.eigen.evidence import WITNESS_COLUMNS, RitzPairs
@@ -31,6 +32,10 @@ _ROUNDING = 5e-16
 _MIXING = 2e-3
 #: Eigenvalues within this share of each other count as equal.
 EQUAL = 1e-3
+_SPARE = 8
+#: Takes residuals, each with its eigenvalue θ, and applies something like θ (θ − B)⁻¹ to them. The
+#: nearer it comes to that, the fewer passes are needed.
+Preconditioner = Callable[[Array, Array], Array]
 
 
 class Krylov(NamedTuple):
@@ -49,10 +54,14 @@ class Krylov(NamedTuple):
     next_value: float = 0.0
 
 
+def _whole_groups(columns: int) -> int:
+    """Products are quickest on multiples of 16."""
+    return 16 * ceil_div(columns, 16)
+
+
 def block_width(dims: int) -> int:
-    """How many vectors a pass multiplies. Spare ones speed up convergence, and products are
-    quickest on multiples of 16."""
-    return -(-(dims + max(8, dims // 2)) // 16) * 16
+    """The most vectors that a pass multiplies. Spare ones speed up convergence."""
+    return _whole_groups(dims + max(_SPARE, dims // 2))
 
 
 class Hints(NamedTuple):
@@ -79,7 +88,18 @@ def begin(guess: Array, width: int, seed: int) -> Krylov:
     return Krylov(np.empty(0), nothing, nothing, probe, gaussian[:, :WITNESS_COLUMNS])
 
 
-def advance(state: Krylov, image: Array, dims: int, precision: Precision, hints: Hints) -> Krylov:
+def _as_they_are(residuals: Array, shifts: Array) -> Array:
+    return residuals
+
+
+def advance(
+    state: Krylov,
+    image: Array,
+    dims: int,
+    precision: Precision,
+    hints: Hints,
+    precondition: Preconditioner = _as_they_are,
+) -> Krylov:
     """Take the operator's product with the probe, do a Rayleigh–Ritz step, and choose the next
     probe from the residuals."""
     width = block_width(dims)
@@ -107,9 +127,10 @@ def advance(state: Krylov, image: Array, dims: int, precision: Precision, hints:
         dropped = np.setdiff1d(np.arange(len(ritz.values)), kept)
         witness = evidence.shortened(state.witness, ritz, dropped, threshold)
     if excess.max() > 1 or mixing > _MIXING or unseen.size:
-        # The leading pairs converge first, and then need no place in the probe.
-        settled = int((excess > 0.5).argmax()) // 16 * 16
-        directions = np.hstack([residuals[:, settled : width - unseen.shape[1]], unseen])
+        is_open = (excess > 0.5) | (mixing > _MIXING)
+        chosen = _to_improve(is_open, unseen.shape[1], residuals.shape[1])
+        shifts = np.r_[values[chosen].clip(threshold), np.full(unseen.shape[1], threshold)]
+        directions = precondition(np.hstack([residuals[:, chosen], unseen]), shifts)
         return Krylov(values, vectors, images, _orthonormal(directions, vectors), witness)
 
     next_value = 0.0
@@ -125,10 +146,20 @@ def advance(state: Krylov, image: Array, dims: int, precision: Precision, hints:
     return Krylov(values * above, vectors, images, residuals[:, :0], witness, next_value)
 
 
+def _to_improve(is_open: Array, taken: int, width: int) -> slice:
+    """The pairs whose residuals join `taken` other columns in the next probe. The leading ones
+    converge first and are left out. A few spare ones follow the wanted."""
+    first = int(is_open.argmax()) if is_open.any() else len(is_open)
+    columns = _whole_groups(len(is_open) - first + _SPARE + taken)
+    count = max(0, min(columns, width) - taken)
+    stop = min(first + count, width)
+    return slice(stop - count, stop)
+
+
 def most_kept(width: int) -> int:
     """The pairs that a restart keeps. Rotating a wide basis costs more than the pass that a further
     block of them may save."""
-    return (4 if width <= 32 else 3) * width
+    return (4 if width <= 32 else 2) * width
 
 
 def _kept_pairs(values: Array, width: int) -> Array:
@@ -178,8 +209,8 @@ def _tolerances(values: Array, dims: int, precision: Precision, negative: float)
     """
     wanted = np.maximum(values[:dims], precision.floor)
     unresolved = max(values[: block_width(dims)][-1], np.abs(values).min())
-    # Negative eigenvalues count until they are large enough for the basis to have found them.
-    ratio = np.clip(unresolved / wanted, np.clip(negative * values[0] / wanted, 0.02, 0.2), 0.99)
+    # However large a negative eigenvalue is, it leaves no more error than ρ = ½ does.
+    ratio = np.clip(unresolved / wanted, np.clip(negative * values[0] / wanted, 0.02, 0.5), 0.99)
     error = precision.error * np.minimum(5, np.sqrt(wanted[0] / wanted))
     gap = (1 - ratio) / ratio
     # The second bound holds the eigenvalue's error, (r / λ)² / gap, to 5e-5.

@@ -69,12 +69,19 @@ def _off_the_axes(squares: Array, among: Array) -> Array:
     return squares.mean(axis=1) - among.mean() / 2 - along
 
 
-def landmark_weights(counts: Array, chances: Array, halves: bool) -> Array:
-    """parts × landmarks: how many rows each stands for. One that was sure to be drawn is in both
+def half_of(ranks: Array) -> Array:
+    """The half that each of the landmarks with these ranks belongs to."""
+    return np.array(HALVES)[ranks % 2]
+
+
+def landmark_weights(counts: Array, chances: Array, part: int) -> Array:
+    """How many rows each landmark stands for in this part. One that was sure to be drawn is in both
     halves, or they would differ by it however many were drawn."""
-    turn = np.arange(len(counts)) % 2
-    members = [np.ones(len(counts), bool), *((turn == half) | (chances > 0.99) for half in (0, 1))]
-    return np.array(members if halves else members[:1]) * counts / chances
+    weights = counts / chances
+    if part == WHOLE:
+        return weights
+    is_member = (half_of(np.arange(len(counts))) == part) | (chances > 0.99)
+    return weights * is_member
 
 
 class Basis(NamedTuple):
@@ -87,6 +94,12 @@ class Basis(NamedTuple):
     parts: Array
     #: The largest mean squared distance that a landmark has.
     largest_mean: float
+
+    @classmethod
+    def joined(cls, bases: Iterable["Basis"]) -> "Basis":
+        """Side by side, from the whole set's on."""
+        projectors, values, parts, largest_means = zip(*bases, strict=True)
+        return cls(np.hstack(projectors), np.hstack(values), np.hstack(parts), largest_means[0])
 
 
 def _kept(values: Array, landmarks: int, positive: int, fewest: int = 0) -> Array:
@@ -102,29 +115,32 @@ def basis_width(landmarks: int, positive: int) -> int:
 
 
 def find_basis(
-    multiply: Callable[[Array], Array], weights: Array, positive: int, dtype: str, seed: int
+    multiply: Callable[[Array], Array],
+    weights: Array,
+    part: int,
+    positive: int,
+    dtype: str,
+    seed: int,
 ) -> Basis:
-    """By subspace iteration, for each row of `weights`. `multiply` applies the landmarks' own
+    """For one part and its weights, by subspace iteration. `multiply` applies the landmarks' own
     squared distances. The basis has at least the `positive` algebraically largest pairs."""
-    random = np.random.default_rng(seed)
-    found = []
-    for part, own in enumerate(weights):
-        count = int(np.count_nonzero(own))
-        width = min(count, basis_width(count, positive) + _SPARE_VECTORS)
-        image = random.standard_normal((len(own), width)) * (own > 0)[:, None]
-        iterations = _ITERATIONS if width < count else 1
-        for _ in range(iterations):
-            vectors = np.linalg.qr(image)[0]
-            image = after_product(multiply(before_product(vectors, own)), own)
-        values, rotation = ritz_pairs(vectors.T @ image)
-        fewest = 2 * positive if part == WHOLE else 0
-        kept = _kept(values, count, positive, fewest)
-        kept = kept[np.abs(values[kept]) > 4 * np.finfo(dtype).eps * np.abs(values).max()]
-        axes = before_product(vectors @ rotation[:, kept], own) / np.sqrt(np.abs(values[kept]))
-        found.append((-0.5 * axes, values[kept], np.full(len(kept), part)))
-    means = multiply(weights[WHOLE, :, None] / weights[WHOLE].sum())
-    projector, values, parts = map(np.hstack, zip(*found, strict=True))
-    return Basis(projector, values, parts, float(means.max()))
+    count = int(np.count_nonzero(weights))
+    spare = max(_SPARE_VECTORS, positive // 2)
+    width = min(count, basis_width(count, positive) + spare)
+    image = np.random.default_rng([seed, part]).standard_normal((len(weights), width))
+    image[weights == 0] = 0
+    iterations = _ITERATIONS if width < count else 1
+    for _ in range(iterations):
+        vectors = np.linalg.qr(image)[0]
+        image = after_product(multiply(before_product(vectors, weights)), weights)
+    values, rotation = ritz_pairs(vectors.T @ image)
+
+    fewest = 2 * positive if part == WHOLE else 0
+    kept = _kept(values, count, positive, fewest)
+    kept = kept[np.abs(values[kept]) > 4 * np.finfo(dtype).eps * np.abs(values).max()]
+    axes = before_product(vectors @ rotation[:, kept], weights) / np.sqrt(np.abs(values[kept]))
+    means = multiply(weights[:, None] / weights.sum())
+    return Basis(-0.5 * axes, values[kept], np.full(len(kept), part), float(means.max()))
 
 
 class Scatter(NamedTuple):

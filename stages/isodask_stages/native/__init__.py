@@ -7,26 +7,22 @@ A kernel takes C-contiguous arrays, numbers and tuples of those, allocates nothi
 an int. It runs without the GIL, so Dask's threads own the parallelism.
 """
 
-import ctypes
 import functools
-import hashlib
-import os
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import suppress
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
-import numpy as np
+from isodask_stages.native.cache import object_code
+from isodask_stages.native.calling import Linked
+from isodask_stages.native.variants import Variant, signature_of
 
 P = ParamSpec("P")
 F = TypeVar("F", bound=Callable[..., Any])
 
-ENTRY = "isodask_kernel"
 #: The functions that kernels may call, each with whether it may reorder its sums.
 HELPERS: dict[Callable[..., Any], bool] = {}
-_PACKAGE = Path(__file__).parent.parent
-_COMPILERS = "numba", "llvmlite"
+#: The variants that this process has called.
+LOADED: dict[Variant, Linked] = {}
 _loading = threading.Lock()
 
 
@@ -43,123 +39,18 @@ def summing_helper(function: F) -> F:
 
 
 def kernel(function: Callable[P, int]) -> Callable[P, int]:
-    """Run this function as machine code."""
-    loaded: dict[str, Any] = {}
+    """Run this function as machine code. List its variants in variants.txt."""
 
     @functools.wraps(function)
     def call(*args: P.args, **_: P.kwargs) -> int:
-        signature = _signature(args)
-        if signature not in loaded:
+        variant = Variant(function, signature_of(args))
+        if variant not in LOADED:
             with _loading:
-                if signature not in loaded:
-                    loaded[signature] = link(_object_code(function, args, signature))
-        result = call_entry(loaded[signature][0], args)
+                if variant not in LOADED:
+                    LOADED[variant] = Linked(object_code(variant), args)
+        result = LOADED[variant].call(args)
         if result is None:
             raise RuntimeError(f"The kernel {function.__name__} failed.")
         return result
 
     return call
-
-
-def call_entry(entry: Any, args: tuple[Any, ...]) -> int | None:
-    """Call compiled code. None means that it raised an exception."""
-    result, error = ctypes.c_int64(), ctypes.c_void_p()
-    failed = entry(ctypes.byref(result), ctypes.byref(error), *_flatten(args))
-    return None if failed else result.value
-
-
-def _signature(value: Any) -> str:
-    if isinstance(value, tuple):
-        return f"({','.join(map(_signature, value))})"
-    if isinstance(value, np.ndarray) and value.flags.c_contiguous:
-        return f"{value.dtype.str}[{value.ndim}]"
-    if isinstance(value, float) or type(value) is int:
-        return "float" if isinstance(value, float) else "int"
-    raise TypeError(f"A kernel takes contiguous arrays, ints and floats, not {value!r}.")
-
-
-def _flatten(value: Any) -> Iterator[Any]:
-    """numba's calling convention: tuples and array records are passed field by field."""
-    if isinstance(value, tuple):
-        for item in value:
-            yield from _flatten(item)
-    elif isinstance(value, np.ndarray):
-        record = (0, 0, value.size, value.itemsize, value.ctypes.data, *value.shape, *value.strides)
-        yield from map(ctypes.c_int64, record)
-    else:
-        yield ctypes.c_double(value) if isinstance(value, float) else ctypes.c_int64(value)
-
-
-@functools.cache
-def processor() -> tuple[str, str]:
-    """The CPU's name and features, which numba's own environment variables overrule."""
-    import llvmlite.binding as llvm
-
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    name = os.environ.get("NUMBA_CPU_NAME") or llvm.get_host_cpu_name()
-    features = ""
-    if name != "generic":
-        features = llvm.get_host_cpu_features().flatten()
-    return name, os.environ.get("NUMBA_CPU_FEATURES", features)
-
-
-def target_machine() -> Any:
-    import llvmlite.binding as llvm
-
-    name, features = processor()
-    target = llvm.Target.from_triple(llvm.get_process_triple())
-    return target.create_target_machine(name, features, opt=3, jit=True)
-
-
-@functools.cache
-def _build_key() -> str:
-    """All that object code depends on: the target, the compilers, and every file that holds
-    compiled code, since a kernel inlines helpers from others."""
-    from importlib.metadata import version
-
-    import llvmlite.binding as llvm
-
-    sources = (file.read_bytes() for file in sorted(_PACKAGE.rglob("*.py")))
-    compiled = b"".join(text for text in sources if b"isodask_stages.native" in text)
-    target = (llvm.get_process_triple(), *processor())
-    compilers = map(version, _COMPILERS)
-    return " ".join([hashlib.sha256(compiled).hexdigest(), *target, *compilers])
-
-
-def _cache_folders() -> list[Path]:
-    chosen = os.environ.get("NUMBA_CACHE_DIR")
-    if chosen:
-        return [Path(chosen, "isodask")]
-    user = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    return [_PACKAGE / "__pycache__", Path(user, "isodask")]
-
-
-def _object_code(function: Callable[..., int], args: tuple[Any, ...], signature: str) -> bytes:
-    key = hashlib.sha256(f"{_build_key()} {function.__module__} {signature}".encode()).hexdigest()
-    files = [folder / f"{function.__name__}-{key[:20]}.o" for folder in _cache_folders()]
-    for file in files:
-        with suppress(OSError):
-            stored = file.read_bytes()
-            if hashlib.sha256(stored[32:]).digest() == stored[:32]:
-                return stored[32:]
-
-    from isodask_stages.native.compiler import compile_kernel
-
-    code = compile_kernel(function, args)
-    for file in files:
-        with suppress(OSError):  # Where nothing is writable, each process compiles for itself.
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_bytes(hashlib.sha256(code).digest() + code)
-            break
-    return code
-
-
-def link(code: bytes) -> tuple[Any, Any]:
-    """The entry point, and the engine that keeps its memory alive."""
-    import llvmlite.binding as llvm
-
-    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine())
-    engine.add_object_file(llvm.ObjectFileRef.from_data(code))
-    engine.finalize_object()
-    return ctypes.CFUNCTYPE(ctypes.c_int)(engine.get_function_address(ENTRY)), engine

@@ -13,13 +13,15 @@ from numba.core.typing.templates import signature
 from numba.extending import lower_builtin, models, register_jitable, register_model, type_callable
 
 from isodask_stages.errors import RunError
-from isodask_stages.native import ENTRY, HELPERS, call_entry, lanes, link, target_machine
+from isodask_stages.native import HELPERS, lanes
+from isodask_stages.native.calling import ENTRY, Linked, target_machine
 
 # Without numba's runtime there are no reference counts to keep, and nothing of it to link.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 #: The types of a row and a column.
 _POSITION = types.int64, types.int64
+_BYTES, _CACHE_LINE = {"i16": 2, "float": 4, "double": 8}, 64
 _registered: set[Callable[..., Any]] = set()
 
 
@@ -50,11 +52,10 @@ def _probe(nested: tuple[Any, float], matrix: Any, number: int) -> int:
 
 @functools.cache
 def _check_convention() -> None:
-    """`call_entry` lays out arguments as numba does, which numba does not promise to keep. Were
+    """`Linked.call` lays out arguments as numba does, which numba does not promise to keep. Were
     it to change, a kernel would write to the wrong memory."""
     args = (np.zeros(11, np.int32), 13.0), np.zeros((5, 7)), 17
-    entry, _engine = link(_compile(_probe, args))
-    if call_entry(entry, args) != _probe(*args):
+    if Linked(_compile(_probe, args), args).call(args) != _probe(*args):
         raise RunError(
             f"numba {numba.__version__} passes arrays in a way that isodask does not know. "
             "Install the numba that isodask requires, or upgrade isodask."
@@ -164,6 +165,17 @@ def _load_as(builder: Any, array: Any, row: Any, column: Any, like: Any) -> Any:
 )
 def _store(builder: Any, array: Any, row: Any, column: Any, value: Any) -> Any:
     builder.store(value, _address(builder, array, row, column, value.type.count)[0], align=4)
+
+
+@_emits(lanes.prefetch, lambda array, _: signature(types.none, array, types.int64))
+def _prefetch(builder: Any, array: Any, row: Any) -> Any:
+    address, vector = _address(builder, array, row, _INT64(0), lanes.LANES)
+    start = builder.bitcast(address, ir.IntType(8).as_pointer())
+    kind = ir.FunctionType(ir.VoidType(), [start.type, _INT32, _INT32, _INT32])
+    fetch = builder.module.declare_intrinsic("llvm.prefetch", [start.type], kind)
+    to_read, to_keep, as_data = _INT32(0), _INT32(3), _INT32(1)
+    for offset in range(0, _BYTES[str(vector.element)] * lanes.LANES, _CACHE_LINE):
+        builder.call(fetch, [builder.gep(start, [_INT64(offset)]), to_read, to_keep, as_data])
 
 
 @_emits(lanes.splat, lambda _, like: signature(_Lanes(like.dtype), like.dtype, like))

@@ -28,6 +28,10 @@ def load_half(array: Array, row: int, column: int) -> Array:
     return array[row, column : column + HALF].copy()
 
 
+def prefetch(array: Array, row: int) -> None:
+    """Start to fetch a row's 32 lanes into the cache, and go on meanwhile."""
+
+
 def store(array: Array, row: int, column: int, value: Array) -> None:
     array[row, column : column + len(value)] = value
 

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from isodask_stages.arrays import Array
-from isodask_stages.bisection import bisection_order
 from isodask_stages.distances.pairs import SMALLEST, term
 from isodask_stages.native import helper, kernel
 from isodask_stages.native.lanes import (
@@ -67,7 +66,17 @@ def find_centres(sample: Array, count: int) -> Array:
         sizes = np.bincount(homes, minlength=count)
         sums = np.column_stack([np.bincount(homes, column, count) for column in sample.T])
         centres[sizes > 0] = sums[sizes > 0] / sizes[sizes > 0, None]
-    return centres[bisection_order(centres / (np.abs(centres).max() or 1), 1)]
+    return _bisected(centres)
+
+
+def _bisected(rows: Array) -> Array:
+    """In the order of the leaves of a k-d tree, which halves them along their widest axis."""
+    if len(rows) <= 2:
+        return rows
+    widest = np.ptp(rows, axis=0).argmax()
+    rows = rows[np.argsort(rows[:, widest], kind="stable")]
+    middle = len(rows) // 2
+    return np.vstack([_bisected(rows[:middle]), _bisected(rows[middle:])])
 
 
 def nearest_centres(sketches: Array, centres: Array) -> tuple[Array, Array]:

@@ -3,11 +3,10 @@ the embedded distances. Both take the batches of a `Sweeper` in float64."""
 
 import numpy as np
 
-from isodask_stages.arrays import Array
+from isodask_stages.arrays import Array, unit_of
 from isodask_stages.graph import Graph
 from isodask_stages.native import kernel
 from isodask_stages.paths.dijkstra import anchors
-from isodask_stages.paths.sweep import unit_of
 
 #: These columns of a batch stay in cache while it is transposed.
 _COLUMNS = 64

@@ -16,6 +16,11 @@ from isodask_stages.native.lanes import LANES, least, load, plus, splat, store
 
 _MAX_DEGREE = 128
 _HUB = 1024
+#: A vertex stays if it needs more shortcuts than this for each of its edges. Most do where the
+#: graph has a high dimension, so only its thin parts are contracted.
+_MOST_GROWTH = 2.0
+#: A light contraction first tries one vertex in so many, and gives up unless half of those go.
+_TRIAL_STRIDE = 64
 
 
 class _EdgePool(NamedTuple):
@@ -41,10 +46,11 @@ class _Workspace(NamedTuple):
     growth: Array
 
 
-def contract(graph: Graph, thorough: bool) -> tuple[Graph, Array]:
+def contract(graph: Graph, thorough: bool, dtype: str) -> tuple[Graph, Array]:
     """The core's edges and the others' upward edges as one graph, and who was removed.
 
-    Only a `thorough` contraction goes on to the costly vertices of high degree.
+    Only a `thorough` contraction goes on to the costly vertices of high degree. The shortcuts are
+    summed in `dtype`.
     """
     size = graph.size
     degrees = graph.degrees()
@@ -52,11 +58,11 @@ def contract(graph: Graph, thorough: bool) -> tuple[Graph, Array]:
     starts = np.cumsum(capacity) - capacity
     pool_size = 8 * int(capacity.sum()) + 4 * _MAX_DEGREE * _HUB
     heads = np.empty(pool_size, np.int32)
-    weights = np.empty(pool_size, graph.weights.dtype)
+    weights = np.empty(pool_size, dtype)
     pool = _EdgePool(starts, degrees, capacity, heads, weights, np.array([capacity.sum()]))
     used = _positions(pool)
     heads[used], weights[used] = graph.heads, graph.weights
-    direct, witness = np.empty((2, _MAX_DEGREE, _MAX_DEGREE), graph.weights.dtype)
+    direct, witness = np.empty((2, _MAX_DEGREE, _MAX_DEGREE), dtype)
     work = _Workspace(
         np.zeros(size, bool),
         np.zeros(size, np.int32),
@@ -65,15 +71,17 @@ def contract(graph: Graph, thorough: bool) -> tuple[Graph, Array]:
         witness,
         np.zeros(size, np.float32),
     )
-    # A trial on vertices of low degree shows whether contraction removes more edges than it adds.
-    _contract(pool, work, LANES)
-    growth = degrees[~work.removed].sum() / len(graph.heads)
-    if growth > 1.5:
-        return graph, np.zeros(size, bool)
-    if growth < 0.9 and thorough:
-        _contract(pool, work, _MAX_DEGREE)
+    max_degree = _MAX_DEGREE
+    if not thorough:
+        max_degree = LANES
+        _contract(pool, work, max_degree, _TRIAL_STRIDE)
+        if work.removed[::_TRIAL_STRIDE].mean() < 0.5:
+            return graph, np.zeros(size, bool)
+    _contract(pool, work, max_degree, 1)
     used = _positions(pool)
-    return Graph(np.r_[0, np.cumsum(degrees)], heads[used], weights[used]), work.removed
+    return Graph(
+        np.r_[0, np.cumsum(degrees)], heads[used], weights[used].astype(float)
+    ), work.removed
 
 
 def _positions(pool: _EdgePool) -> Array:
@@ -82,30 +90,40 @@ def _positions(pool: _EdgePool) -> Array:
 
 
 @kernel
-def _contract(pool: _EdgePool, work: _Workspace, max_degree: int) -> int:
+def _contract(pool: _EdgePool, work: _Workspace, max_degree: int, stride: int) -> int:
     """Remove the vertices of at most this degree, those that need the fewest shortcuts first.
 
     Each pass removes the vertices whose cost is under a threshold, and then raises it. That visits
     memory in order, which is far quicker than a priority queue.
     """
-    threshold, waiting = 1.0, True
+    threshold = 1.0
+    waiting = True
     while waiting:
-        threshold, waiting = threshold * 1.15, False
-        for vertex in range(len(work.removed)):
+        threshold *= 1.15
+        waiting = False
+        for vertex in range(0, len(work.removed), stride):
             degree = pool.degrees[vertex]
             if work.removed[vertex] or not 0 < degree <= max_degree:
                 continue
             if pool.free[0] + 4 * _MAX_DEGREE * _HUB > len(pool.heads):
                 return 0
-            if 4 * work.growth[vertex] + (degree + work.levels[vertex]) / 4 > threshold:
+            if work.growth[vertex] > _MOST_GROWTH:
+                continue
+            if _cost(work, vertex, degree) > threshold:
                 waiting = True
             elif not _beside_hub(pool, vertex):
-                work.growth[vertex], waiting = _find_witnesses(pool, work, vertex) / degree, True
-                if 4 * work.growth[vertex] + (degree + work.levels[vertex]) / 4 <= threshold:
+                waiting = True
+                work.growth[vertex] = _find_witnesses(pool, work, vertex) / degree
+                if work.growth[vertex] <= _MOST_GROWTH and _cost(work, vertex, degree) <= threshold:
                     _remove(pool, work, vertex)
                 for edge in range(pool.starts[vertex], pool.starts[vertex] + degree):
                     work.slots[pool.heads[edge]] = -1
     return 0
+
+
+@helper
+def _cost(work: _Workspace, vertex: int, degree: int) -> float:
+    return 4 * work.growth[vertex] + (degree + work.levels[vertex]) / 4
 
 
 @helper

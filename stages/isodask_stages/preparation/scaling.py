@@ -5,11 +5,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from isodask_stages.arrays import NOTHING, Array, Rows, is_sparse, scale_columns, stored_values
+from isodask_stages.arrays import (
+    NOTHING,
+    Array,
+    Rows,
+    is_sparse,
+    scale_columns,
+    stored_values,
+    with_values,
+)
 from isodask_stages.metrics import EUCLIDEAN, Metric
+from isodask_stages.native import kernel
 from isodask_stages.preparation.centred import Centred
 from isodask_stages.preparation.normalization import denormalized, normalized, row_sizes
 from isodask_stages.preparation.row_maps import ROW_MAPS
+from isodask_stages.sparse_products import Compressed
 
 #: A matrix with at least this share of its cells filled gains nothing from being sparse.
 SPARSE_BELOW = 0.25
@@ -36,28 +46,67 @@ class Moments(NamedTuple):
         return self.deviation() > _ROUNDING * np.abs(self.mean)
 
 
+class _ColumnSums(NamedTuple):
+    """As `Moments`, about a first estimate of the mean. `excess` is the sum of the deviations."""
+
+    excess: Array
+    spread: Array
+    low: Array
+    high: Array
+    filled: Array
+
+
 def moments(rows: Rows, counts: Array) -> Moments:
     """Of the columns of these rows, each row weighed by its count."""
     total = counts.sum()
     mean = counts @ rows / total
     if is_sparse(rows):
-        low = rows.min(axis=0).toarray().ravel()
-        high = rows.max(axis=0).toarray().ravel()
-        weights = np.repeat(counts, np.diff(rows.indptr))
-        width = len(mean)
-        steps = rows.data - mean[rows.indices]
-        absent = total - np.bincount(rows.indices, weights, width)
-        excess = np.bincount(rows.indices, weights * steps, width) - absent * mean
-        spread = np.bincount(rows.indices, weights * steps**2, width) + absent * mean**2
+        sums = _sums_of_columns(rows, counts, mean)
     else:
-        low, high = rows.min(axis=0), rows.max(axis=0)
         steps = rows - mean
-        excess = counts @ steps
-        spread = counts @ np.square(steps, out=steps)
-    mean += excess / total  # What rounding took from the first sum.
-    filled = counts @ (rows != 0)
-    # Clipping makes a constant column's mean exact.
-    return Moments(np.array([total], float), mean.clip(low, high), spread, low, high, filled)
+        sums = _ColumnSums(
+            excess=counts @ steps,
+            spread=counts @ np.square(steps, out=steps),
+            low=rows.min(axis=0),
+            high=rows.max(axis=0),
+            filled=counts @ (rows != 0),
+        )
+    mean += sums.excess / total  # What rounding took from the first sum.
+    mean = mean.clip(sums.low, sums.high)  # This makes a constant column's mean exact.
+    return Moments(np.array([total], float), mean, sums.spread, sums.low, sums.high, sums.filled)
+
+
+def _sums_of_columns(rows: Rows, counts: Array, mean: Array) -> _ColumnSums:
+    excess, spread, filled = np.zeros((3, len(mean)))
+    low = np.full(len(mean), np.inf)
+    sums = _ColumnSums(excess, spread, low, -low, filled)
+    _add_entries(Compressed.of_rows(rows), counts.astype(float), mean, sums)
+
+    zeros = counts.sum() - filled
+    return _ColumnSums(
+        excess=excess - zeros * mean,
+        spread=spread + zeros * mean**2,
+        low=np.where(zeros > 0, np.minimum(sums.low, 0), sums.low),
+        high=np.where(zeros > 0, np.maximum(sums.high, 0), sums.high),
+        filled=filled,
+    )
+
+
+@kernel
+def _add_entries(rows: Compressed, counts: Array, mean: Array, sums: _ColumnSums) -> int:
+    """Those that are not zero."""
+    for row in range(len(counts)):
+        for at in range(rows.starts[row], rows.starts[row + 1]):
+            column = rows.positions[at]
+            value = rows.values[at]
+            if value != 0:
+                step = value - mean[column]
+                sums.excess[column] += counts[row] * step
+                sums.spread[column] += counts[row] * step * step
+                sums.low[column] = min(sums.low[column], value)
+                sums.high[column] = max(sums.high[column], value)
+                sums.filled[column] += counts[row]
+    return 0
 
 
 def pooled_mean(
@@ -162,7 +211,7 @@ class Preparation(NamedTuple):
     def filled(self, raw: Rows, copy: bool = True) -> Rows:
         """A float64 copy with its missing values filled. Without `copy`, it may be `raw` itself."""
         if is_sparse(raw):
-            rows: Rows = raw.astype(np.float64)
+            rows: Rows = with_values(raw, raw.data.astype(np.float64))
         else:
             rows = np.array(raw, np.float64, order="C", copy=copy or None)
         if len(self.fill):

@@ -9,6 +9,7 @@ from isodask.inputs.chunks import Shape
 from isodask.inputs.points import GRAM_VALUES
 from isodask.inputs.searching import may_have_index
 from isodask.settings.groups import Settings
+from isodask_stages.arrays import ceil_div
 from isodask_stages.batches import BATCH_ROW_BYTES, whole_batches
 from isodask_stages.denoise.thresholds import DENOISING
 from isodask_stages.neighbors.choice import widest_sketch
@@ -41,16 +42,25 @@ def source_count(vertices: int, settings: Settings) -> int:
     return count
 
 
-def starting_landmarks(vertices: int) -> int:
-    """For the first guess of an exact solution. They cost far less than the pass they save."""
-    return min(
-        vertices, max(THRESHOLDS.starting_landmarks, whole_batches(min(vertices // 32, 512)))
-    )
+def positive_pairs(dims: int) -> int:
+    """The leading eigenpairs that are found among the landmarks. It is rounded up, so that a few
+    more dimensions need no other factors. Many axes converge far sooner with more spare ones."""
+    if dims + 2 <= 16:
+        return 16
+    return 16 * ceil_div(3 * dims, 16)
+
+
+def starting_landmarks(vertices: int, dims: int) -> int:
+    """For the first guess of an exact solution. They cost far less than the passes they save."""
+    for_the_rows = min(vertices // 32, 512)
+    for_the_axes = min(vertices // 8, 12 * positive_pairs(dims))
+    count = whole_batches(max(for_the_rows, for_the_axes))
+    return min(vertices, max(THRESHOLDS.starting_landmarks, count))
 
 
 def first_dtype(vertices: int, settings: Settings) -> str:
-    """The type that shortest paths are tried in."""
-    if vertices * source_count(vertices, settings) <= THRESHOLDS.float64_entries:
+    """The type that shortest paths are tried in. A few cost too little for float32 to pay."""
+    if vertices * source_count(vertices, settings) <= THRESHOLDS.whole_vertices**2:
         return "float64"
     return "float32"
 
@@ -98,9 +108,14 @@ class Sizes:
         return self.sources == self.n
 
     @property
+    def is_whole(self) -> bool:
+        """Whether one task holds all of S."""
+        return self.is_exact and self.n <= THRESHOLDS.whole_vertices
+
+    @property
     def landmarks(self) -> int:
         if self.is_exact:
-            return starting_landmarks(self.n)
+            return starting_landmarks(self.n, self.d)
         return self.sources
 
     @property

@@ -1,5 +1,6 @@
 """A stage of the pipeline: its name, its version, and what it will cost."""
 
+import functools
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -13,6 +14,7 @@ R = TypeVar("R")
 #: The JSON files that describe a stage's steps, blocks and arrays take at most so many bytes, and
 #: this share of the arrays' size.
 _METADATA_BYTES, _METADATA_SHARE = 50_000, 0.01
+_signature_of = functools.cache(inspect.signature)
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class Stage:
 
     def once(self, task: Callable[P, R], *args: P.args, **kwargs: P.kwargs) -> Step[R]:
         """A step of one block."""
-        signature = inspect.signature(task)
+        signature = _signature_of(task)
         arguments = signature.bind(*args, **kwargs).arguments
         return Step(self.name, self.version, task, signature.return_annotation, dict(arguments))
 
@@ -56,7 +58,7 @@ class Stage:
         self, blocks: int, task: Callable[Concatenate[int, P], R], *args: P.args, **kwargs: P.kwargs
     ) -> Step[R]:
         """A step whose task is called with each block number in turn."""
-        signature = inspect.signature(task)
+        signature = _signature_of(task)
         _, *arguments = signature.bind(0, *args, **kwargs).arguments.items()
         kind = signature.return_annotation
         return Step(self.name, self.version, task, kind, dict(arguments), blocks)

@@ -39,6 +39,13 @@ class Iteration(Generic[State, Image]):
     product: StepResult[Image] = field(compare=False)
 
 
+def no_convergence() -> RunError:
+    return RunError(
+        f"The eigensolver did not converge in {MAX_PASSES} passes: too many eigenvalues are nearly "
+        f"equal. Try other {opt.dims}."
+    )
+
+
 def converge(
     run: Runner,
     start: StepResult[State],
@@ -66,10 +73,7 @@ def converge(
         if state.read.converged:
             return state
         if finished >= MAX_PASSES:
-            raise RunError(
-                f"The eigensolver did not converge in {MAX_PASSES} passes: too many eigenvalues "
-                f"are nearly equal. Try other {opt.dims}."
-            )
+            raise no_convergence()
         try:
             products = multiply(state, finished + 1)
             better = run(update(Iteration(start, finished + 1, state, products[-1])))

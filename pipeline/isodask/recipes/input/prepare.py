@@ -190,4 +190,4 @@ def _cost(sizes: Sizes) -> Cost:
     return Cost(task, alone, shape.stored_bytes + for_each_row + stored_sums)
 
 
-INPUT = Stage("input", 9, _cost)
+INPUT = Stage("input", 10, _cost)

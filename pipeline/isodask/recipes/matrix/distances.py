@@ -13,6 +13,7 @@ from isodask.store.results import StepResult
 from isodask_stages.arrays import Array
 from isodask_stages.batches import Batch, as_batches
 from isodask_stages.eigen.classical import Ordering
+from isodask_stages.eigen.krylov import PRECISIONS, Precision
 from isodask_stages.eigen.landmarks import Ranking, rank_landmarks
 from isodask_stages.native.lanes import LANES
 from isodask_stages.products import Blocking
@@ -72,8 +73,23 @@ class Distances(ABC):
         return self.ordering().counts.astype(float)
 
     @property
+    def precision(self) -> Precision:
+        return PRECISIONS[self.dtype]
+
+    @property
     def batch_dtype(self) -> np.dtype[Any]:
         return np.dtype(np.uint16 if self.quantisation_step else self.dtype)
+
+    @property
+    def batch_unit(self) -> float:
+        return self.quantisation_step or 1.0
+
+    def as_lengths(self, from_a_batch: Array) -> Array:
+        return np.multiply(from_a_batch, self.batch_unit, dtype=self.dtype)
+
+    def for_landmarks(self) -> "Distances":
+        """In the quickest form that may do for an approximate result."""
+        return self
 
     def quantisation_step_for(self, variances: Array) -> float:
         """One that is quicker, and fine enough for all but the last of these axes."""

@@ -267,4 +267,4 @@ def _cost(sizes: Sizes) -> Cost:
     return Cost(task, max(merging, planning_cells), lists + index)
 
 
-NEIGHBORS = Stage("neighbors", 5, _cost)
+NEIGHBORS = Stage("neighbors", 6, _cost)

@@ -22,9 +22,10 @@ from isodask.recipes.matrix.landmarks import SampledPairs, held_out_pairs, measu
 from isodask.settings.groups import Settings
 from isodask.store.results import StepResult
 from isodask_stages.arrays import Array
-from isodask_stages.eigen import classical, krylov, landmarks
+from isodask_stages.eigen import classical, landmarks
 from isodask_stages.eigen.classical import Coordinates
 from isodask_stages.eigen.landmarks import Extremes
+from isodask_stages.paths.quantisation import suits_landmarks
 
 
 class LandmarkAxes(NamedTuple):
@@ -38,15 +39,17 @@ class LandmarkAxes(NamedTuple):
 
 
 def judge_landmarks(distances: Distances, factors: Factors, dims: int) -> LandmarkAxes:
-    basis = factors.basis.load()
+    basis = factors.basis()
     scatter = factors.scatter()
     count = len(basis.projector)
-    floor = krylov.PRECISIONS[distances.dtype].floor
+    floor = distances.precision.floor
     spectrum = landmarks.solve(basis, scatter, landmarks.WHOLE, dims, floor)
     error = landmarks.estimate_error(basis, scatter, dims, floor)
     # Rounding averages out over the landmarks, and not over all rows.
     scaled = spectrum.values * count / scatter.weight
     resolved = classical.is_resolved(scaled, dims, floor, basis.largest_mean, distances.dtype)
+    if not suits_landmarks(distances.quantisation_step, spectrum.values / scatter.weight):
+        resolved = False
     return LandmarkAxes(spectrum, scatter.mean, count, error, resolved)
 
 
@@ -62,7 +65,7 @@ def place_by_landmarks(
     mixtures = axes.spectrum.mixtures
     found = Coordinates(
         coordinates=factors.times(mixtures, axes.mean),
-        projector=factors.basis.read.projector @ mixtures,
+        projector=factors.basis().projector @ mixtures,
         offset=-axes.mean @ mixtures,
         eigenvalues=axes.spectrum.values,
     )
@@ -89,6 +92,7 @@ def approximate(
         tolerance = settings.tolerance
     else:
         tolerance = math.inf
+    distances = distances.for_landmarks()
     factors = factorise(run, distances, count, settings)
     judged = run(CLASSICAL_EIGEN.once(judge_landmarks, distances, factors, dims))
     if needs_float64(distances.dtype, judged.read.resolved):

@@ -40,6 +40,15 @@ def needs_float64(dtype: str, resolved: bool) -> bool:
     return dtype == "float32" and not resolved
 
 
+def _growth(landmarks: int, excess: float) -> int:
+    """The error falls about as 1 / landmarks, and faster among the first thousand."""
+    if excess < 3:
+        return 2
+    if excess < 6 or landmarks < 1000:
+        return 4
+    return 8
+
+
 @dataclass(frozen=True)
 class Schedule:
     size: int
@@ -65,8 +74,7 @@ class Schedule:
             return replace(self.first(), dtype="float64")
         assert failed.landmarks
         excess = shortfall.error / self.settings.tolerance
-        growth = 2 if excess < 3 else 4  # The error falls about as 1 / landmarks.
-        count = growth * failed.landmarks
+        count = failed.landmarks * _growth(failed.landmarks, excess)
         if count > min(_LARGEST_SHARE * self.size, _MOST_LANDMARKS):
             exactly = replace(self.settings, landmarks=None)
             return replace(self, settings=exactly).first()

@@ -4,16 +4,17 @@ The landmarks' solution is the first guess. Passes over all of S improve it unti
 """
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from isodask.engine.runner import Runner
 from isodask.engine.steps import Step
-from isodask.recipes.base.diagnostics import VarianceShares
 from isodask.recipes.base.sizes import starting_landmarks
 from isodask.recipes.centering import Factors, factorise
 from isodask.recipes.eigen.classical.attempts import Unresolved, needs_float64
+from isodask.recipes.eigen.classical.guess import Guess
 from isodask.recipes.eigen.classical.products import (
     PartialProduct,
     ScalingState,
@@ -26,7 +27,6 @@ from isodask.recipes.eigen.classical.solution import (
     Scaling,
     estimated_shares,
     first_width,
-    precision_of,
     solution,
 )
 from isodask.recipes.eigen.iteration import Iteration, converge
@@ -35,13 +35,11 @@ from isodask.settings.groups import Settings
 from isodask.store.results import StepResult
 from isodask_stages.arrays import Array
 from isodask_stages.centering import after_product, before_product, frobenius_bound
-from isodask_stages.eigen import classical, krylov, landmarks
+from isodask_stages.eigen import classical, krylov
 from isodask_stages.eigen.axes import padded
 from isodask_stages.eigen.classical import Coordinates
 from isodask_stages.eigen.evidence import WITNESS_COLUMNS
 from isodask_stages.eigen.krylov import Hints, Krylov
-from isodask_stages.eigen.landmarks import Scatter
-from isodask_stages.eigen.shares import SpectrumSums
 from isodask_stages.products import empty_factor
 
 
@@ -55,15 +53,9 @@ class PassPlan(NamedTuple):
     resolved: bool
 
 
-def _guess(factors: Factors) -> tuple[Scatter, landmarks.Spectrum]:
-    basis = factors.basis.load()
-    scatter = factors.scatter()
-    return scatter, landmarks.spectrum_of(basis, scatter, np.arange(len(basis.values)))
-
-
-def plan_passes(distances: Distances, factors: Factors, dims: int) -> PassPlan:
-    scatter, spectrum = _guess(factors)
-    values = spectrum.values
+def plan_passes(guess: Guess, dims: int) -> PassPlan:
+    distances = guess.distances
+    values = guess.axes.read.values
     # One column of the first pass finds the rows' means.
     width = krylov.block_width(dims) - 1
     chosen = classical.first_axes(values, dims, width)
@@ -76,12 +68,11 @@ def plan_passes(distances: Distances, factors: Factors, dims: int) -> PassPlan:
 
     # The landmarks know the leading few well enough to spare a pass in vain.
     leading = min(dims, 4)
-    floor = precision_of(distances).floor
+    floor = distances.precision.floor
     resolved = bool(len(values) >= leading and 10 * values[leading - 1] > floor * values[0])
-    variances = padded(values.clip(0), dims + 1) / scatter.weight
-    return PassPlan(
-        chosen.tolist(), width, passes, distances.quantisation_step_for(variances), resolved
-    )
+    variances = padded(values.clip(0), dims + 1) / guess.axes.read.rows
+    step = distances.quantisation_step_for(variances)
+    return PassPlan(chosen.tolist(), width, passes, step, resolved)
 
 
 def _factor(solver: Krylov, distances: Distances, spare_columns: int = 0) -> Array:
@@ -91,23 +82,21 @@ def _factor(solver: Krylov, distances: Distances, spare_columns: int = 0) -> Arr
     return factor
 
 
-def start(
-    distances: Distances, factors: Factors, chosen: list[int], width: int, seed: int
-) -> ScalingState:
-    scatter, spectrum = _guess(factors)
-    weights = distances.weights()
-    guess = factors.times(spectrum.mixtures[:, chosen], scatter.mean) * np.sqrt(weights)[:, None]
-    solver = krylov.begin(guess, width, seed)
-    factor = _factor(solver, distances, spare_columns=1)
+def start(guess: Guess, chosen: list[int], width: int, seed: int) -> ScalingState:
+    solver = krylov.begin(guess.vectors(chosen), width, seed)
+    factor = _factor(solver, guess.distances, spare_columns=1)
+    weights = guess.distances.weights()
     factor[:, -1] = weights / weights.sum()  # Its product is the rows' means.
-    most_negative = np.delete(spectrum.values, chosen).min(initial=0)
-    negative = float(-most_negative / (spectrum.values.max(initial=0) or 1))
+    values = guess.axes.read.values
+    most_negative = np.delete(values, chosen).min(initial=0)
+    negative = float(-most_negative / (values.max(initial=0) or 1))
     return ScalingState(solver, not solver.probe.size, factor, negative)
 
 
 def improve(
-    distances: Distances, iteration: Iteration[ScalingState, PartialProduct], dims: int
+    guess: Guess, iteration: Iteration[ScalingState, PartialProduct], dims: int
 ) -> ScalingState:
+    distances = guess.distances
     state = iteration.state.read
     weights = distances.weights()
     product = sum_of(iteration.product, range(iteration.product.blocks))
@@ -119,20 +108,10 @@ def improve(
     before = state.krylov
     image = after_product(product.rows[:, : before.probe.shape[1]], weights)
     hints = Hints(state.negative, frobenius)
-    better = krylov.advance(before, image, dims, precision_of(distances), hints)
+    precondition = partial(guess.precondition, dims)
+    better = krylov.advance(before, image, dims, distances.precision, hints, precondition)
     factor = _factor(better, distances)
     return ScalingState(better, not better.probe.size, factor, state.negative, frobenius, means)
-
-
-def _exact_shares(distances: Distances) -> VarianceShares:
-    """From the whole spectrum."""
-    lower = np.zeros((distances.size, distances.size))
-    for batch in distances.batches(np.arange(distances.size), later_only=True):
-        lower[batch.first_row :, batch.sources] = batch.used_columns
-    squares = np.square(np.tril(lower))
-    sums = SpectrumSums.of(squares + squares.T, distances.weights(), precision_of(distances).floor)
-    total = sums.positive * distances.ordering().unit ** 2
-    return VarianceShares(total, negative=sums.negative_share)
 
 
 def place_vertices(
@@ -147,16 +126,13 @@ def place_vertices(
     weights = distances.weights()
     found = Coordinates.of(solver, means, weights)
 
-    floor = precision_of(distances).floor
+    floor = distances.precision.floor
     resolved = classical.is_resolved(found.eigenvalues, dims, floor, means.max(), distances.dtype)
     if resolved:
         values = np.r_[found.eigenvalues, solver.next_value]
         resolved = classical.are_told_apart(values, means.max(), distances.dtype)
 
-    if distances.size <= distances.whole_spectrum:
-        shares = _exact_shares(distances)
-    else:
-        shares = estimated_shares(distances, factors, trace=float(weights @ means) / 2)
+    shares = estimated_shares(distances, factors, trace=float(weights @ means) / 2)
     sample = sample_of(first_pass, range(first_pass.blocks))
     sources = np.arange(distances.size)
     return solution(distances, found, sources, sample, dims, resolved=resolved, shares=shares)
@@ -168,16 +144,17 @@ def exact(
     """The leading eigenpairs of B, unless float32 does not resolve them."""
     dims = int(settings.dims)
     seed = settings.seed
-    count = starting_landmarks(distances.size)
+    count = starting_landmarks(distances.size, dims)
     factors = factorise(run, distances, count, replace(settings, landmarks=None))
-    plan = run(CLASSICAL_EIGEN.once(plan_passes, distances, factors, dims)).load()
+    guess = Guess.of(run, distances, factors)
+    plan = run(CLASSICAL_EIGEN.once(plan_passes, guess, dims)).load()
     if needs_float64(distances.dtype, plan.resolved):
         return Unresolved()
 
     for_passes = replace(distances, quantisation_step=plan.quantisation_step)
-    guess = run(CLASSICAL_EIGEN.once(start, distances, factors, plan.chosen, plan.width, seed))
+    begun = run(CLASSICAL_EIGEN.once(start, guess, plan.chosen, plan.width, seed))
     # The first pass also samples the distances, which the result needs whenever the run resumed.
-    first = product_with(run, for_passes, guess, plan.expected_passes, seed)
+    first = product_with(run, for_passes, begun, plan.expected_passes, seed)
 
     def multiply(state: StepResult[ScalingState], number: int) -> list[StepResult[PartialProduct]]:
         if number == 1:
@@ -186,9 +163,9 @@ def exact(
         return product_with(run, for_passes, state, max(plan.expected_passes, number - 1), seed)
 
     def update(iteration: Iteration[ScalingState, PartialProduct]) -> Step[ScalingState]:
-        return CLASSICAL_EIGEN.once(improve, distances, iteration, dims)
+        return CLASSICAL_EIGEN.once(improve, guess, iteration, dims)
 
-    state = converge(run, guess, multiply, update)
+    state = converge(run, begun, multiply, update)
     solved = run(CLASSICAL_EIGEN.once(place_vertices, distances, factors, state, first[-1], dims))
     if needs_float64(distances.dtype, solved.read.resolved):
         return Unresolved()

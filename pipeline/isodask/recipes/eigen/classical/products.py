@@ -56,8 +56,8 @@ def multiply(task: int, over: Pass, state: StepResult[ScalingState], seed: int) 
         product.add(int(batch.sources[0]), batch.distances)
         picked.append(batch.pick(pairs))
 
-    unit = distances.quantisation_step or 1.0
-    sample = SampledPairs(pairs, np.concatenate(picked).astype(distances.dtype) * unit)
+    unit = distances.batch_unit
+    sample = SampledPairs(pairs, distances.as_lengths(np.concatenate(picked)))
     return PartialProduct(
         product.first, product.rows * unit**2, product.square_sum * unit**4, sample
     )

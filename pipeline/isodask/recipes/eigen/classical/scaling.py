@@ -16,6 +16,7 @@ from isodask.recipes.eigen.classical.approximate import approximate
 from isodask.recipes.eigen.classical.attempts import Attempt, Schedule, Shortfall
 from isodask.recipes.eigen.classical.exact import exact
 from isodask.recipes.eigen.classical.solution import CLASSICAL_EIGEN, Scaling
+from isodask.recipes.eigen.classical.whole import exact_in_memory
 from isodask.recipes.graph import HasGraph
 from isodask.recipes.matrix.distances import Distances
 from isodask.recipes.paths import PATHS, geodesics
@@ -23,6 +24,7 @@ from isodask.settings.groups import Settings
 from isodask.store.catalog import Store
 from isodask.store.results import StepResult
 from isodask.store.temporary import TemporaryFiles
+from isodask_stages.thresholds import THRESHOLDS
 
 #: Up to this many vertices, solving again after an interruption takes under a minute.
 UNSTORED_VERTICES = 20_000
@@ -38,7 +40,9 @@ def _solve(
     while True:
         distances = distances_for(attempt)
         outcome: StepResult[Scaling] | Shortfall
-        if attempt.landmarks is None:
+        if attempt.landmarks is None and distances.size <= THRESHOLDS.whole_vertices:
+            outcome = exact_in_memory(run, distances, schedule.settings)
+        elif attempt.landmarks is None:
             outcome = exact(run, distances, schedule.settings)
         else:
             outcome = approximate(run, distances, attempt.landmarks, schedule.settings)

@@ -6,7 +6,7 @@ from isodask.recipes.base.diagnostics import Diagnostics, VarianceShares
 from isodask.recipes.base.sizes import Sizes
 from isodask.recipes.base.stage import Cost, Stage
 from isodask.recipes.centering import Factors
-from isodask.recipes.distances import DirectDistances, measuring_memory
+from isodask.recipes.distances import measuring_memory
 from isodask.recipes.eigen.iteration import solver_cost
 from isodask.recipes.matrix.distances import Distances
 from isodask.recipes.matrix.landmarks import SAMPLE_BYTES, SampledPairs
@@ -18,10 +18,6 @@ from isodask_stages.eigen.classical import Coordinates, is_out_of_range
 from isodask_stages.errors import InputError, opt
 from isodask_stages.products import Blocking
 from isodask_stages.quality import residual_variances
-from isodask_stages.thresholds import THRESHOLDS
-
-#: The error allowed in an axis of a matrix that is solved down to its rounding.
-_FINE_ERRORS = {"float32": 1e-6, "float64": 1e-10}
 
 
 class Scaling(NamedTuple):
@@ -35,13 +31,6 @@ class Scaling(NamedTuple):
     dtype: str
     resolved: bool
     diagnostics: Diagnostics
-
-
-def precision_of(distances: Distances) -> krylov.Precision:
-    precision = krylov.PRECISIONS[distances.dtype]
-    if distances.size <= THRESHOLDS.finely_solved_vertices:
-        return precision._replace(error=_FINE_ERRORS[distances.dtype])
-    return precision
 
 
 def estimated_shares(distances: Distances, factors: Factors, trace: float) -> VarianceShares:
@@ -69,7 +58,7 @@ def solution(
     ordering = distances.ordering()
     coordinates = padded(found.coordinates, dims)
     residuals = residual_variances(sample.distances, sample.pairs, coordinates, ordering.counts)
-    floor = precision_of(distances).floor
+    floor = distances.precision.floor
     out_of_range = is_out_of_range(
         found.eigenvalues, ordering.counts.sum(), dims, floor, sample.distances
     )
@@ -114,8 +103,9 @@ def _cost(sizes: Sizes) -> Cost:
     product = sizes.column * first_width(sizes.d)
     solver = solver_cost(sizes.n, sizes.d)
     alone = max(solver.alone, placing)
-    if sizes.n <= DirectDistances.whole_spectrum:
-        alone += making + 6 * sizes.column * sizes.n
+    if sizes.is_whole:  # It is stored, and centred in a few copies.
+        matrix = sizes.column * sizes.n
+        return Cost(alone=alone + making + 6 * matrix, disk=results + matrix)
 
     # Of the first pass and of the latest.
     disk = results + solver.disk + 2 * (product + SAMPLE_BYTES)
@@ -129,4 +119,4 @@ def _cost(sizes: Sizes) -> Cost:
     )
 
 
-CLASSICAL_EIGEN = Stage("eigen", 7, _cost)
+CLASSICAL_EIGEN = Stage("eigen", 8, _cost)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from isodask.engine.runner import Runner
+from isodask.inputs.chunks import Shape
 from isodask.recipes.base.diagnostics import Diagnostics
 from isodask.recipes.base.sizes import FLOAT64, Sizes
 from isodask.recipes.base.stage import Cost, Stage
@@ -21,6 +22,7 @@ from isodask_stages.eigen import krylov, linear
 
 #: The rows whose distances are compared with those of their coordinates.
 COMPARED_ROWS = 500
+_VALUES_FOR_A_FEATURE = 512
 
 
 class LinearAxes(NamedTuple):
@@ -66,6 +68,23 @@ def to_features(
     return run(LINEAR_EIGEN.each(strips, sum_rows, centred, solved))
 
 
+def product_tasks(shape: Shape) -> int:
+    """Each stores some numbers for every feature, so it should cover far more values than that."""
+    values = shape.entries or shape.rows * shape.features
+    return max(
+        1, min(MOST_PASS_TASKS, shape.chunks, values // (_VALUES_FOR_A_FEATURE * shape.features))
+    )
+
+
+def packed_bytes(shape: Shape) -> float:
+    """The rows as `PackedRows` in float32."""
+    for_the_features = 12.0 * shape.features * shape.chunks
+    if shape.entries is None:
+        return 4.0 * shape.rows * shape.features + for_the_features
+    # Centring fills the columns that are over half filled.
+    return 2 * 6.0 * shape.entries + for_the_features
+
+
 def _cost(sizes: Sizes) -> Cost:
     shape = sizes.shape
     axes = sizes.row * sizes.d
@@ -79,8 +98,10 @@ def _cost(sizes: Sizes) -> Cost:
         return Cost(projecting, projecting + 6 * (square + axes + sample), results)
     solver = solver_cost(shape.features, sizes.d)
     vectors = sizes.row * krylov.block_width(sizes.d)
-    two_passes = 2 * min(MOST_PASS_TASKS, shape.chunks) * vectors
-    return Cost(projecting + 4 * vectors, solver.alone, results + solver.disk + two_passes)
+    # The first pass in each type, and the latest.
+    passes = 3 * product_tasks(shape) * vectors
+    disk = results + 2 * solver.disk + passes
+    return Cost(projecting + 4 * vectors, solver.alone, disk, optional_disk=packed_bytes(shape))
 
 
-LINEAR_EIGEN = Stage("eigen", 6, _cost)
+LINEAR_EIGEN = Stage("eigen", 7, _cost)

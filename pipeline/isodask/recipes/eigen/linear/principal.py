@@ -16,7 +16,8 @@ from isodask.recipes.eigen.linear.axes import (
     directions,
     to_features,
 )
-from isodask.recipes.input.prepare import identical_rows, pass_tasks
+from isodask.recipes.eigen.linear.passes import RowPass, with_kept_rows
+from isodask.recipes.input.prepare import identical_rows
 from isodask.recipes.moments import (
     CentredPoints,
     scatter_matrix,
@@ -30,6 +31,11 @@ from isodask_stages.eigen.krylov import Krylov
 from isodask_stages.eigen.linear import SCATTER_RANGE
 from isodask_stages.errors import opt
 from isodask_stages.thresholds import THRESHOLDS
+
+_PRECISIONS = {
+    "float32": krylov.Precision(floor=1e-4, error=1e-4),
+    "float64": krylov.DOUBLE._replace(floor=SCATTER_RANGE),
+}
 
 
 class KnownAxes(NamedTuple):
@@ -79,33 +85,28 @@ def random_guess(known: StepResult[KnownAxes], dims: int, seed: int) -> AxesStat
     return AxesState(krylov.begin(no_guess, krylov.block_width(dims), seed))
 
 
-def _scatter_times(group: int, centred: CentredPoints, vectors: Array) -> Summand:
-    tiles = centred.tiles(group, pass_tasks(centred.stored_points))
-    return Summand.of(rows.scatter_times(vectors) for _, rows in tiles)
-
-
 def apply_scatter(
-    group: int, centred: CentredPoints, known: StepResult[KnownAxes], state: StepResult[AxesState]
+    task: int, over: RowPass, known: StepResult[KnownAxes], state: StepResult[AxesState]
 ) -> Summand:
-    return _scatter_times(group, centred, linear.deflate(state.read.krylov.probe, known.read.axes))
+    return over.product(task, linear.deflate(state.read.krylov.probe, known.read.axes))
 
 
-def apply_scatter_to_axes(
-    group: int, centred: CentredPoints, known: StepResult[KnownAxes]
-) -> Summand:
+def apply_scatter_to_axes(task: int, over: RowPass, known: StepResult[KnownAxes]) -> Summand:
     found = known.load()
-    return _scatter_times(group, centred, found.axes[:, found.polished :])
+    return over.product(task, found.axes[:, found.polished :])
 
 
-def polish_axes(known: StepResult[KnownAxes], images: StepResult[Summand]) -> KnownAxes:
+def polish_axes(
+    over: RowPass, known: StepResult[KnownAxes], images: StepResult[Summand]
+) -> KnownAxes:
     found = known.load()
     settled = found.axes[:, : found.polished]
-    axes = linear.power_step(settled, total(images), found.values[found.polished :])
+    axes = linear.power_step(settled, over.total(images), found.values[found.polished :])
     return KnownAxes(found.values, axes, polished=len(found.values))
 
 
 def improve_axes(
-    centred: CentredPoints,
+    over: RowPass,
     known: StepResult[KnownAxes],
     iteration: Iteration[AxesState, Summand],
     dims: int,
@@ -113,10 +114,11 @@ def improve_axes(
     """One step of the eigensolver, on the scatter matrix with the known axes taken out."""
     before = iteration.state.read.krylov
     # Every pair is made from all the probes so far, and so has the rounding of the worst.
-    of_probe = centred.centre.read.rounding @ linear.deflate(before.probe, known.read.axes) ** 2
+    probe = linear.deflate(before.probe, known.read.axes)
+    of_probe = over.centred.centre.read.rounding @ probe**2
     rounding = max(iteration.state.read.rounding, float(of_probe.max()))
-    image = linear.deflate(total(iteration.product), known.read.axes)
-    precision = krylov.DOUBLE._replace(floor=SCATTER_RANGE)
+    image = linear.deflate(over.total(iteration.product), known.read.axes)
+    precision = _PRECISIONS[over.dtype]
     better = krylov.advance(before, image, dims, precision, krylov.Hints(rounding=rounding))
     return AxesState(better, not better.probe.size, rounding)
 
@@ -146,21 +148,35 @@ def _missing_axes(centred: CentredPoints, known: StepResult[KnownAxes], dims: fl
 
 
 def _more_axes(
-    run: Runner, centred: CentredPoints, known: StepResult[KnownAxes], dims: int, seed: int
+    run: Runner, over: RowPass, known: StepResult[KnownAxes], dims: int, seed: int
 ) -> StepResult[KnownAxes]:
     """Up to `dims` more, by iterating on the rows with the known axes taken out."""
 
     def multiply(state: StepResult[AxesState], number: int) -> list[StepResult[Summand]]:
-        tasks = pass_tasks(centred.stored_points)
-        return [run(LINEAR_EIGEN.each(tasks, apply_scatter, centred, known, state))]
+        reading = with_kept_rows(run, over)
+        return [run(LINEAR_EIGEN.each(over.tasks, apply_scatter, reading, known, state))]
 
     def update(iteration: Iteration[AxesState, Summand]) -> Step[AxesState]:
-        return LINEAR_EIGEN.once(improve_axes, centred, known, iteration, dims)
+        return LINEAR_EIGEN.once(improve_axes, over, known, iteration, dims)
 
-    need = solver_cost(centred.stored_points.chunks.shape.features, dims).memory
+    need = solver_cost(over.centred.stored_points.chunks.shape.features, dims).memory
     run.budget.reserve(need, f"Finding {dims} principal axes", f"ask for fewer with {opt.dims}")
     state = converge(run, run(LINEAR_EIGEN.once(random_guess, known, dims, seed)), multiply, update)
     return run(LINEAR_EIGEN.once(add_axes, known, state))
+
+
+def _first_axes_by_passes(
+    run: Runner, centred: CentredPoints, settings: Settings
+) -> StepResult[KnownAxes]:
+    """All of them, if float32 resolves them all. Otherwise none."""
+    nothing = run(LINEAR_EIGEN.once(no_axes, centred.stored_points.chunks.shape.features))
+    if settings.dims < 1:
+        return nothing
+    dims = _missing_axes(centred, nothing, settings.dims)
+    found = _more_axes(run, RowPass(centred, "float32"), nothing, dims, settings.seed)
+    if len(found.read.values) < dims:
+        return nothing
+    return found
 
 
 def finish_pca(centred: CentredPoints, known: StepResult[KnownAxes], dims: float) -> LinearAxes:
@@ -185,17 +201,17 @@ def principal_axes(
     """Passes also find those that the rounding of the scatter matrix hides."""
     features = centred.stored_points.chunks.shape.features
     if min(centred.stored_points.size, features) > THRESHOLDS.scatter_side:
-        known = run(LINEAR_EIGEN.once(no_axes, features))
+        known = _first_axes_by_passes(run, centred, settings)
     else:
         parts = scatter_matrix(run, centred)
         solved = run(LINEAR_EIGEN.once(solve_pca, centred, parts, settings.dims))
         known = run(LINEAR_EIGEN.once(first_axes, solved, to_features(run, centred, solved)))
+    over = RowPass(centred, "float64")
     missing = _missing_axes(centred, known, settings.dims)
     while missing > 0:
         if len(known.read.values):
-            tasks = pass_tasks(centred.stored_points)
-            images = run(LINEAR_EIGEN.each(tasks, apply_scatter_to_axes, centred, known))
-            known = run(LINEAR_EIGEN.once(polish_axes, known, images))
-        known = _more_axes(run, centred, known, missing, settings.seed)
+            images = run(LINEAR_EIGEN.each(over.tasks, apply_scatter_to_axes, over, known))
+            known = run(LINEAR_EIGEN.once(polish_axes, over, known, images))
+        known = _more_axes(run, over, known, missing, settings.seed)
         missing = _missing_axes(centred, known, settings.dims)
     return run(LINEAR_EIGEN.once(finish_pca, centred, known, settings.dims))
