@@ -95,6 +95,10 @@ def options(given):
     at_the_limit(small, "--path-method", "dijkstra")
     at_the_limit(small, "--radius", 2.5)
     at_the_limit("sparse.npz", "--metric", "cosine")
+    at_the_limit("sparse.npz", "--method", "pca", "-d", 50)
+    at_the_limit(measure.make("gaussian", 1000, given), "-d", 20)
+    at_the_limit(measure.make("components", 100_000, given), "--landmarks", 4096)
+    at_the_limit(measure.make("branches", 24_000, given))
     at_the_limit(small, "--labels", "labels.npy", "--evaluate")
 
 

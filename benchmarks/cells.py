@@ -1,4 +1,4 @@
-"""Single cells, from counts to a map, beside scanpy. `--baseline` is a Python that has scanpy."""
+"""Single cells, from counts to a map, beside scanpy. `--scanpy` is a Python that has it."""
 
 import anndata
 import numpy as np
@@ -43,12 +43,13 @@ def from_counts(given):
     print(f"{matrix.shape}, {matrix.nnz / np.prod(matrix.shape):.1%} filled")
     anndata.AnnData(matrix).write_h5ad("cells.h5ad")
     del matrix
-    words = "--normalize", "counts", "--pca", 50, "--memory", "4GB"
+    words = "--normalize", "counts", "--pca", 50, "--landmarks", "auto", "--memory", "4GB"
     run = measure.embed("cells.h5ad", *words)
     print(f"isodask: {run.seconds:.0f} s, {run.peak / 1e6:.0f} MB; {measure.stage_seconds(run)}")
-    if given.baseline:
+    print("  {landmarks} landmarks, error {landmark_error:.1e}".format(**run.summary))
+    if given.scanpy:
         ours = np.load("ours.npy")
-        run = measure.python("-c", _SCANPY, interpreter=given.baseline)
+        run = measure.python("-c", _SCANPY, interpreter=given.scanpy)
         print(f"scanpy: {run.seconds:.0f} s, {run.peak / 1e6:.0f} MB; {run.output}")
         measure.embed("components.npy", "--landmarks", 2048)
         print(

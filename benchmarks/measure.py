@@ -60,11 +60,16 @@ def embed(path, *words, repeats=1, **options):
     return sorted(runs)[repeats // 2]
 
 
+def sides(given):
+    """The Pythons to time: this one, and the baseline's if there is one."""
+    return [sys.executable, *filter(None, [given.baseline])]
+
+
 def beside_baseline(given, path, *words, repeats=3, stage=None):
     """Print the median time of a command or of one stage, and the baseline's. They take turns."""
-    sides, runs = [sys.executable, *filter(None, [given.baseline])], []
+    runs = []
     for _ in range(repeats):
-        runs.append([embed(path, *words, interpreter=side) for side in sides])
+        runs.append([embed(path, *words, interpreter=side) for side in sides(given)])
 
     def seconds(run):
         stages = {each["name"]: each["seconds"] for each in run.summary["stages"]}
@@ -75,6 +80,8 @@ def beside_baseline(given, path, *words, repeats=3, stage=None):
     print(path, *words, f"{stage or 'whole'}: {seconds(ours):.2f} s" + "".join(against))
     stored = ours.summary["store_bytes"] / 1e6
     print(f"  {ours.peak / 1e6:.0f} MB, {stored:.0f} MB stored; {stage_seconds(ours)}")
+    if ours.summary["landmarks"]:
+        print("  {landmarks} landmarks, error {landmark_error:.1e}".format(**ours.summary))
 
 
 def tapkee(path, **options):
@@ -118,6 +125,9 @@ def make(name, count, given):
         ),
         "gaussian": lambda: random.normal(size=(count, 10)),
         "gaussian50": lambda: random.normal(size=(count, 50)),
+        "tail": lambda: shapes.cloud_with_tails(count, 1, 0.001, random),
+        "thick-tail": lambda: shapes.cloud_with_tails(count, 1, 0.05, random),
+        "branches": lambda: shapes.cloud_with_tails(count, 4, 0.01, random),
         "rotated": lambda: rotated(shapes.roll(count, random)[0], 12, random),
         "components": lambda: shifted_components(fashion(given.fashion), count),
         "fashion": lambda: fashion(given.fashion)[:count].astype(np.float32),
@@ -127,19 +137,12 @@ def make(name, count, given):
 
 
 def warm_up(given):
-    """Compile the kernels, so that no timing includes that."""
-    for name in ("roll", "gaussian", "noisy"):
-        embed(make(name, 2500, given), "--method", "snn-isomap", "--save-model", "m")
-    for name in ("fashion", "gaussian", "roll"):
-        embed(make(name, 9000, given), "--save-model", "m")
-    for method in ("lle", "mds"):
-        embed(
-            make("gaussian", 2500, given),
-            "--method",
-            method,
-            *["--metric", "manhattan"] * (method == "mds"),
-        )
-    isodask("transform", "m", make("roll", 900, given), "-o", "ours.npy")
+    """Compile the kernels, so that no timing includes that. A baseline may lack the command."""
+    isodask("compile")
+    if given.baseline:
+        for name in ("fashion", "gaussian", "roll"):
+            for words in [], ["--landmarks", 64]:
+                embed(make(name, 9000, given), *words, interpreter=given.baseline)
 
 
 @contextmanager
@@ -163,6 +166,11 @@ def main(about, parts, if_named=()):
         "--baseline",
         type=lambda text: Path(text).absolute(),
         help="the Python of an environment with another version of isodask, to time beside this",
+    )
+    parser.add_argument(
+        "--scanpy",
+        type=lambda text: Path(text).absolute(),
+        help="the Python of an environment with scanpy",
     )
     given = parser.parse_args()
     sys.stdout.reconfigure(line_buffering=True)

@@ -42,8 +42,7 @@ def interleaved_classes(given):
     for count in (15_000, 60_000, 240_000):
         np.save("labels.npy", np.arange(count) % 3)
         options = "--method", "s-isomap", "--labels", "labels.npy", "--landmarks", 256
-        run = measure.embed(measure.make("roll", count, given), *options)
-        print(f"{count:,}: {run.seconds:.1f} s; {measure.stage_seconds(run)}")
+        beside_baseline(given, measure.make("roll", count, given), *options, repeats=1)
 
 
 def sparse_ties(given):
@@ -51,10 +50,9 @@ def sparse_ties(given):
     random = np.random.default_rng(0)
     places = np.repeat(np.arange(20_000), 5), random.integers(50_000, size=100_000)
     for name, values in {"ones": np.ones(100_000), "reals": 0.5 + random.random(100_000)}.items():
-        sparse.save_npz("sparse.npz", sparse.csr_array((values, places)))
+        sparse.save_npz(f"{name}.npz", sparse.csr_array((values, places)))
         for metric in ("euclidean", "cosine"):
-            run = measure.embed("sparse.npz", "--metric", metric, "--landmarks", 64, repeats=3)
-            print(f"{name}, {metric}: {run.seconds:.2f} s; {measure.stage_seconds(run)}")
+            beside_baseline(given, f"{name}.npz", "--metric", metric, "--landmarks", 64)
 
 
 def wide_pca(given):
@@ -73,12 +71,7 @@ def wide_pca(given):
 def growth(given):
     for count in (100_000, 250_000, 500_000, 1_000_000):
         path = measure.make("components", count, given)
-        run = measure.embed(path, "--landmarks", "auto", "--memory", "4GB")
-        print(
-            f"{count:,}: {run.seconds:.1f} s, {run.peak / 1e6:.0f} MB, "
-            f"{run.summary['store_bytes'] / 1e9:.2f} GB stored, {run.summary['landmarks']} "
-            f"landmarks, error {run.summary['landmark_error']:.1e}\n  {measure.stage_seconds(run)}"
-        )
+        beside_baseline(given, path, "--landmarks", "auto", "--memory", "4GB", repeats=1)
 
 
 if __name__ == "__main__":

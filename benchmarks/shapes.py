@@ -54,6 +54,17 @@ def tree(random):
     return np.vstack(branches) + random.normal(0, random.uniform(0.02, 0.2), (1200, 10))
 
 
+def cloud_with_tails(count, tails, thickness, random):
+    """Half the rows in a cloud of ten dimensions, and half along curves that leave it."""
+    parts = [random.normal(size=(count // 2, 10))]
+    for _ in range(tails):
+        along = random.random(count // 2 // tails)
+        plane = np.linalg.qr(random.normal(size=(10, 2)))[0].T
+        curve = np.c_[2 + 25 * along, 4 * np.sin(3 * along)] @ plane
+        parts.append(curve + thickness * random.normal(size=curve.shape))
+    return random.permutation(np.vstack(parts))
+
+
 def sheet_and_cluster(random):
     sheet = np.c_[random.random((1500, 2)) * [35, 25], np.zeros(1500)]
     centre = np.r_[random.random(2) * [35, 25], random.uniform(6, 15)]

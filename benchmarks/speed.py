@@ -1,7 +1,6 @@
 """Whole command against whole command: k = 10, d = 2, an empty store, all cores."""
 
 import statistics
-import sys
 import tempfile
 
 import numpy as np
@@ -63,8 +62,17 @@ def extras(given):
 
 def dimensions(given):
     for name in ("roll", "fashion", "gaussian"):
-        for dims in (2, 10, 50):
-            measure.beside_baseline(given, measure.make(name, 20_000, given), "-d", dims, repeats=1)
+        path = measure.make(name, 20_000, given)
+        for dims, repeats in (2, 7), (10, 3), (50, 3):
+            measure.beside_baseline(given, path, "-d", dims, repeats=repeats)
+
+
+def branches(given):
+    """Graphs that are thin in some parts and of high dimension in others, beside a plain cloud."""
+    for name in ("gaussian", "tail", "thick-tail", "branches"):
+        for count in (6000, 12_000, 24_000, 48_000):
+            run = measure.embed(measure.make(name, count, given), repeats=3)
+            print(f"{name} {count}: {run.seconds:.2f} s; {measure.stage_seconds(run)}")
 
 
 def comparison(given):
@@ -76,7 +84,7 @@ def comparison(given):
     )
     np.save("table.npy", rows)
     np.save("labels.npy", labels)
-    for side in filter(None, [sys.executable, given.baseline]):
+    for side in measure.sides(given):
         run = measure.isodask(
             "compare", "table.npy", "--labels", "labels.npy", "-o", "out", interpreter=side
         )
@@ -89,15 +97,31 @@ def start_up(given):
     print(f"--help: {help_:.2f} s")
     for name in ("roll", "fashion"):
         path = measure.make(name, 20_000, given)
-        warm = measure.embed(path).seconds
-        cached = measure.embed(path, empty=False, repeats=5).seconds
-        with tempfile.TemporaryDirectory() as empty:
-            first = measure.embed(path, NUMBA_CACHE_DIR=empty)
-        print(
-            f"{name}: cached {cached:.2f} s; compiling adds {first.seconds - warm:.0f} s to the "
-            f"first run, which peaks at {first.peak / 1e6:.0f} MB"
-        )
+        measure.embed(path)
+        print(f"{name}, cached: {measure.embed(path, empty=False, repeats=5).seconds:.2f} s")
+
+
+def without_kernels(*words, **options):
+    with tempfile.TemporaryDirectory() as empty:
+        return measure.isodask(*words, NUMBA_CACHE_DIR=empty, **options)
+
+
+def first_run(given):
+    for name, count in ("roll", 2000), ("roll", 20_000), ("fashion", 20_000):
+        job = "embed", measure.make(name, count, given), "-o", "ours.npy"
+        added = {side: [] for side in measure.sides(given)}
+        for _ in range(3):
+            for side, seconds in added.items():
+                first = without_kernels(*job, interpreter=side)
+                seconds.append(first.seconds - measure.isodask(*job, interpreter=side).seconds)
+        medians = (f"{statistics.median(seconds):.1f} s" for seconds in added.values())
+        print(f"{name} {count}: compiling adds", "; baseline ".join(medians))
+    run = without_kernels("compile")
+    print(f"isodask compile: {run.seconds:.0f} s, {run.peak / 1e6:.0f} MB in each process")
 
 
 if __name__ == "__main__":
-    measure.main(__doc__, [headline, tapkee, scaling, extras, dimensions, comparison, start_up])
+    measure.main(
+        __doc__,
+        [headline, tapkee, scaling, extras, dimensions, branches, comparison, start_up, first_run],
+    )
