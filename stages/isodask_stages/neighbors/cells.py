@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isodask_stages.arrays import Array
+from isodask_stages.arrays import Array, ceil_div
 from isodask_stages.distances.pairs import SMALLEST, term
 from isodask_stages.native import helper, kernel
 from isodask_stages.native.lanes import (
@@ -121,7 +121,9 @@ def arrange_cells(centres: Array, homes: Array, squares: Array, shard_rows: int)
     within = np.arange(len(order)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
     starts = np.flatnonzero(within % max(1, min(_LARGEST_CELL, shard_rows // 4)) == 0)
     radii = np.sqrt(np.maximum.reduceat(squares[order], starts)) * (1 + 1e-9) + SMALLEST
-    shards = -(-len(order) // shard_rows)
+    shards = ceil_div(len(order), shard_rows)
+    if shards > 1:  # Each is a task, and an odd one would keep the other cores waiting.
+        shards += shards % 2
     shard_starts = np.unique(np.searchsorted(starts, np.linspace(0, len(order), shards + 1)))
     return Cells(
         centres[homes[order[starts]]], radii, order, np.r_[starts, len(order)], shard_starts
