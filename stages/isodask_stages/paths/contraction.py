@@ -19,8 +19,17 @@ _HUB = 1024
 #: A vertex stays if it needs more shortcuts than this for each of its edges. Most do where the
 #: graph has a high dimension, so only its thin parts are contracted.
 _MOST_GROWTH = 2.0
-#: A light contraction first tries one vertex in so many, and gives up unless half of those go.
+#: One vertex in so many is tried first.
 _TRIAL_STRIDE = 64
+
+
+class _Effort(NamedTuple):
+    max_degree: int
+    #: The share of the trial that must go, or the rest is not worth examining.
+    least_share: float
+
+
+_LIGHT, _THOROUGH = _Effort(LANES, 0.5), _Effort(_MAX_DEGREE, 0.05)
 
 
 class _EdgePool(NamedTuple):
@@ -71,17 +80,14 @@ def contract(graph: Graph, thorough: bool, dtype: str) -> tuple[Graph, Array]:
         witness,
         np.zeros(size, np.float32),
     )
-    max_degree = _MAX_DEGREE
-    if not thorough:
-        max_degree = LANES
-        _contract(pool, work, max_degree, _TRIAL_STRIDE)
-        if work.removed[::_TRIAL_STRIDE].mean() < 0.5:
-            return graph, np.zeros(size, bool)
-    _contract(pool, work, max_degree, 1)
+    effort = _THOROUGH if thorough else _LIGHT
+    _contract(pool, work, effort.max_degree, _TRIAL_STRIDE)
+    if work.removed[::_TRIAL_STRIDE].mean() < effort.least_share:
+        return graph, np.zeros(size, bool)
+    _contract(pool, work, effort.max_degree, 1)
     used = _positions(pool)
-    return Graph(
-        np.r_[0, np.cumsum(degrees)], heads[used], weights[used].astype(float)
-    ), work.removed
+    contracted = Graph(np.r_[0, np.cumsum(degrees)], heads[used], weights[used].astype(float))
+    return contracted, work.removed
 
 
 def _positions(pool: _EdgePool) -> Array:

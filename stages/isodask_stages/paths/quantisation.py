@@ -57,7 +57,8 @@ def suits_exact_axes(layout: Layout, step: float, variances: Array) -> bool:
 
 def _has_a_bottleneck(layout: Layout) -> bool:
     graph = build_graph(len(layout.vertices), layout.edges())
-    sources = np.linspace(0, graph.size - 1, LANES).astype(np.int32)
+    # A source carries all of its own paths. So not the first place, which is the likeliest hub.
+    sources = (np.arange(LANES) + 0.5) * graph.size // LANES
     distances = Sweeper(layout).from_places(sources)
     return bool(path_shares(graph, distances, unit=1.0, seed=0).max() > _BOTTLENECK)
 
