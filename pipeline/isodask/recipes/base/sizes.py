@@ -52,7 +52,7 @@ def positive_pairs(dims: int) -> int:
 
 def starting_landmarks(vertices: int, dims: int) -> int:
     """For the first guess of an exact solution. They cost far less than the passes they save."""
-    for_the_rows = min(vertices // 32, 512)
+    for_the_rows = min(vertices // 32, 1024)
     for_the_axes = min(vertices // 8, 12 * positive_pairs(dims))
     count = whole_batches(max(for_the_rows, for_the_axes))
     return min(vertices, max(THRESHOLDS.starting_landmarks, count))
