@@ -98,6 +98,11 @@ def ceil_div(count: int, size: int) -> int:
     return -(-count // size)
 
 
+def whole_groups(columns: int) -> int:
+    """Rounded up to a multiple of 16, on which products are quickest."""
+    return 16 * ceil_div(columns, 16)
+
+
 def unit_of(length: float) -> float:
     """A power of two near `length`: dividing by it rounds nothing."""
     return float(2.0 ** np.frexp(length)[1])

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isodask_stages.arrays import Array, Rows, ceil_div, spans
+from isodask_stages.arrays import Array, Rows, ceil_div, spans, whole_groups
 from isodask_stages.native import kernel
 from isodask_stages.native.lanes import (
     HALF,
@@ -39,7 +39,7 @@ def empty_table(rows: int, dtype: np.dtype[np.generic]) -> Array:
 
 def with_spare_columns(vectors: Array, dtype: np.dtype[np.generic]) -> Array:
     """Filled with zeros to a multiple of 16 columns."""
-    out = np.zeros((len(vectors), HALF * ceil_div(vectors.shape[1], HALF)), dtype)
+    out = np.zeros((len(vectors), whole_groups(vectors.shape[1])), dtype)
     out[:, : vectors.shape[1]] = vectors
     return out
 

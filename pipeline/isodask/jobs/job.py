@@ -55,14 +55,17 @@ class Job:
 
     def __post_init__(self) -> None:
         self.shape = Shape.of(self.matrix, self.settings)
-        self.vertices = self.shape.rows
         #: Once the input has been read: its hash, and each chunk's checksum.
         self.content = ""
         self.crcs: tuple[int, ...] = ()
         if self.fits_all_rows:
             planning.check_limits(self.shape, self.shape.rows, self.settings)
-        self._own_costs = stage_costs(self.shape, self.vertices, self.settings)
+        self._plan_for(self.shape.rows)
         self.run = self.environment.runner()
+
+    def _plan_for(self, vertices: int) -> None:
+        self.vertices = vertices
+        self._own_costs = stage_costs(self.shape, vertices, self.settings)
 
     @property
     def sizes(self) -> Sizes:
@@ -98,8 +101,7 @@ class Job:
         hashes = []
         for chunk in range(self.shape.chunks):
             hashes.append(fingerprint_chunk(chunk, chunks, None).hashes[:, 0])
-        self.vertices = max(2, len(np.unique(np.concatenate(hashes))))
-        self._own_costs = stage_costs(self.shape, self.vertices, self.settings)
+        self._plan_for(max(2, len(np.unique(np.concatenate(hashes)))))
 
     def _admit(self, work: Work[T]) -> Callable[[Runner], T]:
         """Refuse what cannot fit. Otherwise read the input once, for its key."""
@@ -142,10 +144,11 @@ class Job:
 
     def _help_with_compiling(self) -> AbstractContextManager[None]:
         """A second process, if there is a core and memory to spare for it."""
+        if self.settings.algorithm.family != "geodesic":
+            return nullcontext()
         environment = self.environment
         need = max(cost.memory for cost in self.costs().values()) + 2 * _COMPILER
-        has_room = environment.cores > 1 and environment.limits.spare > need
-        if has_room and self.settings.algorithm.family == "geodesic":
+        if environment.cores > 1 and environment.limits.spare > need:
             return helping_with_isomap()
         return nullcontext()
 

@@ -58,6 +58,14 @@ class Factors:
             parts.append((factors - mean[:width]) @ mixtures[:width])
         return np.vstack(parts)
 
+    def transposed_times(self, vectors: Array, mean: Array) -> Array:
+        """(Centred F)ᵀ × vectors."""
+        total = -np.outer(mean, vectors.sum(axis=0))
+        for band, rows in enumerate(bands(len(vectors))):
+            factors = self.bands.block(band).factors
+            total += factors.T @ vectors[rows].astype(factors.dtype)
+        return total
+
 
 def landmark_weights(distances: Distances, count: int, part: int = landmarks.WHOLE) -> Array:
     ranking = distances.ranking()

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isodask_stages.arrays import Array, ceil_div
+from isodask_stages.arrays import Array, whole_groups
 from isodask_stages.eigen import evidence
 from isodask_stages.eigen.axes import without
 from isodask_stages.eigen.evidence import WITNESS_COLUMNS, RitzPairs
@@ -54,14 +54,9 @@ class Krylov(NamedTuple):
     next_value: float = 0.0
 
 
-def _whole_groups(columns: int) -> int:
-    """Products are quickest on multiples of 16."""
-    return 16 * ceil_div(columns, 16)
-
-
 def block_width(dims: int) -> int:
     """The most vectors that a pass multiplies. Spare ones speed up convergence."""
-    return _whole_groups(dims + max(_SPARE, dims // 2))
+    return whole_groups(dims + max(_SPARE, dims // 2))
 
 
 class Hints(NamedTuple):
@@ -150,7 +145,7 @@ def _to_improve(is_open: Array, taken: int, width: int) -> slice:
     """The pairs whose residuals join `taken` other columns in the next probe. The leading ones
     converge first and are left out. A few spare ones follow the wanted."""
     first = int(is_open.argmax()) if is_open.any() else len(is_open)
-    columns = _whole_groups(len(is_open) - first + _SPARE + taken)
+    columns = whole_groups(len(is_open) - first + _SPARE + taken)
     count = max(0, min(columns, width) - taken)
     stop = min(first + count, width)
     return slice(stop - count, stop)

@@ -39,7 +39,7 @@ def missing_variants() -> list[Variant]:
 
 def compile_all(variants: list[Variant], with_helper: bool) -> None:
     with ExitStack() as stack:
-        if variants and with_helper:
+        if with_helper:
             _start_helper(map(Variant.line, reversed(variants)), stack)
         _compile_missing(variants)
 

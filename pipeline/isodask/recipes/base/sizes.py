@@ -9,7 +9,7 @@ from isodask.inputs.chunks import Shape
 from isodask.inputs.points import GRAM_VALUES
 from isodask.inputs.searching import may_have_index
 from isodask.settings.groups import Settings
-from isodask_stages.arrays import ceil_div
+from isodask_stages.arrays import whole_groups
 from isodask_stages.batches import BATCH_ROW_BYTES, whole_batches
 from isodask_stages.denoise.thresholds import DENOISING
 from isodask_stages.neighbors.choice import widest_sketch
@@ -47,7 +47,7 @@ def positive_pairs(dims: int) -> int:
     more dimensions need no other factors. Many axes converge far sooner with more spare ones."""
     if dims + 2 <= 16:
         return 16
-    return 16 * ceil_div(3 * dims, 16)
+    return whole_groups(3 * dims)
 
 
 def starting_landmarks(vertices: int, dims: int) -> int:

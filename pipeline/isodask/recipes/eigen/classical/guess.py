@@ -8,7 +8,6 @@ import numpy as np
 from isodask.engine.runner import Runner
 from isodask.recipes.centering import CENTERING, Factors
 from isodask.recipes.matrix.distances import Distances
-from isodask.recipes.matrix.landmarks import bands
 from isodask.store.results import StepResult
 from isodask_stages.arrays import Array
 from isodask_stages.eigen import classical, landmarks
@@ -46,8 +45,8 @@ class Guess:
 
     def precondition(self, dims: int, residuals: Array, shifts: Array) -> Array:
         """Davidson's correction, with this approximation in place of B."""
-        values, mixtures, _, _ = self.axes.load()
-        along = mixtures.T @ self._transposed_times(residuals)
+        values, mixtures, mean, _ = self.axes.load()
+        along = mixtures.T @ self.factors.transposed_times(self._roots() * residuals, mean)
         along *= classical.inverse_gains(values, shifts, dims)
         return residuals + self._times(mixtures @ along)
 
@@ -56,11 +55,3 @@ class Guess:
 
     def _times(self, mixtures: Array) -> Array:
         return self._roots() * self.factors.times(mixtures, self.axes.read.mean)
-
-    def _transposed_times(self, vectors: Array) -> Array:
-        vectors = self._roots() * vectors
-        total = -np.outer(self.axes.read.mean, vectors.sum(axis=0))
-        for band, rows in enumerate(bands(len(vectors))):
-            factors = self.factors.bands.block(band).factors
-            total += factors.T @ vectors[rows].astype(factors.dtype)
-        return total
