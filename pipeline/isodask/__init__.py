@@ -7,17 +7,20 @@ from isodask.settings.methods import METHODS
 from isodask_stages.errors import InputError, RunError
 
 if TYPE_CHECKING:
+    from isodask.assessing.assess import assess
     from isodask.comparing import compare
 
 __version__ = "0.1.0"
 _ESTIMATOR_NAMES = [*(method.estimator for method in METHODS.values()), "load_model"]
-__all__ = ["InputError", "RunError", "compare", *_ESTIMATOR_NAMES]
+__all__ = ["InputError", "RunError", "assess", "compare", *_ESTIMATOR_NAMES]
 
 
 def __getattr__(name: str) -> Any:
     """The estimators import scikit-learn, which takes longer than most commands."""
     if name == "manifold":
         return import_module("isodask.manifold")
+    if name == "assess":
+        return import_module("isodask.assessing.assess").assess
     if name == "compare":
         return import_module("isodask.comparing").compare
     if name not in _ESTIMATOR_NAMES:

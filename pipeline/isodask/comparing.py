@@ -218,6 +218,11 @@ def _methods(given: Any, names: tuple[str, ...] | None) -> list[str | Transforme
         if isinstance(method, str):
             (known,) = CompareOptions(methods=(method,)).methods
             methods[known] = known
+        elif not all(hasattr(method, needed) for needed in ("fit", "transform", "get_params")):
+            raise InputError(
+                f"The method {method!r} cannot place held-out rows. Give a method's name, or a "
+                "scikit-learn transformer that has `fit` and `transform`."
+            )
         else:
             name = unused_name(str(name or type(method).__name__), {*_RESERVED, *methods})
             methods[name] = Transformer.of(name, method, names)

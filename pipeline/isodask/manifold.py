@@ -27,10 +27,10 @@ from isodask.models.model import Model
 from isodask.models.rules import Geodesic
 from isodask.settings.groups import LARGEST
 from isodask_stages.arrays import Array, is_sparse
+from isodask_stages.assess.neighborhoods import ranks_in_row, row_scores
 from isodask_stages.eigen.axes import padded
 from isodask_stages.errors import DisconnectedGraph, InputError
 from isodask_stages.metrics import SIGNED_BRAYCURTIS
-from isodask_stages.quality import ranks_in_row, trustworthiness_of
 
 __all__ = list(sklearn.manifold.__all__)
 
@@ -245,4 +245,4 @@ def trustworthiness(
     strips = pairwise_distances_chunked(
         X, reduce_func=rank, metric=metric, working_memory=_STRIP_SIZE
     )
-    return trustworthiness_of(np.concatenate(list(strips)), size, n_neighbors)
+    return float(row_scores(np.concatenate(list(strips)), size).mean())

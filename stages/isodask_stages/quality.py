@@ -1,9 +1,8 @@
-"""How well an embedding keeps the data's distances and neighbourhoods."""
+"""How well an embedding keeps the data's distances."""
 
 import numpy as np
 
 from isodask_stages.arrays import Array
-from isodask_stages.graph import places_in
 
 #: The pairs that a residual variance is computed from.
 SAMPLED_PAIRS = 60_000
@@ -80,52 +79,3 @@ def has_elbow(residuals: list[float]) -> bool:
     last_steps = np.diff(residuals)[-2:]
     falling = len(last_steps) == 0 or -last_steps.mean() > 0.04 * (residuals[0] - min(residuals))
     return bool(residuals[-1] < 0.02 or not falling)
-
-
-def ranks(distances: Array) -> Array:
-    """Each row's rank in each other's list, from 1. A row is 0 in its own."""
-    order = np.argsort(np.where(np.eye(len(distances), dtype=bool), -1, distances))
-    ranked = np.empty(order.shape, np.int32)
-    np.put_along_axis(ranked, order, np.arange(len(order)), axis=1)
-    return ranked
-
-
-def trustworthiness(original: Array, embedded: Array, k: int) -> float:
-    """Venna and Kaski's measure, from two matrices of ranks. Swap them for continuity."""
-    return trustworthiness_of(original[embedded <= k], len(original), k)
-
-
-def trustworthiness_of(ranked: Array, size: int, k: int) -> float:
-    """From the original ranks of every row's k nearest in the embedding."""
-    intrusion = np.maximum(ranked - k, 0).sum()
-    return float(1 - 2 * intrusion / (size * k * (2 * size - 3 * k - 1)))
-
-
-def ranks_in_row(distances: Array, own: int, others: Array) -> Array:
-    """The ranks of some other rows, from 1, by one row's distances to all.
-
-    Counting the nearer rows is quicker than sorting. Only a tie needs the sort, which then orders
-    it as scikit-learn's does.
-    """
-    distances = distances.astype(float if distances.dtype.kind != "f" else distances.dtype)
-    distances[own] = np.inf
-    wanted = distances[others]
-    nearer = np.sort(distances[distances <= wanted.max()])
-    first = np.searchsorted(nearer, wanted)
-    last = np.searchsorted(nearer, wanted, "right")
-    if (last - first == 1).all():
-        return last
-    return places_in(np.argsort(distances), len(distances))[others] + 1
-
-
-def suggest_neighbors(trials: list[tuple[int, int, list[float]]]) -> int:
-    """The best of some trials, each a rising k with its components and its residual variances.
-
-    A small k breaks the graph, and a large one cuts across folds, which shows as a higher elbow.
-    Residual variance also drifts down as paths straighten, so the smallest k near the best wins.
-    """
-    fewest = min(components for _, components, _ in trials)
-    whole = [i for i, (_, components, _) in enumerate(trials) if components == fewest]
-    dims = min(elbow(trials[i][2]) for i in whole)
-    residuals = {i: trials[i][2][dims - 1] for i in whole}
-    return next(i for i in whole if residuals[i] <= 1.1 * min(residuals.values()) + 0.0005)

@@ -7,6 +7,9 @@ import numpy as np
 from isodask_stages.arrays import Array, Rows, dense, is_sparse, mostly_filled, subtract_sparse
 from isodask_stages.distances.matrix import norms
 
+#: The summary names so many features for an axis.
+_FEATURES = 5
+
 
 def usual_row(sample: Rows) -> Array:
     """Near most rows, so that sums about it do not cancel. For sparse rows it is mostly zero."""
@@ -61,3 +64,15 @@ def farthest(moved: Rows, counts: Array) -> tuple[float, int]:
     """The largest squared distance from the origin times its row's count, and that row."""
     weighed = counts * norms(moved, 2)
     return float(weighed.max()), int(weighed.argmax())
+
+
+def in_range(coordinates: Array) -> Array:
+    """In units that keep their products with the features in range."""
+    return coordinates / np.abs(coordinates).max(axis=0, initial=1e-300)
+
+
+def strongest(correlations: Array) -> list[tuple[int, float]]:
+    """The columns that go with an axis most, each with its correlation."""
+    # Rounded, so that the last bits do not order equal correlations.
+    order = np.argsort(-np.abs(correlations).round(9), kind="stable")[:_FEATURES]
+    return [(int(column), correlations[column]) for column in order if correlations[column]]

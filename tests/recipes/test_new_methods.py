@@ -12,6 +12,7 @@ from sklearn.neighbors import kneighbors_graph
 from isodask import LLE, compare, load_model
 from isodask.engine.budget import Budget
 from isodask.engine.runner import Runner
+from isodask.inputs.stored_lists import Query
 from isodask.inputs.stored_points import StoredPoints
 from isodask.recipes import methods
 from isodask.recipes.base.diagnostics import Diagnostics
@@ -21,7 +22,7 @@ from isodask.recipes.fit import Fit
 from isodask.recipes.graph import NeighborGraph, neighbor_graph
 from isodask.recipes.input.ingest import store_record
 from isodask.recipes.matrix.passes import Pass, run_pass
-from isodask.recipes.neighbors.search import Query, nearest
+from isodask.recipes.neighbors.search import nearest
 from isodask.recipes.paths import PATHS, geodesics
 from isodask.settings.groups import Settings
 from isodask.settings.methods import METHODS

@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 from isodask import __version__
 from isodask.commands import COMMANDS, Command, run_command
 from isodask.settings import options
-from isodask.settings.groups import Output, Resources
+from isodask.settings.groups import Output, Products, Resources
 from isodask_stages.errors import InputError, RunError, as_flag, suggestion
 
 _GRACE_SECONDS = 1
@@ -59,11 +59,14 @@ def _add_command(commands: Any, name: str, command: Command) -> None:
 
 
 def _with_run() -> dict[str, Command]:
-    """`run` takes the options that say where and how a job runs. They overrule its file."""
+    """`run` takes the options that say what a job writes, and where it runs. They overrule the
+    config's own."""
     config = {"config": "a TOML file with `command`, `input` and long option names"}
     return {
         **COMMANDS,
-        "run": Command("the same jobs from a file", config, {Output: None, Resources: None}),
+        "run": Command(
+            "the same jobs from a file", config, dict.fromkeys([Output, Products, Resources])
+        ),
     }
 
 

@@ -27,7 +27,7 @@ from isodask.jobs.summary import (
     run_summary,
 )
 from isodask.outputs.files import Writer
-from isodask.outputs.formats import write_coordinates
+from isodask.outputs.formats import beside, names_beside, write_coordinates
 from isodask.readers import read_table
 from isodask.readers.roles.labels import colors
 from isodask.recipes.input.prepare import prepare
@@ -162,7 +162,7 @@ def coordinates_writer(
 
 
 def row_details(table: Table, marks: Mapping[str, Array]) -> RowDetails:
-    """What a report tells of each row, and can colour it by. `marks` are the method's own."""
+    """What a report tells of each row, and can colour it by. `marks` are our own columns."""
     chosen = [
         table.color_name,
         table.label_name,
@@ -170,14 +170,21 @@ def row_details(table: Table, marks: Mapping[str, Array]) -> RowDetails:
         table.groups_name,
         table.names_column,
     ]
-    names = list(dict.fromkeys(filter(None, [*chosen, *table.carried])))[:_REPORTED_COLUMNS]
+    in_order = list(dict.fromkeys(filter(None, [*chosen, *table.carried])))
+    names = in_order[:_REPORTED_COLUMNS]
+    left_out = [name for name in in_order[_REPORTED_COLUMNS:] if name not in table.overlays]
     colorings = {name: colors(table.column(name), name == table.label_name) for name in names}
     if table.color_name and table.colors is not None:
         colorings[table.color_name] = table.colors
+    colorings |= table.overlays
+    hover = {name: table.carried[name] for name in names} | table.overlays
     scores = {name: values for name, values in marks.items() if values.dtype.kind == "f"}
-    hover = {name: table.carried[name] for name in names} | table.overlays | dict(marks)
+    # As in the output, a column of the input gives way to one of ours that has its name.
+    renamed = dict(zip(hover, names_beside(hover, marks), strict=True))
+    colorings = {renamed.get(name, name): values for name, values in colorings.items()}
+    colored_by = renamed.get(table.color_name or "", table.color_name)
     return RowDetails(
-        hover, colorings | table.overlays | scores, table.color_name, images_of(table)
+        beside(hover, marks), colorings | scores, colored_by, images_of(table), left_out
     )
 
 

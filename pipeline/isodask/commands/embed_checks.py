@@ -16,9 +16,9 @@ from isodask.outputs.formats import (
     MATRICES,
     PLOTS,
 )
+from isodask.recipes.assess.assessment import assessment_costs
 from isodask.recipes.base.sizes import FLOAT64, MATPLOTLIB, NETWORKX, PANDAS, Sizes
 from isodask.recipes.base.stage import Cost
-from isodask.recipes.quality import QUALITY
 from isodask.reports.content import ATLAS_PIXELS
 from isodask.settings.groups import Evaluation, Output, Products, Settings, check_taken
 from isodask_stages.errors import InputError, opt
@@ -72,7 +72,7 @@ def check_room_for_distances(path: Path, rows: int) -> None:
 def product_costs(
     sizes: Sizes, products: Products, output: Path | None, table: Table
 ) -> dict[str, Cost]:
-    """What the outputs need after the fit."""
+    """What the assessment and the outputs need."""
     memory = 3 * (sizes.coordinates + sizes.column)  # With the marks and the outlier scores.
     if products.needs_model:
         memory += 3 * sizes.chunk + sizes.coordinates + sizes.graph
@@ -90,6 +90,7 @@ def product_costs(
     if products.plot or products.report:
         memory += MATPLOTLIB + sizes.n * _MARKER
     costs = {}
-    if products.report:
-        costs[QUALITY.name] = QUALITY.cost(sizes)
+    if products.needs_assessment:
+        costs = assessment_costs(sizes)
+        memory += 12 * sizes.column  # Its three columns, on their way to a file.
     return costs | {"output": Cost(alone=memory)}

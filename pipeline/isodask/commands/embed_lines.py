@@ -11,17 +11,21 @@ _GRAPH_LINE = (
     "Graph: {vertices:,} vertices, {edges:,} edges, {components} component(s), {duplicates:,} "
     "duplicate rows; degrees {degree_min} to {degree_max}, median {degree_median:g}"
 )
+_REFITS_LINE = "Disparity of refits: median {refit_disparity:.2g}, worst {refit_disparity_max:.2g}"
+_NEIGHBORS_LINE = "Trustworthiness {trustworthiness:.3f}, continuity {continuity:.3f}"
 _DENOISE_LINE = (
     "Denoising removed {rows_removed:,} rows and {edges_removed:,} edges, as {reason}; residual "
     "variance went from {residual_variance_before:.3g} to {residual_variance_after:.3g}"
 )
 
 
-def embedding_lines(summary: Mapping[str, Any]) -> list[str]:
+def embedding_lines(summary: Mapping[str, Any], of_images: bool) -> list[str]:
     landmarks = ""
     if summary.get("landmarks"):
         landmarks = f", from {summary['landmarks']} landmarks"
-    lines = [
+    assessment = summary.get("assessment")
+    lines = [text.printable(assessment["verdict"])] if assessment else []
+    lines += [
         *text.input_lines(summary),
         f"Embedded by {summary['method']} in {summary['dims']} dimensions{landmarks}",
     ]
@@ -51,12 +55,10 @@ def embedding_lines(summary: Mapping[str, Any]) -> list[str]:
             if len(shown) > 12:
                 shown = [*shown[:10], "...", shown[-1]]
             lines.append(f"{title}: {', '.join(shown)}")
-    for axis, features in enumerate(summary["axis_features"][:_LISTED_AXES], 1):
-        named = (
-            f"{text.feature_name(f['feature'])} ({f['correlation']:+.2f})" for f in features[:3]
-        )
-        if features:
-            lines.append(f"Dimension {axis} goes with {', '.join(named)}")
+    if assessment:
+        lines += _assessment_lines(assessment)
+    if not of_images:  # A pixel's number tells nothing. A report draws the axes instead.
+        lines += _axis_lines(summary["axis_features"])
     negative = summary.get("negative_share")
     if negative:
         lines.append(f"Negative eigenvalues hold {100 * negative:.3g}% of the spectrum")
@@ -64,3 +66,23 @@ def embedding_lines(summary: Mapping[str, Any]) -> list[str]:
     if evaluation:
         lines += evaluating.evaluation_lines(evaluation)
     return lines + text.closing_lines(summary)
+
+
+def _assessment_lines(assessment: Mapping[str, Any]) -> list[str]:
+    lines = []
+    if assessment["refit_disparity"] is not None:
+        lines.append(_REFITS_LINE.format(**assessment))
+    if assessment["trustworthiness"] is not None:
+        lines.append(_NEIGHBORS_LINE.format(**assessment))
+    return lines
+
+
+def _axis_lines(by_axis: list[list[dict[str, Any]]]) -> list[str]:
+    lines = []
+    for axis, features in enumerate(by_axis[:_LISTED_AXES], 1):
+        named = (
+            f"{text.feature_name(f['feature'])} ({f['correlation']:+.2f})" for f in features[:3]
+        )
+        if features:
+            lines.append(f"Dimension {axis} goes with {', '.join(named)}")
+    return lines

@@ -1,6 +1,7 @@
 """`isodask transform`. It needs a store only on a cluster."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,27 +12,37 @@ from isodask.commands import Outcome, common, text
 from isodask.commands.h5ad import check_h5ad
 from isodask.engine import progress
 from isodask.engine.budget import allowed_cores
+from isodask.inputs.table import Table
 from isodask.jobs.environment import command_environment, process_limits
 from isodask.models.file import read_model
-from isodask.models.transform import NewRows
+from isodask.models.model import Model
+from isodask.models.novelty import TOO_OLD_FOR_NOVELTY, novelty
+from isodask.models.transform import NewRows, PlacedRows
 from isodask.outputs.files import check_targets, write_all
 from isodask.outputs.formats import COORDINATES, PLOTS
 from isodask.recipes.base.sizes import FLOAT64
+from isodask.reports.content import Picture
 from isodask.settings import options
 from isodask.settings.groups import Output, Products, Resources, Settings
 from isodask_stages.arrays import Array
 from isodask_stages.errors import InputError, opt
 
+#: A row is novel above this, as one in a hundred of the training rows is.
+_NOVEL = 0.99
+#: If this share of the new rows is novel, that is no chance.
+_MANY_NOVEL = 0.05
 
-def _place(new_rows: NewRows, resources: Resources, inputs: list[Path]) -> Array:
+
+def _place(new_rows: NewRows, resources: Resources, inputs: list[Path]) -> PlacedRows:
     model = new_rows.model
     if resources.scheduler:
         with command_environment("transform", resources, inputs) as cluster:
             return cluster.transform(
                 new_rows.place_in_store, new_rows.cost(), model.settings, new_rows.matrix.shape
             )
-    # The coordinates, and a task's own.
-    limits = process_limits(resources, held=2 * FLOAT64 * new_rows.count * model.embedding.dims)
+    # The coordinates and the novelty, and a task's own.
+    held = 2 * FLOAT64 * new_rows.count * (model.embedding.dims + 2)
+    limits = process_limits(resources, held)
     costs = {"transform": new_rows.cost()}
     limits.admit(costs)
     workers = limits.workers(costs, resources.workers or allowed_cores())["transform"]
@@ -58,26 +69,56 @@ def run(given: Mapping[str, Any]) -> Outcome:
             f"{opt.missing('drop')}."
         )
     table, cell_names = common.read_input(given, model.settings, model.columns)
-    dims = model.embedding.dims
-    new_rows = NewRows(model, table.features, cell_names, missing)
-    coordinates = _place(new_rows, resources, [*common.input_paths(given), path])
-    writers = {output: common.coordinates_writer(table, model.settings.method, coordinates, {})}
+    new_rows = NewRows(model, table.features, cell_names, missing, model.knows_novelty)
+    coordinates, isolations = _place(new_rows, resources, [*common.input_paths(given), path])
+    marks = {}
+    if model.knows_novelty:
+        marks["novelty"] = novelty(isolations, model.usual_isolations)
+    writers = {output: common.coordinates_writer(table, model.settings.method, coordinates, marks)}
     if plot:
         from isodask.reports.plots import save_plot
 
-        title = f"new rows, placed by {model.settings.method}"
-        writers[plot] = partial(save_plot, [common.picture_of(table, title, coordinates)])
+        writers[plot] = partial(save_plot, _pictures(model, table, coordinates, marks))
     write_all(writers, common.input_paths(given))
-    dropped = int(np.isnan(coordinates[:, 0]).sum())
-    notes = list(table.notes)
-    if dropped:
-        notes.append(f"{dropped} row(s) with missing values have no coordinates.")
+
     summary = common.input_summary(given, table) | {
         "method": model.settings.method,
-        "dims": dims,
-        "rows_dropped": dropped,
-        "notes": notes,
+        "dims": model.embedding.dims,
+        "rows_dropped": int(np.isnan(coordinates[:, 0]).sum()),
+        "rows_novel": int((marks["novelty"] > _NOVEL).sum()) if marks else None,
         "outputs": list(map(str, writers)),
     }
-    placed = f"Placed by {model.settings.method} in {dims} dimensions"
+    summary["notes"] = [*table.notes, *_notes(summary)]
+    placed = "Placed by {method} in {dims} dimensions".format(**summary)
     return Outcome(summary, [*text.input_lines(summary), placed, *text.closing_lines(summary)])
+
+
+def _pictures(
+    model: Model, table: Table, coordinates: Array, marks: Mapping[str, Array]
+) -> list[Picture]:
+    """Over the training rows: in the input's own colours, if it has any, and by novelty."""
+    title = f"new rows, placed by {model.settings.method}"
+    own = common.picture_of(table, title, coordinates, beneath=model.embedding.coordinates)
+    if not marks:
+        return [own]
+    by_novelty = replace(own, color_name="novelty", colors=marks["novelty"], limits=(0, 1))
+    if table.colors is None:
+        return [by_novelty]
+    return [own, replace(by_novelty, title="how unlike the training rows they are")]
+
+
+def _notes(summary: Mapping[str, Any]) -> list[str]:
+    notes = []
+    dropped, novel = summary["rows_dropped"], summary["rows_novel"]
+    if dropped:
+        notes.append(f"{dropped} row(s) with missing values have no coordinates.")
+    placed = summary["rows"] - dropped
+    if novel is None:
+        notes.append(f"The rows have no novelty. {TOO_OLD_FOR_NOVELTY}")
+    elif novel > _MANY_NOVEL * placed:
+        notes.append(
+            f"{novel:,} of the {placed:,} rows lie farther from the training rows than "
+            f"{_NOVEL:.0%} of those do from each other, so their places may mean little. A table "
+            "as the output has each row's `novelty`."
+        )
+    return notes

@@ -1,18 +1,20 @@
-"""`isodask tune`: landmark Isomap at several k, from one neighbour search."""
+"""`isodask tune`: the k at which Isomap fits and is stable, and the axes that it needs."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any
 
 from isodask.commands import Outcome, common, text
 from isodask.engine.runner import Runner
 from isodask.jobs.environment import command_environment
 from isodask.jobs.job import Job
+from isodask.jobs.summary import missed_distances_notes
+from isodask.recipes.assess.quality import NeighborsKept
+from isodask.recipes.assess.tuning import TriedK, try_each, tuning_costs
 from isodask.recipes.input.training import TrainingData
-from isodask.recipes.methods import isomap_for_each
-from isodask.recipes.quality import QUALITY, neighborhoods_kept
 from isodask.settings.groups import Resources, Settings, Tuning, check_taken
-from isodask_stages.quality import elbow, has_elbow, suggest_neighbors
+from isodask_stages.assess.choice import best_of
+from isodask_stages.quality import elbow, has_elbow
 
 
 def run(given: Mapping[str, Any]) -> Outcome:
@@ -35,61 +37,92 @@ def run(given: Mapping[str, Any]) -> Outcome:
             if_like_distances=common.refusing_distances(given),
             varied={"neighbors": ",".join(map(str, counts))},
         )
-        more_paths = (len(counts) - 1) * job.costs()["paths"].disk
-        job.extra["quality"] = replace(QUALITY.cost(job.sizes.projected), disk=more_paths)
+        job.extra |= tuning_costs(job.sizes.projected, len(counts))
 
-        def work(run: Runner, data: TrainingData) -> tuple[list[dict[str, Any]], list[str]]:
-            return _try_all(run, data, settings, counts), common.table_notes(run, data, job, table)
+        def work(run: Runner, data: TrainingData) -> tuple[list[TriedK], list[str]]:
+            return try_each(run, data, settings, counts), common.table_notes(run, data, job, table)
 
-        trials, notes = job.execute(work)
-    best = trials[
-        suggest_neighbors([(t["k"], t["components"], t["residual_variances"]) for t in trials])
-    ]
-    summary = common.input_summary(given, table) | common.store_summary(job)
-    suggested = None
-    if has_elbow(best["residual_variances"]):
-        suggested = best["dims"]
-    summary |= {"trials": trials, "suggested_k": best["k"], "suggested_dims": suggested}
-    summary["notes"] = [*table.notes, *notes]
+        tried, notes = job.execute(work)
+    summary = common.input_summary(given, table) | common.store_summary(job) | _findings(tried)
+    summary["notes"] = [*summary["notes"], *table.notes, *notes]
     return Outcome(summary, _lines(summary))
 
 
-def _try_all(
-    run: Runner, data: TrainingData, settings: Settings, counts: list[int]
-) -> list[dict[str, Any]]:
-    trials = []
-    for k, fit in zip(counts, isomap_for_each(run, data, settings, counts), strict=True):
-        assert fit.plain_graph
-        residuals = list(fit.diagnostics.residual_variances)
-        dims = elbow(residuals)
-        quality = neighborhoods_kept(run, fit, dims, settings.seed)
-        trials.append(
-            {
-                "k": k,
-                "components": fit.plain_graph.read.health.components,
-                "dims": dims,
-                "residual_variance": residuals[dims - 1],
-                "residual_variances": residuals,
-                "trustworthiness": quality and quality.trustworthiness,
-                "continuity": quality and quality.continuity,
-            }
+def _findings(tried: list[TriedK]) -> dict[str, Any]:
+    at = best_of([each.fit for each in tried], [each.stability for each in tried])
+    trials = list(map(_trial_summary, tried))
+    best = trials[at]
+    return {
+        "trials": trials,
+        "suggested_k": best["k"],
+        "suggested_dims": best["dims"] if has_elbow(best["residual_variances"]) else None,
+        "stable": best["stable"],
+        "notes": _notes(best, trials),
+    }
+
+
+def _trial_summary(tried: TriedK) -> dict[str, Any]:
+    k, (components, residuals), stability, kept = tried
+    dims = elbow(residuals)
+    scores = kept.means() if kept else dict.fromkeys(NeighborsKept._fields)
+    return {
+        "k": k,
+        "components": components,
+        "dims": dims,
+        "residual_variance": residuals[dims - 1],
+        "residual_variances": residuals,
+        **scores,
+        "refit_disparity": stability.median if stability else None,
+        "refit_disparity_max": stability.worst if stability else None,
+        "stable": stability is not None and stability.is_robust,
+    }
+
+
+def _notes(best: Mapping[str, Any], trials: list[dict[str, Any]]) -> list[str]:
+    notes = []
+    if not best["stable"]:
+        subject = "No k that fits" if any(trial["stable"] for trial in trials) else "No k"
+        notes.append(
+            f"{subject} is stable: leaving out a fifth of the rows can change the map, or break "
+            f"its graph. k = {best['k']} only comes nearest. If the data has clusters, embed each "
+            "by itself; if it has stray rows, use --method snn-isomap."
         )
-    return trials
+    if best["components"] > 1:
+        notes.append(
+            f"The graph is in pieces at every k, and has {best['components']:,} at k = "
+            f"{best['k']}. The gaps between them mean little. Try a larger -k, or embed each piece "
+            "by itself."
+        )
+    return notes + missed_distances_notes("Even that map", best["residual_variance"])
+
+
+_MEASURES = {
+    "residual_variance": "residual variance",
+    "trustworthiness": "trustworthiness",
+    "continuity": "continuity",
+    "refit_disparity": "refits: median",
+    "refit_disparity_max": "worst",
+}
 
 
 def _lines(summary: Mapping[str, Any]) -> list[str]:
-    measures = ("residual_variance", "trustworthiness", "continuity")
     rows = []
     for trial in summary["trials"]:
-        shown = [trial[name] and f"{trial[name]:.4f}" for name in measures]
-        rows.append((trial["k"], trial["components"], trial["dims"], *shown))
-    header = ("k", "components", "elbow d", "residual variance", "trustworthiness", "continuity")
-    dims = f" -d {summary['suggested_dims']}"
+        shown = [None if trial[name] is None else f"{trial[name]:.4f}" for name in _MEASURES]
+        stable = "yes" if trial["stable"] else "no"
+        rows.append((trial["k"], trial["components"], trial["dims"], *shown, stable))
+    header = ("k", "components", "axes needed", *_MEASURES.values(), "stable")
+
+    suggestion = f"Suggested: -k {summary['suggested_k']}"
+    if not summary["stable"]:
+        suggestion = f"No k both fits and is stable. The nearest: -k {summary['suggested_k']}"
     if summary["suggested_dims"] is None:
-        dims = ". Residual variance is still falling at the last dimension, so there is no elbow."
+        suggestion += ". Residual variance is still falling at the last axis, so there is no elbow."
+    else:
+        suggestion += f" -d {summary['suggested_dims']}, the axes needed to draw the data"
     return [
         *text.input_lines(summary),
         *text.aligned(header, rows),
-        f"Suggested: -k {summary['suggested_k']}{dims}",
+        suggestion,
         *text.closing_lines(summary),
     ]

@@ -58,7 +58,7 @@ def _describe(name: str, value: Any, parents: dict[str, str], parameters: dict[s
         return  # Where and within what a step runs does not change its result.
     if isinstance(value, StepResult):
         parents[name] = f"{value.name}:{value.content[:32]}"
-    elif isinstance(value, tuple) and any(isinstance(item, StepResult) for item in value):
+    elif isinstance(value, tuple) and any(map(dataclasses.is_dataclass, value)):
         for number, item in enumerate(value):
             _describe(f"{name}.{number}", item, parents, parameters)
     elif dataclasses.is_dataclass(value):

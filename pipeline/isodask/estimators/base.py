@@ -3,8 +3,9 @@
 import io
 import os
 import warnings
-from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, fields
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -14,7 +15,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from isodask.engine.runner import Runner
-from isodask.engine.schedulers import active_client, yielding_worker_thread
+from isodask.engine.schedulers import yielding_worker_thread
 from isodask.estimators import matrices
 from isodask.estimators.callables import with_user_metric
 from isodask.estimators.docstrings import with_shared_text
@@ -30,7 +31,8 @@ from isodask.models.export import network
 from isodask.models.file import read_model, write_model
 from isodask.models.inverse import inverse_of
 from isodask.models.model import Model
-from isodask.models.transform import NewRows
+from isodask.models.novelty import TOO_OLD_FOR_NOVELTY, novelty
+from isodask.models.transform import NewRows, PlacedRows
 from isodask.outputs.files import check_targets, write_all
 from isodask.recipes import methods
 from isodask.recipes.input.training import TrainingData
@@ -81,22 +83,8 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         >>> model.embedding_.ravel().round(1)
         array([-2.5, -1.5,  0.5,  3.5])
         """
-        with in_python_terms(), yielding_worker_thread(matrices.is_dask(X)):
-            matrix = self._matrix(X, reset=True)
-            settings = self._settings_for(matrix)
-            check_not_logged(X, matrix, settings)
-            names = matrices.column_names(X)
-            columns = Columns(matrix.shape[1], None if names is None else tuple(names))
-            codes = None
-            if settings.algorithm.supervised:
-                misalignment = index_in_another_order("y", y, X)
-                if misalignment:
-                    warnings.warn(f"{misalignment} It is matched by position.", stacklevel=2)
-                codes = classes_of(y, matrix.shape[0], type(self).__name__, settings.missing).codes
-            with self._running.environment(Shape.of(matrix, settings), settings) as environment:
-                job = Job(matrix, CellNames(columns), settings, environment, codes)
-                job.if_like_distances = self._warn_like_distances
-                model = job.execute(partial(_fit_model, job, columns))
+        with fitting_job(self, X, y) as job:
+            model = job.execute(partial(_fit_model, job))
         model.default_neighbors = getattr(self, "n_neighbors", 0) is None
         self._adopt(model)
         self.summary_ = model.summary | run_summary(job.run)
@@ -148,22 +136,48 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         array([[5.]])
         """
         check_is_fitted(self)
+        placed, dtype = self._place(X, for_novelty=False)
+        return self._returned(placed.coordinates, dtype)
+
+    @with_shared_text
+    def novelty(self, X: Any) -> Array:
+        """How unlike the training rows each row is, from 0 to 1.
+
+        It is the share of the training rows whose mean distance to their ten nearest is shorter.
+        Rows like the training rows are spread evenly over that range. A row near 1 lies outside
+        them, wherever ``transform`` puts it.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_queries, n_features)
+            As for ``transform``.
+
+        Returns
+        -------
+        novelty : ndarray of shape (n_queries,)
+            NaN for a row that is dropped.
+
+        Examples
+        --------
+        {line}
+        >>> model.novelty([[2], [50]])
+        array([0., 1.])
+        """
+        check_is_fitted(self)
+        if not self._model.knows_novelty:
+            raise InputError(TOO_OLD_FOR_NOVELTY)
+        placed, _ = self._place(X, for_novelty=True)
+        return novelty(placed.isolations, self._model.usual_isolations)
+
+    def _place(self, X: Any, for_novelty: bool) -> tuple[PlacedRows, Any]:
+        """With the type of X's numbers."""
+        model = self._model
         with in_python_terms(), yielding_worker_thread(matrices.is_dask(X)):
             matrix = self._matrix(X, reset=False)
-            check_not_logged(X, matrix, self._model.settings)
-            return self._returned(self._place(matrix), matrix.dtype)
-
-    def _place(self, matrix: Any) -> Array:
-        model = self._model
-        cell_names = CellNames(Columns(model.columns.count, model.columns.names))
-        new_rows = NewRows(model, matrix, cell_names)
-        if self.store is None or active_client() is None:
-            with self._running.progress() as progress:
-                return new_rows.place_here(self._running.cores(), progress)
-        with self._running.environment(model.input_shape, model.settings) as cluster:
-            return cluster.transform(
-                new_rows.place_in_store, new_rows.cost(), model.settings, matrix.shape
-            )
+            check_not_logged(X, matrix, model.settings)
+            cell_names = CellNames(Columns(model.columns.count, model.columns.names))
+            new_rows = NewRows(model, matrix, cell_names, for_novelty=for_novelty)
+            return self._running.place(new_rows), matrix.dtype
 
     @with_shared_text
     def inverse_transform(self, X: Any) -> Array:
@@ -337,13 +351,34 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return tags
 
 
-def _fit_model(job: Job, columns: Columns, run: Runner, data: TrainingData) -> Model:
+@contextmanager
+def fitting_job(estimator: Reducer, X: Any, y: Any) -> Iterator[Job]:
+    """The job that the estimator's parameters ask for, with its environment open."""
+    with in_python_terms(), yielding_worker_thread(matrices.is_dask(X)):
+        matrix = estimator._matrix(X, reset=True)
+        settings = estimator._settings_for(matrix)
+        check_not_logged(X, matrix, settings)
+        names = matrices.column_names(X)
+        columns = Columns(matrix.shape[1], None if names is None else tuple(names))
+        codes = None
+        if settings.algorithm.supervised:
+            misalignment = index_in_another_order("y", y, X)
+            if misalignment:
+                warnings.warn(f"{misalignment} It is matched by position.", stacklevel=4)
+            codes = classes_of(y, matrix.shape[0], type(estimator).__name__, settings.missing).codes
+        with estimator._running.environment(Shape.of(matrix, settings), settings) as environment:
+            job = Job(matrix, CellNames(columns), settings, environment, codes)
+            job.if_like_distances = estimator._warn_like_distances
+            yield job
+
+
+def _fit_model(job: Job, run: Runner, data: TrainingData) -> Model:
     """The model outlives the store. It copies the training rows unless they are too large for
     that, and then reads them from the caller's own array."""
     fit = methods.fit(run, data, job.settings)
     shape = job.shape
     summary = fit_summary(run, fit, job.settings, job.cell_names)
-    model = replace(Model.of(fit, job.settings, columns), summary=summary)
+    model = Model.to_keep(fit, job.settings, job.cell_names.columns, summary)
     if model.has_rows:
         fits = (
             job.settings.pca

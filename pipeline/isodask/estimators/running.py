@@ -16,6 +16,7 @@ from isodask.inputs.chunks import Shape
 from isodask.jobs import planning
 from isodask.jobs.environment import Environment, on_cluster
 from isodask.jobs.planning import Limits
+from isodask.models.transform import NewRows, PlacedRows
 from isodask.outputs import privacy
 from isodask.recipes.methods import stage_costs
 from isodask.settings.groups import Resources, Settings
@@ -40,7 +41,7 @@ class Running(NamedTuple):
     n_jobs: int | None
     memory_limit: int | str | None
     store: Any
-    verbose: bool | int
+    verbose: bool | int | None
 
     def cores(self) -> int:
         """Negative values count back from all cores, as in scikit-learn."""
@@ -53,6 +54,17 @@ class Running(NamedTuple):
         if self.verbose:
             return shown()
         return nullcontext(silent)
+
+    def place(self, new_rows: NewRows) -> PlacedRows:
+        """On the active cluster, if there is one and a store."""
+        if self.store is None or active_client() is None:
+            with self.progress() as progress:
+                return new_rows.place_here(self.cores(), progress)
+        model = new_rows.model
+        with self.environment(model.input_shape, model.settings) as cluster:
+            return cluster.transform(
+                new_rows.place_in_store, new_rows.cost(), model.settings, new_rows.matrix.shape
+            )
 
     @contextmanager
     def environment(self, shape: Shape, settings: Settings) -> Iterator[Environment]:

@@ -24,7 +24,7 @@ from isodask.recipes.base.sizes import FLOAT64, Sizes
 from isodask.recipes.base.stage import Cost, Stage
 from isodask.recipes.input.prepare import INPUT
 from isodask.recipes.input.training import ForEachRow, TrainingData
-from isodask.recipes.methods import RECIPES, fit
+from isodask.recipes.methods import RECIPE_VERSIONS, fit
 from isodask.recipes.normalize import NORMALIZE
 from isodask.recipes.pca import PCA_STAGE
 from isodask.settings.groups import Settings
@@ -251,7 +251,6 @@ def _cost(sizes: Sizes) -> Cost:
 
 
 #: Its tasks run the other stages, so their versions are part of its own.
-_INNER_VERSIONS = [stage.version for recipe in RECIPES.values() for stage in recipe.stages]
 EVALUATE = Stage(
-    "evaluate", [6, INPUT.version, NORMALIZE.version, PCA_STAGE.version, *_INNER_VERSIONS], _cost
+    "evaluate", [6, INPUT.version, NORMALIZE.version, PCA_STAGE.version, *RECIPE_VERSIONS], _cost
 )

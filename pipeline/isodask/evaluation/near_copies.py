@@ -9,11 +9,12 @@ from isodask.engine.runner import Runner
 from isodask.evaluation.evaluate import EVALUATE
 from isodask.evaluation.grouping import stored_outcome
 from isodask.inputs.searching import open_searcher
+from isodask.inputs.stored_lists import Query, StoredLists
 from isodask.inputs.stored_points import StoredPoints
 from isodask.recipes.base.sizes import FLOAT64
 from isodask.recipes.input.prepare import INPUT
 from isodask.recipes.input.training import ForEachRow, TrainingData
-from isodask.recipes.neighbors.search import Query, StoredLists, nearest, with_index
+from isodask.recipes.neighbors.search import nearest, with_index
 from isodask.store.results import StepResult
 from isodask_stages.arrays import Array
 from isodask_stages.errors import opt

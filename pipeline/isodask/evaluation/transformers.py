@@ -1,8 +1,8 @@
 """Reductions from other libraries: the baselines that have a name, and any transformer."""
 
 import threading
-from collections.abc import Callable
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from importlib import metadata
 from typing import Any, NamedTuple
@@ -74,6 +74,13 @@ _BASELINES = {
 }
 
 
+def _checked(parts: list[Any]) -> Array:
+    found = np.vstack([np.asarray(dense(part), float) for part in parts])
+    if not np.isfinite(found).all():
+        raise InputError("Some of its coordinates are NaN or infinite.")
+    return found
+
+
 @dataclass(frozen=True)
 class Transformer:
     """A baseline, or else the user's `estimator`. In a step's key, `identity` stands for it."""
@@ -96,11 +103,6 @@ class Transformer:
     def of(cls, name: str, estimator: Any, columns: tuple[str, ...] | None) -> "Transformer":
         from sklearn.base import clone
 
-        if not all(hasattr(estimator, method) for method in ("fit", "transform", "get_params")):
-            raise InputError(
-                f"The method {estimator!r} cannot place held-out rows. Give a method's name, or a "
-                "scikit-learn transformer that has `fit` and `transform`."
-            )
         estimator = clone(estimator)
         return cls(name, identity_of((estimator, installed_versions())), estimator, columns)
 
@@ -127,22 +129,31 @@ class Transformer:
         self, training: Rows, outcome: Array, test: Rows, dims: int, settings: Settings
     ) -> Array:
         """Of the training rows, and then of the test rows. With 0 `dims`, as many as it gives."""
+        with self._guarded():
+            if self.baseline:
+                known, place = self.baseline.fit(training, dims, settings)
+            else:
+                known, place = self._fit(training, outcome, dims)
+            return _checked([known, place(test)])
+
+    def embed(self, rows: Rows, outcome: Array | None) -> Array:
+        """The coordinates that the user's estimator gives its own training rows."""
+        with self._guarded():
+            known, _ = self._fit(rows, outcome, 0)
+            return _checked([known])
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
         is_safe = self.baseline and self.name != "umap"
         try:
             with nullcontext() if is_safe else _ONE_AT_A_TIME:
-                if self.baseline:
-                    known, place = self.baseline.fit(training, dims, settings)
-                else:
-                    known, place = self._fit(training, outcome, dims)
-                parts = known, place(test)
-            found = np.vstack([np.asarray(dense(part), float) for part in parts])
+                yield
+        except InputError:
+            raise
         except Exception as error:  # Another library fails with exceptions of every type.
             raise InputError(f"{type(error).__name__}: {error}") from None
-        if not np.isfinite(found).all():
-            raise InputError("Some of its coordinates are NaN or infinite.")
-        return found
 
-    def _fit(self, training: Rows, outcome: Array, dims: int) -> Fitted:
+    def _fit(self, training: Rows, outcome: Array | None, dims: int) -> Fitted:
         """As in a pipeline, it is given the training rows' outcome."""
         import pandas as pd
         from sklearn.base import clone

@@ -3,9 +3,12 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 from isodask.inputs.chunks import Chunks
 from isodask.store.results import StepResult
 from isodask_stages.arrays import NOTHING, Array, Rows, spans
+from isodask_stages.graph import places_in
 from isodask_stages.preparation.scaling import Preparation
 
 
@@ -22,6 +25,20 @@ class Vertices(NamedTuple):
     labels: Array = NOTHING
     #: Each vertex's hash, if identical rows were looked for.
     hashes: Array = NOTHING
+
+    @classmethod
+    def of(cls, used: Array) -> "Vertices":
+        """From whether each row is in use. Each that is becomes a vertex of its own."""
+        rows = np.flatnonzero(used)
+        of_rows = places_in(rows, len(used))
+        return cls(rows, np.ones(len(rows), np.int32), of_rows, len(rows), len(rows))
+
+    def only(self, kept: Array) -> "Vertices":
+        """These vertices, numbered by their position in `kept`."""
+        of_rows = np.where(self.of_rows >= 0, places_in(kept, self.size)[self.of_rows], -1)
+        counts = self.counts[kept]
+        labels = self.labels[kept] if len(self.labels) else NOTHING
+        return Vertices(self.rows[kept], counts, of_rows, len(kept), int(counts.sum()), labels)
 
 
 class Medians(NamedTuple):

@@ -1,6 +1,6 @@
 """The vertices of a fit: its distinct rows, prepared, and read from the chunks on demand."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -120,16 +120,36 @@ class Points:
 
     def distances_to(self, rows: Rows, vertices: Array, own: Array | None = None) -> Array:
         """Prepared rows × vertices. `own` has the rows' vertices, unless they are new rows."""
-        if self.metric.is_precomputed:
-            return rows[:, self.rows[vertices]]
         out = np.empty((rows.shape[0], len(vertices)))
         for tile in self.tiles_of(vertices):
-            others = self.take(vertices[tile])
-            if self.power:
-                out[:, tile] = all_distances(rows, others, self.power)
-            else:
-                out[:, tile] = self.checked_pairwise(rows, own, others, vertices[tile])
+            out[:, tile] = self.measurer(vertices[tile])(rows, own)
         return self.restore(out)
+
+    def measurer(self, vertices: Array) -> Callable[[Rows, Array | None], Array]:
+        """It reads a tile of vertices once. It then gives the reduced distances to them from any
+        prepared rows, which come with their `own` vertices."""
+        if self.metric.is_precomputed:
+            return lambda rows, own: rows.take(self.rows[vertices], axis=1)
+        others = self.take(vertices)
+        if self.power:
+            return lambda rows, own: all_distances(rows, others, self.power)
+        return lambda rows, own: self.checked_pairwise(rows, own, others, vertices)
+
+    def to_listed(self, rows: Rows, listed: Array) -> Array:
+        """The reduced distances from each prepared row to the vertices in its list."""
+        if self.metric.is_precomputed:
+            return np.take_along_axis(rows, self.rows[listed], axis=1)
+        vertices = listed.ravel()
+        out = np.empty(len(vertices))
+        for pairs in self.tiles_of(vertices):
+            owners = pairs // listed.shape[1]
+            others = self.take(vertices[pairs])
+            if self.power:
+                out[pairs] = pair_distances(rows, owners, others, np.arange(len(pairs)), self.power)
+                continue
+            for pair, owner, other in zip(pairs, owners, others, strict=True):
+                out[pair] = pairwise(rows[[owner]], other[None], self.metric)[0, 0]
+        return out.reshape(listed.shape)
 
     def checked_pairwise(
         self, rows: Array, own: Array | None, others: Array, vertices: Array

@@ -9,14 +9,23 @@ from isodask.inputs.chunks import Shape
 from isodask.inputs.index import Index, StoredIndex
 from isodask.inputs.points import Points
 from isodask.inputs.stored_points import StoredPoints
+from isodask.inputs.subsample import Subsample
 from isodask_stages.arrays import Array, Rows
 from isodask_stages.metrics import Metric
-from isodask_stages.neighbors.lists import NeighborLists, Tags, empty_lists, search_matrix
+from isodask_stages.neighbors.lists import (
+    NO_NEIGHBOR,
+    NeighborLists,
+    Tags,
+    empty_lists,
+    search_matrix,
+)
 from isodask_stages.neighbors.tiles import Side, offer_tile, search_tile
 from isodask_stages.thresholds import THRESHOLDS
 
 #: The most queries in one search of an index.
 QUERY_ROWS = 2**14
+#: A tag that no query has.
+_LEFT_OUT = -2
 
 
 @dataclass
@@ -49,8 +58,7 @@ class Searcher(ABC):
             own = vertices[tile]
             found = lists.at(tile)
             self.search(self.points.take(own), queries.at(tile), tags, found, own)
-            lists.vertices[tile] = found.vertices
-            lists.distances[tile] = found.distances
+            lists.put(tile, found)
         return lists._replace(distances=self.points.restore(lists.distances))
 
 
@@ -101,6 +109,29 @@ class AllPairsSearcher(Searcher):
         )
 
 
+@dataclass
+class SubsampleSearcher(Searcher):
+    """Searches the whole, with its index, and lets no vertex that was left out be a neighbour."""
+
+    whole: Searcher
+    #: Each vertex's number in the whole, in rising order.
+    kept: Array
+
+    @property
+    def batch(self) -> int:
+        return self.whole.batch
+
+    def search(
+        self, rows: Rows, queries: Tags, tags: Tags, lists: NeighborLists, own: Array | None = None
+    ) -> None:
+        in_whole = Tags(*np.full((2, self.whole.points.size), _LEFT_OUT, np.int32))
+        in_whole.alike[self.kept] = tags.alike
+        in_whole.apart[self.kept] = tags.apart
+        self.whole.search(rows, queries, in_whole, lists, None if own is None else self.kept[own])
+        is_found = lists.vertices != NO_NEIGHBOR
+        lists.vertices[is_found] = np.searchsorted(self.kept, lists.vertices[is_found])
+
+
 def unindexed_searcher(metric: Metric) -> type[MatrixSearcher | AllPairsSearcher]:
     if metric.is_precomputed:
         return MatrixSearcher
@@ -122,4 +153,7 @@ def searcher_for(points: Points, index: StoredIndex | None) -> Searcher:
 
 
 def open_searcher(stored_points: StoredPoints) -> Searcher:
-    return searcher_for(stored_points.open(), stored_points.index)
+    points = stored_points.open()
+    if isinstance(stored_points, Subsample):
+        return SubsampleSearcher(points, open_searcher(stored_points.whole), stored_points.kept())
+    return searcher_for(points, stored_points.index)

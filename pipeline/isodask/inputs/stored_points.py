@@ -63,6 +63,10 @@ class StoredPoints:
             found = found._replace(stretch=weighting.stretch, whitening=weighting.whitening)
         return found
 
+    def with_vertices(self, vertices: StepResult[Vertices]) -> "StoredPoints":
+        """Other rows of the same input, prepared in the same way."""
+        return replace(self, vertices=vertices, size=vertices.read.size, index=None)
+
     def in_features(self) -> "StoredPoints":
         """The same vertices by their own columns: before any projection, and whatever the
         metric."""

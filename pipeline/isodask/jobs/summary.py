@@ -18,6 +18,8 @@ from isodask_stages.errors import InputError, opt
 _FEW_ROWS = 20
 #: At this disparity, rows are misplaced by 3% of the map's spread.
 _LARGE_ERROR = 1e-3
+#: Above this residual variance, a map misses most of the distances.
+MOST_OF_THE_DISTANCES = 0.5
 
 
 def fit_summary(run: Runner, fit: Fit, settings: Settings, cell_names: CellNames) -> dict[str, Any]:
@@ -157,6 +159,15 @@ def _why_zero(fit: Fit, settings: Settings) -> str:
     return f"no further eigenvalue is above {DOUBLE.floor:g} of the largest"
 
 
+def missed_distances_notes(subject: str, residual_variance: float | None) -> list[str]:
+    if residual_variance is None or residual_variance <= MOST_OF_THE_DISTANCES:
+        return []
+    return [
+        f"{subject} misses most of the distances: {residual_variance:.0%} of their variation. "
+        "Rows that lie close in it need not be alike, and the data needs more axes."
+    ]
+
+
 def _notes(summary: dict[str, Any], settings: Settings) -> list[str]:
     notes = []
     dropped = summary["rows_dropped"]
@@ -170,6 +181,8 @@ def _notes(summary: dict[str, Any], settings: Settings) -> list[str]:
             f"result is {error:.2g}, which is large enough to see. Give more landmarks or 'auto', "
             "or none for the exact result."
         )
+    if not settings.algorithm.supervised:
+        notes += missed_distances_notes("The map", summary["residual_variance"])
     components = summary.get("graph", {}).get("components", 1)
     if components > 1:
         if settings.algorithm.family == "geodesic":

@@ -18,6 +18,7 @@ from isodask.inputs.points import Points
 from isodask.inputs.searching import Searcher, searcher_for
 from isodask.inputs.table import Columns
 from isodask.models.embedding import Embedding, Identities, Marks
+from isodask.models.novelty import LISTED_FOR_NOVELTY, Gauge, TrainingSample
 from isodask.models.placing import INDEX_IN_MEMORY, TrainingMap
 from isodask.models.rules import RULES, Along, Geodesic, Linear, Rule
 from isodask.models.schema import Part, require_names
@@ -72,6 +73,7 @@ class Model:
     marks: Marks | None = None
     #: A linear rule needs none.
     identities: Identities | None = None
+    sample: TrainingSample = field(default_factory=TrainingSample)
     #: Whether the estimator was given no `n_neighbors`, so that a loaded one has equal parameters.
     default_neighbors: bool = False
     summary: dict[str, Any] = field(default_factory=dict)
@@ -104,6 +106,16 @@ class Model:
         return model
 
     @classmethod
+    def to_keep(
+        cls, fit: Fit, settings: Settings, columns: Columns, summary: dict[str, Any]
+    ) -> "Model":
+        """With all that a user may ask of it later."""
+        model = cls.of(fit, settings, columns)
+        model.sample = TrainingSample.of(fit, settings, model.rule)
+        model.summary = summary
+        return model
+
+    @classmethod
     def from_state(
         cls,
         state: Mapping[str, Any],
@@ -126,11 +138,13 @@ class Model:
             model.marks = Marks.from_state(state)
         if kind is not Linear:
             model.identities = Identities.from_state(state)
+        model.sample = TrainingSample.from_state(state)
         model.default_neighbors = state.get("default_neighbors") is True
         return model
 
     def parts(self) -> list[Part]:
-        return [part for part in (self.embedding, self.marks, self.identities, self.rule) if part]
+        parts = self.embedding, self.marks, self.identities, self.rule, self.sample
+        return [part for part in parts if part]
 
     def arrays_and_values(self) -> tuple[dict[str, Array], dict[str, Any]]:
         """Its state by name, as a file or a store holds it."""
@@ -189,6 +203,15 @@ class Model:
             self.settings, self.searcher, coordinates, self.graph, lambda: self._spacing
         )
 
+    @property
+    def knows_novelty(self) -> bool:
+        """A model of an earlier release does only if it has the training rows."""
+        return self.has_rows or bool(self.sample.state())
+
+    @cached_property
+    def usual_isolations(self) -> Array:
+        return Gauge.of(self.training_map(), self.rule, self.sample).usual_isolations()
+
     @cached_property
     def _lookup(self) -> Lookup | None:
         if not self.identities:
@@ -225,36 +248,56 @@ class Model:
         if isinstance(self.rule, Geodesic):
             self.rule.lay_out(self.graph)
 
+    def _tiles(
+        self, pieces: Iterable[tuple[Array, Rows]]
+    ) -> Iterator[tuple[Array, Rows, Array | None]]:
+        """Numbers and raw rows. Copies of training rows come apart, with their vertices."""
+        for all_numbers, all_raw in pieces:
+            for span in spans(len(all_numbers), self.searcher.batch):
+                numbers, raw = all_numbers[span], all_raw[span]
+                if self._lookup:
+                    copied = self._lookup.find(fingerprint(self.preparation.filled(raw)).hashes)
+                    is_copy = copied >= 0
+                    if is_copy.any():
+                        yield numbers[is_copy], raw[is_copy], copied[is_copy]
+                    numbers, raw = numbers[~is_copy], raw[~is_copy]
+                if len(numbers):
+                    yield numbers, raw, None
+
     def place(
         self,
         pieces: Iterable[tuple[Array, Rows]],
         out: Array,
         cell_names: CellNames,
         start: int = 0,
+        isolations: Array | None = None,
     ) -> None:
-        """Fill in out[numbers − start] for pieces of (numbers, raw rows).
-
-        A row that is identical to a training row gets that row's coordinates.
-        """
-        tile = self.searcher.batch
+        """Fill in out[numbers − start] for pieces of (numbers, raw rows), and likewise any
+        `isolations`. A row that is identical to a training row gets that row's coordinates."""
+        training = self.training_map()
+        if isolations is not None:
+            training.fewest_listed = LISTED_FOR_NOVELTY
+            gauge = Gauge.of(training, self.rule, self.sample)
         new: list[Array] = []
+        in_hand = np.empty(0, int)  # The rows that an error would be about.
 
         def unseen_tiles() -> Iterator[Rows]:
-            for all_numbers, all_raw in pieces:
-                for span in spans(len(all_numbers), tile):
-                    numbers, raw = all_numbers[span], all_raw[span]
-                    if self._lookup:
-                        copied = self._lookup.find(fingerprint(self.preparation.filled(raw)).hashes)
-                        is_copy = copied >= 0
-                        out[numbers[is_copy] - start] = self.embedding.coordinates[copied[is_copy]]
-                        numbers, raw = numbers[~is_copy], raw[~is_copy]
-                    if len(numbers):
-                        new.append(numbers)
-                        yield self.preparation.apply(raw, self.settings.distance)
+            nonlocal in_hand
+            for in_hand, raw, copied in self._tiles(pieces):
+                if copied is not None:
+                    out[in_hand - start] = self.embedding.coordinates[copied]
+                    if isolations is None:
+                        continue
+                rows = self.preparation.apply(raw, self.settings.distance)
+                if copied is None:
+                    new.append(in_hand)
+                    yield rows
+                if isolations is not None:  # From the rule's own search, if it made one.
+                    isolations[in_hand - start] = gauge.isolations(rows)
 
         try:
-            placed = list(self.rule.place(self.training_map(), unseen_tiles()))
+            placed = list(self.rule.place(training, unseen_tiles()))
         except RowError as error:
-            raise error.naming(cell_names.row(int(new[-1][error.position]))) from None
+            raise error.naming(cell_names.row(int(in_hand[error.position]))) from None
         if new:
             out[np.concatenate(new) - start] = np.vstack(placed)

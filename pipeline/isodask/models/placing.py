@@ -1,15 +1,16 @@
 """The training rows as the rules for new rows search them, and the memory that placing takes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from isodask.inputs.chunks import Shape
 from isodask.inputs.points import Points
 from isodask.inputs.searching import Searcher
+from isodask.inputs.stored_lists import Query
 from isodask.recipes.base.sizes import FIRST_CAPACITY, MB, Sizes
-from isodask.recipes.neighbors.search import NEIGHBORS, Query
+from isodask.recipes.neighbors.search import NEIGHBORS
 from isodask.recipes.paths import arranging_memory
 from isodask.settings.groups import Settings
 from isodask_stages.arrays import Array, Rows
@@ -24,9 +25,9 @@ _FARTHEST = 1e11
 INDEX_IN_MEMORY = 30 * MB
 
 
-@dataclass(frozen=True)
+@dataclass
 class TrainingMap:
-    """The training rows with their coordinates, among which new rows are placed."""
+    """The training rows with their coordinates, among which one thread places new rows."""
 
     settings: Settings
     searcher: Searcher
@@ -34,13 +35,26 @@ class TrainingMap:
     graph: Graph | None
     #: Gives a distance that is usual between training rows.
     spacing: Callable[[], float]
+    #: A search lists at least so many, so that it can serve both a rule and the rows' novelty.
+    fewest_listed: int = 0
+    _latest: tuple[Rows, NeighborLists] | None = field(default=None, init=False)
 
     @property
     def points(self) -> Points:
         return self.searcher.points
 
-    def nearest(self, rows: Rows, k: int, allowed: Array | None = None) -> NeighborLists:
-        """With reduced distances. `allowed` says of each vertex whether it may be listed."""
+    def nearest(self, rows: Rows, k: int) -> NeighborLists:
+        """With reduced distances. Asking again for the same rows takes no second search."""
+        if self._latest:
+            searched, lists = self._latest
+            if searched is rows and k <= lists.vertices.shape[1]:
+                return lists.nearest(k)
+        lists = self.search(rows, max(k, self.fewest_listed))
+        self._latest = rows, lists
+        return lists.nearest(k)
+
+    def search(self, rows: Rows, k: int, allowed: Array | None = None) -> NeighborLists:
+        """`allowed` says of each vertex whether it may be listed."""
         count = rows.shape[0]
         anyone = Tags(np.zeros(count, np.int32), np.full(count, -1, np.int32))
         tags = Tags.of(self.searcher.points.size, None if allowed is None else ~allowed)
@@ -69,8 +83,9 @@ class TrainingMap:
         while capacity < self.points.size and (lists.distances[:, -1] <= bound).any():
             capacity = min(4 * capacity, self.points.size)
             lists = self.nearest(rows, capacity)
-        lists.vertices[:, 1:][lists.distances[:, 1:] > bound] = NO_NEIGHBOR
-        return lists
+        is_linked = lists.distances <= bound
+        is_linked[:, 0] = True
+        return lists._replace(vertices=np.where(is_linked, lists.vertices, NO_NEIGHBOR))
 
     def rebuild(self, rows: Rows, support: Array, regularisation: float) -> Array:
         """Combine the supporting vertices' coordinates by the weights that rebuild each row."""

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, ClassVar, Self
 
 import numpy as np
@@ -73,6 +74,19 @@ class Linear(Rule):
     def spacing(self, coordinates: Array, graph: Graph | None) -> float:
         """No row is too far to project."""
         return np.inf
+
+    @cached_property
+    def _plane(self) -> Array:
+        """The orthonormal axes that are nearest to `axes`. An axis that is zero stays so."""
+        left, values, right = np.linalg.svd(self.axes, full_matrices=False)
+        return (left * (values > 1e-12 * values.max())) @ right
+
+    def outlines(self, rows: Rows) -> Array:
+        """Each row's place in the plane of the axes, and then its distance from that plane."""
+        centred = Centred(rows, self.mean)
+        places = centred.times(self._plane)
+        heights = np.sqrt(np.maximum(centred.squares() - (places**2).sum(axis=1), 0))
+        return np.column_stack([places, heights])
 
 
 @dataclass
@@ -177,7 +191,7 @@ class Along(Rule):
         assert training.graph is not None
         places = places_in(self.kept, training.points.size)
         for rows in tiles:
-            anchors = training.nearest(rows, 1, allowed=places >= 0).vertices[:, 0]
+            anchors = training.search(rows, 1, allowed=places >= 0).vertices[:, 0]
             support = nearest_along(training.graph, places[anchors], generalize.SUPPORT)
             yield training.rebuild(rows, self.kept[support], generalize.SUPPORT_REGULARISATION)
 

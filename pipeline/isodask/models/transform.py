@@ -52,15 +52,24 @@ class Piece(NamedTuple):
 
 class PlacedRows(NamedTuple):
     coordinates: Array
+    #: For their novelty. They are NaN unless that is asked for.
+    isolations: Array
+
+    @classmethod
+    def blank(cls, count: int, dims: int) -> "PlacedRows":
+        return cls(np.full((count, dims), np.nan), np.full(count, np.nan))
 
 
-def _place(model: Model, pieces: Iterable[Piece], span: slice, cell_names: CellNames) -> PlacedRows:
+def _place(
+    model: Model, pieces: Iterable[Piece], span: slice, cell_names: CellNames, for_novelty: bool
+) -> PlacedRows:
     """The pieces cover the span."""
-    out = np.full((span.stop - span.start, model.embedding.dims), np.nan)
+    out = PlacedRows.blank(span.stop - span.start, model.embedding.dims)
     features = model.input_shape.features
     numbered = ((piece.numbers, piece.block.rows(features)) for piece in pieces)
-    model.place(numbered, out, cell_names, span.start)
-    return PlacedRows(out)
+    isolations = out.isolations if for_novelty else None
+    model.place(numbered, out.coordinates, cell_names, span.start, isolations)
+    return out
 
 
 @dataclass(frozen=True)
@@ -70,6 +79,7 @@ class NewRows:
     cell_names: CellNames
     #: What to do about missing values, if not what the fit did.
     missing: str | None = None
+    for_novelty: bool = False
 
     def __post_init__(self) -> None:
         features = self.model.input_shape.features
@@ -107,27 +117,29 @@ class NewRows:
         placing = TRANSFORM.cost(Sizes(shape, shape.rows, self.model.settings))
         return Cost(placing.task + _WAITING_ROW * min(self.count, _TASK_ROWS))
 
-    def place_here(self, workers: int, progress: Progress) -> Array:
+    def place_here(self, workers: int, progress: Progress) -> PlacedRows:
         self.model.prepare_to_place(self.count, workers)
         count = max(min(workers, self.count // 256), ceil_div(self.count, _TASK_ROWS), 1)
         tasks = {}
         for task in range(count):
             span = equal_part(self.count, task, count)
             tasks[TRANSFORM.name, task] = partial(
-                _place, self.model, self._pieces(span), span, self.cell_names
+                _place, self.model, self._pieces(span), span, self.cell_names, self.for_novelty
             )
-        out = np.empty((self.count, self.model.embedding.dims))
+        out = PlacedRows.blank(self.count, self.model.embedding.dims)
         with progress(TRANSFORM.name, count, 0) as advance:
 
             def done(key: Key, placed: PlacedRows) -> None:
                 _, task = key
-                out[equal_part(self.count, task, count)] = placed.coordinates
+                span = equal_part(self.count, task, count)
+                out.coordinates[span] = placed.coordinates
+                out.isolations[span] = placed.isolations
                 advance()
 
             Threads().run(tasks, workers, done)
         return out
 
-    def place_in_store(self, run: Runner) -> Array:
+    def place_in_store(self, run: Runner) -> PlacedRows:
         step = min(self._piece_rows, _STORED_ROWS)
 
         def piece(number: int) -> Piece:
@@ -135,7 +147,8 @@ class NewRows:
 
         pieces = store_blocks(run, ceil_div(self.count, step), piece)
         stored = _store_model(run, self.model, self.count)
-        return run(TRANSFORM.each(pieces.blocks, place_piece, stored, pieces)).read.coordinates
+        placed = run(TRANSFORM.each(pieces.blocks, place_piece, stored, pieces, self.for_novelty))
+        return PlacedRows(placed.read.coordinates, placed.read.isolations)
 
 
 class ModelState(NamedTuple):
@@ -179,9 +192,11 @@ def lay_out_graph(stored: StoredModel) -> Layout:
     return model.rule.lay_out(model.graph)
 
 
-def place_piece(number: int, stored: StoredModel, pieces: StepResult[Piece]) -> PlacedRows:
+def place_piece(
+    number: int, stored: StoredModel, pieces: StepResult[Piece], for_novelty: bool
+) -> PlacedRows:
     piece = pieces.load(number)
-    return _place(stored.load(), [piece], slice(piece.start, piece.stop), CellNames())
+    return _place(stored.load(), [piece], slice(piece.start, piece.stop), CellNames(), for_novelty)
 
 
 def _store_model(run: Runner, model: Model, new_rows: int) -> StoredModel:
@@ -203,4 +218,4 @@ def _cost(sizes: Sizes) -> Cost:
 
 
 #: It builds an index and a layout as those stages do.
-TRANSFORM = Stage("transform", [3, NEIGHBORS.version, PATHS.version], _cost)
+TRANSFORM = Stage("transform", [4, NEIGHBORS.version, PATHS.version], _cost)

@@ -6,7 +6,7 @@ Each of its parts says what its own fields must hold. The rest of the model is c
 import numpy as np
 
 from isodask.models.model import Model
-from isodask.models.rules import Along
+from isodask.models.rules import Along, Linear
 from isodask.models.schema import (
     Indices,
     Kind,
@@ -54,6 +54,8 @@ def check_model(model: Model) -> None:
     for part in model.parts():
         part.check(lengths)
     lengths.setdefault("joined", lengths["vertices"])  # Unless denoising removed some.
+    require(lengths.get("dims + 1", lengths["dims"] + 1) == lengths["dims"] + 1, "outlines")
+    require(lengths.get("isolated", 1) > 0 and lengths.get("outlined", 2) > 1, "sample")
     require(lengths["dims"] > 0 and lengths["joined"] > 1, "coordinates")
     check_values(model.preparation._asdict(), _PREPARATION, _preparation_lengths(model))
     if model.graph is not None:
@@ -72,6 +74,8 @@ def _check_settings(model: Model) -> None:
         require(settings.algorithm.denoises, "rule")
     else:
         require(model.rule.name == settings.algorithm.placing, "rule")
+    if model.sample.state():
+        require((model.sample.outlines is not None) == isinstance(model.rule, Linear), "sample")
     if settings.radius is not None:
         require(settings.takes("radius"), "radius")
     if settings.distance.is_precomputed:

@@ -7,11 +7,11 @@ import numpy as np
 
 from isodask.engine.runner import Runner
 from isodask.inputs.searching import Searcher, open_searcher
+from isodask.inputs.stored_lists import StoredLists
 from isodask.inputs.stored_points import StoredPoints
 from isodask.recipes.base.sizes import Sizes
 from isodask.recipes.base.stage import Cost, Stage
 from isodask.recipes.graph import Links, NeighborGraph, links_among
-from isodask.recipes.neighbors.search import StoredLists
 from isodask.settings.groups import Settings
 from isodask.store.results import StepResult
 from isodask_stages.arrays import NOTHING, Array, ceil_div
@@ -23,7 +23,7 @@ from isodask_stages.denoise.subgraphs import Subgraph, lists_among, rewired
 from isodask_stages.denoise.thresholds import DENOISING
 from isodask_stages.errors import InputError, opt
 from isodask_stages.graph import Edges, Graph, among, list_edges, places_in, subgraph
-from isodask_stages.neighbors.lists import NeighborLists, Tags
+from isodask_stages.neighbors.lists import NO_NEIGHBOR, NeighborLists, Tags
 from isodask_stages.paths.dijkstra import anchors
 from isodask_stages.thresholds import THRESHOLDS
 
@@ -72,14 +72,11 @@ class ListedPoints:
         is_allowed = np.zeros(self.searcher.points.size, bool)
         is_allowed[allowed] = True
         known = self.lists.at(vertices)
-        usable = is_allowed[known.vertices]
-        found = known.picked(np.argsort(~usable, axis=1, kind="stable")[:, :k])
-        short = np.flatnonzero(usable.sum(axis=1) < k)
+        found = known.only(is_allowed[known.vertices], k)
+        short = np.flatnonzero((found.vertices != NO_NEIGHBOR).sum(axis=1) < k)
         if len(short):
             tags = Tags.of(self.searcher.points.size, is_allowed)
-            again = self.searcher.neighbors_of(vertices[short], tags, k, alike=1)
-            found.vertices[short] = again.vertices
-            found.distances[short] = again.distances
+            found.put(short, self.searcher.neighbors_of(vertices[short], tags, k, alike=1))
         return found
 
     def links(self, allowed: Array) -> Links:

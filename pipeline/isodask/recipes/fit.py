@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
+from isodask.inputs.stored_lists import StoredLists
 from isodask.inputs.stored_points import StoredPoints
 from isodask.recipes.base.diagnostics import Diagnostics, HasCoordinates
 from isodask.recipes.denoise import Denoised
 from isodask.recipes.graph import HasGraph, NeighborGraph
-from isodask.recipes.neighbors.search import StoredLists
 from isodask.store.results import StepResult
 
 
@@ -25,6 +25,21 @@ class Fit:
     plain_graph: StepResult[NeighborGraph] | None = None
     #: Of a method that denoises.
     denoised: StepResult[Denoised] | None = None
+
+    @property
+    def components(self) -> int:
+        """Of the neighbour graph, before any were joined. It is 1 if there is no graph."""
+        if self.plain_graph is None:
+            return 1
+        return self.plain_graph.read.health.components
+
+    @property
+    def detached(self) -> float:
+        """The share of the vertices that lie outside the largest of those."""
+        if self.plain_graph is None:
+            return 0.0
+        health = self.plain_graph.read.health
+        return 1 - health.largest_component / health.vertices
 
     @property
     def is_repaired(self) -> bool:

@@ -6,12 +6,12 @@ import numpy as np
 
 from isodask.engine.runner import Runner
 from isodask.inputs.searching import open_searcher
+from isodask.inputs.stored_lists import StoredLists
 from isodask.inputs.stored_points import StoredPoints
 from isodask.recipes.base.sizes import Sizes
 from isodask.recipes.base.stage import Cost, Stage
 from isodask.recipes.denoise import Denoised, ListedPoints, band_of, strength_bands
 from isodask.recipes.eigen.classical.solution import Scaling
-from isodask.recipes.neighbors.search import StoredLists
 from isodask.store.results import StepResult
 from isodask_stages import generalize
 from isodask_stages.arrays import Array

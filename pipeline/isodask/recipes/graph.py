@@ -10,10 +10,10 @@ from isodask.engine.budget import Budget
 from isodask.engine.runner import Runner
 from isodask.inputs.points import Points
 from isodask.inputs.searching import Searcher, open_searcher
+from isodask.inputs.stored_lists import StoredLists
 from isodask.inputs.stored_points import StoredPoints
 from isodask.recipes.base.sizes import NEIGHBOR, Sizes
 from isodask.recipes.base.stage import Cost, Stage
-from isodask.recipes.neighbors.search import StoredLists
 from isodask.recipes.neighbors.supervised import dissimilarity
 from isodask.settings.groups import Settings
 from isodask.store.results import StepResult
@@ -54,6 +54,8 @@ class GraphHealth(NamedTuple):
     vertices: int
     edges: int
     components: int
+    #: The vertices of the largest.
+    largest_component: int
     duplicates: int
     degree_min: int
     degree_median: float
@@ -123,6 +125,7 @@ def connect(
         vertices=vertices.size,
         edges=len(graph.heads) // 2,
         components=int(components.max()) + 1,
+        largest_component=int(np.bincount(components).max()),
         duplicates=vertices.used - vertices.size,
         degree_min=int(degrees.min()),
         degree_median=float(np.median(degrees)),
@@ -171,4 +174,4 @@ def _cost(sizes: Sizes) -> Cost:
     return Cost(alone=3 * sizes.graph + sizes.searching, disk=sizes.graph + sizes.column)
 
 
-GRAPH = Stage("graph", 3, _cost)
+GRAPH = Stage("graph", 4, _cost)

@@ -1,11 +1,12 @@
 """The methods as recipes: which stages each runs, and what it hands from one to the next."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
 from isodask.engine.runner import Runner
 from isodask.inputs.chunks import Shape
+from isodask.inputs.stored_lists import Query, StoredLists
 from isodask.inputs.stored_points import StoredPoints
 from isodask.recipes.base.sizes import Sizes
 from isodask.recipes.base.stage import Cost, Stage
@@ -27,8 +28,6 @@ from isodask.recipes.input.training import TrainingData
 from isodask.recipes.moments import MOMENTS, centre_points
 from isodask.recipes.neighbors.search import (
     NEIGHBORS,
-    Query,
-    StoredLists,
     most_listed,
     nearest,
     with_index,
@@ -54,6 +53,10 @@ def _neighborhoods(run: Runner, stored_points: StoredPoints, settings: Settings)
     return nearest(run, stored_points, Query(settings.neighbors))
 
 
+def _for_denoising(settings: Settings) -> Query:
+    return Query(max(DENOISING.strength_neighbors, settings.neighbors))
+
+
 def isomap(run: Runner, stored_points: StoredPoints, settings: Settings) -> Fit:
     lists = _neighborhoods(run, stored_points, settings)
     graph = neighbor_graph(run, stored_points, lists, settings, join=True)
@@ -63,8 +66,7 @@ def isomap(run: Runner, stored_points: StoredPoints, settings: Settings) -> Fit:
 
 def snn_isomap(run: Runner, stored_points: StoredPoints, settings: Settings) -> Fit:
     """Isomap on a denoised graph. The rows that were removed are placed afterwards."""
-    count = max(DENOISING.strength_neighbors, settings.neighbors)
-    lists = linked = nearest(run, stored_points, Query(count))
+    lists = linked = nearest(run, stored_points, _for_denoising(settings))
     if settings.radius:
         linked = within_radius(run, stored_points, settings.radius)
     plain = neighbor_graph(run, stored_points, linked, settings, join=True)
@@ -128,6 +130,9 @@ RECIPES = {
     "lda": Recipe(lda, (MOMENTS, LINEAR_EIGEN)),
 }
 
+#: For the version of a stage whose tasks follow these recipes.
+RECIPE_VERSIONS = [stage.version for recipe in RECIPES.values() for stage in recipe.stages]
+
 
 def points_for(run: Runner, data: TrainingData, settings: Settings, merge: bool) -> StoredPoints:
     """The rows as the metric sees them."""
@@ -141,7 +146,8 @@ def points_for(run: Runner, data: TrainingData, settings: Settings, merge: bool)
     return stored_points
 
 
-def _prepare(run: Runner, data: TrainingData, settings: Settings) -> StoredPoints:
+def vertices_for(run: Runner, data: TrainingData, settings: Settings) -> StoredPoints:
+    """What the method's recipe is fitted to."""
     if not settings.algorithm.supervised:
         data = replace(data, labels=None)
     stored_points = points_for(run, data, settings, merge=not settings.is_linear)
@@ -150,18 +156,27 @@ def _prepare(run: Runner, data: TrainingData, settings: Settings) -> StoredPoint
     return stored_points
 
 
+def fit_to(run: Runner, stored_points: StoredPoints, settings: Settings) -> Fit:
+    return RECIPES[settings.algorithm.recipe].fit(run, stored_points, settings)
+
+
 def fit(run: Runner, data: TrainingData, settings: Settings) -> Fit:
-    return RECIPES[settings.algorithm.recipe].fit(run, _prepare(run, data, settings), settings)
+    return fit_to(run, vertices_for(run, data, settings), settings)
 
 
-def isomap_for_each(
-    run: Runner, data: TrainingData, settings: Settings, counts: list[int]
-) -> Iterator[Fit]:
-    """Isomap with each number of neighbours, from one search for the largest."""
-    stored_points = _prepare(run, data, settings)
-    nearest(run, stored_points, Query(max(counts)))
-    for k in counts:
-        yield isomap(run, stored_points, replace(settings, neighbors=k))
+def searches_of(settings: Settings) -> list[Query]:
+    """Those that the method's recipe makes. Its refits take their neighbours from them."""
+    if not settings.takes("neighbors"):
+        return []
+    k = settings.neighbors
+    if settings.algorithm.dissimilarity:
+        return [Query(k, classes="same"), Query(k, classes="other")]
+    queries = []
+    if settings.radius:
+        queries.append(Query(k, settings.radius))
+    if settings.algorithm.denoises:
+        queries.append(_for_denoising(settings))
+    return queries or [Query(k)]
 
 
 def stage_costs(shape: Shape, vertices: int, settings: Settings) -> dict[str, Cost]:

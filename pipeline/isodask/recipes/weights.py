@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from isodask.engine.runner import Runner
+from isodask.inputs.stored_lists import StoredLists
 from isodask.inputs.stored_points import StoredPoints
 from isodask.recipes.base.sizes import Sizes
 from isodask.recipes.base.stage import Cost, Stage
 from isodask.recipes.input.prepare import pass_tasks
-from isodask.recipes.neighbors.search import StoredLists
 from isodask.store.results import StepResult
 from isodask_stages.arrays import Array
 from isodask_stages.thresholds import THRESHOLDS

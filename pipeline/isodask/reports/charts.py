@@ -1,7 +1,9 @@
-"""The geometry of line charts over dimensions, which templates/parts.html draws as SVG."""
+"""The geometry of line charts over dimensions or scales, which parts.html draws as SVG."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import cycle
+from typing import Any
 
 import numpy as np
 from matplotlib.ticker import MaxNLocator
@@ -9,6 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from isodask.reports.colors import PALETTE
 
 LEFT, RIGHT, TOP, BOTTOM = 48, 14, 20, 40
+_DASHES = "none", "9 6", "2 5", "14 5 2 5", "5 8"
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,9 @@ class Line:
     color: str
     #: (dimensions, value, spread), by rising dimension.
     values: Sequence[tuple[int, float, float]]
+    #: Lines that coincide still show, if their dashes differ and they are moved by some pixels.
+    dashes: str = "none"
+    shift: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -45,7 +51,10 @@ class Frame:
         return round(float(np.interp(value, (self.ticks[0], self.ticks[-1]), (bottom, top))), 1)
 
     def path(self, line: Line, spreads: int = 0) -> list[str]:
-        return [f"{self.x(d)},{self.y(value + spreads * std)}" for d, value, std in line.values]
+        points = []
+        for dims, value, std in line.values:
+            points.append(f"{self.x(dims) + line.shift:g},{self.y(value + spreads * std)}")
+        return points
 
 
 def frame(lines: Sequence[Line], levels: Sequence[float], width: int, height: int) -> Frame:
@@ -71,3 +80,20 @@ def curve(name: str, shares: Sequence[float | None]) -> Line:
     """Values at 1, 2, ... dimensions, less those that are undefined."""
     numbered = enumerate(np.array(shares, dtype=float).tolist(), start=1)
     return Line(name, PALETTE[0], [(d, share, 0.0) for d, share in numbered if np.isfinite(share)])
+
+
+def dimension_by_scale(scales: Sequence[Mapping[str, Any]]) -> tuple[Frame, Line]:
+    values = [(scale["neighbors"], scale["dimension"], 0.0) for scale in scales]
+    most = max(scale["dimension"] for scale in scales)
+    ticks = list(map(float, MaxNLocator(5, integer=True).tick_values(0, most + 1)))
+    sizes = [scale["neighbors"] for scale in scales]
+    return Frame(sizes, ticks, 520, 230), Line("dimension", PALETTE[0], values)
+
+
+def told_apart(lines: Sequence[Line]) -> list[Line]:
+    """The same lines, drawn so that none hides another."""
+    changed = []
+    for at, (line, dashes) in enumerate(zip(lines, cycle(_DASHES))):
+        shift = min(3, 24 / len(lines)) * (at - (len(lines) - 1) / 2)
+        changed.append(replace(line, dashes=dashes, shift=round(shift, 1)))
+    return changed

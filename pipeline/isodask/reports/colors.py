@@ -14,6 +14,7 @@ from matplotlib.colors import Normalize, to_hex
 from numpy.typing import NDArray
 
 from isodask.reports.content import Picture
+from isodask.reports.quantities import Range, range_for
 
 #: Twenty colours that can be told apart, strongest first. Grey is kept for unknown values.
 PALETTE = (
@@ -56,10 +57,13 @@ class Quantity:
     high: float
     #: Ends with the colour of code -1, an unknown value.
     palette: Sequence[str]
+    #: Whether some values lie beyond an end, and so have its colour.
+    has_lower: bool = False
+    has_higher: bool = False
 
     def codes(self, values: NDArray[Any]) -> NDArray[Any]:
-        shades = Normalize(self.low, self.high)(np.ma.masked_invalid(values)) * (SHADES - 1)
-        return np.ma.filled(shades.round(), -1).astype(int)
+        shares = Normalize(self.low, self.high)(np.ma.masked_invalid(values)).clip(0, 1)
+        return np.ma.filled((shares * (SHADES - 1)).round(), -1).astype(int)
 
 
 Scale = Plain | Categories | Quantity
@@ -103,27 +107,28 @@ def _scale(pictures: Sequence[Picture]) -> Scale:
     columns = [picture.colors for picture in pictures if picture.colors is not None]
     if not columns:
         return Plain()
-    return scale_for(pictures[0].color_name or "", np.concatenate(columns))
+    return scale_for(pictures[0].color_name or "", np.concatenate(columns), pictures[0].limits)
 
 
-def scale_for(name: str, values: NDArray[Any]) -> Quantity | Categories:
-    if values.dtype.kind == "f":
-        return _quantity(name, values)
-    return _classes(name, values)
-
-
-def _quantity(name: str, values: NDArray[Any]) -> Quantity:
-    known = values[np.isfinite(values)]
-    if len(known):
-        low, high = float(known.min()), float(known.max())
-    else:
-        low, high = 0.0, 1.0
-    if low < high:
-        margin = 0.0
-    else:
-        margin = abs(low) / 2 or 1.0
+def scale_for(
+    name: str, values: NDArray[Any], limits: tuple[float, float] | None = None
+) -> Quantity | Categories:
+    if values.dtype.kind != "f":
+        return _classes(name, values)
+    low, high, is_cyclic = Range(*limits) if limits else range_for(name, values)
+    if is_cyclic:
+        return Quantity(name, low, high, [*map(to_hex, _hues()), UNKNOWN])
     shades = colormaps["viridis"](np.linspace(0, 1, SHADES))
-    return Quantity(name, low - margin, high + margin, [*map(to_hex, shades), UNKNOWN])
+    known = values[np.isfinite(values)]
+    has_lower, has_higher = bool((known < low).any()), bool((known > high).any())
+    return Quantity(name, low, high, [*map(to_hex, shades), UNKNOWN], has_lower, has_higher)
+
+
+def _hues() -> NDArray[Any]:
+    """Once round the colour wheel. matplotlib's cyclic maps pass through white or glaring yellow,
+    which a white page would hide."""
+    turns = np.linspace(0, 1, SHADES)[:, None] - np.array([0, 1, 2]) / 3
+    return np.array([0.52, 0.46, 0.55]) + np.array([0.42, 0.3, 0.42]) * np.cos(2 * np.pi * turns)
 
 
 def _classes(name: str, values: NDArray[Any]) -> Categories:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import cycle
 from pathlib import Path
 
-from isodask.reports.charts import Line
+from isodask.reports.charts import Line, told_apart
 from isodask.reports.colors import PALETTE
 from isodask.reports.content import Comparison, Score, method_name
 from isodask.reports.page import render
@@ -32,7 +32,7 @@ def comparison_report(comparison: Comparison) -> str:
         input_name=Path(summary["input"]).name,
         comparison=comparison,
         baselines=[score for score in summary["scores"] if not score["dims"]],
-        overview=overview,
+        overview=told_apart(overview),
         panels=panels,
         scatter=scatter_data(comparison.pictures, comparison.details, MOST_ROWS, 2),
     )

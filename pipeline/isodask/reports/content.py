@@ -54,6 +54,12 @@ class Picture:
     #: For each row: its name, and what it looks like.
     names: NDArray[Any] | None = None
     images: Images | None = None
+    #: The ends of a quantity's colour scale, where they do not follow from its values.
+    limits: tuple[float, float] | None = None
+    #: The coordinates of the training rows, to draw in grey beneath new ones.
+    beneath: NDArray[Any] | None = None
+    #: A sentence on what the picture hides.
+    caution: str = ""
 
     @property
     def shown_names(self) -> list[str] | None:
@@ -81,6 +87,18 @@ class RowDetails:
     colorings: Mapping[str, NDArray[Any]] = field(default_factory=dict)
     colored_by: str | None = None
     images: Images | None = None
+    #: The carried columns that the page has no room for.
+    left_out: Sequence[str] = ()
+    #: For some of the colourings, as in `Picture.limits`.
+    limits: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Rerun:
+    """What makes a report again: a shell command, already quoted, and the same as TOML."""
+
+    command: str
+    config: str
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from isodask.reports.content import Picture, RowDetails
+from isodask.reports.content import Picture, Rerun, RowDetails
 from isodask.reports.page import render
 from isodask.reports.scatter import scatter_data
+from isodask.reports.thumbnails import along_axes
 from isodask.settings.methods import METHODS
 
 #: These keep the file to a size that opens at once.
@@ -13,11 +14,20 @@ MOST_ROWS, MOST_AXES = 200_000, 10
 
 
 def embedding_report(
-    pictures: Sequence[Picture], summary: Mapping[str, Any], config: str, details: RowDetails
+    pictures: Sequence[Picture], summary: Mapping[str, Any], rerun: Rerun, details: RowDetails
 ) -> str:
-    """One offline HTML page. `config` is TOML. A second picture is that of held-out rows."""
-    scatter = scatter_data(pictures, details, MOST_ROWS, MOST_AXES)
-    supervised = METHODS[summary["method"]].supervised
+    """One offline HTML page. A second picture is that of held-out rows."""
+    axis_images = []
+    if details.images:
+        axes = min(MOST_AXES, summary["dims"] - summary["zero_dims"])
+        axis_images = along_axes(details.images, pictures[0].coordinates[:, : max(axes, 1)])
     return render(
-        "embedding.html", summary=summary, config=config, scatter=scatter, supervised=supervised
+        "embedding.html",
+        summary=summary,
+        rerun=rerun,
+        scatter=scatter_data(pictures, details, MOST_ROWS, MOST_AXES),
+        supervised=METHODS[summary["method"]].supervised,
+        caution=pictures[0].caution,
+        axis_images=axis_images,
+        left_out=details.left_out,
     )

@@ -23,6 +23,7 @@ def render(template: str, **content: Any) -> str:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     environment.globals.update(frame=charts.frame, curve=charts.curve, asset=_asset, bokeh=_bokeh)
+    environment.globals.update(dimension_by_scale=charts.dimension_by_scale)
     environment.globals.update(LEARNERS=LEARNERS, SCORE_NAMES=SCORE_NAMES, MARGIN=MARGIN)
     environment.filters.update(score=show_score, shortened=shortened, natural_order=natural_order)
     environment.filters.update(

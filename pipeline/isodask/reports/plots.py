@@ -27,7 +27,14 @@ CROWD = 20_000
 #: Cells along each axis, each smaller than the smallest marker.
 CELLS = 400
 HEIGHT_INCHES, THUMBNAIL_POINTS = 3.6, 20
-INK, MUTED, RULE = "#1c2430", "#5b6675", "#c9ced6"
+INK, MUTED, RULE, FADED, WARNING = "#1c2430", "#5b6675", "#c9ced6", "#d8dbe0", "#a85208"
+#: By whether values lie below a colour bar, and above it.
+_ARROWS = {
+    (False, False): "neither",
+    (True, False): "min",
+    (False, True): "max",
+    (True, True): "both",
+}
 STYLE = {
     "text.parse_math": False,
     "text.color": INK,
@@ -92,6 +99,8 @@ def draw(pictures: Sequence[Picture]) -> Figure:
     with_unknown = set()
     for axes, panel in zip(row, panels, strict=True):
         picture, cloud, scale, codes, shape = panel
+        if picture.beneath is not None:
+            _scatter_beneath(axes, picture.beneath)
         _scatter(axes, cloud, to_rgba_array(list(scale.palette))[codes])
         _frame(axes, picture, to_scale=shape is not None)
         _name_rows(axes, picture, cloud)
@@ -107,15 +116,30 @@ def _shape(picture: Picture, cloud: Markers) -> float | None:
     """Width over height, or None where one scale for both axes would be unreadable."""
     if picture.coordinates.shape[1] == 1 or not len(cloud.rows):
         return None
-    width, height = np.ptp(cloud.places, axis=0)
+    places = cloud.places
+    if picture.beneath is not None:
+        places = np.vstack([places, picture.beneath[:, :2]])
+    width, height = np.ptp(places, axis=0)
     if max(width, height) >= MOST_ELONGATED * min(width, height):
         return None
     return width / height
 
 
+def _marker_area(count: int) -> float:
+    return float(np.clip(1100 / max(count, 1) ** 0.62, 1.4, 40))
+
+
+def _scatter_beneath(axes: Axes, coordinates: NDArray[Any]) -> None:
+    places = markers(Picture("", coordinates)).places
+    x, y = places[_uppermost(places)].T
+    axes.scatter(x, y, _marker_area(len(places)), FADED, linewidths=0, rasterized=len(x) > CROWD)
+    dot = Line2D([], [], color=FADED, marker="o", linestyle="")
+    _footnote(axes, dot, f"training rows ({len(places):,})")
+
+
 def _scatter(axes: Axes, cloud: Markers, colors: NDArray[Any]) -> None:
     count = len(cloud.rows)
-    area = float(np.clip(1100 / max(count, 1) ** 0.62, 1.4, 40))
+    area = _marker_area(count)
     crowded = count > CROWD
     kept = np.flatnonzero(~cloud.denoised)
     strays = np.flatnonzero(cloud.denoised)
@@ -126,7 +150,8 @@ def _scatter(axes: Axes, cloud: Markers, colors: NDArray[Any]) -> None:
     if len(strays):
         cross: dict[str, Any] = {"marker": "x", "linewidths": min(area**0.5 / 5, 1)}
         axes.scatter(x[strays], y[strays], max(area, 3), INK, rasterized=crowded, **cross)
-        _denoised_legend(axes, int(cloud.denoised.sum()))
+        key = Line2D([], [], color=INK, marker="x", markersize=5, linestyle="")
+        _footnote(axes, key, f"denoised ({cloud.denoised.sum():,})")
 
 
 def _name_rows(axes: Axes, picture: Picture, cloud: Markers) -> None:
@@ -156,12 +181,11 @@ def _show_images(axes: Axes, picture: Picture, cloud: Markers, colors: NDArray[A
         axes.add_artist(AnnotationBbox(box, tuple(cloud.places[at]), pad=0.06, bboxprops=frame))
 
 
-def _denoised_legend(axes: Axes, count: int) -> None:
+def _footnote(axes: Axes, mark: Line2D, label: str) -> None:
     """Below the axis label. The figure holds it, since the classes need the panel's."""
-    cross = Line2D([], [], color=INK, marker="x", markersize=5, linestyle="")
     axes.figure.legend(
-        [cross],
-        [f"denoised ({count:,})"],
+        [mark],
+        [label],
         loc="upper right",
         bbox_to_anchor=(1, 0),
         bbox_transform=axes.transAxes + ScaledTranslation(0, -0.36, axes.figure.dpi_scale_trans),
@@ -180,7 +204,14 @@ def _uppermost(places: NDArray[Any]) -> NDArray[Any]:
 
 
 def _frame(axes: Axes, picture: Picture, to_scale: bool) -> None:
-    axes.set_title(fitted(picture.title, 44))
+    axes.set_title(fitted(picture.title, 44), pad=20 if picture.caution else None)
+    if picture.caution:
+        above: dict[str, Any] = {
+            "xycoords": "axes fraction",
+            "xytext": (0, 6),
+            "textcoords": "offset points",
+        }
+        axes.annotate(picture.caution, (0, 1), color=WARNING, **above)
     axes.set_xlabel(picture.axis_name(0))
     axes.locator_params(axis="x", nbins=6)  # More would collide once their numbers are long.
     if picture.coordinates.shape[1] == 1:
@@ -206,7 +237,8 @@ def _key(axes: Axes, scale: Scale, unknown: bool) -> None:
         )
         bottom = 0.12 if unknown else 0  # Room for the key of the unknown values.
         bar = axes.inset_axes((1.03, bottom, 0.03, 1 - bottom))
-        axes.figure.colorbar(shades, cax=bar, label=fitted(scale.name, 34))
+        arrows = _ARROWS[scale.has_lower, scale.has_higher]
+        axes.figure.colorbar(shades, cax=bar, label=fitted(scale.name, 34), extend=arrows)
         if unknown:
             _legend(axes, entries, "", 0.08)
 

@@ -66,7 +66,7 @@ def _scales(details: RowDetails, rows: NDArray[Any]) -> list[dict[str, Any]]:
     """The menu of colours, which starts with the one that is shown. Names of rows are left out."""
     menu: list[dict[str, Any]] = [{**vars(Plain()), "codes": None}]
     for name, values in details.colorings.items():
-        scale = scale_for(name, values)
+        scale = scale_for(name, values, details.limits.get(name))
         entry = {**vars(scale), "codes": scale.codes(values[rows]).tolist()}
         if isinstance(scale, Categories):
             if name != details.colored_by and len(scale.labels) > min(LISTED, len(values) / 2):

@@ -16,6 +16,8 @@ from isodask_stages.arrays import ceil_div
 _LONGEST_SIDE, _READ_VALUES = 64, 2**22
 #: A larger sheet of them is a JPEG.
 _LOSSLESS_PIXELS = 2_000_000
+#: An axis is drawn as so many mean images, of so many rows in all.
+_STRETCHES, _AVERAGED_ROWS = 9, 2000
 
 
 def _images(images: Images, rows: NDArray[Any]) -> Iterator[NDArray[Any]]:
@@ -24,6 +26,17 @@ def _images(images: Images, rows: NDArray[Any]) -> Iterator[NDArray[Any]]:
     for group in np.split(rows, np.flatnonzero(np.diff(rows // step)) + 1):
         block = images.pixels[int(group[0]) : int(group[-1]) + 1][group - group[0]]
         yield from block.reshape(len(group), *images.shape[:2], -1)[..., :3]
+
+
+def _as_image(pixels: NDArray[Any], low: float, high: float) -> Image.Image:
+    shades = np.nan_to_num((pixels.astype(float) - low) * (255 / ((high - low) or 1))).clip(0, 255)
+    return Image.fromarray(np.squeeze(shades.round().astype(np.uint8)))
+
+
+def _data_url(image: Image.Image, kind: str) -> str:
+    saved = io.BytesIO()
+    image.save(saved, kind, quality=80)
+    return f"data:image/{kind};base64,{base64.b64encode(saved.getvalue()).decode()}"
 
 
 def thumbnails(
@@ -37,10 +50,7 @@ def thumbnails(
     else:
         low, high = known.min(), known.max()
     for pixels in _images(images, rows):
-        shades = np.nan_to_num((pixels.astype(float) - low) * (255 / ((high - low) or 1))).clip(
-            0, 255
-        )
-        image = Image.fromarray(np.squeeze(shades.round().astype(np.uint8)))
+        image = _as_image(pixels, low, high)
         image.thumbnail((side, side))
         yield image
 
@@ -57,10 +67,22 @@ def atlas(images: Images, rows: NDArray[Any]) -> dict[str, Any]:
         kind = "png"
     else:
         kind = "jpeg"
-    saved = io.BytesIO()
-    sheet.save(saved, kind, quality=80)
-    url = f"data:image/{kind};base64,{base64.b64encode(saved.getvalue()).decode()}"
+    url = _data_url(sheet, kind)
     return {"url": url, "across": across, "width": image.width, "height": image.height}
+
+
+def along_axes(images: Images, coordinates: NDArray[Any]) -> list[list[str]]:
+    """For each axis, the mean image of the rows in each stretch of it, from its low end to its high
+    one. Each is a URL."""
+    placed = np.flatnonzero(np.isfinite(coordinates[:, 0]))
+    rows = np.sort(np.random.default_rng(0).permutation(placed)[:_AVERAGED_ROWS])
+    small = np.array([np.asarray(image) for image in thumbnails(images, rows)])
+    strips = []
+    for axis in coordinates[rows].T:
+        stretches = np.array_split(np.argsort(axis), min(_STRETCHES, len(rows)))
+        means = [small[stretch].mean(axis=0) for stretch in stretches]
+        strips.append([_data_url(_as_image(mean, 0, 255), "png") for mean in means])
+    return strips
 
 
 def spread_out(places: NDArray[Any], gap: float) -> NDArray[Any]:

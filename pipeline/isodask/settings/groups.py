@@ -247,7 +247,12 @@ class Products(Options):
     save_model: Path | None = option(None, o.path, "a model, for `isodask transform`", "FILE")
     graph: Path | None = option(None, o.path, "the neighbour graph: .graphml", "FILE")
     distances: Path | None = option(None, o.path, "the geodesic distances: .npy or .zarr", "FILE")
+    assess: bool = option(False, o.switch, "say how far the map can be trusted, and each row")
     evaluate: bool = option(False, o.switch, "score a classifier on held-out rows")
+
+    @property
+    def needs_assessment(self) -> bool:
+        return self.assess or self.report is not None
 
     @property
     def needs_model(self) -> bool:

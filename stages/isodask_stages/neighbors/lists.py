@@ -32,6 +32,20 @@ class NeighborLists(NamedTuple):
         vertices = np.take_along_axis(self.vertices, places, 1)
         return NeighborLists(vertices, np.take_along_axis(self.distances, places, 1))
 
+    def only(self, usable: Array, k: int) -> "NeighborLists":
+        """Each query's first k neighbours that are usable. Its list may then be short."""
+        places = np.argsort(~usable, axis=1, kind="stable")[:, :k]
+        found = self.picked(places)
+        is_empty = ~np.take_along_axis(usable, places, 1)
+        found.vertices[is_empty] = NO_NEIGHBOR
+        found.distances[is_empty] = np.inf
+        return found
+
+    def put(self, queries: Array, others: "NeighborLists") -> None:
+        """Replace these queries' lists."""
+        self.vertices[queries] = others.vertices
+        self.distances[queries] = others.distances
+
 
 class Tags(NamedTuple):
     """Which rows may be neighbours: those whose `alike` tags are equal and whose `apart` tags

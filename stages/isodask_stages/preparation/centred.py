@@ -3,6 +3,7 @@
 import numpy as np
 
 from isodask_stages.arrays import Array, Rows, is_sparse, mostly_filled, subtract_sparse
+from isodask_stages.distances.matrix import norms
 from isodask_stages.native.lanes import HALF
 from isodask_stages.sparse_products import rows_times
 
@@ -35,6 +36,10 @@ class Centred:
 
     def transposed_times(self, scores: Array) -> Array:
         return self.rows.T @ scores - np.outer(self.offset, scores.sum(axis=0))
+
+    def squares(self) -> Array:
+        """Each row's squared length."""
+        return norms(self.rows, 2) - 2 * (self.rows @ self.offset) + self.offset @ self.offset
 
     def scatter(self, counts: Array) -> Array:
         """features × features, with each row weighed by its count."""

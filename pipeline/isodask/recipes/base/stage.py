@@ -35,6 +35,16 @@ class Cost:
     def memory(self) -> float:
         return max(self.task, self.alone)
 
+    def then(self, other: "Cost") -> "Cost":
+        """Of both, one after the other."""
+        return Cost(
+            task=max(self.task, other.task),
+            alone=max(self.alone, other.alone),
+            disk=self.disk + other.disk,
+            optional_disk=self.optional_disk + other.optional_disk,
+            possible_disk=self.possible_disk + other.possible_disk,
+        )
+
 
 @dataclass(frozen=True)
 class Stage:

@@ -10,11 +10,11 @@ import numpy as np
 
 from isodask.engine.budget import Budget
 from isodask.engine.runner import Runner
+from isodask.inputs.stored_lists import StoredLists
 from isodask.recipes.base.diagnostics import Diagnostics
 from isodask.recipes.base.sizes import SCIPY, Sizes
 from isodask.recipes.base.stage import Cost, Stage
 from isodask.recipes.graph import NeighborGraph
-from isodask.recipes.neighbors.search import StoredLists
 from isodask.recipes.weights import Reconstruction
 from isodask.settings.groups import Settings
 from isodask.store.results import StepResult

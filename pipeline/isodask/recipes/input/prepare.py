@@ -47,16 +47,14 @@ def select_rows(data: TrainingData, missing: str) -> Vertices:
         used &= data.codes() >= 0
     if data.folds:
         used &= data.trains_for(data.held_out or 0)
-    rows = np.flatnonzero(used)
-    if len(rows) < 2:
+    selected = Vertices.of(used)
+    if selected.size < 2:
         raise InputError(
-            f"{len(rows)} of {shape.rows} rows are complete, and at least 2 are needed. "
+            f"{selected.size} of {shape.rows} rows are complete, and at least 2 are needed. "
             f"Use {opt.missing('median')}, or leave out the columns that are mostly empty."
         )
-    of_rows = np.where(used, np.cumsum(used, dtype=np.int32) - 1, -1).astype(np.int32)
-    selected = Vertices(rows, np.ones(len(rows), np.int32), of_rows, len(rows), len(rows))
     if data.labels:
-        return selected._replace(labels=data.codes()[rows])
+        return selected._replace(labels=data.codes()[selected.rows])
     return selected
 
 
@@ -158,7 +156,7 @@ def prepare(
             vertices = run(INPUT.once(keep_rows_apart, prints, selected))
         else:
             vertices = run(INPUT.once(merge_rows, prints, selected))
-        points = replace(points, vertices=vertices, size=vertices.read.size)
+        points = points.with_vertices(vertices)
     if settings.normalize != "none":
         learned = normalization(run, chunks, selected, points.medians, settings.normalize)
         points = replace(points, normalization=learned)

@@ -16,8 +16,6 @@ from isodask_stages import spread
 from isodask_stages.arrays import Array, dense
 from isodask_stages.spread import Sums
 
-#: The summary names so many features for an axis.
-_FEATURES = 5
 #: The origin of the sums is taken from so many rows.
 _USUAL_ROWS = 15
 
@@ -56,11 +54,9 @@ class PartialSpread(NamedTuple):
 
 
 def _coordinates(placed: StepResult[HasCoordinates] | None, size: int) -> Array:
-    """In units that keep their products with the features in range."""
     if placed is None:
         return np.empty((size, 0))
-    found = placed.read.coordinates[:, :DESCRIBED_AXES]
-    return found / np.abs(found).max(axis=0, initial=1e-300)
+    return spread.in_range(placed.read.coordinates[:, :DESCRIBED_AXES])
 
 
 def find_origin(plain: StoredPoints) -> Origin:
@@ -93,12 +89,6 @@ def _together(one: PartialSpread, other: PartialSpread) -> PartialSpread:
     return farther._replace(sums=one.sums.plus(other.sums))
 
 
-def _strongest(correlations: Array) -> list[tuple[int, float]]:
-    # Rounded, so that the last bits do not order equal correlations.
-    order = np.argsort(-np.abs(correlations).round(9), kind="stable")[:_FEATURES]
-    return [(int(column), correlations[column]) for column in order if correlations[column]]
-
-
 def find_spread(
     plain: StoredPoints,
     placed: StepResult[HasCoordinates] | None,
@@ -120,7 +110,7 @@ def find_spread(
         column=int(scatters.argmax()),
         column_share=scatters.max() / whole,
         far_row=FarRow(row, int(counts[farthest]) - 1, share),
-        axes=list(map(_strongest, by_axis)),
+        axes=list(map(spread.strongest, by_axis)),
     )
 
 

@@ -1,6 +1,6 @@
 """The search for every vertex's k nearest, or for all within a radius."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,17 +16,19 @@ from isodask.inputs.searching import (
     open_searcher,
     unindexed_searcher,
 )
+from isodask.inputs.stored_lists import Neighbors, Query, StoredLists
 from isodask.inputs.stored_points import StoredPoints
+from isodask.inputs.subsample import Subsample
 from isodask.recipes.base.sizes import FIRST_CAPACITY, NEIGHBOR, Sizes
 from isodask.recipes.base.stage import Cost, Stage
+from isodask.recipes.neighbors.filtered import filter_lists
 from isodask.recipes.neighbors.index import build_index
 from isodask.settings.groups import Settings
 from isodask.store.results import StepResult
 from isodask_stages.arrays import Array, ceil_div
 from isodask_stages.errors import opt
-from isodask_stages.metrics import Metric
 from isodask_stages.neighbors import choice
-from isodask_stages.neighbors.lists import NO_NEIGHBOR, NeighborLists, Tags, empty_lists, merge
+from isodask_stages.neighbors.lists import NO_NEIGHBOR, NeighborLists, merge
 from isodask_stages.neighbors.tiles import Side
 from isodask_stages.thresholds import THRESHOLDS
 
@@ -34,49 +36,11 @@ from isodask_stages.thresholds import THRESHOLDS
 _GRAPH_ENTRY = 100.0
 
 
-@dataclass(frozen=True)
-class Query:
-    """What to search for: how many neighbours, and within what radius and classes."""
-
-    neighbors: int
-    radius: float | None = None
-    #: "same" or "other" restricts neighbours by class.
-    classes: str = "any"
-
-    def bound(self, metric: Metric) -> float:
-        """A distance that equals the radius is within it, whatever squaring it rounds off."""
-        if self.radius is None:
-            return np.inf
-        return metric.reduce(self.radius) * (1 + 1e-12)
-
-    def empty(self, count: int, metric: Metric) -> NeighborLists:
-        return empty_lists(count, self.neighbors, self.bound(metric))
-
-    def tags(self, stored_points: StoredPoints) -> Tags:
-        if self.classes == "any":
-            return Tags.of(stored_points.size)
-        labels = stored_points.vertices.read.labels
-        if self.classes == "same":
-            return Tags.of(stored_points.size, alike=labels)
-        return Tags.of(stored_points.size, apart=labels)
-
-
 class PartialLists(NamedTuple):
     """What one task found for some vertices, by reduced distance."""
 
     queries: Array
     lists: NeighborLists
-
-
-class Neighbors(NamedTuple):
-    """Each vertex's list."""
-
-    vertices: Array
-    distances: Array
-    #: For a search within a radius: whether some list had no room for more.
-    is_full: bool = False
-    #: For neighbours that were chosen by class: the width of the kernel that places new rows.
-    bandwidth: float = 0.0
 
 
 def band_count(shape: Shape, size: int) -> int:
@@ -163,21 +127,6 @@ def merge_bands(
     return Neighbors(lists.vertices[:, :longest], distances, is_full=bool(found[:, -1].any()))
 
 
-@dataclass(frozen=True)
-class StoredLists:
-    """Each vertex's `count` nearest: the first of the lists that a step holds."""
-
-    step: StepResult[Neighbors]
-    count: int
-
-    def load(self) -> NeighborLists:
-        found = self.step.load()
-        return NeighborLists(found.vertices, found.distances).nearest(self.count)
-
-    def vertices(self) -> Array:
-        return np.ascontiguousarray(self.step.read.vertices[:, : self.count])
-
-
 def _search_step(stored_points: StoredPoints, query: Query) -> Step[PartialLists]:
     """The vertices are divided into bands, which tasks share."""
     size = stored_points.size
@@ -196,7 +145,7 @@ def _search_step(stored_points: StoredPoints, query: Query) -> Step[PartialLists
 
 def _stored_query(run: Runner, stored_points: StoredPoints, query: Query) -> Query:
     """The query, or else the next larger one whose search the store has in full. Tasks read its
-    lists whole, which the plan did not allow for, so they must be a small part of the memory."""
+    lists whole. So unless this job planned for those, they must be a small part of the memory."""
     if query.radius is not None or run.has(_search_step(stored_points, query)):
         return query
     counts = set()
@@ -205,8 +154,9 @@ def _stored_query(run: Runner, stored_points: StoredPoints, query: Query) -> Que
     memory = run.budget.size / 8 / run.workers_for(NEIGHBORS.name)
     for count in sorted(counts):
         larger = replace(query, neighbors=count)
-        fits = NEIGHBOR * stored_points.size * count <= memory
-        if count > query.neighbors and fits and run.has(_search_step(stored_points, larger)):
+        step = _search_step(stored_points, larger)
+        fits = NEIGHBOR * stored_points.size * count <= memory or step.name in run.steps
+        if count > query.neighbors and fits and run.has(step):
             return larger
     return query
 
@@ -214,7 +164,10 @@ def _stored_query(run: Runner, stored_points: StoredPoints, query: Query) -> Que
 def nearest(run: Runner, stored_points: StoredPoints, query: Query) -> StoredLists:
     """Every vertex's neighbours."""
     count = min(query.neighbors, stored_points.size - 1)
-    query = _stored_query(run, stored_points, replace(query, neighbors=count))
+    query = replace(query, neighbors=count)
+    if isinstance(stored_points, Subsample):
+        return StoredLists(run(NEIGHBORS.once(filter_lists, stored_points, query)), count)
+    query = _stored_query(run, stored_points, query)
     parts = run(_search_step(stored_points, query))
     return StoredLists(run(NEIGHBORS.once(merge_bands, parts, stored_points, query)), count)
 
@@ -236,6 +189,8 @@ def most_listed(vertices: int, memory: float) -> int:
 def within_radius(run: Runner, stored_points: StoredPoints, radius: float) -> StoredLists:
     """All neighbours within the radius, by searching with longer lists until none is full."""
     size = stored_points.size
+    if isinstance(stored_points, Subsample):
+        return nearest(run, stored_points, Query(size, radius))
     first, *later = _capacities(size)
     lists = nearest(run, stored_points, Query(first, radius))
     for capacity in later:

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from isodask.engine.runner import Runner
+from isodask.inputs.stored_lists import Neighbors, Query, StoredLists
 from isodask.inputs.stored_points import StoredPoints
 from isodask.recipes.input.prepare import INPUT, SAMPLED_ROWS
-from isodask.recipes.neighbors.search import NEIGHBORS, Neighbors, Query, StoredLists, nearest
+from isodask.recipes.neighbors.search import NEIGHBORS, nearest
 from isodask.settings.groups import Settings
 from isodask_stages.generalize import regression_width
 from isodask_stages.neighbors import supervised

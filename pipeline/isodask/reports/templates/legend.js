@@ -32,9 +32,9 @@ function unlisted(scale) {
   return more > 0 ? `and ${more.toLocaleString("en")} more, with the same marks` : "";
 }
 
-function rampEnds({ low, high }) {
+function rampEnds({ low, high, has_lower, has_higher }) {
   const digits = clamp(3 + Math.ceil(Math.log10(Math.abs(high) / (high - low))), 4, 15);
-  return [low, high].map((end) => String(rounded(end, digits)));
+  return [`${has_lower ? "≤ " : ""}${rounded(low, digits)}`, `${has_higher ? "≥ " : ""}${rounded(high, digits)}`];
 }
 
 function drawMark(context, { color, shape }) {

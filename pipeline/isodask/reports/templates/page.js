@@ -1,10 +1,12 @@
 // Joins the plots to the page: the pointer, the keyboard, the menus, saving, printing and copying.
-const tooltip = document.getElementById("tooltip");
+const tooltip = document.getElementById("tooltip"), ring = document.getElementById("ring");
 const MOUSE_REACH = 12, FINGER_REACH = 24;
 
+// Marks a row and says what it is. Without one, it closes.
 function describe(point) {
-  tooltip.hidden = point === undefined;
+  tooltip.hidden = ring.hidden = point === undefined;
   if (tooltip.hidden) return;
+  Object.assign(ring.style, { left: `${point.x}px`, top: `${point.y}px`, width: `${point.size + 8}px` });
   const cells = [["row", String(data.rows[point.at])], ...data.columns.map(([name, all]) => [name, all[point.at]])];
   tooltip.replaceChildren(
     ...(sheet ? [thumbnail(point.at, 112)] : []),
@@ -28,7 +30,6 @@ function followPointer(scatter, frame) {
     const tapped = pressed && Math.hypot(clientX - pressed.clientX, clientY - pressed.clientY) < 10;
     describe(tapped ? scatter.nearest(clientX, clientY, FINGER_REACH) : undefined);
   });
-  on("wheel", () => describe());
   frame.onpointerleave = ({ pointerType }) => pointerType === "mouse" && describe();
   frame.ondblclick = () => scatter.view.reset();
 }
@@ -93,14 +94,16 @@ menu?.addEventListener("change", () => {
   for (const scatter of scatters) scatter.paint();
 });
 document.getElementById("images")?.addEventListener("change", ({ target }) => {
-  for (const { thumbnails } of scatters) thumbnails.renderer.visible = target.checked;
+  for (const { thumbnails } of scatters) if (thumbnails) thumbnails.renderer.visible = target.checked;
+  describe();
 });
 for (const scatter of scatters) {
   await scatter.show();
+  scatter.onchange = () => describe();
   followPointer(scatter, scatter.root.querySelector(".frame"));
   followControls(scatter, scatter.root.querySelector(".frame"));
 }
-addEventListener("scroll", () => describe());
+for (const change of ["scroll", "resize"]) addEventListener(change, () => describe());
 addEventListener("beforeprint", () => prepareToPrint(scatters));
 matchMedia("print").onchange = ({ matches }) => matches && prepareToPrint(scatters);
 document.body.dataset.ready = "";

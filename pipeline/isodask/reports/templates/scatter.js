@@ -28,6 +28,7 @@ class Scatter {
     this.source = new Bokeh.ColumnDataSource();
     this.figure = this.makeFigure();
     if (data.atlas && !this.small) this.thumbnails = new Thumbnails(this);
+    this.sizeMarks();
     this.showAxes();
   }
 
@@ -67,7 +68,31 @@ class Scatter {
 
   async show() {
     this.view = await Bokeh.Plotting.show(this.figure, this.root.querySelector(".frame"));
-    this.thumbnails?.update();
+    for (const range of [this.figure.x_range, this.figure.y_range]) {
+      for (const end of [range.properties.start, range.properties.end]) end.change.connect(() => this.changed());
+    }
+    this.changed();
+  }
+
+  // The rows are drawn elsewhere, or otherwise. What follows from that waits until the view rests.
+  changed() {
+    this.onchange?.();
+    clearTimeout(this.pending);
+    this.pending = setTimeout(() => {
+      this.sizeMarks();
+      this.thumbnails?.draw();
+    }, 150);
+  }
+
+  // The fewer rows are in view, the larger their marks.
+  sizeMarks() {
+    let count = this.plot.at.length;
+    if (this.view) {
+      count = 0;
+      this.eachInFrame(() => count++);
+    }
+    const { clientWidth, clientHeight } = this.root;
+    this.glyph.size = this.markSize = clamp(0.7 * ((clientWidth * clientHeight) / (count + 1)) ** 0.38, 1.2, 8);
   }
 
   showAxes() {
@@ -102,8 +127,6 @@ class Scatter {
     const order = [...all.filter((i) => this.isFaded(i)), ...all.filter((i) => !this.isFaded(i))];
     const [x, y] = this.shown.map((axis) => Float32Array.from(order, (i) => this.axes[axis].values[i]));
     const kept = (i) => i < this.plot.firstDenoised;
-    const { clientWidth, clientHeight } = this.root;
-    this.glyph.size = clamp(0.7 * ((clientWidth * clientHeight) / (all.length + 1)) ** 0.38, 1.2, 8);
     this.source.data = {
       x,
       y,
@@ -111,7 +134,7 @@ class Scatter {
       name: order.map((i) => this.plot.rowNames?.[i] ?? ""),
       marker: order.map((i) => (kept(i) ? shapeOf(scale, this.codeOf(i)) : "x")),
     };
-    if (this.view) this.thumbnails?.update();
+    if (this.view) this.changed();
   }
 
   // Zooms about the middle, and moves by shares of the frame.
@@ -129,24 +152,30 @@ class Scatter {
     return [left + hcenter, top + vcenter];
   }
 
-  // Calls visit(index, x, y) for each point in the frame that is not faded, in the window's pixels.
-  eachVisible(visit) {
+  // Calls visit(index, x, y) for each point in the frame, in the window's pixels.
+  eachInFrame(visit) {
     const { left, top } = this.view.el.getBoundingClientRect(), { frame } = this.view;
     const xs = frame.x_scale.v_compute(this.axes[this.shown[0]].values);
     const ys = frame.y_scale.v_compute(this.axes[this.shown[1]].values);
     for (let i = 0; i < xs.length; i++) {
-      if (frame.bbox.contains(xs[i], ys[i]) && !this.isFaded(i)) visit(i, left + xs[i], top + ys[i]);
+      if (frame.bbox.contains(xs[i], ys[i])) visit(i, left + xs[i], top + ys[i]);
     }
   }
 
-  // The point that is nearest to a place in the window, within a number of pixels, and its place.
+  eachVisible(visit) {
+    this.eachInFrame((i, x, y) => this.isFaded(i) || visit(i, x, y));
+  }
+
+  // The row at a place in the window, with its place and size: a thumbnail that covers it, or else
+  // the nearest point within a number of pixels.
   nearest(clientX, clientY, reach) {
-    let found, least = reach ** 2;
+    let found, covering, least = reach ** 2;
     this.eachVisible((i, x, y) => {
-      const distance = (x - clientX) ** 2 + (y - clientY) ** 2;
-      if (distance <= least) [found, least] = [{ at: this.plot.at[i], x, y }, distance];
+      const at = this.plot.at[i], distance = (x - clientX) ** 2 + (y - clientY) ** 2;
+      if (this.thumbnails?.covers(i, clientX - x, clientY - y)) covering = { at, x, y, size: THUMBNAIL_PIXELS * Math.SQRT2 };
+      if (distance <= least) [found, least] = [{ at, x, y, size: this.markSize }, distance];
     });
-    return found;
+    return covering ?? found;
   }
 
   picture() {

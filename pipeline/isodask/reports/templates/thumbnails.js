@@ -15,21 +15,23 @@ function thumbnail(at, side, frame) {
   return canvas;
 }
 
-// Draws some of the rows in view as images, and others whenever the view changes.
+// Draws some of the rows in view as images, spread over the frame.
 class Thumbnails {
   constructor(scatter) {
     const { figure } = scatter, { width, height } = data.atlas, zoom = THUMBNAIL_PIXELS / Math.max(width, height);
     this.scatter = scatter;
     this.source = new Bokeh.ColumnDataSource({ data: { url: [], x: [], y: [] } });
-    const [w, h] = [width, height].map((side) => ({ value: zoom * side, units: "screen" }));
+    this.sides = [zoom * width, zoom * height];
+    this.rows = new Set();
+    const [w, h] = this.sides.map((value) => ({ value, units: "screen" }));
     const places = { url: { field: "url" }, x: { field: "x" }, y: { field: "y" } };
     this.renderer = figure.image_url({ source: this.source, ...places, w, h, anchor: "center" });
-    for (const range of [figure.x_range, figure.y_range]) range.change.connect(() => this.update());
   }
 
-  update() {
-    clearTimeout(this.pending);
-    this.pending = setTimeout(() => this.draw(), 150);
+  // Whether a row is drawn as an image that reaches this far from its place.
+  covers(index, ...offsets) {
+    if (!this.renderer.visible || !this.rows.has(index)) return false;
+    return offsets.every((offset, axis) => Math.abs(offset) <= this.sides[axis] / 2);
   }
 
   draw() {
@@ -37,6 +39,7 @@ class Thumbnails {
     scatter.eachVisible((i, x, y) => {
       if (chosen.every((other) => Math.abs(other.x - x) >= gap || Math.abs(other.y - y) >= gap)) chosen.push({ i, x, y });
     });
+    this.rows = new Set(chosen.map(({ i }) => i));
     const [x, y] = scatter.shown.map((axis) => chosen.map(({ i }) => scatter.axes[axis].values[i]));
     const framed = ({ i }) => thumbnail(scatter.plot.at[i], 2 * THUMBNAIL_PIXELS, scatter.colorOf(i));
     const url = chosen.map((each) => framed(each).toDataURL());

@@ -1,0 +1,1 @@
+"""`isodask.assess`, for our own estimators and for those of other libraries."""

@@ -1,0 +1,1 @@
+"""Whether a map can be trusted: the stages `refits` and `quality`, and their recipe."""

@@ -1,0 +1,173 @@
+"""The quality stage: which neighbours a map keeps, and the dimension of the data.
+
+Both are measured against a sample of the vertices, so their cost does not grow with n².
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from isodask.engine.runner import Runner
+from isodask.inputs.chunks import Chunks, RowBlock, Shape, stack
+from isodask.inputs.learned import Vertices
+from isodask.inputs.stored_lists import Query, StoredLists
+from isodask.inputs.stored_points import StoredPoints
+from isodask.recipes.base.diagnostics import HasCoordinates
+from isodask.recipes.base.sizes import FLOAT64, Sizes
+from isodask.recipes.base.stage import Cost, Stage
+from isodask.recipes.neighbors.search import NEIGHBORS, nearest, with_index
+from isodask.settings.groups import Settings
+from isodask.store.results import StepResult
+from isodask_stages.arrays import Array, ceil_div, spans
+from isodask_stages.assess.dimension import LocalDimension, local_dimensions
+from isodask_stages.assess.neighborhoods import count_nearer, estimated_ranks, row_scores
+
+#: The neighbours that are ranked, and the vertices that they are ranked among.
+RANKED_NEIGHBORS, RANKED_AMONG = 10, 2000
+#: The vertices that the dimension is found from.
+_DIMENSION_SAMPLE = 4000
+#: Each task reads the whole input, so they are few.
+_MOST_BANDS = 32
+#: The distances from so many rows to the sample stay in cache while they are counted.
+_COUNTED_ROWS = 256
+
+
+class RowScores(NamedTuple):
+    vertices: Array
+    scores: Array
+
+
+class NeighborsKept(NamedTuple):
+    """Each vertex's own terms."""
+
+    trustworthiness: Array
+    continuity: Array
+
+    def means(self) -> dict[str, float]:
+        """The scores of the whole map."""
+        return {name: float(terms.mean()) for name, terms in self._asdict().items()}
+
+
+class DimensionCurve(NamedTuple):
+    #: A `LocalDimension` for each scale, as a list.
+    scales: list[list[float]]
+
+
+def ranked_count(size: int) -> int:
+    """The measure is defined for fewer neighbours than half the rows."""
+    return min(RANKED_NEIGHBORS, (size - 1) // 2)
+
+
+def _sample(size: int, count: int, seed: int) -> Array:
+    return np.random.default_rng(seed).permutation(size)[:count]
+
+
+def _bands(shape: Shape, size: int) -> int:
+    """A task holds its band's rows, so those are no more than a chunk."""
+    return max(ceil_div(size, shape.step), min(_MOST_BANDS, ceil_div(size, shape.tile)))
+
+
+def rank_listed(band: int, space: StoredPoints, lists: StoredLists, seed: int) -> RowScores:
+    """How near a band's neighbours in one space are in this other one."""
+    points = space.open()
+    tiles = points.share(band, _bands(space.chunks.shape, space.size))
+    vertices = np.concatenate(tiles)
+    listed = lists.vertices()[vertices]
+    rows = stack([points.take(tile) for tile in tiles])
+    distances = points.to_listed(rows, listed)
+
+    sample = _sample(space.size, RANKED_AMONG, seed)
+    counts = np.zeros(listed.shape)
+    for tile in points.tiles_of(sample):
+        to_sample = points.measurer(sample[tile])
+        for part in spans(len(vertices), _COUNTED_ROWS):
+            count_nearer(to_sample(rows[part], vertices[part]), distances[part], counts[part])
+
+    is_sampled = np.zeros(space.size, bool)
+    is_sampled[sample] = True
+    ranks = estimated_ranks(counts, vertices, listed, is_sampled)
+    ranks[distances == 0] = 1  # A copy is no stranger, however many others it ties with.
+    return RowScores(vertices, row_scores(ranks, space.size).clip(0, 1))
+
+
+def _scores(run: Runner, listed_in: StoredPoints, ranked_in: StoredPoints, seed: int) -> Array:
+    lists = nearest(run, listed_in, Query(ranked_count(listed_in.size)))
+    bands = _bands(ranked_in.chunks.shape, ranked_in.size)
+    found = run(QUALITY.each(bands, rank_listed, ranked_in, lists, seed)).read
+    return found.scores[np.argsort(found.vertices)]
+
+
+def copy_axes(chunk: int, placed: StepResult[HasCoordinates], shape: Shape) -> RowBlock:
+    """In units that keep their squares in range."""
+    coordinates = placed.read.coordinates[:, : shape.features]
+    return RowBlock(coordinates[shape.span(chunk)] / np.abs(coordinates).max(initial=1e-300))
+
+
+def number_rows(size: int) -> Vertices:
+    return Vertices.of(np.ones(size, bool))
+
+
+def map_as_points(
+    run: Runner, placed: StepResult[HasCoordinates], size: int, dims: int
+) -> StoredPoints:
+    """The first axes of a map as an input of their own, so that they are searched as any is."""
+    shape = Shape(size, dims, None, int(FLOAT64))
+    chunks = Chunks(shape, run(QUALITY.each(shape.chunks, copy_axes, placed, shape)))
+    return StoredPoints(chunks, run(QUALITY.once(number_rows, size)), size)
+
+
+def neighbors_kept(
+    run: Runner, data: StoredPoints, in_map: StoredPoints, seed: int
+) -> NeighborsKept:
+    """Both have the same vertices. All distances in the data must be known."""
+    if data.index is None:
+        data = with_index(run, data)
+    in_map = with_index(run, in_map)
+    return NeighborsKept(_scores(run, in_map, data, seed), _scores(run, data, in_map, seed))
+
+
+def draw_sample(stored_points: StoredPoints, seed: int) -> Vertices:
+    sample = _sample(stored_points.size, RANKED_AMONG, seed)
+    return stored_points.vertices.load().only(np.sort(sample))
+
+
+def sampled(run: Runner, stored_points: StoredPoints, seed: int) -> StoredPoints:
+    """The same seed draws the same vertices from the data and from its map."""
+    return stored_points.with_vertices(run(QUALITY.once(draw_sample, stored_points, seed)))
+
+
+def measure_dimension(stored_points: StoredPoints, seed: int) -> DimensionCurve:
+    sample = _sample(stored_points.size, _DIMENSION_SAMPLE, seed)
+    distances = stored_points.open().distances(sample, sample)
+    return DimensionCurve([list(scale) for scale in local_dimensions(distances)])
+
+
+def dimension_curve(run: Runner, stored_points: StoredPoints, seed: int) -> list[LocalDimension]:
+    scales = run(QUALITY.once(measure_dimension, stored_points, seed)).read.scales
+    return [LocalDimension(int(n), int(d), *shares) for n, d, *shares in scales]
+
+
+def searching_cost(sizes: Sizes) -> Cost:
+    """Of the search for the neighbours that are ranked, in the data and in two maps."""
+    settings = Settings(neighbors=RANKED_NEIGHBORS)
+    distance = {name: getattr(sizes.settings, name) for name in ("metric", "p", "metric_params")}
+    in_data = NEIGHBORS.cost(replace(sizes, settings=replace(settings, **distance)))
+    in_map = NEIGHBORS.cost(Sizes(sizes.shape.projected(sizes.d), sizes.n, settings))
+    return in_data.then(in_map).then(in_map)
+
+
+def _cost(sizes: Sizes) -> Cost:
+    band = min(sizes.n, sizes.shape.step)
+    rows = 2 * max(sizes.tile * ceil_div(band, sizes.shape.tile), FLOAT64 * band * sizes.d)
+    lists = 3 * RANKED_NEIGHBORS * sizes.column / 2
+    ranks = 8 * FLOAT64 * RANKED_NEIGHBORS * band
+    task = sizes.searching + rows + lists + ranks + 3 * sizes.coordinates
+
+    sample = min(sizes.n, _DIMENSION_SAMPLE)
+    distances = FLOAT64 * sample * (sample + 3 * min(sample, sizes.shape.tile))
+    alone = sizes.searching + distances + 6 * sizes.column
+    return Cost(task, alone, disk=2 * sizes.coordinates + 12 * sizes.column)
+
+
+QUALITY = Stage("quality", 4, _cost)
