@@ -102,5 +102,21 @@ def options(given):
     at_the_limit(small, "--labels", "labels.npy", "--evaluate")
 
 
+def assessed(given):
+    roll, images = measure.make("noisy", 100_000, given), measure.make("fashion", 8000, given)
+    sparse.save_npz("sparse.npz", sparse.random_array((5000, 20_000), density=0.003, rng=0).tocsr())
+    np.save("labels.npy", np.load(images)[:, 400] > 100)
+    header()
+    for method in "isomap", "snn-isomap":
+        at_the_limit(roll, "--assess", "--method", method, "--landmarks", 256)
+    for method in "pca", "le", "lle":
+        at_the_limit(roll, "--assess", "--method", method)
+    at_the_limit(images, "--assess", "-d", 30)
+    at_the_limit(images, "--assess", "--method", "pca")
+    at_the_limit(images, "--assess", "--method", "s-isomap", "--labels", "labels.npy")
+    at_the_limit(measure.make("gaussian", 4000, given), "--assess", "--radius", 2.5)
+    at_the_limit("sparse.npz", "--assess", "--metric", "cosine")
+
+
 if __name__ == "__main__":
-    measure.main(__doc__, [roll, images, larger_than_memory, options])
+    measure.main(__doc__, [roll, images, larger_than_memory, options, assessed])

@@ -81,6 +81,41 @@ def helix(count, random):
     return np.c_[np.cos(angle), np.sin(angle), 0.15 * angle], angle[:, None]
 
 
+def sphere(count, dims, random):
+    """Of one dimension, it is a ring."""
+    rows = random.normal(size=(count, dims + 1))
+    return rows / np.linalg.norm(rows, axis=1, keepdims=True)
+
+
+def torus(count, random):
+    around, tube = random.uniform(0, 2 * np.pi, (2, count))
+    reach = random.uniform(2, 4) + np.cos(tube)
+    return np.c_[reach * np.cos(around), reach * np.sin(around), np.sin(tube)]
+
+
+def joined_clusters(random):
+    """Three to six clouds, each tied to an earlier one by a few rows."""
+    features = random.integers(4, 12)
+    centres = random.normal(0, 6, (random.integers(3, 7), features))
+    parts = [
+        centre + random.normal(size=(random.integers(150, 400), features)) for centre in centres
+    ]
+    for later in range(1, len(centres)):
+        ends = centres[later], centres[random.integers(later)]
+        bridge = np.linspace(*ends, random.integers(5, 10))[1:-1]
+        parts.append(bridge + random.normal(0, 0.5, bridge.shape))
+    return np.vstack(parts)
+
+
+def unlike_clusters(random):
+    """Two to six clouds in 30 columns, each of another dimension and width."""
+    parts = []
+    for dims in random.choice(np.arange(1, 13), random.integers(2, 7), replace=False):
+        cloud = random.normal(0, random.uniform(0.5, 2), (random.integers(250, 600), dims))
+        parts.append(cloud @ np.linalg.qr(random.normal(size=(30, dims)))[0].T)
+    return np.vstack([part + random.normal(0, 3, 30) for part in parts])
+
+
 def with_outliers(rows, share, random):
     """Strays, uniform in the bounding box, after the clean rows."""
     size = round(share * len(rows)), rows.shape[1]

@@ -6,6 +6,8 @@ from isodask_stages.arrays import Array
 
 #: The pairs that a residual variance is computed from.
 SAMPLED_PAIRS = 60_000
+#: Above this residual variance, a map misses most of the distances.
+MOST_OF_THE_DISTANCES = 0.5
 
 
 def sample_pairs(sources: Array, size: int, of_sources: int, seed: int) -> Array:
@@ -76,6 +78,8 @@ def elbow(residuals: list[float]) -> int:
 
 def has_elbow(residuals: list[float]) -> bool:
     """Whether the curve has levelled off by its end, or has next to nothing left to lose."""
+    if min(residuals) > MOST_OF_THE_DISTANCES:  # So few axes draw nothing, however level it is.
+        return False
     last_steps = np.diff(residuals)[-2:]
     falling = len(last_steps) == 0 or -last_steps.mean() > 0.04 * (residuals[0] - min(residuals))
     return bool(residuals[-1] < 0.02 or not falling)

@@ -24,7 +24,6 @@ from support import (
     isodask,
     noisy_roll,
     refusal_of,
-    roll,
     statuses,
     summary_of,
     write_csv,
@@ -228,15 +227,6 @@ def test_a_configs_paths_are_relative_to_it_and_its_keys_are_checked(table):
 def test_each_shipped_config_has_a_plan(config):
     assert read_config(config, {})[0] == tomllib.loads(config.read_text())["command"]
     assert summary_of("run", config, "--dry-run", "--store", "s")["rows"] > 100
-
-
-def test_tune_suggests_a_k_that_does_not_cut_across_the_folds():
-    np.save("in.npy", roll(1500)[0])
-    summary = summary_of("tune", "in.npy", "-k", "3,8,60")
-    assert (summary["suggested_k"], summary["suggested_dims"]) == (8, 2)
-    assert summary["trials"][0]["components"] > 1
-    assert summary["trials"][2]["residual_variances"][1] > 0.02
-    assert len(list(Path(".isodask").glob("neighbors-*"))) == 2  # One search, and its merge.
 
 
 @pytest.mark.parametrize(

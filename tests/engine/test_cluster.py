@@ -54,6 +54,18 @@ def test_a_cluster_gives_the_local_result(cluster, expected, store):
     assert summary_of("cache", "list", "--store", store)["steps"] == []
 
 
+def test_a_cluster_gives_the_local_assessment_and_novelty(cluster):
+    np.save("in.npy", cloud(300))
+    np.save("new.npy", cloud(40, seed=1))
+    for name, where in ("local", []), ("shared", ["--scheduler", cluster.address]):
+        where += ["--store", name]
+        summary_of(*JOB, "-o", f"{name}.csv", "--assess", "--save-model", "m", *where)
+        summary_of("transform", "m", "new.npy", "-o", f"{name}-new.csv", *where)
+    assert "novelty" in Path("shared-new.csv").read_text()
+    for name in "{}.csv", "{}-new.csv":
+        assert Path(name.format("shared")).read_text() == Path(name.format("local")).read_text()
+
+
 def test_compare_runs_on_a_cluster(cluster):
     rows, labels = classed()
     write_csv("in.csv", rows, y=labels)

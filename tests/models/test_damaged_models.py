@@ -50,6 +50,7 @@ def load_changed(members, name, change):
         ("state/projector.npy", lambda projector: projector[:-1]),
         ("state/heads.npy", lambda heads: np.roll(heads, 1)),
         ("state/sources.npy", np.zeros_like),
+        ("state/isolations.npy", lambda isolations: isolations[:0]),
         ("state/weights.npy", lambda weights: weights * np.nan),
     ],
 )
@@ -69,6 +70,8 @@ def test_a_model_that_lacks_an_array_is_refused(model):
     for lost in (name for name in members if name.startswith("state/")):
         if not np.load(io.BytesIO(members[lost])).size:
             continue  # Earlier releases did not save the preparations that they lacked.
+        if lost in ("state/isolations.npy", "state/outlines.npy"):
+            continue  # Nor anything for novelty.
         with zipfile.ZipFile("b.model", "w") as archive:
             for name in members.keys() - {lost}:
                 archive.writestr(name, members[name])

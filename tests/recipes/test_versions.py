@@ -51,4 +51,4 @@ def test_a_changed_stage_is_noticed(name, changed, job, stage, monkeypatch):
 def test_every_stage_has_a_fingerprint():
     stages = {stage.name for recipe in RECIPES.values() for stage in recipe.stages}
     recorded = {name for job in RECORDED.values() for name in job}
-    assert recorded == stages | {"input", "normalize", "pca", "quality", "evaluate"}
+    assert recorded == stages | {"input", "normalize", "pca", "refits", "quality", "evaluate"}

@@ -6,6 +6,7 @@ from pathlib import Path
 from zipfile import ZipFile
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from isodask import load_model
@@ -38,6 +39,17 @@ def test_a_released_model_places_rows_as_it_did(name):
     for path in f"{name}.model", "again.model":
         summary_of("transform", path, f"new-{JOBS[name].split()[0]}", "-o", "out.npy")
         np.testing.assert_allclose(np.load("out.npy"), np.load(f"{name}-placed.npy"), atol=1e-5)
+
+
+@pytest.mark.parametrize(("release", "name"), stored(".model"))
+def test_a_released_model_gives_novelty_if_it_holds_rows_and_else_says_why_not(name):
+    summary = summary_of(
+        "transform", f"{name}.model", f"new-{JOBS[name].split()[0]}", "-o", "o.csv"
+    )
+    with ZipFile(f"{name}.model") as archive:
+        holds_rows = any(member.startswith("rows/") for member in archive.namelist())
+    assert ("novelty" in pd.read_csv("o.csv")) == holds_rows
+    assert ("Fit it again" in " ".join(summary["notes"])) != holds_rows
 
 
 @pytest.mark.parametrize(("release", "name"), stored(".pickle"))

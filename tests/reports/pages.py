@@ -44,6 +44,22 @@ def x_range(page, plot=0):
     return np.array(settled(page).locator(".frame").nth(plot).evaluate(script))
 
 
+def _renderer(glyph):
+    return f"view.model.renderers.find((each) => each.glyph.type === '{glyph}')"
+
+
+def drawn_field(page, glyph, name):
+    script = f"(frame) => {{ {_VIEW} return [...{_renderer(glyph)}.data_source.data.{name}]; }}"
+    return settled(page).locator(".frame").first.evaluate(script)
+
+
+def mark_size(page):
+    """Once the view has come to rest."""
+    page.wait_for_timeout(500)
+    script = f"(frame) => {{ {_VIEW} return {_renderer('Scatter')}.glyph.size.value; }}"
+    return settled(page).locator(".frame").first.evaluate(script)
+
+
 def wait_for_zoom(page, span):
     """Wait until the first plot shows less than this span of x. It need not be redrawn."""
     page.wait_for_function(

@@ -98,7 +98,7 @@ def test_the_chart_draws_each_k_at_its_height_among_the_baselines(visit):
     page = visit(comparison_report(Comparison(compared(*SCORES), COMMANDS)))
     assert page.locator(".broad .line").count() == 3
     panel = page.locator("#accuracy figure", has_text="isomap")
-    marks = panel.locator(".baseline, .line circle").all()
+    marks = panel.locator(".chart :is(.baseline, circle)").all()
     marks.sort(key=lambda mark: (box := mark.bounding_box())["y"] + box["height"] / 2)
     assert [mark.get_attribute("class") or mark.text_content() for mark in marks] == [
         "k = 10, d = 5: 97.0% ± 1.4%",
@@ -179,3 +179,28 @@ def test_a_comparison_in_which_nothing_ran_still_gives_the_reasons(visit):
     page = visit(comparison_report(Comparison(summary, [None])))
     assert page.locator("#skipped li").all_text_contents() == ["lle: Too few."]
     assert page.locator("#accuracy, #pictures, #variance").count() == 0
+
+
+@pytest.mark.parametrize("visit", [PHONE], indirect=True)
+def test_on_a_phone_each_verdict_of_the_ranking_is_on_the_screen(visit):
+    page = visit(comparison_report(Comparison(compared(*SCORES), COMMANDS)))
+    for cell in page.locator(".verdict").all():
+        box = cell.bounding_box()
+        assert box["x"] + box["width"] < PHONE["viewport"]["width"] - 16
+
+
+def test_equal_lines_of_the_overview_differ_and_its_ticks_can_be_read_on_paper(visit):
+    equal = [score(method, 0.9, dims) for method in ("pca", "mds") for dims in (1, 2)]
+    page = visit(
+        comparison_report(Comparison(compared(*equal, score("majority", 0.3)), [None] * 5))
+    )
+    lines = page.locator(".broad polyline").all()
+    for name in "points", "stroke-dasharray":
+        assert len({line.get_attribute(name) for line in lines}) == 2
+    assert "30%" not in page.locator(".broad text").all_text_contents()
+    page.emulate_media(media="print")
+    page.set_viewport_size({"width": 688, "height": 900})  # A4, within its margins.
+    pixels = page.locator(".chart:visible text").evaluate_all(
+        "all => all.map((t) => t.getScreenCTM().a * parseFloat(getComputedStyle(t).fontSize))"
+    )
+    assert 0.75 * min(pixels) >= 8  # In points.

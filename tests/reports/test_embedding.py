@@ -8,7 +8,7 @@ import pytest
 
 from isodask.reports import embedding
 from isodask.reports.colors import PALETTE
-from isodask.reports.content import Picture, RowDetails
+from isodask.reports.content import Picture, Rerun, RowDetails
 from isodask.reports.embedding import embedding_report
 from reports.pages import (
     PHONE,
@@ -41,6 +41,11 @@ BARE = {
 }
 FULL = BARE | {
     "residual_variance": 0.00123,
+    "assessment": {"verdict": "Read it with care.", "trusted": False, "intrinsic_dimension": 2}
+    | {"refit_disparity": 0.0123, "refit_disparity_max": 0.456}
+    | {"dimension_by_scale": [{"neighbors": 16, "dimension": 2, "clarity": 0.7, "agreement": 1.0}]},
+    "landmarks": 64,
+    "landmark_error": 0.0021,
     "quality": {"trustworthiness": 0.987, "continuity": 0.876, "neighbors": 5, "sampled_rows": 5}
     | {"dims": 3, "picture": {"trustworthiness": 0.765, "continuity": 0.654}},
     "dimension_curve": {"residual_variances": [0.4, 0.01, 0.00123, 0.001], "suggested_dims": 2},
@@ -58,7 +63,7 @@ KINDS = {"kind": np.array(list("abcde"))}
 
 def report(picture=PICTURE, summary=BARE, config="", columns=KINDS):
     details = RowDetails(columns, columns, next(iter(columns), None))
-    return embedding_report([picture], summary, config, details)
+    return embedding_report([picture], summary, Rerun(config, config), details)
 
 
 def drawn(page):
@@ -113,7 +118,7 @@ def test_the_keyboard_alone_zooms_pans_reads_singles_out_and_copies(visit):
     assert reached[-6:] == ["+", "−", "Reset", "Save", "a", "b"]
     page.keyboard.press("Space")
     assert page.locator("#legend [aria-pressed=true]").text_content() == "b"
-    page.get_by_role("button", name="Copy").press("Enter")
+    page.get_by_role("button", name="Copy").last.press("Enter")
     page.get_by_text("Copied").wait_for()
     assert page.evaluate("navigator.clipboard.readText()") == 'input = "a b.csv"\n'
 
@@ -207,9 +212,13 @@ def test_every_figure_of_the_summary_has_its_section(visit):
     page = visit(report(summary=FULL))
     expected = {
         "#residual": "d = 4: 0.001",
-        "#residual .facts": "suggested d2",
+        "#residual .facts": "axes needed2",
         "#variance": "d = 2: 90.0%",
-        "#quality .facts >> nth=0": "continuity at d = 30.876",
+        "header #answer": "Read it with care.",
+        "#landmarks": "64 landmarks. Its estimated disparity from the exact map is 0.0021",
+        "#dimension": "dimension, rows = 16: 2",
+        "#quality .facts >> nth=0": "worst0.456",
+        "#quality .facts >> nth=1": "continuity at d = 30.876",
         "#quality": "trustworthiness in the 2-D picture0.765",
         "#graph": "edges7,654",
         "#denoise": "0.9 → 0.00123",
@@ -264,7 +273,7 @@ def test_a_supervised_picture_says_so_and_held_out_rows_show_the_truth(visit):
         assert "The labels shaped this picture" in " ".join(summary_of(*words, *extra)["notes"])
     assert "shaped by" in Path("out.svg").read_text()
     page = visit(Path("out.html").read_text())
-    assert "rows that lie close are alike" not in page.locator("main").text_content()
+    assert "The labels shaped it" in page.locator("#answer").text_content()
     assert page.locator("#evaluation .ranking tbody").count() == 3
     data = json.loads(page.locator("#scatter-data").text_content())
     agreements = []

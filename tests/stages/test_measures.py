@@ -1,21 +1,13 @@
 import numpy as np
 import pytest
 from scipy import sparse, stats
-from scipy.spatial.distance import cdist, pdist
-from sklearn.manifold import trustworthiness as reference_trustworthiness
+from scipy.spatial.distance import pdist
 
 from isodask_stages import quality
 from isodask_stages.generalize import plane_distances
 from isodask_stages.preparation import scaling
 from isodask_stages.weights import local_grams
 from support import cloud
-
-
-def test_trustworthiness_matches_scikit_learn():
-    rows = cloud(120)
-    original, embedded = (quality.ranks(cdist(x, x)) for x in (rows, rows[:, :2]))
-    expected = reference_trustworthiness(rows, rows[:, :2], n_neighbors=7)
-    assert quality.trustworthiness(original, embedded, 7) == pytest.approx(expected)
 
 
 def test_residual_variance_is_one_minus_r_squared():

@@ -17,7 +17,7 @@ from isodask.inputs.table import Table
 from isodask.jobs.environment import command_environment
 from isodask.jobs.job import Job
 from isodask.jobs.report_summary import quality_summary, residual_curve
-from isodask.jobs.summary import MOST_OF_THE_DISTANCES, fit_summary, missed_distances_notes
+from isodask.jobs.summary import fit_summary, missed_distances_notes
 from isodask.jobs.verdict import AssessedFit, assessment_summary
 from isodask.outputs.files import write_all
 from isodask.recipes import methods
@@ -26,6 +26,7 @@ from isodask.recipes.input.training import TrainingData
 from isodask.reports.content import Picture
 from isodask.settings.groups import Output, Products, Resources, Settings
 from isodask_stages.errors import InputError, opt, spell
+from isodask_stages.quality import MOST_OF_THE_DISTANCES
 
 if TYPE_CHECKING:
     from isodask.evaluation.study import Study

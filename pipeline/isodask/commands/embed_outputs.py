@@ -12,7 +12,6 @@ from isodask.commands import common
 from isodask.commands.config import command_line, config_text
 from isodask.inputs.table import Table
 from isodask.jobs.job import Job
-from isodask.jobs.summary import MOST_OF_THE_DISTANCES
 from isodask.models.embedding import Embedding, Marks
 from isodask.models.export import network
 from isodask.models.geodesics import RowGeodesics
@@ -24,6 +23,7 @@ from isodask.recipes.fit import Fit
 from isodask.reports.content import Picture, Rerun
 from isodask.settings.groups import Evaluation, Output, Products
 from isodask_stages.arrays import Array
+from isodask_stages.quality import MOST_OF_THE_DISTANCES
 
 #: The colour scales of the rows' measures are fixed, so that a good map looks even.
 _LIMITS = {"instability": (0.0, 0.5), "trustworthiness": (0.8, 1.0), "continuity": (0.8, 1.0)}

@@ -117,7 +117,7 @@ def _lines(summary: Mapping[str, Any]) -> list[str]:
     if not summary["stable"]:
         suggestion = f"No k both fits and is stable. The nearest: -k {summary['suggested_k']}"
     if summary["suggested_dims"] is None:
-        suggestion += ". Residual variance is still falling at the last axis, so there is no elbow."
+        suggestion += ". There is no elbow: the data needs more axes than were tried."
     else:
         suggestion += f" -d {summary['suggested_dims']}, the axes needed to draw the data"
     return [

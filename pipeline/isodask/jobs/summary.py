@@ -13,13 +13,12 @@ from isodask.recipes.input.spread import FarRow, Spread, far_row_on_first_axis, 
 from isodask.settings.groups import Settings
 from isodask_stages.eigen.krylov import DOUBLE
 from isodask_stages.errors import InputError, opt
+from isodask_stages.quality import MOST_OF_THE_DISTANCES
 
 #: Among fewer rows, it is no surprise that one holds most of an axis.
 _FEW_ROWS = 20
 #: At this disparity, rows are misplaced by 3% of the map's spread.
 _LARGE_ERROR = 1e-3
-#: Above this residual variance, a map misses most of the distances.
-MOST_OF_THE_DISTANCES = 0.5
 
 
 def fit_summary(run: Runner, fit: Fit, settings: Settings, cell_names: CellNames) -> dict[str, Any]:

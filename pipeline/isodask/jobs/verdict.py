@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from isodask.jobs.summary import MOST_OF_THE_DISTANCES
 from isodask.recipes.assess.assessment import Assessment
 from isodask.recipes.assess.quality import NeighborsKept
 from isodask.recipes.fit import Fit
@@ -13,6 +12,7 @@ from isodask.settings.groups import Settings
 from isodask_stages.assess.dimension import intrinsic_dimension
 from isodask_stages.assess.stability import DETACHED, KEPT_SHARE, REFIT_COUNT
 from isodask_stages.errors import Spelling, as_flag, opt, spell
+from isodask_stages.quality import MOST_OF_THE_DISTANCES
 
 #: A map of a sheet that was laid flat misses under 0.002 of the distances' variation. One short cut
 #: across a fold makes that 0.01 or more, and is then often stable and keeps its neighbours.
@@ -23,6 +23,8 @@ _BENT = 0.1
 _MISPLACED = 0.9
 #: So small a share of misplaced rows does not mislead. From the second, the map is folded.
 _FEW, _MANY = 0.01, 0.05
+#: Among fewer, a row's ten neighbours are most of the rows.
+_FEWEST_ROWS = 21
 
 
 class Finding(NamedTuple):
@@ -129,8 +131,10 @@ def _pieces(fit: AssessedFit) -> list[Finding]:
 
 
 def _neighbors(found: Assessment, fit: AssessedFit, has_axes_enough: bool) -> list[Finding]:
+    if found.size < _FEWEST_ROWS:
+        return [Finding("It has too few rows for these checks to mean much.", is_flaw=True)]
     if found.kept is None:
-        unranked = "Its neighbourhoods were not checked, since too few distances are known."
+        unranked = "Its neighbourhoods were not checked, since a graph lacks most distances."
         return [Finding(unranked, is_flaw=True)]
     crowded = float(np.mean(found.kept.trustworthiness < _MISPLACED))
     torn = float(np.mean(found.kept.continuity < _MISPLACED))

@@ -57,7 +57,9 @@ class Frame:
         return points
 
 
-def frame(lines: Sequence[Line], levels: Sequence[float], width: int, height: int) -> Frame:
+def frame(
+    lines: Sequence[Line], levels: Sequence[float], width: int, height: int, spreads: int = 1
+) -> Frame:
     """A frame that holds the lines, their spread and the levels. It stays within 0 to 1, but for an
     R² down to −0.5. What lies beyond is drawn at its edge."""
     dims = set()
@@ -66,7 +68,7 @@ def frame(lines: Sequence[Line], levels: Sequence[float], width: int, height: in
     for line in lines:
         for dimension, value, spread in line.values:
             dims.add(dimension)
-            ends += [value - spread, value + spread]
+            ends += [value - spreads * spread, value + spreads * spread]
             if value < 0:
                 floor = -0.5
     low = max(min(*ends, 0.99), floor)

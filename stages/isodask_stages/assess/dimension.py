@@ -48,8 +48,10 @@ def _variance_shares(distances: Array) -> Array:
 
 
 def _clarities(shares: Array) -> Array:
-    """Of each dimension from 1, along the last axis."""
-    return np.arange(1, shares.shape[-1]) * -np.diff(shares)
+    """Of each dimension from 1, along the last axis. Any m rows lie flat in m − 1 dimensions, so
+    they can only show up to half as many."""
+    most = shares.shape[-1] // 2
+    return np.arange(1, most + 1) * -np.diff(shares[..., : most + 1])
 
 
 def _has_gap(radii: Array) -> bool:

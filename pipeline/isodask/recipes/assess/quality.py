@@ -11,6 +11,7 @@ import numpy as np
 from isodask.engine.runner import Runner
 from isodask.inputs.chunks import Chunks, RowBlock, Shape, stack
 from isodask.inputs.learned import Vertices
+from isodask.inputs.points import Points
 from isodask.inputs.stored_lists import Query, StoredLists
 from isodask.inputs.stored_points import StoredPoints
 from isodask.recipes.base.diagnostics import HasCoordinates
@@ -19,12 +20,15 @@ from isodask.recipes.base.stage import Cost, Stage
 from isodask.recipes.neighbors.search import NEIGHBORS, nearest, with_index
 from isodask.settings.groups import Settings
 from isodask.store.results import StepResult
-from isodask_stages.arrays import Array, ceil_div, spans
+from isodask_stages.arrays import Array, Rows, ceil_div, spans
 from isodask_stages.assess.dimension import LocalDimension, local_dimensions
 from isodask_stages.assess.neighborhoods import count_nearer, estimated_ranks, row_scores
+from isodask_stages.graph import places_in
 
 #: The neighbours that are ranked, and the vertices that they are ranked among.
 RANKED_NEIGHBORS, RANKED_AMONG = 10, 2000
+#: One sample's error would shift all the rows' scores alike, so they share out several.
+_SAMPLES = 4
 #: The vertices that the dimension is found from.
 _DIMENSION_SAMPLE = 4000
 #: Each task reads the whole input, so they are few.
@@ -68,6 +72,18 @@ def _bands(shape: Shape, size: int) -> int:
     return max(ceil_div(size, shape.step), min(_MOST_BANDS, ceil_div(size, shape.tile)))
 
 
+def _count_nearer(
+    points: Points, rows: Rows, vertices: Array, distances: Array, sample: Array
+) -> Array:
+    """For each of these rows' distances, how many of the sample are nearer to the row."""
+    counts = np.zeros(distances.shape)
+    for tile in points.tiles_of(sample):
+        to_sample = points.measurer(sample[tile])
+        for part in spans(len(vertices), _COUNTED_ROWS):
+            count_nearer(to_sample(rows[part], vertices[part]), distances[part], counts[part])
+    return counts
+
+
 def rank_listed(band: int, space: StoredPoints, lists: StoredLists, seed: int) -> RowScores:
     """How near a band's neighbours in one space are in this other one."""
     points = space.open()
@@ -77,16 +93,14 @@ def rank_listed(band: int, space: StoredPoints, lists: StoredLists, seed: int) -
     rows = stack([points.take(tile) for tile in tiles])
     distances = points.to_listed(rows, listed)
 
-    sample = _sample(space.size, RANKED_AMONG, seed)
-    counts = np.zeros(listed.shape)
-    for tile in points.tiles_of(sample):
-        to_sample = points.measurer(sample[tile])
-        for part in spans(len(vertices), _COUNTED_ROWS):
-            count_nearer(to_sample(rows[part], vertices[part]), distances[part], counts[part])
-
-    is_sampled = np.zeros(space.size, bool)
-    is_sampled[sample] = True
-    ranks = estimated_ranks(counts, vertices, listed, is_sampled)
+    shuffled = _sample(space.size, space.size, seed)
+    ranks = np.empty(listed.shape)
+    for group in range(_SAMPLES):
+        sample = np.roll(shuffled, -group * RANKED_AMONG)[:RANKED_AMONG]
+        own = np.flatnonzero(vertices % _SAMPLES == group)
+        counts = _count_nearer(points, rows[own], vertices[own], distances[own], sample)
+        is_sampled = places_in(sample, space.size) >= 0
+        ranks[own] = estimated_ranks(counts, vertices[own], listed[own], is_sampled)
     ranks[distances == 0] = 1  # A copy is no stranger, however many others it ties with.
     return RowScores(vertices, row_scores(ranks, space.size).clip(0, 1))
 
@@ -159,7 +173,7 @@ def searching_cost(sizes: Sizes) -> Cost:
 
 def _cost(sizes: Sizes) -> Cost:
     band = min(sizes.n, sizes.shape.step)
-    rows = 2 * max(sizes.tile * ceil_div(band, sizes.shape.tile), FLOAT64 * band * sizes.d)
+    rows = 2.5 * max(sizes.tile * ceil_div(band, sizes.shape.tile), FLOAT64 * band * sizes.d)
     lists = 3 * RANKED_NEIGHBORS * sizes.column / 2
     ranks = 8 * FLOAT64 * RANKED_NEIGHBORS * band
     task = sizes.searching + rows + lists + ranks + 3 * sizes.coordinates
