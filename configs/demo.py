@@ -1,4 +1,4 @@
-"""`make demo`: run some of the configs here, and draw two comparisons into out/."""
+"""`make demo`: run some of the configs here, and draw some comparisons into out/."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -25,6 +25,16 @@ def run(name):
     return Picture(name, table[["dim1", "dim2"]].to_numpy(), label, classes, denoised)
 
 
+def by_trustworthiness(outliers):
+    """An Isomap of a roll with this share of stray rows, titled with its verdict."""
+    given = {"input": f"sample:swiss-roll,outliers={outliers}", "label": "class", "assess": True}
+    given["output"] = OUT / f"assessed-{outliers}.csv"
+    verdict = run_command("embed", given).summary["assessment"]["verdict"]
+    table = pd.read_csv(given["output"])
+    places, scores = table[["dim1", "dim2"]].to_numpy(), table["trustworthiness"].to_numpy()
+    return Picture(verdict.partition(".")[0], places, "trustworthiness", scores, limits=(0.8, 1))
+
+
 def side_by_side(file, pictures):
     save_plot([replace(picture, title=title) for title, picture in pictures.items()], OUT / file)
 
@@ -34,9 +44,11 @@ if __name__ == "__main__":
     side_by_side("s-curve.png", {"Isomap, k = 15": run("s-curve"), "MDS": run("s-curve-mds")})
     plain, denoised = run("noisy-swiss-roll-plain"), run("noisy-swiss-roll")
     side_by_side("denoising.png", {"Isomap": plain, "SNN-Isomap": denoised})
+    save_plot([by_trustworthiness(0), by_trustworthiness(0.02)], OUT / "trust.png")
     print("\nThe pictures:")
     for file, about in [
         ("denoising.png", "plain against denoised Isomap, on a roll with stray rows"),
+        ("trust.png", "a map that can be trusted, and one that cannot"),
         ("s-curve.png", "Isomap beside MDS"),
         ("wine.png", "real data; wine.html is its report"),
     ]:

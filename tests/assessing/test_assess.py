@@ -182,6 +182,20 @@ def test_a_graph_in_pieces_is_named():
     assert "graph is in 2 pieces" in verdict(rows)
 
 
+def test_one_far_row_does_not_make_a_map_seem_faithful():
+    assert assess(PCA(), cloud(200, 2)).attrs["assessment"]["trusted"]
+    rows = assess(PCA(), np.r_[cloud(200, 2), [[1e4, 1e4]]])
+    assert verdict(rows).startswith("Read this map with care. Row 201 holds most of its first axis")
+
+
+@pytest.mark.parametrize("model", [PCA(), decomposition.PCA(2)], ids=["ours", "theirs"])
+def test_copies_are_ranked_once_though_the_method_takes_each(model):
+    distinct = cloud(100)
+    rows = assess(model, np.r_[distinct, distinct[[0] * 3000]])
+    expected = own_terms(cdist(distinct, distinct), cdist(places(rows)[:100], places(rows)[:100]))
+    np.testing.assert_allclose(rows["trustworthiness"], expected[[*range(100), *[0] * 3000]])
+
+
 def test_copies_share_their_measures_and_a_dropped_row_has_none():
     frame = pd.DataFrame(cloud(80)[[*range(80), 3, 3]], index=[f"r{i}" for i in range(82)])
     frame.iloc[7, 0] = np.nan

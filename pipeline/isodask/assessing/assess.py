@@ -24,10 +24,10 @@ from isodask.inputs.checks import CellNames
 from isodask.inputs.chunks import Shape
 from isodask.inputs.table import Columns
 from isodask.jobs import planning
+from isodask.jobs.findings import AssessedFit
 from isodask.jobs.job import Job
 from isodask.jobs.summary import fit_summary, run_summary
-from isodask.jobs.verdict import AssessedFit, assessment_summary
-from isodask.models.embedding import Embedding
+from isodask.jobs.verdict import assessment_summary
 from isodask.recipes.assess.assessment import Assessment, assessment_costs, fit_and_assess
 from isodask.recipes.input.training import TrainingData
 from isodask.recipes.methods import points_for
@@ -116,7 +116,7 @@ def _assess_own(estimator: Reducer, X: Any, y: Any, given: dict[str, Any]) -> pd
 
     def work(job: Job, run: Runner, data: TrainingData) -> pd.DataFrame:
         fit, found = fit_and_assess(run, data, job.settings)
-        rows = _frame(Embedding.of(fit), found, AssessedFit.of(fit, job.settings))
+        rows = _frame(found, AssessedFit.of(fit, job.settings))
         rows.attrs |= fit_summary(run, fit, job.settings, job.cell_names) | run_summary(run)
         return rows
 
@@ -143,9 +143,8 @@ def _assess_other(estimator: Any, X: Any, y: Any, given: dict[str, Any]) -> pd.D
 
     def work(run: Runner, data: TrainingData) -> pd.DataFrame:
         points = points_for(run, data, settings, merge=False)
-        placed, found = assess_transformer(run, points, fit, settings.seed)
-        embedding = Embedding(placed.read.coordinates, points.vertices.read.of_rows)
-        rows = _frame(embedding, found, AssessedFit(is_supervised=transformer.supervised))
+        found = assess_transformer(run, points, fit, settings.seed)
+        rows = _frame(found, AssessedFit(is_supervised=transformer.supervised))
         rows.attrs |= run_summary(run)
         return rows
 
@@ -173,9 +172,10 @@ def _own_options(estimator: Any, with_metric: bool) -> dict[str, Any]:
     return options
 
 
-def _frame(embedding: Embedding, found: Assessment, fit: AssessedFit) -> pd.DataFrame:
-    columns = {f"dim{axis}": values for axis, values in enumerate(embedding.coordinates.T, 1)}
-    columns |= found.columns()
-    rows = pd.DataFrame({name: embedding.per_row(values) for name, values in columns.items()})
+def _frame(found: Assessment, fit: AssessedFit) -> pd.DataFrame:
+    vertices = found.drawn.fitted.vertices.load()
+    axes = found.drawn.placed.read.coordinates.T
+    columns = {f"dim{axis}": vertices.per_row(values) for axis, values in enumerate(axes, 1)}
+    rows = pd.DataFrame(columns | found.columns())
     rows.attrs["assessment"] = assessment_summary(found, fit, as_parameter)
     return rows

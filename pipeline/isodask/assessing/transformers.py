@@ -9,7 +9,8 @@ from isodask.engine.runner import Runner
 from isodask.evaluation.transformers import Transformer
 from isodask.inputs.chunks import stack
 from isodask.inputs.stored_points import StoredPoints
-from isodask.recipes.assess.assessment import Assessment, assess_map, assessment_costs
+from isodask.recipes.assess.assessment import Assessment, assessment_costs
+from isodask.recipes.assess.quality import StoredMap
 from isodask.recipes.assess.refits import REFITS, Refit, Refits
 from isodask.recipes.base.sizes import Sizes
 from isodask.recipes.base.stage import Cost
@@ -57,13 +58,13 @@ def refit_transformer(
 
 def assess_transformer(
     run: Runner, stored_points: StoredPoints, fit: TransformerFit, seed: int
-) -> tuple[StepResult[TransformerMap], Assessment]:
+) -> Assessment:
     placed = run(REFITS.once(embed_all, stored_points, fit))
     steps = []
     for number in range(REFIT_COUNT):
         steps.append(REFITS.once(refit_transformer, number, stored_points, placed, fit, seed))
-    dims = placed.read.coordinates.shape[1]
-    return placed, assess_map(run, stored_points, placed, dims, Refits.made(run, steps), seed)
+    drawn = StoredMap(stored_points, placed, placed.read.coordinates.shape[1])
+    return Assessment.of(run, drawn, Refits.made(run, steps), seed)
 
 
 def transformer_costs(sizes: Sizes, transformer: Transformer) -> dict[str, Cost]:

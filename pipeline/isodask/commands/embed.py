@@ -15,10 +15,11 @@ from isodask.engine.runner import Runner
 from isodask.inputs.classes import Response
 from isodask.inputs.table import Table
 from isodask.jobs.environment import command_environment
+from isodask.jobs.findings import AssessedFit
 from isodask.jobs.job import Job
 from isodask.jobs.report_summary import quality_summary, residual_curve
 from isodask.jobs.summary import fit_summary, missed_distances_notes
-from isodask.jobs.verdict import AssessedFit, assessment_summary
+from isodask.jobs.verdict import assessment_summary
 from isodask.outputs.files import write_all
 from isodask.recipes import methods
 from isodask.recipes.assess.assessment import fit_and_assess
@@ -102,7 +103,7 @@ class _Embedding:
         found |= fit_summary(run, fit, settings, self.job.cell_names)
 
         if assessment and products.report:
-            found["quality"] = quality_summary(run, fit, assessment, settings.seed)
+            found["quality"] = quality_summary(run, assessment, settings.seed)
             found["dimension_curve"] = residual_curve(run, data, settings, found)
         if products.plot or products.report:
             found["notes"] += _picture_notes(found, settings)

@@ -57,7 +57,9 @@ class Outputs:
         products = Products.pick(self.given)
         output = Output.pick(self.given).output
         assert output
-        marks, measures = self._marks(), self._measures()
+        marks = self._marks()
+        assessment = self.embedded.assessment
+        measures = assessment.columns() if assessment else {}
         columns = marks | measures if products.assess else marks
         writers = {
             output: common.coordinates_writer(
@@ -88,12 +90,6 @@ class Outputs:
         if of_vertices is None:
             return {}
         return of_vertices.per_row(self._embedding).state()
-
-    def _measures(self) -> dict[str, Array]:
-        if self.embedded.assessment is None:
-            return {}
-        of_vertices = self.embedded.assessment.columns()
-        return {name: self._embedding.per_row(values) for name, values in of_vertices.items()}
 
     def _picture(self, summary: Mapping[str, Any], denoised: Array | None) -> Picture:
         title = f"{summary['method']} of {Path(summary['input']).name}"

@@ -33,6 +33,10 @@ class Vertices(NamedTuple):
         of_rows = places_in(rows, len(used))
         return cls(rows, np.ones(len(rows), np.int32), of_rows, len(rows), len(rows))
 
+    def per_row(self, values: Array) -> Array:
+        """From a value for each vertex to one for each row. A row that is not in use gets NaN."""
+        return np.where(self.of_rows >= 0, values[self.of_rows], np.nan)
+
     def only(self, kept: Array) -> "Vertices":
         """These vertices, numbered by their position in `kept`."""
         of_rows = np.where(self.of_rows >= 0, places_in(kept, self.size)[self.of_rows], -1)

@@ -9,7 +9,6 @@ from isodask.recipes import methods
 from isodask.recipes.assess import quality
 from isodask.recipes.assess.assessment import Assessment
 from isodask.recipes.base.sizes import starting_landmarks
-from isodask.recipes.fit import Fit
 from isodask.recipes.input.training import TrainingData
 from isodask.settings.groups import Settings
 from isodask_stages.quality import elbow, has_elbow
@@ -18,23 +17,18 @@ from isodask_stages.quality import elbow, has_elbow
 _CURVE_DIMS, _EXACT_CURVE_ROWS = 10, 5000
 
 
-def quality_summary(
-    run: Runner, fit: Fit, assessment: Assessment, seed: int
-) -> dict[str, Any] | None:
+def quality_summary(run: Runner, assessment: Assessment, seed: int) -> dict[str, Any] | None:
     """The neighbours that the whole map keeps, and those that its first two axes do."""
-    whole = assessment.kept
-    if whole is None:
+    drawn, distinct = assessment.drawn, assessment.distinct
+    picture = replace(drawn, dims=min(drawn.dims, 2))
+    in_picture = quality.neighbors_kept(run, picture, distinct, seed)
+    if not (assessment.kept and in_picture):
         return None
-    flat = whole
-    size = assessment.size
-    if assessment.dims > 2:
-        in_picture = quality.map_as_points(run, fit.placed, size, 2)
-        flat = quality.neighbors_kept(run, fit.stored_points, in_picture, seed)
-    return whole.means() | {
-        "neighbors": quality.ranked_count(size),
-        "sampled_rows": min(size, quality.RANKED_AMONG),
-        "dims": assessment.dims,
-        "picture": flat.means(),
+    return assessment.kept.means() | {
+        "neighbors": quality.ranked_count(distinct.size),
+        "sampled_rows": min(distinct.size, quality.RANKED_AMONG),
+        "dims": drawn.dims,
+        "picture": in_picture.means(),
     }
 
 

@@ -1,6 +1,6 @@
 """The recipe that fits a method, and then measures how far its map can be trusted."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,16 +8,15 @@ from isodask.engine.runner import Runner
 from isodask.inputs.stored_points import StoredPoints
 from isodask.recipes import methods
 from isodask.recipes.assess import quality, refits
-from isodask.recipes.assess.quality import QUALITY, NeighborsKept
+from isodask.recipes.assess.quality import QUALITY, NeighborsKept, StoredMap
 from isodask.recipes.assess.refits import REFITS, Refits
-from isodask.recipes.base.diagnostics import HasCoordinates
 from isodask.recipes.base.sizes import Sizes
 from isodask.recipes.base.stage import Cost
 from isodask.recipes.fit import Fit
+from isodask.recipes.input.prepare import merged
 from isodask.recipes.input.training import TrainingData
 from isodask.recipes.neighbors.search import NEIGHBORS
 from isodask.settings.groups import Settings
-from isodask.store.results import StepResult
 from isodask_stages.arrays import Array
 from isodask_stages.assess.dimension import LocalDimension
 
@@ -26,40 +25,29 @@ from isodask_stages.assess.dimension import LocalDimension
 class Assessment:
     """The measures of one map."""
 
-    #: Its vertices, and its axes.
-    size: int
-    dims: int
+    drawn: StoredMap
     refits: Refits
+    #: The distinct rows. Neighbourhoods and the dimension are measured among those.
+    distinct: StoredPoints
     #: None where the neighbours cannot be ranked.
-    kept: NeighborsKept | None = None
-    dimension_curve: list[LocalDimension] = field(default_factory=list)
+    kept: NeighborsKept | None
+    dimension_curve: list[LocalDimension]
+
+    @classmethod
+    def of(cls, run: Runner, drawn: StoredMap, made: Refits, seed: int) -> "Assessment":
+        distinct = drawn.fitted
+        if not len(distinct.vertices.read.hashes):  # The method took each row by itself.
+            distinct = merged(run, distinct)
+        kept = quality.neighbors_kept(run, drawn, distinct, seed)
+        return cls(drawn, made, distinct, kept, quality.dimension_curve(run, distinct, seed))
 
     def columns(self) -> dict[str, Array]:
-        """A value for each vertex. It is NaN where it could not be measured."""
-        unknown = np.full(self.size, np.nan)
+        """A value for each row. It is NaN where it could not be measured."""
+        vertices = self.drawn.fitted.vertices.load()
+        unknown = np.full(len(vertices.of_rows), np.nan)
         kept = self.kept or NeighborsKept(unknown, unknown)
-        return {"instability": self.refits.instability(self.size), **kept._asdict()}
-
-
-def can_be_ranked(stored_points: StoredPoints) -> bool:
-    """That takes the distance between any two vertices, and a third to compare it with."""
-    return stored_points.size > 2 and not stored_points.is_graph
-
-
-def assess_map(
-    run: Runner,
-    stored_points: StoredPoints,
-    placed: StepResult[HasCoordinates],
-    dims: int,
-    made: Refits,
-    seed: int,
-) -> Assessment:
-    size = stored_points.size
-    if not can_be_ranked(stored_points):
-        return Assessment(size, dims, made)
-    in_map = quality.map_as_points(run, placed, size, dims)
-    kept = quality.neighbors_kept(run, stored_points, in_map, seed)
-    return Assessment(size, dims, made, kept, quality.dimension_curve(run, stored_points, seed))
+        instability = vertices.per_row(self.refits.instability(vertices.size))
+        return {"instability": instability, **kept._asdict()}
 
 
 def fit_and_assess(run: Runner, data: TrainingData, settings: Settings) -> tuple[Fit, Assessment]:
@@ -68,7 +56,7 @@ def fit_and_assess(run: Runner, data: TrainingData, settings: Settings) -> tuple
     fit = methods.fit_to(run, stored_points, settings)
     dims = fit.diagnostics.dims  # The settings may have a share of the variance.
     made = refits.refits_of(run, fit, searches, replace(settings, dims=dims))
-    return fit, assess_map(run, stored_points, fit.placed, dims, made, settings.seed)
+    return fit, Assessment.of(run, StoredMap(stored_points, fit.placed, dims), made, settings.seed)
 
 
 def assessment_costs(sizes: Sizes) -> dict[str, Cost]:

@@ -3,7 +3,7 @@
 Both are measured against a sample of the vertices, so their cost does not grow with n².
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -37,20 +37,29 @@ _MOST_BANDS = 32
 _COUNTED_ROWS = 256
 
 
+@dataclass(frozen=True)
+class StoredMap:
+    """The first axes of a fit."""
+
+    fitted: StoredPoints
+    placed: StepResult[HasCoordinates]
+    dims: int
+
+
 class RowScores(NamedTuple):
     vertices: Array
     scores: Array
 
 
 class NeighborsKept(NamedTuple):
-    """Each vertex's own terms."""
+    """Each row's own terms. They are NaN for a row that was not judged."""
 
     trustworthiness: Array
     continuity: Array
 
     def means(self) -> dict[str, float]:
         """The scores of the whole map."""
-        return {name: float(terms.mean()) for name, terms in self._asdict().items()}
+        return {name: float(np.nanmean(terms)) for name, terms in self._asdict().items()}
 
 
 class DimensionCurve(NamedTuple):
@@ -112,33 +121,44 @@ def _scores(run: Runner, listed_in: StoredPoints, ranked_in: StoredPoints, seed:
     return found.scores[np.argsort(found.vertices)]
 
 
-def copy_axes(chunk: int, placed: StepResult[HasCoordinates], shape: Shape) -> RowBlock:
+def copy_axes(chunk: int, drawn: StoredMap, judged: StoredPoints, shape: Shape) -> RowBlock:
     """In units that keep their squares in range."""
-    coordinates = placed.read.coordinates[:, : shape.features]
-    return RowBlock(coordinates[shape.span(chunk)] / np.abs(coordinates).max(initial=1e-300))
+    coordinates = drawn.placed.read.coordinates[:, : drawn.dims]
+    rows = judged.vertices.read.rows[shape.span(chunk)]
+    vertices = drawn.fitted.vertices.read.of_rows[rows]
+    return RowBlock(coordinates[vertices] / np.abs(coordinates).max(initial=1e-300))
 
 
 def number_rows(size: int) -> Vertices:
     return Vertices.of(np.ones(size, bool))
 
 
-def map_as_points(
-    run: Runner, placed: StepResult[HasCoordinates], size: int, dims: int
-) -> StoredPoints:
-    """The first axes of a map as an input of their own, so that they are searched as any is."""
-    shape = Shape(size, dims, None, int(FLOAT64))
-    chunks = Chunks(shape, run(QUALITY.each(shape.chunks, copy_axes, placed, shape)))
-    return StoredPoints(chunks, run(QUALITY.once(number_rows, size)), size)
+def _in_the_map(run: Runner, drawn: StoredMap, judged: StoredPoints) -> StoredPoints:
+    """The coordinates of these points as an input of their own, to be searched as any is."""
+    shape = Shape(judged.size, drawn.dims, None, int(FLOAT64))
+    chunks = Chunks(shape, run(QUALITY.each(shape.chunks, copy_axes, drawn, judged, shape)))
+    vertices = run(QUALITY.once(number_rows, judged.size))
+    return with_index(run, StoredPoints(chunks, vertices, judged.size))
+
+
+def can_be_ranked(points: StoredPoints) -> bool:
+    """That takes the distance between any two of them, and a third to compare it with."""
+    return points.size > 2 and not points.is_graph
 
 
 def neighbors_kept(
-    run: Runner, data: StoredPoints, in_map: StoredPoints, seed: int
-) -> NeighborsKept:
-    """Both have the same vertices. All distances in the data must be known."""
-    if data.index is None:
-        data = with_index(run, data)
-    in_map = with_index(run, in_map)
-    return NeighborsKept(_scores(run, in_map, data, seed), _scores(run, data, in_map, seed))
+    run: Runner, drawn: StoredMap, judged: StoredPoints, seed: int
+) -> NeighborsKept | None:
+    """Among these points, whose rows the map has."""
+    if not can_be_ranked(judged):
+        return None
+    in_map = _in_the_map(run, drawn, judged)
+    in_data = judged if judged.index else with_index(run, judged)
+    vertices = judged.vertices.load()
+    return NeighborsKept(
+        trustworthiness=vertices.per_row(_scores(run, in_map, in_data, seed)),
+        continuity=vertices.per_row(_scores(run, in_data, in_map, seed)),
+    )
 
 
 def draw_sample(stored_points: StoredPoints, seed: int) -> Vertices:
@@ -147,7 +167,7 @@ def draw_sample(stored_points: StoredPoints, seed: int) -> Vertices:
 
 
 def sampled(run: Runner, stored_points: StoredPoints, seed: int) -> StoredPoints:
-    """The same seed draws the same vertices from the data and from its map."""
+    """So few that all their ranks are exact."""
     return stored_points.with_vertices(run(QUALITY.once(draw_sample, stored_points, seed)))
 
 
@@ -158,6 +178,8 @@ def measure_dimension(stored_points: StoredPoints, seed: int) -> DimensionCurve:
 
 
 def dimension_curve(run: Runner, stored_points: StoredPoints, seed: int) -> list[LocalDimension]:
+    if not can_be_ranked(stored_points):
+        return []
     scales = run(QUALITY.once(measure_dimension, stored_points, seed)).read.scales
     return [LocalDimension(int(n), int(d), *shares) for n, d, *shares in scales]
 
@@ -180,8 +202,9 @@ def _cost(sizes: Sizes) -> Cost:
 
     sample = min(sizes.n, _DIMENSION_SAMPLE)
     distances = FLOAT64 * sample * (sample + 3 * min(sample, sizes.shape.tile))
-    alone = sizes.searching + distances + 6 * sizes.column
-    return Cost(task, alone, disk=2 * sizes.coordinates + 12 * sizes.column)
+    merging = 17 * sizes.column  # The rows of a linear method, as in the input stage.
+    alone = sizes.searching + max(distances, merging)
+    return Cost(task, alone, disk=2 * sizes.coordinates + 12 * sizes.column + merging)
 
 
 QUALITY = Stage("quality", 4, _cost)

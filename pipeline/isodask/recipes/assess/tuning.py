@@ -6,12 +6,11 @@ from typing import NamedTuple
 from isodask.engine.runner import Runner
 from isodask.recipes import methods
 from isodask.recipes.assess import quality, refits
-from isodask.recipes.assess.assessment import assessment_costs, can_be_ranked
-from isodask.recipes.assess.quality import NeighborsKept
+from isodask.recipes.assess.assessment import assessment_costs
+from isodask.recipes.assess.quality import NeighborsKept, StoredMap
 from isodask.recipes.assess.refits import REFITS
 from isodask.recipes.base.sizes import Sizes
 from isodask.recipes.base.stage import Cost
-from isodask.recipes.fit import Fit
 from isodask.recipes.input.training import TrainingData
 from isodask.recipes.paths import PATHS
 from isodask.settings.groups import Settings
@@ -29,14 +28,6 @@ class TriedK(NamedTuple):
     kept: NeighborsKept | None
 
 
-def _kept_in_a_sample(run: Runner, fit: Fit, dims: int, seed: int) -> NeighborsKept | None:
-    if not can_be_ranked(fit.stored_points):
-        return None
-    in_map = quality.map_as_points(run, fit.placed, fit.stored_points.size, dims)
-    data = quality.sampled(run, fit.stored_points, seed)
-    return quality.neighbors_kept(run, data, quality.sampled(run, in_map, seed), seed)
-
-
 def try_each(
     run: Runner, data: TrainingData, settings: Settings, counts: list[int]
 ) -> list[TriedK]:
@@ -46,11 +37,13 @@ def try_each(
     fits = [methods.fit_to(run, stored_points, replace(settings, neighbors=k)) for k in counts]
     curves = [FitAtK(fit.components, list(fit.diagnostics.residual_variances)) for fit in fits]
     judged = replace(settings, dims=axes_to_judge(curves))
+    sample = quality.sampled(run, stored_points, settings.seed)
 
     tried = []
     for k, fit, curve in zip(counts, fits, curves, strict=True):
         made = refits.refits_of(run, fit, searches, replace(judged, neighbors=k))
-        kept = _kept_in_a_sample(run, fit, elbow(curve.residual_variances), settings.seed)
+        drawn = StoredMap(stored_points, fit.placed, elbow(curve.residual_variances))
+        kept = quality.neighbors_kept(run, drawn, sample, settings.seed)
         tried.append(TriedK(k, curve, made.stability(), kept))
     return tried
 

@@ -141,6 +141,15 @@ def find_scaling(parts: StepResult[Moments], how: str, metric: Metric) -> Column
     return ColumnScaling(*scaling.shift_and_scale(columns, how, metric))
 
 
+def merged(run: Runner, points: StoredPoints) -> StoredPoints:
+    """From a vertex for each row to one for each distinct row, in the vertices' own order."""
+    chunks = points.input or points.chunks
+    prints = run(INPUT.each(chunks.shape.chunks, fingerprint_chunk, chunks, points.medians))
+    if points.is_graph:  # Two rows with the same few neighbours need not be the same point.
+        return points.with_vertices(run(INPUT.once(keep_rows_apart, prints, points.vertices)))
+    return points.with_vertices(run(INPUT.once(merge_rows, prints, points.vertices)))
+
+
 def prepare(
     run: Runner, data: TrainingData, settings: Settings, merge: bool = True
 ) -> StoredPoints:
@@ -151,12 +160,7 @@ def prepare(
     if settings.missing == "median":
         points = replace(points, medians=run(INPUT.once(find_medians, chunks, selected)))
     if merge:
-        prints = run(INPUT.each(chunks.shape.chunks, fingerprint_chunk, chunks, points.medians))
-        if points.is_graph:  # Two rows with the same few neighbours need not be the same point.
-            vertices = run(INPUT.once(keep_rows_apart, prints, selected))
-        else:
-            vertices = run(INPUT.once(merge_rows, prints, selected))
-        points = points.with_vertices(vertices)
+        points = merged(run, points)
     if settings.normalize != "none":
         learned = normalization(run, chunks, selected, points.medians, settings.normalize)
         points = replace(points, normalization=learned)
