@@ -223,6 +223,17 @@ def test_a_sparse_graph_has_refits_and_no_ranks():
     assert found["trustworthiness"] is None and "were not checked" in found["verdict"]
 
 
+def test_refits_that_need_all_the_memory_take_turns(monkeypatch):
+    def fit_to(run, *arguments, fit_to=refits.fit_to):
+        run.budget.reserve(3e9, "The test", "give up")
+        return fit_to(run, *arguments)
+
+    expected = assess(Isomap(), cloud(), n_jobs=2, memory_limit="4GB")
+    monkeypatch.setattr(refits, "fit_to", fit_to)
+    found = assess(Isomap(), cloud(), n_jobs=2, memory_limit="4GB")
+    pd.testing.assert_frame_equal(found, expected)
+
+
 def test_refits_that_the_method_refuses_are_told_of():
     chain = sparse.diags_array([np.ones(29)], offsets=[1]).tocsr()
     found = assess(Isomap(metric="precomputed", n_components=1), chain).attrs["assessment"]

@@ -64,7 +64,7 @@ def assess_transformer(
     for number in range(REFIT_COUNT):
         steps.append(REFITS.once(refit_transformer, number, stored_points, placed, fit, seed))
     drawn = StoredMap(stored_points, placed, placed.read.coordinates.shape[1])
-    return Assessment.of(run, drawn, Refits.made(run, steps), seed)
+    return Assessment.of(run, drawn, Refits.of(run.together(steps), detached=0.0), seed)
 
 
 def transformer_costs(sizes: Sizes, transformer: Transformer) -> dict[str, Cost]:

@@ -1,6 +1,7 @@
 """Turns steps into Dask tasks, for the blocks that the store lacks."""
 
 import time
+import traceback
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -35,6 +36,7 @@ def _execute(store: Store, step: Step[Any], block: int, *piece: Any) -> InputErr
     try:
         result = step.compute(block, *piece)
     except InputError as error:
+        traceback.clear_frames(error.__traceback__)  # Or it would hold on to the task's arrays.
         return error
     write_block(store.files, folder, flatten(result), started)
     return None

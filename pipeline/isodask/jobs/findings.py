@@ -119,8 +119,15 @@ class Examination:
         return self.dimension is not None and self.dimension <= self.assessment.drawn.dims
 
     @property
+    def _keeps_neighbors(self) -> bool:
+        kept = self.assessment.kept
+        return kept is not None and _misplaced(kept.trustworthiness) <= _MANY
+
+    @property
     def _for_the_shape(self) -> tuple[str, ...]:
         """The remedies for a map that does not show the data's shape."""
+        if self.fit.is_supervised:  # It is not meant to.
+            return ()
         if not self._has_axes_enough:
             return (_MORE_AXES,)
         if self.dimension == self.assessment.drawn.dims:
@@ -147,7 +154,8 @@ class Examination:
         remedies = self.fit.for_the_graph or (_MORE_AXES,)
         if not stability.is_stable:
             # A map that is only for its neighbourhoods still serves, if it keeps those.
-            severity = Severity.FLAW if self._keeps_only_neighbors() else Severity.FATAL
+            still_serves = self.fit.residual_variance is None and self._keeps_neighbors
+            severity = Severity.FLAW if still_serves else Severity.FATAL
             return [Finding(f"It is unstable: {moves}.", severity, remedies)]
 
         stable = Finding(f"It is stable: {moves}.")
@@ -161,12 +169,6 @@ class Examination:
             stable,
             Finding(f"But {how}, so it may hang on a few rows.", Severity.FLAW, remedies),
         ]
-
-    def _keeps_only_neighbors(self) -> bool:
-        kept = self.assessment.kept
-        if kept is None or self.fit.residual_variance is not None:
-            return False
-        return _misplaced(kept.trustworthiness) <= _MANY
 
     def _failed_refits(self) -> list[Finding]:
         failures = self.assessment.refits.failures
@@ -195,7 +197,7 @@ class Examination:
         how_many = f"{share:.0%} of the rows lie among strangers"
         if self.fit.is_supervised or not self._has_axes_enough:
             sentence = f"Rows that lie close in it may be unlike: {how_many}."
-            return Finding(sentence, Severity.FLAW, (_MORE_AXES,))
+            return Finding(sentence, Severity.FLAW, self._for_the_shape)
         severity = Severity.FATAL if share > _MANY else Severity.FLAW
         sentence = f"It lays parts of the shape over each other: {how_many}."
         return Finding(sentence, severity, self._for_the_shape)
@@ -219,7 +221,7 @@ class Examination:
             sentence = f"It distorts the distances, and misses {share}."
             return Finding(sentence, Severity.FLAW, self._for_the_shape)
         sentence = f"It bends the distances, and misses {share}."
-        if self.fit.is_geodesic:
+        if self.fit.is_geodesic and self._keeps_neighbors:
             sentence += " A closed shape like a ring does that, and so does a short cut."
             return Finding(sentence, Severity.FLAW, self.fit.for_the_graph)
         return Finding(sentence, Severity.FLAW, self._for_the_shape)

@@ -60,10 +60,10 @@ class Refits:
     detached: float
 
     @classmethod
-    def made(cls, run: Runner, steps: Sequence[Step[Refit]], detached: float = 0.0) -> "Refits":
+    def of(cls, results: Sequence[StepResult[Refit] | InputError], detached: float) -> "Refits":
         """A method may refuse a subsample, though it took the whole."""
         finished, failures = [], []
-        for result in run.together(steps):
+        for result in results:
             if isinstance(result, InputError):
                 failures.append(result)
             else:
@@ -136,13 +136,17 @@ def refit(
 
 def refits_of(run: Runner, fit: Fit, searches: tuple[Search, ...], settings: Settings) -> Refits:
     """They are held against the first `settings.dims` axes of the fit."""
-    budget = replace(run.budget, size=run.budget.size / run.workers_for(REFITS.name))
-    steps = []
-    for number in range(REFIT_COUNT):
-        steps.append(
-            REFITS.once(refit, number, fit.stored_points, searches, fit.placed, settings, budget)
-        )
-    return Refits.made(run, steps, fit.detached)
+
+    def step(number: int, budget: Budget) -> Step[Refit]:
+        return REFITS.once(refit, number, fit.stored_points, searches, fit.placed, settings, budget)
+
+    workers = run.workers_for(REFITS.name)
+    share = replace(run.budget, size=run.budget.size / workers)
+    results = run.together([step(number, share) for number in range(REFIT_COUNT)])
+    for number, result in enumerate(results):
+        if isinstance(result, InputError) and workers > 1:  # It may need all of the memory.
+            (results[number],) = run.together([step(number, run.budget)])
+    return Refits.of(results, fit.detached)
 
 
 def searching_ahead(sizes: Sizes) -> Sizes:
