@@ -93,6 +93,11 @@ def equal_part(count: int, part: int, parts: int) -> slice:
     return slice(part * count // parts, (part + 1) * count // parts)
 
 
+def sample_of(size: int, count: int, seed: int) -> Array:
+    """Up to `count` of so many positions, in a random order."""
+    return np.random.default_rng(seed).permutation(size)[:count]
+
+
 def ceil_div(count: int, size: int) -> int:
     """How many groups of this size hold so many."""
     return -(-count // size)

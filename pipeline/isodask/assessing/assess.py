@@ -17,6 +17,7 @@ from isodask.estimators import matrices
 from isodask.estimators.base import Reducer, fitting_job
 from isodask.estimators.callables import with_user_metric
 from isodask.estimators.docstrings import with_shared_text
+from isodask.estimators.labels import warn_if_misaligned
 from isodask.estimators.parameters import as_parameter, in_python_terms, options_from
 from isodask.estimators.running import Running
 from isodask.evaluation.transformers import Transformer
@@ -131,6 +132,7 @@ def _assess_other(estimator: Any, X: Any, y: Any, given: dict[str, Any]) -> pd.D
     has_names = names and matrices.are_distinct(names)
     columns = Columns(matrix.shape[1], tuple(names) if has_names else None)
     if y is not None:
+        warn_if_misaligned(y, X, stacklevel=4)
         y = np.asarray(y)
         check_consistent_length(range(matrix.shape[0]), y)
     transformer = Transformer.of(type(estimator).__name__, estimator, columns.names)

@@ -19,7 +19,7 @@ from isodask.engine.schedulers import yielding_worker_thread
 from isodask.estimators import matrices
 from isodask.estimators.callables import with_user_metric
 from isodask.estimators.docstrings import with_shared_text
-from isodask.estimators.labels import classes_of, index_in_another_order
+from isodask.estimators.labels import classes_of, warn_if_misaligned
 from isodask.estimators.parameters import as_parameter, in_python_terms, options_from
 from isodask.estimators.running import Running
 from isodask.inputs.checks import CellNames, check_not_logged
@@ -362,9 +362,7 @@ def fitting_job(estimator: Reducer, X: Any, y: Any) -> Iterator[Job]:
         columns = Columns(matrix.shape[1], None if names is None else tuple(names))
         codes = None
         if settings.algorithm.supervised:
-            misalignment = index_in_another_order("y", y, X)
-            if misalignment:
-                warnings.warn(f"{misalignment} It is matched by position.", stacklevel=4)
+            warn_if_misaligned(y, X, stacklevel=5)
             codes = classes_of(y, matrix.shape[0], type(estimator).__name__, settings.missing).codes
         with estimator._running.environment(Shape.of(matrix, settings), settings) as environment:
             job = Job(matrix, CellNames(columns), settings, environment, codes)

@@ -1,5 +1,6 @@
 """What Python gives beside X, with a value for each row."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -62,3 +63,9 @@ def index_in_another_order(name: str, given: Any, X: Any) -> str | None:
         f"{name} has the index of X in another order. To pair them by index, give "
         f"{name}.loc[X.index]; to pair them by position, {name}.to_numpy()."
     )
+
+
+def warn_if_misaligned(y: Any, X: Any, stacklevel: int) -> None:
+    misalignment = index_in_another_order("y", y, X)
+    if misalignment:
+        warnings.warn(f"{misalignment} It is matched by position.", stacklevel=stacklevel)

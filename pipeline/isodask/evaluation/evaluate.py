@@ -19,6 +19,7 @@ from isodask.inputs.chunks import Chunks, stack
 from isodask.inputs.points import GRAM_VALUES
 from isodask.inputs.table import Columns
 from isodask.models.model import Model
+from isodask.models.placement import Placement
 from isodask.models.rules import Supervised
 from isodask.recipes.base.sizes import FLOAT64, Sizes
 from isodask.recipes.base.stage import Cost, Stage
@@ -133,7 +134,7 @@ def _embed(fold: int, trial: Trial, settings: Settings) -> _Map:
     fitted = fit(trial.runner(), replace(trial.data, held_out=fold), settings)
     model = replace(Model.of(fitted, settings, Columns(0)), index=fitted.stored_points.index)
     coordinates = model.embedding.coordinates[model.embedding.vertices]
-    model.place(_pieces(trial.data.chunks, split.test), coordinates, CellNames())
+    Placement(model, coordinates).place(_pieces(trial.data.chunks, split.test), CellNames())
 
     as_new = None
     if isinstance(model.rule, Supervised):

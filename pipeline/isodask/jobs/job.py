@@ -44,7 +44,7 @@ class Job:
     environment: Environment
     #: Each row's class number, or -1.
     codes: Array | None = None
-    #: Stages beyond the method's own.
+    #: Stages beyond the method's own, or more work for those.
     extra: dict[str, Cost] = field(default_factory=dict)
     #: False where `extra` covers the fits, as in an evaluation.
     fits_all_rows: bool = True
@@ -74,9 +74,12 @@ class Job:
     def costs(self) -> dict[str, Cost]:
         own = self._own_costs
         if self.fits_all_rows:
-            return with_longest_lists(own, self.sizes, self.environment.limits.spare) | self.extra
-        first = {name: own[name] for name in (INPUT.name, NORMALIZE.name) if name in own}
-        return first | self.extra
+            costs = with_longest_lists(own, self.sizes, self.environment.limits.spare)
+        else:
+            costs = {name: own[name] for name in (INPUT.name, NORMALIZE.name) if name in own}
+        return costs | {
+            name: costs.get(name, Cost()).then(more) for name, more in self.extra.items()
+        }
 
     def _refusal(self, stored: float) -> InputError | None:
         limits = replace(self.environment.limits, disk=self.environment.limits.disk + stored)

@@ -9,7 +9,7 @@ import numpy as np
 from isodask.inputs.points import GRAM_VALUES, Points
 from isodask.models.model import Model
 from isodask.models.rules import Linear
-from isodask_stages.arrays import Array, Rows, dense, spans
+from isodask_stages.arrays import Array, Rows, dense, sample_of, spans
 from isodask_stages.errors import InputError, opt
 from isodask_stages.metrics import EUCLIDEAN
 from isodask_stages.preparation.scaling import Preparation
@@ -61,7 +61,7 @@ class _Interpolation:
         self.coordinates = np.ascontiguousarray(model.embedding.coordinates[vertices])
         self.tree = KDTree(self.coordinates)
         count = min(_TRIED_ROWS, model.chunks.shape.tile)
-        tried = np.random.default_rng(0).permutation(len(rows))[:count]
+        tried = sample_of(len(rows), count, seed=0)
         truth = dense(self.points.take(tried))
         units = stored.scale if len(stored.scale) else 1
 

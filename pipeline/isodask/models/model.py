@@ -2,7 +2,7 @@
 
 import os
 import weakref
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -11,14 +11,13 @@ import numpy as np
 
 from isodask.engine.budget import Budget
 from isodask.engine.runner import Runner
-from isodask.inputs.checks import CellNames
 from isodask.inputs.chunks import BlocksInMemory, Chunks, Shape
 from isodask.inputs.index import StoredIndex
 from isodask.inputs.points import Points
 from isodask.inputs.searching import Searcher, searcher_for
 from isodask.inputs.table import Columns
 from isodask.models.embedding import Embedding, Identities, Marks
-from isodask.models.novelty import LISTED_FOR_NOVELTY, Gauge, TrainingSample
+from isodask.models.novelty import Gauge, TrainingSample
 from isodask.models.placing import INDEX_IN_MEMORY, TrainingMap
 from isodask.models.rules import RULES, Along, Geodesic, Linear, Rule
 from isodask.models.schema import Part, require_names
@@ -29,10 +28,9 @@ from isodask.recipes.neighbors.search import NEIGHBORS
 from isodask.settings.groups import Settings
 from isodask.store.catalog import Store
 from isodask.store.temporary import TemporaryFiles
-from isodask_stages.arrays import Array, Rows, spans
-from isodask_stages.errors import RowError
+from isodask_stages.arrays import Array
 from isodask_stages.graph import Graph
-from isodask_stages.preparation.duplicates import Lookup, fingerprint
+from isodask_stages.preparation.duplicates import Lookup
 from isodask_stages.preparation.scaling import Preparation
 from isodask_stages.thresholds import THRESHOLDS
 
@@ -213,7 +211,7 @@ class Model:
         return Gauge.of(self.training_map(), self.rule, self.sample).usual_isolations()
 
     @cached_property
-    def _lookup(self) -> Lookup | None:
+    def lookup(self) -> Lookup | None:
         if not self.identities:
             return None
         return Lookup(self.identities.hashes)
@@ -244,60 +242,6 @@ class Model:
     def prepare_to_place(self, count: int, workers: int) -> None:
         """Build what placing so many rows needs once, before threads would each build it."""
         self._consider_index(count, workers)
-        _ = self._lookup
+        _ = self.lookup
         if isinstance(self.rule, Geodesic):
             self.rule.lay_out(self.graph)
-
-    def _tiles(
-        self, pieces: Iterable[tuple[Array, Rows]]
-    ) -> Iterator[tuple[Array, Rows, Array | None]]:
-        """Numbers and raw rows. Copies of training rows come apart, with their vertices."""
-        for all_numbers, all_raw in pieces:
-            for span in spans(len(all_numbers), self.searcher.batch):
-                numbers, raw = all_numbers[span], all_raw[span]
-                if self._lookup:
-                    copied = self._lookup.find(fingerprint(self.preparation.filled(raw)).hashes)
-                    is_copy = copied >= 0
-                    if is_copy.any():
-                        yield numbers[is_copy], raw[is_copy], copied[is_copy]
-                    numbers, raw = numbers[~is_copy], raw[~is_copy]
-                if len(numbers):
-                    yield numbers, raw, None
-
-    def place(
-        self,
-        pieces: Iterable[tuple[Array, Rows]],
-        out: Array,
-        cell_names: CellNames,
-        start: int = 0,
-        isolations: Array | None = None,
-    ) -> None:
-        """Fill in out[numbers − start] for pieces of (numbers, raw rows), and likewise any
-        `isolations`. A row that is identical to a training row gets that row's coordinates."""
-        training = self.training_map()
-        if isolations is not None:
-            training.fewest_listed = LISTED_FOR_NOVELTY
-            gauge = Gauge.of(training, self.rule, self.sample)
-        new: list[Array] = []
-        in_hand = np.empty(0, int)  # The rows that an error would be about.
-
-        def unseen_tiles() -> Iterator[Rows]:
-            nonlocal in_hand
-            for in_hand, raw, copied in self._tiles(pieces):
-                if copied is not None:
-                    out[in_hand - start] = self.embedding.coordinates[copied]
-                    if isolations is None:
-                        continue
-                rows = self.preparation.apply(raw, self.settings.distance)
-                if copied is None:
-                    new.append(in_hand)
-                    yield rows
-                if isolations is not None:  # From the rule's own search, if it made one.
-                    isolations[in_hand - start] = gauge.isolations(rows)
-
-        try:
-            placed = list(self.rule.place(training, unseen_tiles()))
-        except RowError as error:
-            raise error.naming(cell_names.row(int(in_hand[error.position]))) from None
-        if new:
-            out[np.concatenate(new) - start] = np.vstack(placed)

@@ -16,7 +16,7 @@ from isodask.models.rules import Direct, Linear, Rule
 from isodask.models.schema import Numbers, Part
 from isodask.recipes.fit import Fit
 from isodask.settings.groups import Settings
-from isodask_stages.arrays import Array, Rows
+from isodask_stages.arrays import Array, Rows, sample_of
 from isodask_stages.metrics import EUCLIDEAN
 from isodask_stages.neighbors.lists import Tags
 from isodask_stages.preparation.scaling import Preparation
@@ -44,7 +44,7 @@ class TrainingSample(Part):
     def of(cls, fit: Fit, settings: Settings, rule: Rule) -> "TrainingSample":
         if isinstance(rule, Linear):
             points = fit.stored_points.open()
-            sample = _sample(points.size, _SAMPLED)
+            sample = sample_of(points.size, _SAMPLED, seed=0)
             parts = [rule.outlines(points.take(sample[tile])) for tile in points.tiles_of(sample)]
             return cls(outlines=np.vstack(parts))
         lists_the_nearest = not (settings.radius or settings.algorithm.dissimilarity)
@@ -53,10 +53,6 @@ class TrainingSample(Part):
         if settings.distance.is_precomputed:  # The model will not have the matrix.
             return cls(_in_order(_mean(_own_nearest(open_searcher(fit.stored_points)))))
         return cls()
-
-
-def _sample(size: int, count: int) -> Array:
-    return np.random.default_rng(0).permutation(size)[:count]
 
 
 def _mean(distances: Array) -> Array:
@@ -74,7 +70,7 @@ def _own_nearest(searcher: Searcher) -> Array:
     """The distances from a sample of the searcher's points to their nearest others."""
     size = searcher.points.size
     count = min(_NEIGHBORS, size - 1)
-    return searcher.neighbors_of(_sample(size, _SAMPLED), Tags.of(size), count).distances
+    return searcher.neighbors_of(sample_of(size, _SAMPLED, seed=0), Tags.of(size), count).distances
 
 
 @dataclass(frozen=True)
@@ -97,7 +93,7 @@ class Gauge:
             chunks = Chunks(shape, BlocksOfMatrix(kept.outlines, shape))
             sample = Points(chunks, np.arange(rows), Preparation(), EUCLIDEAN)
         elif isinstance(rule, Direct) and not points.metric.is_precomputed:
-            vertices = _sample(points.size, max(_SAMPLED, len(rule.sources)))
+            vertices = sample_of(points.size, max(_SAMPLED, len(rule.sources)), seed=0)
             sample = replace(points, rows=points.rows[vertices])
         else:
             return cls(training, rule, kept)

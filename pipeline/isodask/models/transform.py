@@ -19,6 +19,7 @@ from isodask.inputs.index import StoredIndex
 from isodask.inputs.points import Points
 from isodask.inputs.table import Columns, Matrix
 from isodask.models.model import Model
+from isodask.models.placement import Placement
 from isodask.models.placing import placing_memory
 from isodask.models.rules import Geodesic
 from isodask.recipes.base.sizes import Sizes
@@ -68,7 +69,7 @@ def _place(
     features = model.input_shape.features
     numbered = ((piece.numbers, piece.block.rows(features)) for piece in pieces)
     isolations = out.isolations if for_novelty else None
-    model.place(numbered, out.coordinates, cell_names, span.start, isolations)
+    Placement(model, out.coordinates, isolations, span.start).place(numbered, cell_names)
     return out
 
 

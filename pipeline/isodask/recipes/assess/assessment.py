@@ -60,7 +60,7 @@ def fit_and_assess(run: Runner, data: TrainingData, settings: Settings) -> tuple
 
 
 def assessment_costs(sizes: Sizes) -> dict[str, Cost]:
-    """Its searches take the place of the method's own."""
+    """Beyond those of the fit."""
     searching = quality.searching_cost(sizes)
     if sizes.settings.takes("neighbors"):
         searching = searching.then(NEIGHBORS.cost(refits.searching_ahead(sizes)))

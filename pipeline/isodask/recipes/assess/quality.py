@@ -20,7 +20,7 @@ from isodask.recipes.base.stage import Cost, Stage
 from isodask.recipes.neighbors.search import NEIGHBORS, nearest, with_index
 from isodask.settings.groups import Settings
 from isodask.store.results import StepResult
-from isodask_stages.arrays import Array, Rows, ceil_div, spans
+from isodask_stages.arrays import Array, Rows, ceil_div, sample_of, spans
 from isodask_stages.assess.dimension import LocalDimension, local_dimensions
 from isodask_stages.assess.neighborhoods import count_nearer, estimated_ranks, row_scores
 from isodask_stages.graph import places_in
@@ -72,10 +72,6 @@ def ranked_count(size: int) -> int:
     return min(RANKED_NEIGHBORS, (size - 1) // 2)
 
 
-def _sample(size: int, count: int, seed: int) -> Array:
-    return np.random.default_rng(seed).permutation(size)[:count]
-
-
 def _bands(shape: Shape, size: int) -> int:
     """A task holds its band's rows, so those are no more than a chunk."""
     return max(ceil_div(size, shape.step), min(_MOST_BANDS, ceil_div(size, shape.tile)))
@@ -102,7 +98,7 @@ def rank_listed(band: int, space: StoredPoints, lists: StoredLists, seed: int) -
     rows = stack([points.take(tile) for tile in tiles])
     distances = points.to_listed(rows, listed)
 
-    shuffled = _sample(space.size, space.size, seed)
+    shuffled = sample_of(space.size, space.size, seed)
     ranks = np.empty(listed.shape)
     for group in range(_SAMPLES):
         sample = np.roll(shuffled, -group * RANKED_AMONG)[:RANKED_AMONG]
@@ -162,7 +158,7 @@ def neighbors_kept(
 
 
 def draw_sample(stored_points: StoredPoints, seed: int) -> Vertices:
-    sample = _sample(stored_points.size, RANKED_AMONG, seed)
+    sample = sample_of(stored_points.size, RANKED_AMONG, seed)
     return stored_points.vertices.load().only(np.sort(sample))
 
 
@@ -172,7 +168,7 @@ def sampled(run: Runner, stored_points: StoredPoints, seed: int) -> StoredPoints
 
 
 def measure_dimension(stored_points: StoredPoints, seed: int) -> DimensionCurve:
-    sample = _sample(stored_points.size, _DIMENSION_SAMPLE, seed)
+    sample = sample_of(stored_points.size, _DIMENSION_SAMPLE, seed)
     distances = stored_points.open().distances(sample, sample)
     return DimensionCurve([list(scale) for scale in local_dimensions(distances)])
 

@@ -10,6 +10,7 @@ from isodask.inputs.stored_points import StoredPoints
 from isodask.recipes.input.prepare import INPUT, SAMPLED_ROWS
 from isodask.recipes.neighbors.search import NEIGHBORS, nearest
 from isodask.settings.groups import Settings
+from isodask_stages.arrays import sample_of
 from isodask_stages.generalize import regression_width
 from isodask_stages.neighbors import supervised
 from isodask_stages.neighbors.supervised import Dissimilarity, Exponential, Penalty
@@ -23,7 +24,7 @@ class DistanceScale(NamedTuple):
 
 
 def sample_distances(stored_points: StoredPoints, seed: int) -> DistanceScale:
-    sample = np.random.default_rng(seed).permutation(stored_points.size)[:SAMPLED_ROWS]
+    sample = sample_of(stored_points.size, SAMPLED_ROWS, seed)
     distances = stored_points.open().distances(sample, sample)
     np.fill_diagonal(distances, 0)
     mean = distances.sum() / (len(sample) * (len(sample) - 1))

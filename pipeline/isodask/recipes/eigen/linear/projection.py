@@ -11,7 +11,7 @@ from isodask.recipes.base.diagnostics import Diagnostics
 from isodask.recipes.eigen.linear.axes import COMPARED_ROWS, LINEAR_EIGEN, LinearAxes
 from isodask.recipes.moments import CentredPoints
 from isodask.store.results import StepResult
-from isodask_stages.arrays import NOTHING, Array
+from isodask_stages.arrays import NOTHING, Array, sample_of
 from isodask_stages.distances.matrix import all_distances
 from isodask_stages.preparation.centred import Centred
 from isodask_stages.quality import hides_structure, residual_variances
@@ -24,8 +24,7 @@ class Projected(NamedTuple):
 
 
 def _sample(stored_points: StoredPoints, seed: int) -> Array:
-    shuffled = np.random.default_rng(seed).permutation(stored_points.size)
-    return shuffled[: min(COMPARED_ROWS, stored_points.chunks.shape.tile)]
+    return sample_of(stored_points.size, min(COMPARED_ROWS, stored_points.chunks.shape.tile), seed)
 
 
 def _with_fit(
