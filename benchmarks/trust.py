@@ -158,8 +158,9 @@ def cost(given):
 
 def million(given):
     path = measure.make("components", 10**6, given)
-    run = measure.embed(path, "--landmarks", "auto", "--assess", "--memory", "4GB")
-    print(f"{run.seconds:.0f} s, {run.peak / 1e6:.0f} MB; {measure.stage_seconds(run)}")
+    for words in [], ["--assess"]:
+        run = measure.embed(path, "--landmarks", "auto", "--memory", "4GB", *words)
+        print(*words, f"{run.seconds:.0f} s, {run.peak / 1e6:.0f} MB; {measure.stage_seconds(run)}")
 
 
 if __name__ == "__main__":

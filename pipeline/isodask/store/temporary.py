@@ -124,7 +124,7 @@ class TemporaryFiles:
         except OSError as error:
             raise RunError(
                 f"Cannot write temporary files in {self.root}: {error.strerror}. Make room, or "
-                f"give a {opt.store}."
+                f"set TMPDIR to another folder. A fit that has no {opt.store} can be given one."
             ) from error
         self._beside(name)[name] = place
 
