@@ -23,7 +23,6 @@ from isodask.evaluation.transformers import Transformer
 from isodask.inputs.checks import CellNames, check_not_logged
 from isodask.inputs.chunks import Shape
 from isodask.inputs.classes import Response, Target
-from isodask.inputs.table import Columns
 from isodask.readers.base.source import unused_name
 from isodask.readers.roles.features import is_identifier
 from isodask.settings.groups import GROUPINGS, CompareOptions, Evaluation, Settings
@@ -120,11 +119,8 @@ def compare(
                 raise InputError(misalignment)
         X, groups, column = _without_groups(X, groups)
         X, identifiers = _without_identifiers(X)
-        names = matrices.column_names(X) or []
         matrix = matrices.checked(X, 2, "compare")
-        columns = Columns(
-            matrix.shape[1], tuple(names) if matrices.are_distinct(names) and names else None
-        )
+        columns = matrices.columns_for_transformers(X, matrix.shape[1])
         options |= {"n_components": n_components, "n_neighbors": n_neighbors, "folds": folds}
         options |= {"classifier": classifier, "score": score, "scale": scale, "missing": missing}
         given = options_from(options | {"random_state": random_state})

@@ -93,6 +93,13 @@ def equal_part(count: int, part: int, parts: int) -> slice:
     return slice(part * count // parts, (part + 1) * count // parts)
 
 
+def looked_up(values: Array, positions: Array, absent: Any) -> Array:
+    """The values at these positions. A position of −1 gets `absent`."""
+    found = values[positions]
+    found[positions < 0] = absent
+    return found
+
+
 def sample_of(size: int, count: int, seed: int) -> Array:
     """Up to `count` of so many positions, in a random order."""
     return np.random.default_rng(seed).permutation(size)[:count]

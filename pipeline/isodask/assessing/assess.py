@@ -23,12 +23,12 @@ from isodask.estimators.running import Running
 from isodask.evaluation.transformers import Transformer
 from isodask.inputs.checks import CellNames
 from isodask.inputs.chunks import Shape
-from isodask.inputs.table import Columns
 from isodask.jobs import planning
 from isodask.jobs.findings import AssessedFit
 from isodask.jobs.job import Job
 from isodask.jobs.summary import fit_summary, run_summary
 from isodask.jobs.verdict import assessment_summary
+from isodask.outputs.formats import axis_columns
 from isodask.recipes.assess.assessment import Assessment, assessment_costs, fit_and_assess
 from isodask.recipes.input.training import TrainingData
 from isodask.recipes.methods import points_for
@@ -128,9 +128,7 @@ def _assess_own(estimator: Reducer, X: Any, y: Any, given: dict[str, Any]) -> pd
 
 def _assess_other(estimator: Any, X: Any, y: Any, given: dict[str, Any]) -> pd.DataFrame:
     matrix = matrices.checked(X, 2, "assess")
-    names = matrices.column_names(X) or []
-    has_names = names and matrices.are_distinct(names)
-    columns = Columns(matrix.shape[1], tuple(names) if has_names else None)
+    columns = matrices.columns_for_transformers(X, matrix.shape[1])
     if y is not None:
         warn_if_misaligned(y, X, stacklevel=4)
         y = np.asarray(y)
@@ -176,8 +174,7 @@ def _own_options(estimator: Any, with_metric: bool) -> dict[str, Any]:
 
 def _frame(found: Assessment, fit: AssessedFit) -> pd.DataFrame:
     vertices = found.drawn.fitted.vertices.load()
-    axes = found.drawn.placed.read.coordinates.T
-    columns = {f"dim{axis}": vertices.per_row(values) for axis, values in enumerate(axes, 1)}
-    rows = pd.DataFrame(columns | found.columns())
+    coordinates = vertices.per_row(found.drawn.placed.read.coordinates)
+    rows = pd.DataFrame(axis_columns(coordinates) | found.columns())
     rows.attrs["assessment"] = assessment_summary(found, fit, as_parameter)
     return rows

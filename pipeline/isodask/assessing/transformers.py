@@ -7,7 +7,6 @@ import numpy as np
 
 from isodask.engine.runner import Runner
 from isodask.evaluation.transformers import Transformer
-from isodask.inputs.chunks import stack
 from isodask.inputs.stored_points import StoredPoints
 from isodask.recipes.assess.assessment import Assessment, assessment_costs
 from isodask.recipes.assess.quality import StoredMap
@@ -30,7 +29,7 @@ class TransformerFit:
     def embed(self, stored_points: StoredPoints, vertices: Array) -> Array:
         """The vertices are in the order of their rows."""
         points = stored_points.in_features().open()
-        rows = stack([points.take(vertices[tile]) for tile in points.tiles_of(vertices)])
+        rows = points.take_many(vertices)
         numbers = points.rows[vertices]
         if stored_points.metric.is_precomputed:
             rows = rows[:, numbers]

@@ -9,7 +9,7 @@ from isodask.engine.runner import Runner
 from isodask.jobs.environment import command_environment
 from isodask.jobs.job import Job
 from isodask.jobs.summary import missed_distances_notes
-from isodask.recipes.assess.quality import NeighborsKept
+from isodask.jobs.verdict import measures_summary
 from isodask.recipes.assess.tuning import TriedK, try_each, tuning_costs
 from isodask.recipes.input.training import TrainingData
 from isodask.settings.groups import Resources, Settings, Tuning, check_taken
@@ -64,16 +64,13 @@ def _findings(tried: list[TriedK]) -> dict[str, Any]:
 def _trial_summary(tried: TriedK) -> dict[str, Any]:
     k, (components, residuals), stability, kept = tried
     dims = elbow(residuals)
-    scores = kept.means() if kept else dict.fromkeys(NeighborsKept._fields)
     return {
         "k": k,
         "components": components,
         "dims": dims,
         "residual_variance": residuals[dims - 1],
         "residual_variances": residuals,
-        **scores,
-        "refit_disparity": stability.median if stability else None,
-        "refit_disparity_max": stability.worst if stability else None,
+        **measures_summary(stability, kept),
         "stable": stability is not None and stability.is_robust,
     }
 

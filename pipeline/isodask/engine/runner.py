@@ -3,7 +3,8 @@
 import time
 import traceback
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeVar
@@ -15,6 +16,7 @@ from isodask.engine.steps import Step
 from isodask.store.blocks import DamagedBlock, check_block, digest, write_block
 from isodask.store.catalog import Store
 from isodask.store.results import StepResult, flatten
+from isodask.store.temporary import TemporaryFiles
 from isodask_stages.errors import InputError, RunError
 
 T = TypeVar("T")
@@ -206,6 +208,10 @@ class Runner:
             raise KeyError(f"The job's plan has no stage {stage!r}. List it in its recipe.")
         return self.workers[stage]
 
+    def budget_for(self, stage: str) -> Budget:
+        """The share of one of the stage's tasks that run at once."""
+        return replace(self.budget, size=self.budget.size / self.workers_for(stage))
+
     def _sound_blocks(self, step: Step[Any]) -> dict[int, str]:
         # Once is enough, and replacing a file may have to wait for the disk.
         if not self.dry and step.name not in self.steps:
@@ -277,3 +283,10 @@ class Runner:
                 }
             )
         return stages
+
+
+@contextmanager
+def temporary_runner(budget: Budget) -> Iterator[Runner]:
+    """For a task that follows a recipe by itself, and keeps only what it reads from the result."""
+    with closing(TemporaryFiles()) as files:
+        yield Runner(Store(files), budget, Threads(inline=True))

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_array
 
+from isodask.inputs.table import Columns
 from isodask_stages.arrays import is_sparse
 from isodask_stages.errors import InputError
 
@@ -27,6 +28,14 @@ def column_names(X: Any) -> list[str] | None:
 
 def are_distinct(names: Sequence[str]) -> bool:
     return len(set(names)) == len(names)
+
+
+def columns_for_transformers(X: Any, count: int) -> Columns:
+    """With their names only if a transformer could select by those."""
+    names = column_names(X)
+    if names and are_distinct(names):
+        return Columns(count, tuple(names))
+    return Columns(count)
 
 
 def in_order_of(fitted: Sequence[str], X: Any) -> Any:

@@ -15,7 +15,7 @@ from isodask.evaluation.candidates import Candidate
 from isodask.evaluation.transformers import Transformer
 from isodask.evaluation.trial import ShownRows, Trial, split_rows
 from isodask.inputs.checks import CellNames
-from isodask.inputs.chunks import Chunks, stack
+from isodask.inputs.chunks import Chunks
 from isodask.inputs.points import GRAM_VALUES
 from isodask.inputs.table import Columns
 from isodask.models.model import Model
@@ -176,11 +176,7 @@ def score_transformer(
     points = trial.points(fold, settings)
     training = np.flatnonzero(trial.data.trains_for(fold))
     test = trial.splits.block(fold).test
-
-    def in_memory(rows: Array) -> Rows:
-        return stack([points.take(rows[tile]) for tile in points.tiles_of(rows)])
-
-    known, new = in_memory(training), in_memory(test)
+    known, new = points.take_many(training), points.take_many(test)
     outcome = trial.outcome()[training]
 
     def embed(d: int) -> _Map:
@@ -216,8 +212,7 @@ def begin_trial(
     seed: int,
 ) -> Trial:
     splits = run(INPUT.each(data.row_folds.fold_count, split_rows, data, learner.kind, seed))
-    budget = replace(run.budget, size=run.budget.size / run.workers_for(EVALUATE.name))
-    return Trial(data, target, splits, learner, run.store, budget)
+    return Trial(data, target, splits, learner, run.store, run.budget_for(EVALUATE.name))
 
 
 def candidate_step(trial: Trial, candidate: Candidate) -> Step[FoldPredictions]:

@@ -16,7 +16,7 @@ from isodask.recipes.input.prepare import INPUT
 from isodask.recipes.input.training import ForEachRow, TrainingData
 from isodask.recipes.neighbors.search import nearest, with_index
 from isodask.store.results import StepResult
-from isodask_stages.arrays import Array
+from isodask_stages.arrays import Array, sample_of
 from isodask_stages.errors import opt
 from isodask_stages.evaluate.near_copies import (
     MOST_NEIGHBORS,
@@ -56,7 +56,7 @@ def probe_near_copies(
     count = int(np.clip(points.size // 8 + 1, _FEWEST_NEIGHBORS, MOST_NEIGHBORS))
     if points.size <= count:
         return Leak(0)
-    sample = np.random.default_rng(seed).permutation(points.size)[:_SAMPLED_ROWS].astype(np.int32)
+    sample = sample_of(points.size, _SAMPLED_ROWS, seed).astype(np.int32)
     lists = searcher.neighbors_of(sample, Tags.of(searcher.points.size), count)
     gaps = find_gaps(lists.distances, _most_copies(labels)[sample])
     neighbors = np.where(lists.vertices < points.size, lists.vertices, sample[:, None])

@@ -1,8 +1,8 @@
 """Reductions from other libraries: the baselines that have a name, and any transformer."""
 
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from importlib import metadata
 from typing import Any, NamedTuple
@@ -74,13 +74,6 @@ _BASELINES = {
 }
 
 
-def _checked(parts: list[Any]) -> Array:
-    found = np.vstack([np.asarray(dense(part), float) for part in parts])
-    if not np.isfinite(found).all():
-        raise InputError("Some of its coordinates are NaN or infinite.")
-    return found
-
-
 @dataclass(frozen=True)
 class Transformer:
     """A baseline, or else the user's `estimator`. In a step's key, `identity` stands for it."""
@@ -129,29 +122,37 @@ class Transformer:
         self, training: Rows, outcome: Array, test: Rows, dims: int, settings: Settings
     ) -> Array:
         """Of the training rows, and then of the test rows. With 0 `dims`, as many as it gives."""
-        with self._guarded():
+
+        def fit_and_place() -> list[Any]:
             if self.baseline:
                 known, place = self.baseline.fit(training, dims, settings)
             else:
                 known, place = self._fit(training, outcome, dims)
-            return _checked([known, place(test)])
+            return [known, place(test)]
+
+        return self._checked(fit_and_place)
 
     def embed(self, rows: Rows, outcome: Array | None) -> Array:
         """The coordinates that the user's estimator gives its own training rows."""
-        with self._guarded():
-            known, _ = self._fit(rows, outcome, 0)
-            return _checked([known])
 
-    @contextmanager
-    def _guarded(self) -> Iterator[None]:
+        def fit() -> list[Any]:
+            known, _ = self._fit(rows, outcome, 0)
+            return [known]
+
+        return self._checked(fit)
+
+    def _checked(self, find_parts: Callable[[], list[Any]]) -> Array:
+        """Run the other library's code, and join the coordinates that it gives."""
         is_safe = self.baseline and self.name != "umap"
         try:
             with nullcontext() if is_safe else _ONE_AT_A_TIME:
-                yield
-        except InputError:
-            raise
+                parts = find_parts()
+            found = np.vstack([np.asarray(dense(part), float) for part in parts])
         except Exception as error:  # Another library fails with exceptions of every type.
             raise InputError(f"{type(error).__name__}: {error}") from None
+        if not np.isfinite(found).all():
+            raise InputError("Some of its coordinates are NaN or infinite.")
+        return found
 
     def _fit(self, training: Rows, outcome: Array | None, dims: int) -> Fitted:
         """As in a pipeline, it is given the training rows' outcome."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from isodask.inputs.chunks import Chunks
 from isodask.store.results import StepResult
-from isodask_stages.arrays import NOTHING, Array, Rows, spans
+from isodask_stages.arrays import NOTHING, Array, Rows, looked_up, spans
 from isodask_stages.graph import places_in
 from isodask_stages.preparation.scaling import Preparation
 
@@ -35,11 +35,11 @@ class Vertices(NamedTuple):
 
     def per_row(self, values: Array) -> Array:
         """From a value for each vertex to one for each row. A row that is not in use gets NaN."""
-        return np.where(self.of_rows >= 0, values[self.of_rows], np.nan)
+        return looked_up(values, self.of_rows, np.nan)
 
     def only(self, kept: Array) -> "Vertices":
         """These vertices, numbered by their position in `kept`."""
-        of_rows = np.where(self.of_rows >= 0, places_in(kept, self.size)[self.of_rows], -1)
+        of_rows = looked_up(places_in(kept, self.size), self.of_rows, -1)
         counts = self.counts[kept]
         labels = self.labels[kept] if len(self.labels) else NOTHING
         return Vertices(self.rows[kept], counts, of_rows, len(kept), int(counts.sum()), labels)

@@ -86,6 +86,10 @@ class Points:
         except RowError as error:
             raise error.naming(self._name(vertices[error.position])) from None
 
+    def take_many(self, vertices: Array) -> Rows:
+        """As `take`, a tile at a time. The vertices must be in the order of their rows."""
+        return stack([self.take(vertices[tile]) for tile in self.tiles_of(vertices)])
+
     def _name(self, vertex: int) -> str:
         return CellNames().row(int(self.rows[vertex]))
 
@@ -120,6 +124,8 @@ class Points:
 
     def distances_to(self, rows: Rows, vertices: Array, own: Array | None = None) -> Array:
         """Prepared rows × vertices. `own` has the rows' vertices, unless they are new rows."""
+        if self.metric.is_precomputed:  # No vertex is read, so tiles would only add a copy.
+            return self.measurer(vertices)(rows, own)
         out = np.empty((rows.shape[0], len(vertices)))
         for tile in self.tiles_of(vertices):
             out[:, tile] = self.measurer(vertices[tile])(rows, own)

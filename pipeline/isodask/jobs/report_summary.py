@@ -20,8 +20,9 @@ _CURVE_DIMS, _EXACT_CURVE_ROWS = 10, 5000
 def quality_summary(run: Runner, assessment: Assessment, seed: int) -> dict[str, Any] | None:
     """The neighbours that the whole map keeps, and those that its first two axes do."""
     drawn, distinct = assessment.drawn, assessment.distinct
-    picture = replace(drawn, dims=min(drawn.dims, 2))
-    in_picture = quality.neighbors_kept(run, picture, distinct, seed)
+    in_picture = assessment.kept
+    if drawn.dims > 2:
+        in_picture = quality.neighbors_kept(run, replace(drawn, dims=2), distinct, seed)
     if not (assessment.kept and in_picture):
         return None
     return assessment.kept.means() | {

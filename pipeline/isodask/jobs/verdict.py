@@ -5,6 +5,7 @@ from typing import Any
 from isodask.jobs.findings import AssessedFit, Examination, Finding, Severity
 from isodask.recipes.assess.assessment import Assessment
 from isodask.recipes.assess.quality import NeighborsKept
+from isodask_stages.assess.stability import Stability
 from isodask_stages.errors import Spelling, as_flag, spell
 
 _HEADLINES = {
@@ -25,20 +26,27 @@ def _verdict(findings: list[Finding]) -> str:
     return " ".join(sentences)
 
 
+def measures_summary(stability: Stability | None, kept: NeighborsKept | None) -> dict[str, Any]:
+    """Each is None if it could not be measured."""
+    scores = kept.means() if kept else dict.fromkeys(NeighborsKept._fields)
+    return {
+        "refit_disparity": stability.median if stability else None,
+        "refit_disparity_max": stability.worst if stability else None,
+        **scores,
+    }
+
+
 def assessment_summary(
     assessment: Assessment, fit: AssessedFit, spelling: Spelling = as_flag
 ) -> dict[str, Any]:
     examination = Examination(assessment, fit)
     findings = examination.findings()
     stability = assessment.refits.stability()
-    scores = assessment.kept.means() if assessment.kept else dict.fromkeys(NeighborsKept._fields)
     return {
         "verdict": spell(_verdict(findings), spelling),
         "trusted": all(finding.severity == Severity.SOUND for finding in findings),
         "stable": stability.is_stable if stability else None,
-        "refit_disparity": stability.median if stability else None,
-        "refit_disparity_max": stability.worst if stability else None,
-        **scores,
+        **measures_summary(stability, assessment.kept),
         "intrinsic_dimension": examination.dimension,
         "dimension_by_scale": [scale._asdict() for scale in assessment.dimension_curve],
     }

@@ -8,7 +8,7 @@ import numpy as np
 from isodask.models.schema import Indices, Numbers, Part
 from isodask.recipes.fit import Fit
 from isodask.recipes.generalize import Restored
-from isodask_stages.arrays import Array
+from isodask_stages.arrays import Array, looked_up
 
 
 @dataclass
@@ -27,9 +27,7 @@ class Embedding(Part):
 
     def per_row(self, values: Array, absent: Any = np.nan) -> Array:
         """From a value for each vertex to one for each row."""
-        out = values[self.vertices]
-        out[self.vertices < 0] = absent
-        return out
+        return looked_up(values, self.vertices, absent)
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """One thread's placing of some new rows with a model."""
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 
 import numpy as np
 
@@ -29,10 +30,13 @@ class Placement:
         self._training = model.training_map()
         if isolations is not None:
             self._training.fewest_listed = LISTED_FOR_NOVELTY
-        self._gauge = Gauge.of(self._training, model.rule, model.sample)
         #: The numbers of the rows that went to the rule, and of those that are being worked on.
         self._unseen: list[Array] = []
         self._in_hand = np.empty(0, int)
+
+    @cached_property
+    def _gauge(self) -> Gauge:
+        return Gauge.of(self._training, self.model.rule, self.model.sample)
 
     def place(self, pieces: Pieces, cell_names: CellNames) -> None:
         try:

@@ -62,8 +62,11 @@ def write_coordinates(
             config={"write_empty_chunks": True},
         )
     else:
-        own = {f"dim{axis}": column for axis, column in enumerate(coordinates.T, 1)} | dict(after)
-        write_table(path, beside(before, own))
+        write_table(path, beside(before, axis_columns(coordinates) | dict(after)))
+
+
+def axis_columns(coordinates: Array) -> dict[str, Array]:
+    return {f"dim{axis}": column for axis, column in enumerate(coordinates.T, 1)}
 
 
 def names_beside(carried: Iterable[str], own: Container[str]) -> list[str]:

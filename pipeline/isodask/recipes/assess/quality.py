@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from isodask.engine.runner import Runner
-from isodask.inputs.chunks import Chunks, RowBlock, Shape, stack
+from isodask.inputs.chunks import Chunks, RowBlock, Shape
 from isodask.inputs.learned import Vertices
 from isodask.inputs.points import Points
 from isodask.inputs.stored_lists import Query, StoredLists
@@ -17,6 +17,7 @@ from isodask.inputs.stored_points import StoredPoints
 from isodask.recipes.base.diagnostics import HasCoordinates
 from isodask.recipes.base.sizes import FLOAT64, Sizes
 from isodask.recipes.base.stage import Cost, Stage
+from isodask.recipes.input.prepare import MERGING_COLUMNS
 from isodask.recipes.neighbors.search import NEIGHBORS, nearest, with_index
 from isodask.settings.groups import Settings
 from isodask.store.results import StepResult
@@ -92,10 +93,9 @@ def _count_nearer(
 def rank_listed(band: int, space: StoredPoints, lists: StoredLists, seed: int) -> RowScores:
     """How near a band's neighbours in one space are in this other one."""
     points = space.open()
-    tiles = points.share(band, _bands(space.chunks.shape, space.size))
-    vertices = np.concatenate(tiles)
+    vertices = np.concatenate(points.share(band, _bands(space.chunks.shape, space.size)))
     listed = lists.vertices()[vertices]
-    rows = stack([points.take(tile) for tile in tiles])
+    rows = points.take_many(vertices)
     distances = points.to_listed(rows, listed)
 
     shuffled = sample_of(space.size, space.size, seed)
@@ -198,7 +198,7 @@ def _cost(sizes: Sizes) -> Cost:
 
     sample = min(sizes.n, _DIMENSION_SAMPLE)
     distances = FLOAT64 * sample * (sample + 3 * min(sample, sizes.shape.tile))
-    merging = 17 * sizes.column  # The rows of a linear method, as in the input stage.
+    merging = MERGING_COLUMNS * sizes.column  # The rows of a linear method.
     alone = sizes.searching + max(distances, merging)
     return Cost(task, alone, disk=2 * sizes.coordinates + 12 * sizes.column + merging)
 

@@ -2,15 +2,13 @@
 fit. It works in temporary files, and keeps only how far each vertex moved."""
 
 from collections.abc import Sequence
-from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from isodask.engine.budget import Budget
-from isodask.engine.runner import Runner
-from isodask.engine.schedulers import Threads
+from isodask.engine.runner import Runner, temporary_runner
 from isodask.engine.steps import Step
 from isodask.inputs.learned import Vertices
 from isodask.inputs.stored_points import StoredPoints
@@ -22,9 +20,7 @@ from isodask.recipes.fit import Fit
 from isodask.recipes.methods import RECIPE_VERSIONS, RECIPES, fit_to, searches_of
 from isodask.recipes.neighbors.search import NEIGHBORS, nearest, within_radius
 from isodask.settings.groups import Settings
-from isodask.store.catalog import Store
 from isodask.store.results import StepResult
-from isodask.store.temporary import TemporaryFiles
 from isodask_stages.arrays import Array
 from isodask_stages.assess.stability import (
     KEPT_SHARE,
@@ -124,8 +120,7 @@ def refit(
     settings: Settings,
     budget: Budget,
 ) -> Refit:
-    with closing(TemporaryFiles()) as files:
-        run = Runner(Store(files), budget, Threads(inline=True))
+    with temporary_runner(budget) as run:
         vertices = run(REFITS.once(leave_out, whole, number, settings.seed))
         subsample = Subsample.of(whole, vertices, searches)
         fit = fit_to(run, subsample, _quicker(settings, subsample.size))
@@ -140,11 +135,11 @@ def refits_of(run: Runner, fit: Fit, searches: tuple[Search, ...], settings: Set
     def step(number: int, budget: Budget) -> Step[Refit]:
         return REFITS.once(refit, number, fit.stored_points, searches, fit.placed, settings, budget)
 
-    workers = run.workers_for(REFITS.name)
-    share = replace(run.budget, size=run.budget.size / workers)
+    share = run.budget_for(REFITS.name)
+    have_shared = run.workers_for(REFITS.name) > 1
     results = run.together([step(number, share) for number in range(REFIT_COUNT)])
     for number, result in enumerate(results):
-        if isinstance(result, InputError) and workers > 1:  # It may need all of the memory.
+        if isinstance(result, InputError) and have_shared:  # It may need all of the memory.
             (results[number],) = run.together([step(number, run.budget)])
     return Refits.of(results, fit.detached)
 

@@ -32,6 +32,8 @@ SAMPLED_ROWS = 2048
 MOST_PASS_TASKS = 32
 #: The summary names the features that go with so many axes.
 DESCRIBED_AXES = 10
+#: Merging identical rows holds so many numbers for each.
+MERGING_COLUMNS = 17
 #: Medians are found for strips of columns with this many values.
 _MEDIAN_VALUES = 2**23
 
@@ -182,7 +184,7 @@ def _cost(sizes: Sizes) -> Cost:
     task = sizes.reading + 4 * sums + 2 * sizes.coordinates
 
     # Row numbers and labels. Merging identical rows adds their hashes, and sorts those.
-    for_each_row = FLOAT64 * shape.rows * (4 if settings.is_linear else 17)
+    for_each_row = FLOAT64 * shape.rows * (4 if settings.is_linear else MERGING_COLUMNS)
     alone = for_each_row
     if settings.missing == "median":
         alone = max(alone, task + 4 * FLOAT64 * min(_MEDIAN_VALUES, shape.rows * shape.row_values))

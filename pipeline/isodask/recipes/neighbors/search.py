@@ -151,12 +151,12 @@ def _stored_query(run: Runner, stored_points: StoredPoints, query: Query) -> Que
     counts = set()
     for record in run.store.records_of(NEIGHBORS.name):
         counts.add(record["parameters"].get("query.neighbors", 0))
-    memory = run.budget.size / 8 / run.workers_for(NEIGHBORS.name)
-    for count in sorted(counts):
+    memory = run.budget_for(NEIGHBORS.name).size / 8
+    for count in sorted(count for count in counts if count > query.neighbors):
         larger = replace(query, neighbors=count)
         step = _search_step(stored_points, larger)
         fits = NEIGHBOR * stored_points.size * count <= memory or step.name in run.steps
-        if count > query.neighbors and fits and run.has(step):
+        if fits and run.has(step):
             return larger
     return query
 

@@ -94,7 +94,7 @@ menu?.addEventListener("change", () => {
   for (const scatter of scatters) scatter.paint();
 });
 document.getElementById("images")?.addEventListener("change", ({ target }) => {
-  for (const { thumbnails } of scatters) if (thumbnails) thumbnails.renderer.visible = target.checked;
+  for (const { thumbnails } of scatters) thumbnails.renderer.visible = target.checked;
   describe();
 });
 for (const scatter of scatters) {

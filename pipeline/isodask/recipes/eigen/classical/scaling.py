@@ -1,13 +1,11 @@
 """Classical scaling from start to end: the distances, their centering, and the eigenproblem."""
 
 from collections.abc import Callable
-from contextlib import closing
 from dataclasses import replace
 from functools import cache
 
 from isodask.engine.budget import Budget
-from isodask.engine.runner import Runner
-from isodask.engine.schedulers import Threads
+from isodask.engine.runner import Runner, temporary_runner
 from isodask.inputs.stored_points import StoredPoints
 from isodask.recipes.base.sizes import source_count
 from isodask.recipes.centering import CENTERING
@@ -21,9 +19,7 @@ from isodask.recipes.graph import HasGraph
 from isodask.recipes.matrix.distances import Distances
 from isodask.recipes.paths import PATHS, geodesics
 from isodask.settings.groups import Settings
-from isodask.store.catalog import Store
 from isodask.store.results import StepResult
-from isodask.store.temporary import TemporaryFiles
 from isodask_stages.thresholds import THRESHOLDS
 
 #: Up to this many vertices, solving again after an interruption takes under a minute.
@@ -91,16 +87,13 @@ def _own(settings: Settings) -> Settings:
     )
 
 
-def _in_temporary_files(solve: Callable[[Runner], StepResult[Scaling]], budget: Budget) -> Scaling:
-    with closing(TemporaryFiles()) as files:
-        return solve(Runner(Store(files), budget, Threads(inline=True))).load()
-
-
 def scale_geodesics(
     graph: StepResult[HasGraph], size: int, settings: Settings, budget: Budget
 ) -> Scaling:
-    return _in_temporary_files(lambda run: geodesic_scaling(run, graph, size, settings), budget)
+    with temporary_runner(budget) as run:
+        return geodesic_scaling(run, graph, size, settings).load()
 
 
 def scale_distances(stored_points: StoredPoints, settings: Settings, budget: Budget) -> Scaling:
-    return _in_temporary_files(lambda run: direct_scaling(run, stored_points, settings), budget)
+    with temporary_runner(budget) as run:
+        return direct_scaling(run, stored_points, settings).load()
