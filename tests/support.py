@@ -139,6 +139,8 @@ def as_if_large(contracted=True):
         task_sources=32,
         scatter_side=1,
         dense_component=50,
+        tried_vertices=64,
+        held_vertices=64,
     )
     return mock.patch.multiple(THRESHOLDS, **vars(small))
 

@@ -80,6 +80,11 @@ class Metric:
         return self.name == "precomputed"
 
     @property
+    def allows_gaps(self) -> bool:
+        """Whether it is a precomputed matrix in which some distances may be missing."""
+        return self.is_precomputed and self.allows_nan
+
+    @property
     def is_euclidean(self) -> bool:
         return (self.name, self.params) == ("euclidean", "{}")
 
@@ -128,11 +133,14 @@ _ANGLE = Metric("", power=2, reduce=_double, restore=_half, follows_depth=False)
 _PRESENCE = Metric(
     "",
     row_map="present",
+    keeps_sparse=True,
     compares="which values are not zero",
     follows_units=False,
     follows_depth=False,
 )
-_ABUNDANCE = Metric("", row_map="not empty", compares="abundances", takes_abundances=True)
+_ABUNDANCE = Metric(
+    "", row_map="not empty", keeps_sparse=True, compares="abundances", takes_abundances=True
+)
 _RECORDS = (
     EUCLIDEAN,
     _MANHATTAN,
@@ -154,12 +162,12 @@ _RECORDS = (
         follows_units=False,
     ),
     Metric("minkowski", takes=("p", "w")),
-    Metric("chebyshev"),
+    Metric("chebyshev", keeps_sparse=True),
     Metric("canberra", compares="differences with the values' own size", follows_units=False),
     Metric("hamming", follows_units=False, follows_depth=False),
     replace(_ABUNDANCE, name="braycurtis"),
     replace(_ABUNDANCE, name=SIGNED_BRAYCURTIS, takes_abundances=False),
-    replace(_ABUNDANCE, name="jensenshannon", takes=(), follows_depth=False),
+    replace(_ABUNDANCE, name="jensenshannon", row_map="shares", takes=(), follows_depth=False),
     *(
         replace(_PRESENCE, name=name)
         for name in ("jaccard", "rogerstanimoto", "russellrao", "yule")

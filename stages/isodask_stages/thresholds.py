@@ -38,6 +38,10 @@ class SizeThresholds:
     scatter_side: int = 2048
     #: Up to this size, LLE and LE solve a component's matrix as a dense one.
     dense_component: int = 400
+    #: The stress methods try their starts on so many vertices, and refine the best on all.
+    tried_vertices: int = 1024
+    #: Up to this size, one task holds all their pairs, and descends from start to end.
+    held_vertices: int = 6000
 
 
 THRESHOLDS = SizeThresholds()

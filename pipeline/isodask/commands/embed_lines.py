@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from isodask.commands import evaluating, text
+from isodask.reports.content import stress_label
 
 _LISTED_AXES = 3
 _PCA_LINE = "From {components} principal components, with {explained_variance:.1%} of the variance"
@@ -29,8 +30,10 @@ def embedding_lines(summary: Mapping[str, Any], of_images: bool) -> list[str]:
         *text.input_lines(summary),
         f"Embedded by {summary['method']} in {summary['dims']} dimensions{landmarks}",
     ]
-    if landmarks:
+    if summary.get("landmark_error") is not None:
         lines.append(f"Estimated disparity from the exact result: {summary['landmark_error']:.2g}")
+    if "stress" in summary:
+        lines.append(_stress_line(summary))
     pca = summary.get("pca")
     if pca:
         lines.append(_PCA_LINE.format(**pca))
@@ -66,6 +69,16 @@ def embedding_lines(summary: Mapping[str, Any], of_images: bool) -> list[str]:
     if evaluation:
         lines += evaluating.evaluation_lines(evaluation)
     return lines + text.closing_lines(summary)
+
+
+def _stress_line(summary: Mapping[str, Any]) -> str:
+    stress = stress_label(summary).capitalize()
+    starts, found = len(summary["start_stresses"]), summary["best_found"]
+    if starts == 1:
+        return f"{stress}, from one start"
+    if found == 1:
+        return f"{stress}; only 1 of {starts} starts led to this map. More --starts may do better"
+    return f"{stress}; {found} of {starts} starts led to this map"
 
 
 def _assessment_lines(assessment: Mapping[str, Any]) -> list[str]:

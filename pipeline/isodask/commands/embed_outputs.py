@@ -20,7 +20,7 @@ from isodask.outputs.files import Writer
 from isodask.outputs.formats import text_writer, write_graph, write_matrix
 from isodask.recipes.assess.assessment import Assessment
 from isodask.recipes.fit import Fit
-from isodask.reports.content import Picture, Rerun
+from isodask.reports.content import Picture, Rerun, stress_label
 from isodask.settings.groups import Evaluation, Output, Products
 from isodask_stages.arrays import Array
 from isodask_stages.quality import MOST_OF_THE_DISTANCES
@@ -34,6 +34,14 @@ class Embedded(NamedTuple):
     assessment: Assessment | None
     #: The keys that do not depend on the input's file.
     summary: dict[str, Any]
+
+
+def _remark(summary: Mapping[str, Any]) -> str:
+    if "stress" not in summary:
+        return ""
+    if summary["dims"] > 2:
+        return f"{stress_label(summary)} in {summary['dims']} dimensions"
+    return stress_label(summary)
 
 
 @dataclass
@@ -78,7 +86,10 @@ class Outputs:
             if self.held_out:
                 pictures.append(self.held_out)
             details = replace(common.row_details(self.table, marks | measures), limits=_LIMITS)
-            page = embedding_report(pictures, summary, self._rerun(output, evaluation), details)
+            stress = self.embedded.fit.stress
+            shepard = stress.judgement.first_group.shepard if stress else None
+            rerun = self._rerun(output, evaluation)
+            page = embedding_report(pictures, summary, rerun, details, shepard)
             writers[products.report] = text_writer(page)
         if products.needs_model:
             writers |= self._from_model(products)
@@ -107,6 +118,7 @@ class Outputs:
             shares=np.diff(summary.get("explained_variance", []), prepend=0).tolist(),
             shares_are_estimates=summary.get("explained_variance_is_estimate", False),
             caution=caution,
+            remark=_remark(summary),
         )
 
     def _from_model(self, products: Products) -> dict[Path, Writer]:

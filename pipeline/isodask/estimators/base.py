@@ -35,6 +35,7 @@ from isodask.models.novelty import TOO_OLD_FOR_NOVELTY, novelty
 from isodask.models.transform import NewRows, PlacedRows
 from isodask.outputs.files import check_targets, write_all
 from isodask.recipes import methods
+from isodask.recipes.fit import Fit
 from isodask.recipes.input.training import TrainingData
 from isodask.settings.groups import Settings
 from isodask.settings.methods import METHODS
@@ -42,6 +43,8 @@ from isodask_stages.arrays import Array
 from isodask_stages.eigen.axes import padded
 from isodask_stages.errors import InputError, spell
 from isodask_stages.metrics import UserMetric
+
+Fitting = Callable[[Runner, TrainingData, Settings], Fit]
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -83,13 +86,16 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         >>> model.embedding_.ravel().round(1)
         array([-2.5, -1.5,  0.5,  3.5])
         """
+        return self._fit_by(methods.fit, X, y)
+
+    def _fit_by(self, recipe: Fitting, X: Any, y: Any) -> Self:
         with fitting_job(self, X, y) as job:
-            model = job.execute(partial(_fit_model, job))
+            model = job.execute(partial(_fit_model, recipe, job))
         model.default_neighbors = getattr(self, "n_neighbors", 0) is None
         self._adopt(model)
         self.summary_ = model.summary | run_summary(job.run)
         for note in self._warnings():
-            warnings.warn(note, stacklevel=2)
+            warnings.warn(note, stacklevel=3)
         return self
 
     @with_shared_text
@@ -292,13 +298,13 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         if model.settings.algorithm.has_eigenvalues:
             self.eigenvalues_ = np.array(model.summary["eigenvalues"])
         self.residual_variance_ = model.summary["residual_variance"]
-        if hasattr(self, "n_landmarks"):  # A model of 0.1.0 has no estimate.
+        if hasattr(self, "tolerance"):  # A model of 0.1.0 has no estimate.
             self.landmark_error_ = model.summary.get("landmark_error")
         self.n_features_in_ = model.columns.count
         self.n_components_ = self._n_features_out = self.embedding_.shape[1]
 
     def _warn_like_distances(self, message: str) -> None:
-        warnings.warn(spell(message, as_parameter), stacklevel=5)
+        warnings.warn(spell(message, as_parameter), stacklevel=6)
 
     def _warnings(self) -> list[str]:
         """Labels part a supervised method's graph on purpose, so its notes are no warnings."""
@@ -346,6 +352,8 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         metric = getattr(self, "metric", "")
         tags.input_tags.sparse = True
         tags.input_tags.allow_nan = self.missing != "error" or metric == "nan_euclidean"
+        if metric == "precomputed" and METHODS[self._method].family == "stress":
+            tags.input_tags.allow_nan = True
         tags.input_tags.pairwise = tags.input_tags.positive_only = metric == "precomputed"
         tags.target_tags.required = METHODS[self._method].supervised
         return tags
@@ -362,7 +370,7 @@ def fitting_job(estimator: Reducer, X: Any, y: Any) -> Iterator[Job]:
         columns = Columns(matrix.shape[1], None if names is None else tuple(names))
         codes = None
         if settings.algorithm.supervised:
-            warn_if_misaligned(y, X, stacklevel=5)
+            warn_if_misaligned(y, X, stacklevel=6)
             codes = classes_of(y, matrix.shape[0], type(estimator).__name__, settings.missing).codes
         with estimator._running.environment(Shape.of(matrix, settings), settings) as environment:
             job = Job(matrix, CellNames(columns), settings, environment, codes)
@@ -370,10 +378,10 @@ def fitting_job(estimator: Reducer, X: Any, y: Any) -> Iterator[Job]:
             yield job
 
 
-def _fit_model(job: Job, run: Runner, data: TrainingData) -> Model:
+def _fit_model(recipe: Fitting, job: Job, run: Runner, data: TrainingData) -> Model:
     """The model outlives the store. It copies the training rows unless they are too large for
     that, and then reads them from the caller's own array."""
-    fit = methods.fit(run, data, job.settings)
+    fit = recipe(run, data, job.settings)
     shape = job.shape
     summary = fit_summary(run, fit, job.settings, job.cell_names)
     model = Model.to_keep(fit, job.settings, job.cell_names.columns, summary)

@@ -9,7 +9,7 @@ import re
 import textwrap
 from typing import TypeVar
 
-from isodask.settings.groups import Settings
+from isodask.settings.groups import MOST_STARTS, Settings
 
 T = TypeVar("T")
 
@@ -41,10 +41,15 @@ _PARAMETERS = {
     ),
     "n_landmarks": (
         "int or 'auto'",
-        "Measure distances from only this many rows, which is quicker and not exact. 'auto' adds "
-        "landmarks until the estimated error is under ``tolerance``. None is exact.",
+        "Measure distances from only this many rows, which is quicker and not exact. 'auto' "
+        "chooses their number. None is exact.",
     ),
     "tolerance": ("float", "For ``n_landmarks='auto'``: the Procrustes disparity to reach."),
+    "n_init": (
+        "int or None",
+        "The starts. The first is classical scaling, and the others are random. None is "
+        f"{MOST_STARTS}, or fewer if the first all lead to one map.",
+    ),
     "path_method": (
         "{'fast', 'dijkstra', 'floyd', 'networkx'}",
         "What finds the shortest paths. All give the same result; the others are slow references.",
@@ -67,9 +72,9 @@ _PARAMETERS = {
         "'median' drops a row that has no value at all.",
     ),
     "normalize": (
-        "{'none', 'counts', 'hellinger', 'l2'}",
+        "{'none', 'counts', 'hellinger', 'clr', 'l2'}",
         "Bring each row to one size, before ``scale``: to the training rows' median total and then "
-        "log1p, to the roots of its shares, or to length 1.",
+        "log1p, to the roots of its shares, to their centred log-ratios, or to length 1.",
     ),
     "n_pca": ("int", "After ``scale``, project the rows on this many principal components."),
     "n_jobs": ("int", "The cores to use. None is all, and negative values count back from all."),
@@ -116,6 +121,12 @@ _ENTRIES = {
         "float or None",
         "The estimated Procrustes disparity from the exact result. None for an exact fit.",
     ),
+    "stress_": ("float", "Kruskal's stress-1. With landmarks, it may be an estimate."),
+    "n_iter_": ("int", "The iterations that led to the map."),
+    "dissimilarity_matrix_": (
+        "ndarray of shape (n_samples, n_samples)",
+        "The distances between the rows, computed when they are first asked for.",
+    ),
     "dist_matrix_": (
         "ndarray of shape (n_samples, n_samples)",
         "The geodesic distances, computed when they are first asked for.",
@@ -130,6 +141,8 @@ _ENTRIES = {
 }
 _COMMON = "embedding_ residual_variance_ summary_ n_components_ n_features_in_ feature_names_in_"
 _PASSAGES = {
+    "init_array": "init : array-like of shape (n_samples, n_components), default=None\n"
+    "    The start, in place of that which the estimator's own ``init`` names.",
     "line": ">>> from isodask import Isomap\n"
     ">>> model = Isomap(n_neighbors=1, n_components=1).fit([[0], [1], [3], [6]])",
     "curve": ">>> from sklearn.datasets import make_s_curve\n"
@@ -137,6 +150,12 @@ _PASSAGES = {
     "wine": ">>> from sklearn.datasets import load_wine\n>>> X, y = load_wine(return_X_y=True)",
     "isomap_paper": "Tenenbaum, J. B., de Silva, V. and Langford, J. C. (2000). A global geometric "
     "framework for\nnonlinear dimensionality reduction. Science 290, 2319–2323.",
+    "gower_paper": "Gower, J. C. (1966). Some distance properties of latent root and vector "
+    "methods used in\nmultivariate analysis. Biometrika 53, 325–338.",
+    "smacof_paper": "de Leeuw, J. (1977). Applications of convex analysis to multidimensional "
+    "scaling. In Recent\nDevelopments in Statistics, 133–145. North-Holland.",
+    "kruskal_paper": "Kruskal, J. B. (1964). Nonmetric multidimensional scaling: a numerical "
+    "method. Psychometrika\n29, 115–129.",
     "lle_paper": "Roweis, S. T. and Saul, L. K. (2000). Nonlinear dimensionality reduction by "
     "locally linear\nembedding. Science 290, 2323–2326.",
     "le_paper": "Belkin, M. and Niyogi, P. (2003). Laplacian eigenmaps for dimensionality "

@@ -8,12 +8,14 @@ import numpy as np
 
 from isodask.settings.methods import METHODS
 from isodask_stages.errors import IsodaskError
+from isodask_stages.metrics import SIGNED_BRAYCURTIS
 
 #: The options that scikit-learn has another name for.
 PARAMETER_NAMES = {
     "neighbors": "n_neighbors",
     "dims": "n_components",
     "landmarks": "n_landmarks",
+    "starts": "n_init",
     "pca": "n_pca",
     "seed": "random_state",
     "workers": "n_jobs",
@@ -51,3 +53,10 @@ def options_from(parameters: Mapping[str, Any]) -> dict[str, Any]:
     if isinstance(given.get("seed"), np.random.RandomState | np.random.Generator):
         given["seed"] = int.from_bytes(given["seed"].bytes(4))
     return given
+
+
+def as_in_scipy(metric: Any) -> Any:
+    """SciPy's `braycurtis` also takes negative values."""
+    if metric == "braycurtis":
+        return SIGNED_BRAYCURTIS
+    return metric

@@ -9,7 +9,13 @@ from isodask.evaluation.transformers import Transformer
 from isodask.inputs.chunks import Shape
 from isodask.inputs.classes import Classes, Response
 from isodask.settings.groups import CompareOptions, Settings
-from isodask.settings.methods import BASELINES, METHOD_OPTIONS, METHODS, options_of
+from isodask.settings.methods import (
+    BASELINES,
+    COMPARED_METHODS,
+    METHOD_OPTIONS,
+    METHODS,
+    options_of,
+)
 from isodask_stages.arrays import ceil_div
 from isodask_stages.errors import InputError, opt
 
@@ -60,7 +66,7 @@ def shared_settings(given: Mapping[str, Any]) -> Settings:
 
 def default_methods(response: Response) -> tuple[str, ...]:
     has_classes = isinstance(response, Classes)
-    return tuple(name for name, method in METHODS.items() if has_classes or not method.supervised)
+    return tuple(name for name in COMPARED_METHODS if has_classes or not METHODS[name].supervised)
 
 
 def choose_candidates(

@@ -64,7 +64,8 @@ def rounding_below_zero(distances: Array) -> float:
     epsilon = 0
     if distances.dtype.kind == "f":
         epsilon = np.finfo(distances.dtype).eps
-    return float(max(1e-6 * distances.max(), 16 * epsilon * min(1, 1e6 * distances.max()), 0))
+    longest = np.fmax.reduce(distances, axis=None)  # Some may be missing.
+    return float(max(1e-6 * longest, 16 * epsilon * min(1, 1e6 * longest), 0))
 
 
 def first_bad_cell(rows: Rows, first_row: int, missing: str, settings: Settings) -> BadCell | None:
@@ -77,7 +78,11 @@ def first_bad_cell(rows: Rows, first_row: int, missing: str, settings: Settings)
         if not -LARGEST < low <= high < LARGEST:
             finite = np.isfinite(values)
             remedy = "it is missing or infinite. Correct it"
-            if not metric.is_precomputed:
+            if metric.is_precomputed and not metric.allows_gaps:
+                remedy += (
+                    f", or leave it out with {opt.method('stress-mds')} or {opt.method('nmds')}"
+                )
+            elif not metric.is_precomputed:
                 remedy += f", or use {opt.missing('drop')} or {opt.missing('median')}"
             if metric.allows_nan:
                 refused = np.isinf(values)
@@ -89,7 +94,7 @@ def first_bad_cell(rows: Rows, first_row: int, missing: str, settings: Settings)
             tests.append((huge, f"the limit is {LARGEST:g}. Correct it, or change its units."))
     if metric.is_precomputed and values.size:
         tests.append((values < -rounding_below_zero(values), "a distance cannot be negative."))
-    if settings.normalize in ("counts", "hellinger"):
+    if settings.normalize in ("counts", "hellinger", "clr"):
         remedy = "cannot be negative. Give the raw counts, or leave it out."
         negative = (values < 0) & np.isfinite(values)
         tests.append((negative, f"a count for {opt.normalize(settings.normalize)} {remedy}"))
@@ -134,12 +139,13 @@ def usable_rows(rows: Rows, missing: str) -> Array:
 def check_not_logged(anndata: Any, matrix: Matrix, settings: Settings) -> None:
     """scanpy marks an AnnData whose counts it has replaced by their logarithms. The mark stays when
     the counts are put back, so it is believed only of values that are not whole."""
-    if settings.normalize != "counts" or "log1p" not in getattr(anndata, "uns", ()):
+    if settings.normalize not in ("counts", "clr") or "log1p" not in getattr(anndata, "uns", ()):
         return
     first_rows = in_own_form(matrix[:_SAMPLED_ROWS])
     values = stored_values(first_rows)
     if (values[np.isfinite(values)] % 1).any():
         raise InputError(
-            f"{opt.normalize('counts')} takes raw counts, and these values are logarithms already: "
-            "the AnnData has uns['log1p']. Leave it out, or give the layer that has the counts."
+            f"{opt.normalize(settings.normalize)} takes raw counts, and these values are "
+            "logarithms already: the AnnData has uns['log1p']. Leave it out, or give the layer "
+            "that has the counts."
         )

@@ -25,6 +25,8 @@ def _stays_sparse(matrix: Any, settings: Settings) -> bool:
         return False
     if settings.distance.is_precomputed:  # There, an absent entry is not a zero.
         return True
+    if settings.normalize == "clr":  # It fills every cell.
+        return False
     metric = settings.column_metric
     if settings.scale != "none" and not metric.ignores_shifts:
         return False  # Scaling must centre the columns for it, which fills every cell.

@@ -54,10 +54,11 @@ class Medians(NamedTuple):
 
 class Normalization(NamedTuple):
     how: str
-    #: The total that `counts` brings each row to.
-    row_total: float
-    #: What each row of the input is divided by.
+    #: For each row of the input, as from `row_sizes`.
     sizes: Array
+    #: As in `Preparation`.
+    row_total: float = 1.0
+    zero_share: float = 1.0
 
 
 class ColumnScaling(NamedTuple):

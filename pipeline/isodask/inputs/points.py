@@ -15,7 +15,7 @@ from isodask.store.results import StepResult
 from isodask_stages.arrays import Array, Rows, equal_part, is_sparse, spans
 from isodask_stages.distances.matrix import all_distances
 from isodask_stages.distances.pairs import pair_distances
-from isodask_stages.distances.pairwise import pairwise
+from isodask_stages.distances.pairwise import paired, pairwise
 from isodask_stages.errors import RowError, opt
 from isodask_stages.metrics import Metric
 from isodask_stages.preparation.scaling import Preparation
@@ -117,9 +117,14 @@ class Points:
     def distances(self, targets: Array, sources: Array) -> Array:
         """targets × sources."""
         out = np.empty((len(targets), len(sources)))
-        for columns in self.tiles_of(sources):
-            own = sources[columns]
-            out[:, columns] = self.distances_to(self.take(own), targets, own).T
+        if self.metric.is_precomputed:  # The sources' own rows have them all.
+            for tile in self.tiles_of(sources):
+                out[:, tile] = self.distances_to(self.take(sources[tile]), targets).T
+            return out
+        for columns in spans(len(sources), self.chunks.shape.tile):
+            to_sources = self.distances_from_many(sources[columns])
+            for tile in self.tiles_of(targets):
+                out[tile, columns] = to_sources(self.take(targets[tile]), targets[tile])
         return out
 
     def distances_to(self, rows: Rows, vertices: Array, own: Array | None = None) -> Array:
@@ -130,6 +135,14 @@ class Points:
         for tile in self.tiles_of(vertices):
             out[:, tile] = self.measurer(vertices[tile])(rows, own)
         return self.restore(out)
+
+    def distances_from_many(self, vertices: Array) -> Callable[[Rows, Array | None], Array]:
+        """`distances_to` these vertices, for many sets of rows. They may lie all over the input,
+        so if they fill only a tile, it reads them once."""
+        if len(vertices) > self.chunks.shape.tile:
+            return lambda rows, own: self.distances_to(rows, vertices, own)
+        measure = self.measurer(vertices)
+        return lambda rows, own: self.restore(measure(rows, own))
 
     def measurer(self, vertices: Array) -> Callable[[Rows, Array | None], Array]:
         """It reads a tile of vertices once. It then gives the reduced distances to them from any
@@ -152,18 +165,19 @@ class Points:
             others = self.take(vertices[pairs])
             if self.power:
                 out[pairs] = pair_distances(rows, owners, others, np.arange(len(pairs)), self.power)
-                continue
-            for pair, owner, other in zip(pairs, owners, others, strict=True):
-                out[pair] = pairwise(rows[[owner]], other[None], self.metric)[0, 0]
+            else:
+                out[pairs] = paired(rows[owners], others, self.metric)
         return out.reshape(listed.shape)
 
     def checked_pairwise(
-        self, rows: Array, own: Array | None, others: Array, vertices: Array
+        self, rows: Rows, own: Array | None, others: Rows, vertices: Array
     ) -> Array:
         """Under a metric with no reduced distance. It may return anything, so it is checked."""
         found = pairwise(rows, others, self.metric)
         if own is not None:
             found[np.equal.outer(own, vertices)] = 0
+        if 0 <= found.min() <= found.max() < LARGEST:
+            return found
         least = -np.inf
         if np.isfinite(found.max()):
             least = -rounding_below_zero(found)
@@ -230,7 +244,7 @@ class Points:
             return local_grams(queries, near, places)
         # The features may mean nothing but to the metric.
         distances = []
-        for query, own in zip(queries, places, strict=True):
-            group = np.vstack([query, near[own]])
+        for query, own in enumerate(places):
+            group = stack([queries[[query]], near[own]])
             distances.append(pairwise(group, group, self.metric))
         return grams_from_distances(np.nan_to_num(np.array(distances)))

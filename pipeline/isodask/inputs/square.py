@@ -32,6 +32,8 @@ class Evidence(NamedTuple):
         u, v = np.random.default_rng(0).standard_normal((2, rows.shape[1]))
         own = slice(first_row, first_row + rows.shape[0])
         rows = rows.astype(float)
+        diagonal = np.sum(rows.diagonal(first_row) ** 2)
+        np.nan_to_num(stored_values(rows), copy=False)  # A distance must be missing both ways.
         values = stored_values(rows).ravel()
         at_one = int(np.sum(abs(dense(rows.max(axis=1)) - 1) < 1e-5))
         negative = different = 0
@@ -42,7 +44,7 @@ class Evidence(NamedTuple):
         return cls(
             skew=u[own] @ (rows @ v) - v[own] @ (rows @ u),
             squares=float(values @ values),
-            diagonal=np.sum(rows.diagonal(first_row) ** 2),
+            diagonal=diagonal,
             entries=np.sum(values != 0),
             negative=negative,
             peaks_at_one=at_one,
@@ -92,9 +94,9 @@ def check_square(shape: Shape, settings: Settings) -> None:
             f"Precomputed distances must be square, and the input is {shape.rows} × "
             f"{shape.features}."
         )
-    if shape.sparse and settings.algorithm.family == "direct":
+    if shape.sparse and settings.algorithm.family in ("direct", "stress"):
         raise InputError(
-            f"MDS needs every distance. Give a dense matrix, or use {opt.method('isomap')}."
+            f"MDS takes no sparse graph. Give a dense matrix, or use {opt.method('isomap')}."
         )
 
 

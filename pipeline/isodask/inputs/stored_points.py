@@ -1,6 +1,6 @@
 """Where a fit's points are in the store."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from isodask.inputs.chunks import Chunks
 from isodask.inputs.index import StoredIndex
@@ -35,6 +35,8 @@ class StoredPoints:
     weighting: StepResult[Weighting] | None = None
     metric: Metric = EUCLIDEAN
     index: StoredIndex | None = None
+    #: Of a dense precomputed matrix. It follows from the rest, and so is in no key.
+    missing_pairs: int = field(default=0, compare=False)
 
     @property
     def is_graph(self) -> bool:
@@ -51,7 +53,9 @@ class StoredPoints:
         found = filling(self.medians)
         if self.normalization:
             learned = self.normalization.read
-            found = found._replace(normalize=learned.how, row_total=learned.row_total)
+            found = found._replace(
+                normalize=learned.how, row_total=learned.row_total, zero_share=learned.zero_share
+            )
         if self.scaling:
             scaling = self.scaling.load()
             found = found._replace(shift=scaling.shift, scale=scaling.scale)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from isodask.jobs.stress_summary import collapse_note
 from isodask.recipes.assess.assessment import Assessment
 from isodask.recipes.fit import Fit
 from isodask.recipes.input.spread import far_row_on_first_axis
@@ -56,6 +57,9 @@ class AssessedFit:
     components: int = 1
     detached: float = 0.0
     is_geodesic: bool = False
+    #: Whether only the order of the distances counts; and how that has failed, if it has.
+    by_rank: bool = False
+    collapse: str = ""
     #: What may mend its neighbour graph; and what may unroll a shape that it folds.
     for_the_graph: tuple[str, ...] = ()
     for_folds: tuple[str, ...] = ()
@@ -70,6 +74,8 @@ class AssessedFit:
             components=fit.components,
             detached=fit.detached,
             is_geodesic=settings.algorithm.family == "geodesic",
+            by_rank=settings.algorithm.by_rank,
+            collapse=collapse_note(fit.stress, settings) if fit.stress else "",
             for_the_graph=for_the_graph,
             for_folds=for_the_graph or (f"{opt.method('isomap')}, which unrolls a curved shape",),
         )
@@ -182,7 +188,7 @@ class Examination:
         if self.assessment.distinct.size < _FEWEST_ROWS:
             return [Finding("It has too few distinct rows to be checked well.", Severity.FLAW)]
         if kept is None:
-            sentence = "Its neighbourhoods were not checked, since a graph lacks most distances."
+            sentence = "Its neighbourhoods were not checked, since the input lacks some distances."
             return [Finding(sentence, Severity.FLAW)]
         findings = [self._strangers(_misplaced(kept.trustworthiness))]
         torn = _misplaced(kept.continuity)
@@ -210,6 +216,10 @@ class Examination:
         if missed is None:
             sentence = "Its long distances were not checked, so do not read them."
             return Finding(sentence, Severity.FLAW)
+        if self.fit.collapse:
+            return Finding(self.fit.collapse, Severity.FATAL, (opt.method("stress-mds"),))
+        if missed <= _FAITHFUL and self.fit.by_rank:
+            return Finding("It keeps the order of the distances between rows.")
         if missed <= _FAITHFUL:
             return Finding("It keeps the distances between rows.")
 

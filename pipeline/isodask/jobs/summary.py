@@ -7,6 +7,7 @@ import numpy as np
 from isodask.engine.runner import Runner
 from isodask.inputs.checks import CellNames
 from isodask.inputs.stored_points import StoredPoints
+from isodask.jobs.stress_summary import stress_notes, stress_summary
 from isodask.recipes.base.diagnostics import Diagnostics, VarianceShares
 from isodask.recipes.fit import Fit
 from isodask.recipes.input.spread import FarRow, Spread, far_row_on_first_axis, measure_spread
@@ -44,6 +45,8 @@ def fit_summary(run: Runner, fit: Fit, settings: Settings, cell_names: CellNames
         summary["graph"] = fit.plain_graph.read.health._asdict()
     if fit.denoised:
         summary["denoise"] = fit.denoised.read.report._asdict()
+    if settings.algorithm.family == "stress":
+        summary |= stress_summary(fit)
     if found.eigenvalues and settings.algorithm.explains_variance:
         summary["eigenvalues"] = np.divide(found.eigenvalues, used - 1).tolist()
     if found.eigenvalues and found.shares:
@@ -65,6 +68,8 @@ def fit_summary(run: Runner, fit: Fit, settings: Settings, cell_names: CellNames
         share = stored_points.projection.read.share
         summary["pca"] = {"components": settings.pca, "explained_variance": share}
     notes = _notes(summary, settings)
+    if fit.stress:
+        notes += stress_notes(fit.stress, settings)
     far_row = far_row or far_features_note(spread, used, cell_names)
     if far_row:
         notes.append(far_row)
@@ -173,6 +178,9 @@ def _notes(summary: dict[str, Any], settings: Settings) -> list[str]:
     if dropped:
         notes.append(f"{dropped} row(s) with missing values were dropped, and have no coordinates.")
     notes += filling_notes(summary["cells_filled"])
+    gaps = summary.get("pairs_missing")
+    if gaps:
+        notes.append(f"{gaps:,} pair(s) have no distance, and were left out of the stress.")
     error = summary.get("landmark_error") or 0
     if error > _LARGE_ERROR and settings.landmarks != "auto":
         notes.append(

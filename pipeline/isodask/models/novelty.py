@@ -12,7 +12,7 @@ from isodask.inputs.chunks import BlocksOfMatrix, Chunks, Shape
 from isodask.inputs.points import Points
 from isodask.inputs.searching import AllPairsSearcher, Searcher, open_searcher
 from isodask.models.placing import TrainingMap
-from isodask.models.rules import Direct, Linear, Rule
+from isodask.models.rules import Direct, LeastStress, Linear, Rule
 from isodask.models.schema import Numbers, Part
 from isodask.recipes.fit import Fit
 from isodask.settings.groups import Settings
@@ -92,7 +92,7 @@ class Gauge:
             shape = Shape(rows, width, None, kept.outlines.itemsize)
             chunks = Chunks(shape, BlocksOfMatrix(kept.outlines, shape))
             sample = Points(chunks, np.arange(rows), Preparation(), EUCLIDEAN)
-        elif isinstance(rule, Direct) and not points.metric.is_precomputed:
+        elif isinstance(rule, Direct | LeastStress) and not points.metric.is_precomputed:
             vertices = sample_of(points.size, max(_SAMPLED, len(rule.sources)), seed=0)
             sample = replace(points, rows=points.rows[vertices])
         else:

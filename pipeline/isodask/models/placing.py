@@ -12,6 +12,7 @@ from isodask.inputs.stored_lists import Query
 from isodask.recipes.base.sizes import FIRST_CAPACITY, MB, Sizes
 from isodask.recipes.neighbors.search import NEIGHBORS
 from isodask.recipes.paths import arranging_memory
+from isodask.recipes.stress.stage import placing_by_stress_memory
 from isodask.settings.groups import Settings
 from isodask_stages.arrays import Array, Rows
 from isodask_stages.errors import RowError
@@ -60,11 +61,8 @@ class TrainingMap:
         tags = Tags.of(self.searcher.points.size, None if allowed is None else ~allowed)
         lists = empty_lists(count, k)
         self.searcher.search(rows, anyone, tags, lists)
-        alone = lists.vertices[:, 0] == NO_NEIGHBOR
-        if alone.any():
-            problem = "There is no distance from {row} to any training row. Give it at least one."
-            raise RowError(int(alone.argmax()), problem)
-        self.check_reach(self.points.restore(lists.distances[:, 0]))
+        is_found = lists.vertices[:, 0] != NO_NEIGHBOR
+        self.check_reach(np.where(is_found, self.points.restore(lists.distances[:, 0]), np.inf))
         return lists
 
     def neighbors(self, rows: Rows) -> NeighborLists:
@@ -93,7 +91,12 @@ class TrainingMap:
         return combine(weights, self.coordinates[support])
 
     def check_reach(self, nearest: Array) -> None:
-        """From far enough away, float64 cannot tell which training rows are the nearest."""
+        """Of some rows' distances to their nearest training rows. From far enough away, float64
+        cannot tell which those are."""
+        alone = ~np.isfinite(nearest)
+        if alone.any():
+            problem = "There is no distance from {row} to any training row. Give it at least one."
+            raise RowError(int(alone.argmax()), problem)
         too_far = nearest > _FARTHEST * self.spacing()
         if too_far.any():
             at = int(too_far.argmax())
@@ -114,6 +117,8 @@ def placing_memory(shape: Shape, settings: Settings) -> float:
     if settings.is_linear:
         return sizes.reading + sizes.coordinates + sizes.row * sizes.d
     searching = NEIGHBORS.cost(sizes).task + sizes.grams
+    if settings.algorithm.family == "stress":
+        return max(searching, placing_by_stress_memory(sizes)) + 3 * sizes.coordinates
     if sizes.may_have_index:
         searching += INDEX_IN_MEMORY
     return searching + arranging_memory(sizes) + 3 * sizes.coordinates

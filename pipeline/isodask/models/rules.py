@@ -9,19 +9,25 @@ from typing import Annotated, ClassVar, Self
 import numpy as np
 
 from isodask.models.placing import TrainingMap
-from isodask.models.schema import Indices, NotNegative, Numbers, OneOf, Part
+from isodask.models.schema import Indices, Lengths, NotNegative, Numbers, OneOf, Part, require
 from isodask.recipes.eigen.classical.solution import Scaling
 from isodask.recipes.eigen.linear.axes import LinearAxes
 from isodask.recipes.eigen.local import LocalMap
 from isodask.recipes.fit import Fit
+from isodask.recipes.stress.stage import Ordination
+from isodask.settings.groups import LARGEST
 from isodask_stages import generalize
 from isodask_stages.arrays import Array, Rows, spans
+from isodask_stages.errors import RowError
 from isodask_stages.graph import Graph, places_in
 from isodask_stages.neighbors.lists import NeighborLists, Tags, empty_lists
 from isodask_stages.paths.arranging import arrange, effort_for
 from isodask_stages.paths.dijkstra import nearest_along
 from isodask_stages.paths.layout import Layout
 from isodask_stages.preparation.centred import Centred
+from isodask_stages.stress.levels import MOST_LEVELS, Disparities
+from isodask_stages.stress.pairs import WeightedMap
+from isodask_stages.stress.placing import Anchors, place_by_stress, rows_at_once
 from isodask_stages.weights import LLE_REGULARISATION
 
 #: A new row's distances are measured to so many sources at once.
@@ -123,6 +129,53 @@ class Direct(Triangulation):
                 nearest = np.minimum(nearest, distances.min(axis=1))
             training.check_reach(nearest)
             yield placed
+
+
+@dataclass
+class LeastStress(Rule):
+    """Where the row's own stress against the sources is least."""
+
+    name = "stress"
+    sources: Annotated[Array, Indices("int32", "sources", into="vertices", distinct=True)]
+    source_weights: Annotated[Array, Numbers("float64", "sources")]
+    #: Of non-metric MDS: each level's floor, and the interval of its disparities.
+    floors: Annotated[Array, Numbers("float64", "levels")]
+    lower: Annotated[Array, Numbers("float64", "levels")]
+    upper: Annotated[Array, Numbers("float64", "levels")]
+
+    @classmethod
+    def of(cls, fit: Fit) -> Self:
+        solved = fit.solved.expect(Ordination).read
+        lower, upper = solved.disparities
+        finite = np.minimum(upper[:-1], 2 * LARGEST)
+        return cls(solved.sources, solved.weights, solved.floors, lower[:-1], finite)
+
+    def check(self, lengths: Lengths) -> None:
+        super().check(lengths)
+        require(len(self.floors) <= MOST_LEVELS and (self.source_weights > 0).all(), "levels")
+
+    def place(self, training: TrainingMap, tiles: Iterable[Rows]) -> Iterator[Array]:
+        drawn = WeightedMap(training.coordinates[self.sources], self.source_weights)
+        anchors = Anchors(drawn, self.floors, Disparities.of(self.lower, self.upper))
+        to_sources = training.points.distances_from_many(self.sources)
+        for rows in tiles:
+            nearest = np.empty(rows.shape[0])
+            placed = np.empty((rows.shape[0], drawn.coordinates.shape[1]))
+            for span in spans(len(placed), rows_at_once(len(self.sources))):
+                try:
+                    distances = to_sources(rows[span], None)
+                except RowError as error:
+                    raise RowError(span.start + error.position, error.problem) from None
+                nearest[span] = np.fmin.reduce(distances, axis=1)
+                placed[span] = place_by_stress(distances, anchors)
+            training.check_reach(nearest)
+            yield placed
+
+    def spacing(self, coordinates: Array, graph: Graph | None) -> float:
+        """The map of non-metric MDS need not have the units of its dissimilarities."""
+        if len(self.floors):
+            return float(self.floors[-1])
+        return super().spacing(coordinates, graph)
 
 
 @dataclass
@@ -274,5 +327,14 @@ class Extension(Rule):
             yield generalize.extend(known, training.coordinates, training.neighbors(rows))
 
 
-_ALL: tuple[type[Rule], ...] = Linear, Direct, Geodesic, Along, Barycentric, Supervised, Extension
+_ALL: tuple[type[Rule], ...] = (
+    Linear,
+    Direct,
+    LeastStress,
+    Geodesic,
+    Along,
+    Barycentric,
+    Supervised,
+    Extension,
+)
 RULES = {rule.name: rule for rule in _ALL}

@@ -22,6 +22,7 @@ from isodask_stages.graph import Edges, Graph, traverse
 _PREPARATION: dict[str, Kind] = {
     "fill": Numbers("float64", "filled"),
     "row_total": NotNegative(),
+    "zero_share": NotNegative(),
     "shift": Numbers("float64", "scaled"),
     "scale": Numbers("float64", "scaled"),
     "pca_mean": Numbers("float64", "projected"),
@@ -80,10 +81,12 @@ def _check_settings(model: Model) -> None:
         require(settings.takes("radius"), "radius")
     if settings.distance.is_precomputed:
         require(shape.rows == shape.features, "shape")
+    if settings.normalize == "clr":
+        require(not model.input_shape.sparse, "shape")
     if settings.distance.is_spherical:
         require(shape.features == 2, "shape")
     require(model.preparation.normalize == settings.normalize, "normalize")
-    require(model.preparation.row_total, "normalize")
+    require(model.preparation.row_total and model.preparation.zero_share, "normalize")
 
 
 def _preparation_lengths(model: Model) -> Lengths:
@@ -133,6 +136,8 @@ def _check_description(model: Model, dims: int) -> None:
         inside = all(type(at) is int and 0 <= at < (columns.width or 0) for at in positions)
         require(inside and len(positions) == columns.count, "columns")
     require(isinstance(summary["residual_variance"], float | None), "summary")
+    if model.settings.algorithm.family == "stress":
+        require(isinstance(summary["stress"], float) and "iterations" in summary, "summary")
     by_axis = []
     if model.settings.algorithm.has_eigenvalues:
         by_axis.append("eigenvalues")

@@ -16,6 +16,7 @@ from isodask.recipes.matrix.landmarks import landmark_bytes
 from isodask_stages.arrays import Array, unit_of
 from isodask_stages.batches import measured_in_groups
 from isodask_stages.eigen.classical import Ordering
+from isodask_stages.errors import InputError, opt
 from isodask_stages.products import Blocking
 
 
@@ -39,6 +40,13 @@ def order_vertices(stored_points: StoredPoints, seed: int) -> Sources:
     return rank_sources(ordering, partial(_measure, points, ordering), seed)
 
 
+def all_distances_are_zero() -> InputError:
+    return InputError(
+        "All distances are zero, so there is no shape to find. Check the columns that were read, "
+        f"and the {opt.metric}."
+    )
+
+
 def measuring_memory(sizes: Sizes) -> float:
     """A block is reduced, restored, transposed and stored."""
     return 4 * block_memory(sizes) + sizes.reading + sizes.tile
@@ -48,7 +56,7 @@ def _cost(sizes: Sizes) -> Cost:
     return Cost(measuring_memory(sizes), disk=landmark_bytes(sizes))
 
 
-DISTANCES = Stage("distances", 6, _cost)
+DISTANCES = Stage("distances", 7, _cost)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from isodask.inputs.stored_points import StoredPoints
 from isodask.recipes.base.diagnostics import Diagnostics, HasCoordinates
 from isodask.recipes.denoise import Denoised
 from isodask.recipes.graph import HasGraph, NeighborGraph
+from isodask.recipes.stress.scaling import StressFit
 from isodask.store.results import StepResult
 
 
@@ -25,6 +26,8 @@ class Fit:
     plain_graph: StepResult[NeighborGraph] | None = None
     #: Of a method that denoises.
     denoised: StepResult[Denoised] | None = None
+    #: Of a method that minimises stress.
+    stress: StressFit | None = None
 
     @property
     def components(self) -> int:

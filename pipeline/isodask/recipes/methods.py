@@ -23,6 +23,7 @@ from isodask.recipes.eigen.linear.projection import projection
 from isodask.recipes.fit import Fit
 from isodask.recipes.generalize import GENERALIZE, restore_removed
 from isodask.recipes.graph import GRAPH, neighbor_graph
+from isodask.recipes.input.gaps import with_gaps
 from isodask.recipes.input.prepare import INPUT, prepare
 from isodask.recipes.input.training import TrainingData
 from isodask.recipes.moments import MOMENTS, centre_points
@@ -37,6 +38,9 @@ from isodask.recipes.neighbors.supervised import dissimilarity, least_dissimilar
 from isodask.recipes.normalize import NORMALIZE
 from isodask.recipes.paths import PATHS
 from isodask.recipes.pca import PCA_STAGE, projected
+from isodask.recipes.stress.scaling import stress_scaling
+from isodask.recipes.stress.stage import STRESS
+from isodask.recipes.stress.triangle import PAIR_DISTANCES
 from isodask.recipes.weighting import with_weighting
 from isodask.recipes.weights import WEIGHTS, reconstruction_weights
 from isodask.settings.groups import Settings
@@ -84,6 +88,11 @@ def mds(run: Runner, stored_points: StoredPoints, settings: Settings) -> Fit:
     return Fit(stored_points, solved, solved.read.diagnostics, solved)
 
 
+def stress(run: Runner, stored_points: StoredPoints, settings: Settings) -> Fit:
+    found = stress_scaling(run, stored_points, settings)
+    return Fit(stored_points, found.solved, found.diagnostics(), found.solved, stress=found)
+
+
 def lle(run: Runner, stored_points: StoredPoints, settings: Settings) -> Fit:
     lists = _neighborhoods(run, stored_points, settings)
     graph = neighbor_graph(run, stored_points, lists, settings, join=False)
@@ -124,6 +133,7 @@ RECIPES = {
     "isomap": Recipe(isomap, (NEIGHBORS, GRAPH, PATHS, *_SCALING)),
     "snn-isomap": Recipe(snn_isomap, (NEIGHBORS, GRAPH, DENOISE, PATHS, *_SCALING, GENERALIZE)),
     "mds": Recipe(mds, (DISTANCES, *_SCALING)),
+    "stress": Recipe(stress, (PAIR_DISTANCES, STRESS)),
     "lle": Recipe(lle, (NEIGHBORS, GRAPH, WEIGHTS, local.LLE_EIGEN)),
     "le": Recipe(laplacian_eigenmaps, (NEIGHBORS, GRAPH, local.LE_EIGEN)),
     "pca": Recipe(pca, (MOMENTS, LINEAR_EIGEN)),
@@ -143,6 +153,8 @@ def points_for(run: Runner, data: TrainingData, settings: Settings, merge: bool)
         stored_points = prepare(run, data, settings, merge)
     if settings.distance.is_weighted:
         stored_points = with_weighting(run, stored_points)
+    if settings.distance.allows_gaps:
+        stored_points = with_gaps(run, stored_points)
     return stored_points
 
 

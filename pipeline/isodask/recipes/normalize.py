@@ -1,4 +1,4 @@
-"""The normalize stage: each row's size, and the total that counts are brought to. The rows
+"""The normalize stage: each row's size, and what is learned from those. The rows
 themselves are normalised as they are read."""
 
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from isodask.recipes.base.sizes import FLOAT64, Sizes
 from isodask.recipes.base.stage import Cost, Stage
 from isodask.store.results import StepResult
 from isodask_stages.arrays import Array
-from isodask_stages.preparation.normalization import row_sizes, usual_total
+from isodask_stages.preparation.normalization import row_sizes, share_for_zeros, usual_total
 
 
 class RowSizes(NamedTuple):
@@ -22,7 +22,9 @@ class RowSizes(NamedTuple):
 def measure_rows(
     chunk: int, chunks: Chunks, medians: StepResult[Medians] | None, how: str
 ) -> RowSizes:
-    with np.errstate(invalid="ignore"):  # A row that is dropped may hold infinities.
+    with np.errstate(
+        invalid="ignore", divide="ignore"
+    ):  # A row that is dropped may hold infinities.
         parts = [row_sizes(rows, how) for rows in filled_tiles(chunks, chunk, medians)]
     return RowSizes(np.concatenate(parts))
 
@@ -31,7 +33,10 @@ def learn_total(
     measured: StepResult[RowSizes], selected: StepResult[Vertices], how: str
 ) -> Normalization:
     sizes = measured.read.sizes
-    return Normalization(how, usual_total(sizes[selected.read.rows]), sizes)
+    in_use = sizes[selected.read.rows]
+    if how == "clr":
+        return Normalization(how, sizes, zero_share=share_for_zeros(in_use))
+    return Normalization(how, sizes, row_total=usual_total(in_use))
 
 
 def normalization(
@@ -47,7 +52,9 @@ def normalization(
 
 def _cost(sizes: Sizes) -> Cost:
     each_row = FLOAT64 * sizes.shape.rows
+    if sizes.settings.normalize == "clr":
+        each_row *= 4
     return Cost(sizes.reading, 4 * each_row, 2 * each_row)
 
 
-NORMALIZE = Stage("normalize", 2, _cost)
+NORMALIZE = Stage("normalize", 3, _cost)

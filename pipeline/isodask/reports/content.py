@@ -60,6 +60,8 @@ class Picture:
     beneath: NDArray[Any] | None = None
     #: A sentence on what the picture hides.
     caution: str = ""
+    #: A figure of the whole map, such as its stress.
+    remark: str = ""
 
     @property
     def shown_names(self) -> list[str] | None:
@@ -120,6 +122,11 @@ def shortened(text: str, length: int) -> str:
     if len(text) <= length:
         return text
     return f"{text[: length - tail - 1]}…{text[-tail:]}"
+
+
+def stress_label(summary: Mapping[str, Any]) -> str:
+    about = "about " if summary["stress_is_estimate"] else ""
+    return f"stress {about}{summary['stress']:.4f}"
 
 
 def percent(share: float) -> str:

@@ -6,15 +6,21 @@ from typing import Any
 from isodask.reports.content import Picture, Rerun, RowDetails
 from isodask.reports.page import render
 from isodask.reports.scatter import scatter_data
+from isodask.reports.shepard import diagram_of
 from isodask.reports.thumbnails import along_axes
 from isodask.settings.methods import METHODS
+from isodask_stages.stress.isotonic import Shepard
 
 #: These keep the file to a size that opens at once.
 MOST_ROWS, MOST_AXES = 200_000, 10
 
 
 def embedding_report(
-    pictures: Sequence[Picture], summary: Mapping[str, Any], rerun: Rerun, details: RowDetails
+    pictures: Sequence[Picture],
+    summary: Mapping[str, Any],
+    rerun: Rerun,
+    details: RowDetails,
+    shepard: Shepard | None = None,
 ) -> str:
     """One offline HTML page. A second picture is that of held-out rows."""
     axis_images = []
@@ -30,4 +36,5 @@ def embedding_report(
         caution=pictures[0].caution,
         axis_images=axis_images,
         left_out=details.left_out,
+        shepard=diagram_of(shepard) if shepard else None,
     )

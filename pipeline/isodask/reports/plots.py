@@ -212,6 +212,8 @@ def _frame(axes: Axes, picture: Picture, to_scale: bool) -> None:
             "textcoords": "offset points",
         }
         axes.annotate(picture.caution, (0, 1), color=WARNING, **above)
+    if picture.remark:
+        _footnote(axes, Line2D([], [], linestyle=""), picture.remark)
     axes.set_xlabel(picture.axis_name(0))
     axes.locator_params(axis="x", nbins=6)  # More would collide once their numbers are long.
     if picture.coordinates.shape[1] == 1:

@@ -7,7 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from isodask.settings import options as o
-from isodask.settings.methods import BASELINES, METHOD_OPTIONS, METHODS, Method, options_of
+from isodask.settings.methods import (
+    BASELINES,
+    COMPARED_METHODS,
+    METHOD_OPTIONS,
+    METHODS,
+    Method,
+    options_of,
+)
 from isodask.settings.options import Options, option
 from isodask_stages.errors import InputError, opt
 from isodask_stages.metrics import ALIASES, EUCLIDEAN, METRICS, Metric, UserMetric, find_metric
@@ -17,6 +24,9 @@ INDEPENDENT, BLOCKS = GROUPINGS = "none", "blocks"
 PATH_METHODS = ("fast", "dijkstra", "floyd", "networkx")
 #: Squares of larger values, summed over many rows, would overflow float64.
 LARGEST = 1e140
+#: Of the stress methods, unless their number is given.
+MOST_STARTS = 20
+_ONLY_IF_NAMED = [name for name in (*METHODS, *BASELINES) if name not in COMPARED_METHODS]
 _SCALE = (o.choice(("none", "standard", "minmax")), "scale columns: none, standard or minmax")
 
 
@@ -83,6 +93,12 @@ class Settings(Options):
     tolerance: float = option(
         1e-4, o.share, "for --landmarks auto: the disparity from the exact result to reach", "X"
     )
+    starts: int | None = option(
+        None,
+        o.whole(1, 1000),
+        f"for stress-mds and nmds (default: {MOST_STARTS}, or fewer if the first all agree)",
+        "N",
+    )
     path_method: str = option("fast", o.choice(PATH_METHODS), ", ".join(PATH_METHODS), "NAME")
     edge_threshold: float | None = option(
         None, o.between(0, 10), "drop edges below X times the median strength, with no guard", "X"
@@ -99,8 +115,8 @@ class Settings(Options):
     )
     normalize: str = option(
         "none",
-        o.choice(("none", "counts", "hellinger", "l2")),
-        "each row first: none, counts (to the median total, then log1p), hellinger or l2",
+        o.choice(("none", "counts", "hellinger", "clr", "l2")),
+        "each row first: none, counts (to the median total, then log1p), hellinger, clr or l2",
         "HOW",
     )
     scale: str = option("none", *_SCALE, "HOW")
@@ -110,7 +126,10 @@ class Settings(Options):
     @property
     def distance(self) -> Metric:
         """The metric's record, with its parameters."""
-        return find_metric(self.metric, self.p, self.metric_params)
+        metric = find_metric(self.metric, self.p, self.metric_params)
+        if metric.is_precomputed and METHODS[self.method].family == "stress":
+            return replace(metric, allows_nan=True)  # Such a pair is left out of the stress.
+        return metric
 
     @property
     def algorithm(self) -> Method:
@@ -167,6 +186,8 @@ class Settings(Options):
             spoiler = opt.scale
         elif self.pca is not None:
             spoiler = opt.pca
+        elif self.normalize == "clr":  # It centres each row.
+            spoiler = opt.normalize("clr")
         elif self.normalize != "none" and not metric.allows_normalizing:
             spoiler = opt.normalize
         else:
@@ -211,9 +232,9 @@ class CompareOptions(Options):
     """What to compare"""
 
     methods: tuple[str, ...] = option(
-        tuple(METHODS),
+        COMPARED_METHODS,
         o.listed(o.choice([*METHODS, *BASELINES])),
-        f"the methods; if named, also {', '.join(BASELINES)}",
+        f"the methods; if named, also {', '.join(_ONLY_IF_NAMED)}",
         "A,B,C",
     )
     neighbors: tuple[int, ...] = option(

@@ -4,9 +4,9 @@ from typing import Literal, NamedTuple
 
 from isodask_stages.metrics import Metric
 
-#: Geodesic methods scale shortest paths, and direct ones the distances themselves. Local methods
-#: keep neighbourhoods, and linear ones project.
-Family = Literal["geodesic", "direct", "local", "linear"]
+#: Geodesic methods scale shortest paths, and direct ones the distances themselves. Stress methods
+#: fit a map to those distances. Local methods keep neighbourhoods, and linear ones project.
+Family = Literal["geodesic", "direct", "stress", "local", "linear"]
 
 
 class Method(NamedTuple):
@@ -32,6 +32,10 @@ class Method(NamedTuple):
     explains_variance: bool = False
     #: Whether it standardises the columns, and gives one axis fewer than there are classes.
     discriminates: bool = False
+    #: Whether only the order of the distances counts.
+    by_rank: bool = False
+    #: Whether `compare` runs it unless the methods are named.
+    is_compared: bool = True
     #: The recipe of a linear method that gives the same result under the Euclidean metric.
     euclidean_recipe: str | None = None
 
@@ -44,6 +48,16 @@ class Method(NamedTuple):
 _METRIC = ("metric", "p", "metric_params")
 _GRAPH = ("neighbors", "radius", *_METRIC)
 _PATHS = ("landmarks", "tolerance", "path_method")
+_STRESS = Method(
+    "StressMDS",
+    "stress",
+    "stress",
+    "stress",
+    (*_METRIC, "landmarks", "starts"),
+    nests=False,
+    has_eigenvalues=False,
+    is_compared=False,
+)
 
 METHODS = {
     "isomap": Method("Isomap", "geodesic", "isomap", "geodesic", (*_GRAPH, *_PATHS, "join")),
@@ -94,7 +108,10 @@ METHODS = {
         supervised=True,
         dissimilarity="exponential",
     ),
+    "stress-mds": _STRESS,
+    "nmds": _STRESS._replace(estimator="NonMetricMDS", by_rank=True),
 }
+COMPARED_METHODS = tuple(name for name, method in METHODS.items() if method.is_compared)
 #: The options that only some methods take.
 METHOD_OPTIONS = {option for method in METHODS.values() for option in method.options}
 

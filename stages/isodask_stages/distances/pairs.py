@@ -1,10 +1,9 @@
 """Exact reduced distances between chosen pairs of rows."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from isodask_stages.arrays import Array, Rows, is_sparse
+from isodask_stages.distances.entries import Entries
 from isodask_stages.native import helper, kernel
 from isodask_stages.native.lanes import (
     LANES,
@@ -28,20 +27,6 @@ def term(step: float, power: int) -> float:
     return step * step if power == 2 else abs(step)
 
 
-class _Compressed(NamedTuple):
-    """Sparse rows for a kernel, with each row's columns in rising order."""
-
-    starts: Array
-    columns: Array
-    values: Array
-
-    @classmethod
-    def of(cls, rows: Rows) -> "_Compressed":
-        if not rows.has_sorted_indices:
-            rows = rows.sorted_indices()
-        return cls(rows.indptr.astype(np.int64), rows.indices.astype(np.int32), rows.data)
-
-
 def pair_distances(left: Rows, i: Array, right: Rows, j: Array, power: int) -> Array:
     """Reduced distances from left[i] to right[j], from differences, so that nothing cancels.
 
@@ -54,7 +39,7 @@ def pair_distances(left: Rows, i: Array, right: Rows, j: Array, power: int) -> A
     out, sums = np.empty(len(i)), np.zeros((1, LANES))
     pairs = np.ascontiguousarray(i, np.int32), np.ascontiguousarray(j, np.int32)
     if is_sparse(left):
-        _sparse_pairs(_Compressed.of(left), _Compressed.of(right), pairs, power, sums, out)
+        _sparse_pairs(Entries.of(left), Entries.of(right), pairs, power, sums, out)
     else:
         left, right = np.ascontiguousarray(left, float), np.ascontiguousarray(right, float)
         _dense_pairs(left, right, pairs, power, sums, out)
@@ -127,8 +112,8 @@ def _from_origin(rows: Array, i: int, power: int, sums: Array) -> float:
 
 @kernel
 def _sparse_pairs(
-    left: _Compressed,
-    right: _Compressed,
+    left: Entries,
+    right: Entries,
     pairs: tuple[Array, Array],
     power: int,
     sums: Array,
@@ -158,7 +143,7 @@ def _sparse_pairs(
 
 
 @helper
-def _sparse_from_origin(rows: _Compressed, i: int, power: int, sums: Array) -> float:
+def _sparse_from_origin(rows: Entries, i: int, power: int, sums: Array) -> float:
     for entry in range(rows.starts[i], rows.starts[i + 1]):
         sums[0, rows.columns[entry] % LANES] += term(rows.values[entry], power)
     return _collect(sums, LANES)

@@ -4,31 +4,62 @@ import json
 
 import numpy as np
 
-from isodask_stages.arrays import Array
-from isodask_stages.metrics import SIGNED_BRAYCURTIS, Metric
+from isodask_stages.arrays import Array, Rows, spans
+from isodask_stages.distances.entries import Entries
+from isodask_stages.distances.formulas import FORMULAS, Tile
+from isodask_stages.metrics import Metric
 from isodask_stages.native import kernel
+from isodask_stages.native.lanes import LANES
 
 #: The rows that one row is measured against at once. Their sums stay in the nearest cache.
 _STRIP_ROWS = 128
 
 
-def pairwise(left: Array, right: Array, metric: Metric) -> Array:
-    """left × right. If both are the same rows, each pair is measured once."""
+def pairwise(left: Rows, right: Rows, metric: Metric) -> Array:
+    """left × right."""
+    if metric.name in FORMULAS:
+        return _by_formula(left, right, metric)
     if metric.allows_nan:
         return _nan_euclidean(left, right)
     from scipy.spatial.distance import cdist, pdist, squareform
 
-    how = "braycurtis" if metric.name == SIGNED_BRAYCURTIS else metric.name
-    function = metric.user.function if metric.user else how
+    function = metric.user.function if metric.user else metric.name
     params = json.loads(metric.params)
-    if left is right:
-        found = squareform(pdist(left, function, **params))
-    else:
-        found = np.ascontiguousarray(cdist(left, right, function, **params))
-    if metric.name == "jensenshannon":
-        # For rows in the same proportions, SciPy takes the root of a sum that may round below 0.
-        found[np.isnan(found)] = 0
-    return found
+    if left is right:  # Each pair is measured once.
+        return squareform(pdist(left, function, **params))
+    return np.ascontiguousarray(cdist(left, right, function, **params))
+
+
+def paired(left: Rows, right: Rows, metric: Metric) -> Array:
+    """From each left row to the right row in its place."""
+    at_once = 1
+    if metric.name in FORMULAS:  # Their call costs more than the other pairs of a small square.
+        at_once = 2 * LANES
+    out = np.empty(left.shape[0])
+    for span in spans(len(out), at_once):
+        out[span] = pairwise(left[span], right[span], metric).diagonal()
+    return out
+
+
+def _by_formula(left: Rows, right: Rows, metric: Metric) -> Array:
+    given = json.loads(metric.params).get("w")
+    weights = np.ones(left.shape[1]) if given is None else np.array(given)
+    if metric.name == "chebyshev":  # In SciPy, its weights only choose the columns.
+        weights = np.sign(weights)
+
+    def weighted(rows: Rows) -> Entries:
+        entries = Entries.of(rows)
+        if given is None:
+            return entries
+        return entries._replace(values=entries.values * weights[entries.columns])
+
+    own = Tile.of(weighted(left))
+    others = weighted(right)
+    out = np.empty((left.shape[0], right.shape[0]))
+    with np.errstate(divide="ignore", invalid="ignore"):  # The caller names such a pair.
+        for strip in spans(out.shape[1], _STRIP_ROWS):
+            out[:, strip] = FORMULAS[metric.name](own, Tile.of(others.part(strip)), weights)
+    return out
 
 
 def _nan_euclidean(left: Array, right: Array) -> Array:

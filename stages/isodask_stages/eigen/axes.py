@@ -17,6 +17,15 @@ def signs(axes: Array) -> Array:
     return np.where(axes[leaders, np.arange(axes.shape[1])] < 0, -1.0, 1.0)
 
 
+def on_principal_axes(coordinates: Array, counts: Array) -> Array:
+    """Centred, and turned so that each axis has more variance than the next. An axis that is lost
+    in the rounding of the first becomes zero."""
+    centred = coordinates - np.average(coordinates, axis=0, weights=counts)
+    _, lengths, axes = np.linalg.svd(centred * np.sqrt(counts)[:, None], full_matrices=False)
+    turned = padded(centred @ axes[lengths > 1e-14 * lengths[0]].T, coordinates.shape[1])
+    return turned * signs(turned) + 0.0
+
+
 def padded(array: Array, dims: int) -> Array:
     """The array with its last axis cut, or filled with zeros, to `dims`."""
     out = np.zeros((*array.shape[:-1], dims))

@@ -1,7 +1,7 @@
 """Arithmetic on 32 lanes at once, in the type of the arrays: float32, float64 or uint16.
 
-These bodies define the operations. In a kernel, `isodask_stages.native.compiler` replaces each
-with LLVM vector instructions, because numba does not vectorise loops over lanes by itself.
+These bodies define the operations. In a kernel, `isodask_stages.native.instructions` replaces
+each with LLVM vector instructions, because numba does not vectorise loops over lanes by itself.
 """
 
 from typing import Any
@@ -64,6 +64,27 @@ def times_plus(left: Array, right: Array, addend: Array) -> Array:
     return left * right + addend
 
 
+def over(left: Array, right: Array) -> Array:
+    return left / right
+
+
+def root(values: Array) -> Array:
+    return np.sqrt(values)
+
+
+def logarithm(values: Array) -> Array:
+    """Of float64 values that are positive, and not subnormal."""
+    return np.log(values)
+
+
+def total(values: Array) -> Any:
+    """The sum of the lanes. The upper half is added to the lower, until one is left."""
+    while len(values) > 1:
+        lower, upper = np.split(values, 2)
+        values = lower + upper
+    return values[0]
+
+
 def minus(left: Array, right: Array) -> Array:
     return left - right
 
@@ -75,6 +96,11 @@ def gap(left: Array, right: Array) -> Array:
 def least(left: Array, right: Array) -> Array:
     """No lane may be NaN."""
     return np.minimum(left, right)
+
+
+def greatest(left: Array, right: Array) -> Array:
+    """Of floats. No lane may be NaN."""
+    return np.maximum(left, right)
 
 
 def below(left: Array, right: Array) -> int:

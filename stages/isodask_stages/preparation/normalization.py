@@ -1,5 +1,7 @@
 """Making rows of different totals comparable. A row of zeros stays as it is."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from isodask_stages.arrays import Array, Rows, divide_rows, is_sparse, stored_values
@@ -8,8 +10,44 @@ from isodask_stages.native import kernel
 _SMALL_COUNTS = 16
 
 
+class _Composition(NamedTuple):
+    """What the centred log-ratio needs to know of whole rows, which are dense."""
+
+    totals: Array
+    #: Of a row's shares that are not zero: the smallest, and the sum of their logarithms over the
+    #: number of all columns.
+    least_shares: Array
+    mean_logs: Array
+    #: The part of its columns that are zero.
+    zeros: Array
+
+    @classmethod
+    def of(cls, rows: Array) -> "_Composition":
+        totals = rows.sum(axis=1)
+        is_zero = rows == 0
+        shares = np.divide(rows, totals[:, None], out=np.ones(rows.shape), where=~is_zero)
+        return cls(totals, shares.min(axis=1), np.log(shares).mean(axis=1), is_zero.mean(axis=1))
+
+
+def share_for_zeros(sizes: Array) -> float:
+    """A logarithm needs one. It is half the smallest share that these rows have, as if that were
+    the limit of detection."""
+    return float(_Composition(*sizes.T).least_shares.min() / 2)
+
+
+def centred_log_ratios(rows: Array, sizes: Array, zero_share: float) -> Array:
+    """The logarithms of the shares, less their mean. The rows may be only some columns."""
+    whole = _Composition(*sizes.T)
+    shares = np.full(rows.shape, zero_share)
+    np.divide(rows, whole.totals[:, None], out=shares, where=rows != 0)
+    means = whole.mean_logs + whole.zeros * np.log(zero_share)
+    return np.log(shares, out=shares) - means[:, None]
+
+
 def row_sizes(rows: Rows, how: str) -> Array:
-    """What each row is divided by."""
+    """What each row is divided by. For `clr`, a `_Composition` in each line."""
+    if how == "clr":
+        return np.column_stack(_Composition.of(rows))
     if how == "l2":
         return np.sqrt((rows * rows).sum(axis=1))
     return rows.sum(axis=1)
@@ -73,4 +111,7 @@ def denormalized(rows: Array, how: str) -> Array:
         return np.expm1(rows.clip(0))
     if how == "hellinger":
         return rows.clip(0) ** 2
+    if how == "clr":
+        ratios = np.exp(rows - rows.max(axis=-1, keepdims=True))
+        return ratios / ratios.sum(axis=-1, keepdims=True)
     return rows

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from isodask_stages.arrays import Array, Rows, divide_rows, stored_values
+from isodask_stages.arrays import Array, Rows, count_in_rows, divide_rows, stored_values
+from isodask_stages.distances.entries import Entries
 from isodask_stages.distances.pairs import from_origin
 from isodask_stages.errors import RowError, opt
 from isodask_stages.metrics import Metric
@@ -47,17 +48,24 @@ def _on_the_sphere(rows: Array, metric: Metric) -> Array:
     return np.c_[cos_latitude * cos_longitude, cos_latitude * sin_longitude, sin_latitude].copy()
 
 
-def _not_empty(rows: Array, metric: Metric) -> Array:
-    _require(rows.any(axis=1), "All values in {row} are zero", metric)
+def _not_empty(rows: Rows, metric: Metric) -> Rows:
+    _require(count_in_rows(rows, stored_values(rows) != 0), "All values in {row} are zero", metric)
     return rows
 
 
-def _present(rows: Array, metric: Metric) -> Array:
-    return rows != 0
+def _shares(rows: Rows, metric: Metric) -> Rows:
+    divide_rows(rows, Entries.of(_not_empty(rows, metric)).totals())
+    return rows
 
 
-def _some_present(rows: Array, metric: Metric) -> Array:
-    return _not_empty(rows != 0, metric)
+def _present(rows: Rows, metric: Metric) -> Rows:
+    values = stored_values(rows)
+    np.not_equal(values, 0, out=values)
+    return rows
+
+
+def _some_present(rows: Rows, metric: Metric) -> Rows:
+    return _not_empty(_present(rows, metric), metric)
 
 
 def _not_negative(rows: Rows, metric: Metric) -> Rows:
@@ -73,6 +81,7 @@ ROW_MAPS = {
     "centred, unit length": _centred_unit_rows,
     "on the sphere": _on_the_sphere,
     "not empty": _not_empty,
+    "shares": _shares,
     "present": _present,
     "some present": _some_present,
     "not negative": _not_negative,

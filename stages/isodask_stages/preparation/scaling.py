@@ -17,7 +17,12 @@ from isodask_stages.arrays import (
 from isodask_stages.metrics import EUCLIDEAN, Metric
 from isodask_stages.native import kernel
 from isodask_stages.preparation.centred import Centred
-from isodask_stages.preparation.normalization import denormalized, normalized, row_sizes
+from isodask_stages.preparation.normalization import (
+    centred_log_ratios,
+    denormalized,
+    normalized,
+    row_sizes,
+)
 from isodask_stages.preparation.row_maps import ROW_MAPS
 from isodask_stages.sparse_products import Compressed
 
@@ -184,6 +189,8 @@ class Preparation(NamedTuple):
     normalize: str = "none"
     #: The total that `counts` brings each row to.
     row_total: float = 1.0
+    #: The share that `clr` gives to a zero.
+    zero_share: float = 1.0
     shift: Array = NOTHING
     scale: Array = NOTHING
     #: The mean and the principal axes, features × components, that the rows are projected on.
@@ -229,7 +236,10 @@ class Preparation(NamedTuple):
         if self.normalize != "none":
             if sizes is None:
                 sizes = row_sizes(rows, self.normalize)
-            rows = normalized(rows, sizes, self.normalize, self.row_total)
+            if self.normalize == "clr":
+                rows = centred_log_ratios(rows, sizes, self.zero_share)
+            else:
+                rows = normalized(rows, sizes, self.normalize, self.row_total)
         if len(self.scale):
             if not is_sparse(rows):  # Sparse rows are never shifted.
                 rows -= self.shift

@@ -139,7 +139,7 @@ def _in_the_map(run: Runner, drawn: StoredMap, judged: StoredPoints) -> StoredPo
 
 def can_be_ranked(points: StoredPoints) -> bool:
     """That takes the distance between any two of them, and a third to compare it with."""
-    return points.size > 2 and not points.is_graph
+    return points.size > 2 and not (points.is_graph or points.missing_pairs)
 
 
 def neighbors_kept(
@@ -203,4 +203,4 @@ def _cost(sizes: Sizes) -> Cost:
     return Cost(task, alone, disk=2 * sizes.coordinates + 12 * sizes.column + merging)
 
 
-QUALITY = Stage("quality", 4, _cost)
+QUALITY = Stage("quality", 5, _cost)

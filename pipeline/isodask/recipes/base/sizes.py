@@ -12,6 +12,7 @@ from isodask.settings.groups import Settings
 from isodask_stages.arrays import whole_groups
 from isodask_stages.batches import BATCH_ROW_BYTES, whole_batches
 from isodask_stages.denoise.thresholds import DENOISING
+from isodask_stages.distances.formulas import FORMULAS
 from isodask_stages.neighbors.choice import widest_sketch
 from isodask_stages.thresholds import THRESHOLDS
 
@@ -30,6 +31,8 @@ SCIKIT_LEARN = 150 * MB
 FIRST_CAPACITY = 32
 #: `auto` starts with this many landmarks, and the plan assumes that it ends with four times more.
 FIRST_LANDMARKS, _USUAL_AUTO = 256, 4
+#: So many leave the stress within about 1% of the least.
+_STRESS_LANDMARKS = 1024
 
 
 def source_count(vertices: int, settings: Settings) -> int:
@@ -37,6 +40,8 @@ def source_count(vertices: int, settings: Settings) -> int:
     if settings.landmarks != "auto":
         return min(int(settings.landmarks or vertices), vertices)
     count = max(FIRST_LANDMARKS, 1 << (8 * int(settings.dims)).bit_length())
+    if settings.algorithm.family == "stress":  # It adds none later.
+        count = max(count, _STRESS_LANDMARKS)
     if 2 * count >= vertices:
         return vertices
     return count
@@ -191,8 +196,10 @@ class Sizes:
         memory = 3 * (self.chunk + self.tile + self.column)
         if self.shape.sparse and metric.power == 1:
             memory += SCIKIT_LEARN
-        elif self.shape.sparse or not metric.power:
+        elif self.shape.sparse or not (metric.power or metric.name in FORMULAS):
             memory += SCIPY
+        if metric.name in FORMULAS or self.settings.normalize == "clr":
+            memory += 3 * self.tile  # As entries, or as shares and their logarithms.
         if metric.whitens:
             memory += self.row * self.shape.features
         return memory

@@ -85,7 +85,8 @@ def _scan(shape: Shape, settings: Settings, chunk: int, block: RowBlock) -> _Sca
     first = shape.span(chunk).start
     flaw = first_bad_cell(rows, first, settings.missing, settings)
     evidence = None
-    if shape.rows == shape.features and not flaw and complete_rows(rows).all():
+    may_be_distances = shape.rows == shape.features and not flaw
+    if may_be_distances and (settings.distance.allows_gaps or complete_rows(rows).all()):
         evidence = Evidence.of(rows, first)
     return _Scan(_sha256(block), checksum(block), flaw, evidence)
 

@@ -143,12 +143,22 @@ def find_scaling(parts: StepResult[Moments], how: str, metric: Metric) -> Column
     return ColumnScaling(*scaling.shift_and_scale(columns, how, metric))
 
 
+def _fingerprints(run: Runner, points: StoredPoints) -> StepResult[Fingerprints]:
+    chunks = points.input or points.chunks
+    return run(INPUT.each(chunks.shape.chunks, fingerprint_chunk, chunks, points.medians))
+
+
+def kept_apart(run: Runner, points: StoredPoints) -> StoredPoints:
+    """Still with a vertex for each row, and with the hashes by which a model knows its copies."""
+    prints = _fingerprints(run, points)
+    return points.with_vertices(run(INPUT.once(keep_rows_apart, prints, points.vertices)))
+
+
 def merged(run: Runner, points: StoredPoints) -> StoredPoints:
     """From a vertex for each row to one for each distinct row, in the vertices' own order."""
-    chunks = points.input or points.chunks
-    prints = run(INPUT.each(chunks.shape.chunks, fingerprint_chunk, chunks, points.medians))
     if points.is_graph:  # Two rows with the same few neighbours need not be the same point.
-        return points.with_vertices(run(INPUT.once(keep_rows_apart, prints, points.vertices)))
+        return kept_apart(run, points)
+    prints = _fingerprints(run, points)
     return points.with_vertices(run(INPUT.once(merge_rows, prints, points.vertices)))
 
 

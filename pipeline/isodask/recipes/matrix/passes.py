@@ -24,7 +24,7 @@ R = TypeVar("R")
 
 #: A larger triangle may not stay in the system's file cache, and is then slower to keep.
 _CACHED_ENTRIES = 2**29
-_FORECAST = Forecast(remedy=f"{opt.landmarks('auto')} approximates in a small part of that.")
+FORECAST = Forecast(remedy=f"{opt.landmarks('auto')} approximates in a small part of that.")
 
 
 class TriangleBlock(NamedTuple):
@@ -75,22 +75,24 @@ def _pays_to_keep(distances: Distances, passes: int) -> bool:
     return passes >= (2 if is_cached else 3)
 
 
-def _kept_blocks(run: Runner, over: Pass) -> StepResult[TriangleBlock] | None:
-    """None unless the plan has room for them."""
-    distances = over.distances
-    step = distances.stage.each(over.blocking.blocks, measure_block, distances)
-    size = distances.batch_dtype.itemsize * over.blocking.entries
+def kept_if_room(
+    run: Runner, step: Step[TriangleBlock], size: float
+) -> StepResult[TriangleBlock] | None:
+    """Blocks of so many bytes in all. None unless the plan has room for them."""
     if size > run.budget.optional_disk and not run.has(step):
         return None
     if size > ANNOUNCED_DISK and not run.has(step):
         run.say(
             f"Keeping {show_size(size)} of distances in the store, to save measuring them again"
         )
-    return run(step, forecast=_FORECAST)
+    return run(step, forecast=FORECAST)
 
 
 def run_pass(run: Runner, over: Pass, reduction: Callable[[Pass], Step[R]]) -> StepResult[R]:
     """`reduction` makes the step, which has a block for each of the pass's tasks."""
     if over.blocking.mirrored and not run.has(reduction(over)):
-        over = replace(over, kept=_kept_blocks(run, over))
-    return run(reduction(over), forecast=_FORECAST._replace(repeats=over.expected))
+        distances = over.distances
+        blocks = distances.stage.each(over.blocking.blocks, measure_block, distances)
+        size = distances.batch_dtype.itemsize * over.blocking.entries
+        over = replace(over, kept=kept_if_room(run, blocks, size))
+    return run(reduction(over), forecast=FORECAST._replace(repeats=over.expected))

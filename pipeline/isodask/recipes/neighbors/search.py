@@ -222,4 +222,4 @@ def _cost(sizes: Sizes) -> Cost:
     return Cost(task, max(merging, planning_cells), lists + index)
 
 
-NEIGHBORS = Stage("neighbors", 6, _cost)
+NEIGHBORS = Stage("neighbors", 7, _cost)

@@ -11,6 +11,7 @@ import numpy as np
 
 from isodask.engine.runner import Runner
 from isodask.engine.steps import Step
+from isodask.recipes.base.iteration import Iteration, converge
 from isodask.recipes.base.sizes import starting_landmarks
 from isodask.recipes.centering import Factors, factorise
 from isodask.recipes.eigen.classical.attempts import Unresolved, needs_float64
@@ -29,7 +30,7 @@ from isodask.recipes.eigen.classical.solution import (
     first_width,
     solution,
 )
-from isodask.recipes.eigen.iteration import Iteration, converge
+from isodask.recipes.eigen.iteration import check_passes
 from isodask.recipes.matrix.distances import Distances
 from isodask.settings.groups import Settings
 from isodask.store.results import StepResult
@@ -157,6 +158,7 @@ def exact(
     first = product_with(run, for_passes, begun, plan.expected_passes, seed)
 
     def multiply(state: StepResult[ScalingState], number: int) -> list[StepResult[PartialProduct]]:
+        check_passes(number)
         if number == 1:
             return first
         # Once the plan has proved wrong, as many passes may follow as were made.

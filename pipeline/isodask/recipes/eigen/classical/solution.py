@@ -6,7 +6,7 @@ from isodask.recipes.base.diagnostics import Diagnostics, VarianceShares
 from isodask.recipes.base.sizes import Sizes
 from isodask.recipes.base.stage import Cost, Stage
 from isodask.recipes.centering import Factors
-from isodask.recipes.distances import measuring_memory
+from isodask.recipes.distances import all_distances_are_zero, measuring_memory
 from isodask.recipes.eigen.iteration import solver_cost
 from isodask.recipes.matrix.distances import Distances
 from isodask.recipes.matrix.landmarks import SAMPLE_BYTES, SampledPairs
@@ -15,7 +15,6 @@ from isodask_stages.arrays import Array
 from isodask_stages.eigen import krylov
 from isodask_stages.eigen.axes import padded
 from isodask_stages.eigen.classical import Coordinates, is_out_of_range
-from isodask_stages.errors import InputError, opt
 from isodask_stages.products import Blocking
 from isodask_stages.quality import residual_variances
 
@@ -51,10 +50,7 @@ def solution(
 ) -> Scaling:
     """From what was found in the order and the units of S."""
     if not len(found.eigenvalues) and distances.dtype == "float64":
-        raise InputError(
-            "All distances are zero, so there is no shape to find. Check the columns that were "
-            f"read, and the {opt.metric}."
-        )
+        raise all_distances_are_zero()
     ordering = distances.ordering()
     coordinates = padded(found.coordinates, dims)
     residuals = residual_variances(sample.distances, sample.pairs, coordinates, ordering.counts)

@@ -7,8 +7,9 @@ import numpy as np
 from isodask.engine.runner import Runner
 from isodask.engine.steps import Step
 from isodask.recipes.base.diagnostics import Diagnostics, VarianceShares
+from isodask.recipes.base.iteration import Iteration, converge
 from isodask.recipes.base.reduction import Summand, total
-from isodask.recipes.eigen.iteration import Iteration, converge, solver_cost
+from isodask.recipes.eigen.iteration import check_passes, solver_cost
 from isodask.recipes.eigen.linear.axes import (
     LINEAR_EIGEN,
     Directions,
@@ -153,6 +154,7 @@ def _more_axes(
     """Up to `dims` more, by iterating on the rows with the known axes taken out."""
 
     def multiply(state: StepResult[AxesState], number: int) -> list[StepResult[Summand]]:
+        check_passes(number)
         reading = with_kept_rows(run, over)
         return [run(LINEAR_EIGEN.each(over.tasks, apply_scatter, reading, known, state))]
 

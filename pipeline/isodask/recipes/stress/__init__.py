@@ -1,0 +1,1 @@
+"""The stress stage: metric and non-metric MDS. `scaling.py` has the whole recipe."""

@@ -1,0 +1,148 @@
+"""Descents from some starts to their minima of the stress.
+
+Few vertices take a task for each start, which holds their triangle. Many take a pass over it for
+each sum, and resume between iterations. Both follow the same three steps: tally, regress, balance.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from isodask.engine.runner import Runner
+from isodask.engine.steps import Step
+from isodask.recipes.base.diagnostics import HasCoordinates
+from isodask.recipes.base.iteration import Iteration, converge
+from isodask.recipes.base.reduction import Summand, total
+from isodask.recipes.matrix.passes import FORECAST
+from isodask.recipes.stress.stage import STRESS, Ordination
+from isodask.recipes.stress.triangle import Triangle
+from isodask.store.results import StepResult
+from isodask_stages.arrays import NOTHING
+from isodask_stages.stress.descent import Descent, Regression, Solver
+from isodask_stages.stress.pairs import Balance, WeightedMap, balance_of, tally_of
+from isodask_stages.thresholds import THRESHOLDS
+
+#: For the forecast of a long run.
+_USUAL_ITERATIONS = 50
+
+
+@dataclass(frozen=True)
+class Problem:
+    triangle: Triangle
+    solver: Solver
+    #: As in `Descent.at`.
+    starts_are_rough: bool
+
+
+def begin_descent(problem: Problem, start: StepResult[HasCoordinates]) -> Descent:
+    triangle = problem.triangle
+    return Descent.at(
+        start.read.coordinates, triangle.weights(), triangle.levels, problem.starts_are_rough
+    )
+
+
+def descend_in_memory(problem: Problem, start: StepResult[HasCoordinates]) -> Descent:
+    triangle, solver = problem.triangle, problem.solver
+    pairs, levels, weights = triangle.all_pairs(), triangle.levels, triangle.weights()
+    descent = begin_descent(problem, start)
+    while not descent.converged:
+        drawn = WeightedMap(descent.coordinates, weights)
+        fitted = Regression(descent.disparities)
+        if levels and descent.regresses:
+            tally = tally_of(pairs, drawn, levels, descent.disparities)
+            fitted = solver.regress(levels, tally, descent.disparities)
+        balance = balance_of(pairs, drawn, fitted.disparities)
+        descent = solver.advance(descent, fitted, balance, weights)
+    return descent
+
+
+def tally_pairs(task: int, triangle: Triangle, state: StepResult[Descent]) -> Summand:
+    drawn = WeightedMap(state.read.coordinates, triangle.weights())
+    levels, before = triangle.levels, state.read.disparities
+    assert levels
+    blocks = map(triangle.pairs, triangle.blocking.blocks_of(task))
+    return Summand.of(tally_of(pairs, drawn, levels, before) for pairs in blocks)
+
+
+def regress_tally(
+    problem: Problem, state: StepResult[Descent], parts: StepResult[Summand]
+) -> Regression:
+    levels = problem.triangle.levels
+    assert levels
+    return problem.solver.regress(levels, total(parts), state.read.disparities)
+
+
+def _regression(state: StepResult[Descent], fitted: StepResult[Regression] | None) -> Regression:
+    if fitted is None:
+        return Regression(state.read.disparities)
+    return fitted.load()
+
+
+def balance_pairs(
+    task: int, triangle: Triangle, state: StepResult[Descent], fitted: StepResult[Regression] | None
+) -> Balance:
+    drawn = WeightedMap(state.read.coordinates, triangle.weights())
+    disparities = _regression(state, fitted).disparities
+    blocks = map(triangle.pairs, triangle.blocking.blocks_of(task))
+    return reduce(Balance.plus, (balance_of(pairs, drawn, disparities) for pairs in blocks))
+
+
+def advance_descent(problem: Problem, iteration: Iteration[Descent, Balance]) -> Descent:
+    state = iteration.state
+    fitted = None
+    if state.read.regresses:
+        fitted = iteration.steps[-2].expect(Regression)
+    balance = reduce(Balance.plus, iteration.product.load_each())
+    weights = problem.triangle.weights()
+    return problem.solver.advance(state.load(), _regression(state, fitted), balance, weights)
+
+
+def _descend_by_passes(
+    run: Runner, problem: Problem, start: StepResult[HasCoordinates]
+) -> StepResult[Descent]:
+    triangle = problem.triangle
+    tasks = triangle.blocking.tasks
+    forecast = FORECAST._replace(repeats=_USUAL_ITERATIONS)
+
+    def iterate(state: StepResult[Descent], number: int) -> list[StepResult[Any]]:
+        steps: list[StepResult[Any]] = []
+        fitted = None
+        if state.read.regresses:
+            tallies = run(STRESS.each(tasks, tally_pairs, triangle, state), forecast=forecast)
+            fitted = run(STRESS.once(regress_tally, problem, state, tallies))
+            steps += [tallies, fitted]
+        parts = run(STRESS.each(tasks, balance_pairs, triangle, state, fitted), forecast=forecast)
+        return [*steps, parts]
+
+    def update(iteration: Iteration[Descent, Balance]) -> Step[Descent]:
+        return STRESS.once(advance_descent, problem, iteration)
+
+    return converge(run, run(STRESS.once(begin_descent, problem, start)), iterate, update)
+
+
+def descend(
+    run: Runner, problem: Problem, starts: Sequence[StepResult[HasCoordinates]]
+) -> list[StepResult[Descent]]:
+    if problem.triangle.stored_points.size <= THRESHOLDS.held_vertices:
+        return run.all([STRESS.once(descend_in_memory, problem, start) for start in starts])
+    return [_descend_by_passes(run, problem, start) for start in starts]
+
+
+def ordinate(triangle: Triangle, finished: StepResult[Descent], keeps_units: bool) -> Ordination:
+    """Without `keeps_units`, its disparities have a root mean square of 1."""
+    descent = finished.load()
+    unit, levels = triangle.extent.load()
+    factor = unit if keeps_units else 1.0
+    return Ordination(
+        coordinates=factor * descent.coordinates,
+        sources=np.arange(len(descent.coordinates), dtype=np.int32),
+        weights=triangle.weights(),
+        floors=unit * levels.floors if levels else NOTHING,
+        disparities=descent.disparities.scaled(factor),
+        stress=descent.stress,
+        raw_stress=factor**2 * descent.misfit,
+        iterations=descent.iterations,
+    )
