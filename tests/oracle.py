@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg, sparse
 from scipy.cluster.hierarchy import DisjointSet
+from scipy.optimize import isotonic_regression
 from scipy.sparse import csgraph
 from scipy.spatial.distance import pdist, squareform
 
@@ -126,3 +127,14 @@ def bottom(matrix, mass):
     norm = abs(scaled).sum(axis=1).max()
     values, vectors = linalg.eigh(scaled + 2 * norm * np.outer(constant, constant))
     return Truth(values[:-1], vectors[:, :-1] / root[:, None], 1e-12 * norm)
+
+
+def stress(dissimilarities, coordinates, by_rank=False):
+    """Kruskal's stress-1, from condensed dissimilarities. Ties have his primary treatment, and a
+    NaN is left out."""
+    known = ~np.isnan(dissimilarities)
+    disparities, distances = dissimilarities[known], pdist(coordinates)[known]
+    if by_rank:
+        distances = distances[np.lexsort((distances, disparities.round(10)))]
+        disparities = isotonic_regression(distances).x
+    return np.sqrt(((distances - disparities) ** 2).sum() / (distances**2).sum())

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from scipy.spatial.distance import cdist
 
-from isodask.settings.methods import METHODS
+from isodask.settings.methods import COMPARED_METHODS
 from support import ROOT, classed, cloud, refusal_of, statuses, summary_of, write_csv
 
 
@@ -25,7 +25,8 @@ def test_with_shuffled_labels_no_method_beats_chance_even_with_copies(classifier
             "compare", "in.csv", "--label", "y", "-o", "out", "-d", 2, "--classifier", classifier
         )
     )
-    assert found.keys() == {*METHODS, "none", "majority"} and found["majority"] == 0.5
+    assert len(COMPARED_METHODS) == 10
+    assert found.keys() == {*COMPARED_METHODS, "none", "majority"} and found["majority"] == 0.5
     assert max(found.values()) < 0.5 + 3 * np.sqrt(0.25 / 150)
 
 

@@ -20,6 +20,7 @@ import clusters
 from isodask import InputError, Isomap
 from isodask.engine import schedulers
 from isodask.store.files import LocalFiles
+from isodask_stages.thresholds import THRESHOLDS
 from support import classed, cloud, refusal_of, roll, start, statuses, summary_of, write_csv
 
 pytestmark = pytest.mark.xdist_group("cluster")
@@ -52,6 +53,15 @@ def test_a_cluster_gives_the_local_result(cluster, expected, store):
     assert summary_of("cache", "verify", "--store", store)["blocks"] > 15
     assert summary_of("cache", "prune", "--store", store, "--max-size", 0)["bytes"] == 0
     assert summary_of("cache", "list", "--store", store)["steps"] == []
+
+
+def test_a_cluster_gives_the_local_nmds_by_passes(cluster, monkeypatch):
+    monkeypatch.setattr(THRESHOLDS, "held_vertices", 0)  # Only the client reads it.
+    np.save("in.npy", cloud(40))
+    words = *JOB, "--method", "nmds", "--starts", 1
+    summary_of(*words, "-o", "local.npy", "--store", "local")
+    summary_of(*words, "-o", "out.npy", "--scheduler", cluster.address)
+    np.testing.assert_array_equal(np.load("out.npy"), np.load("local.npy"))
 
 
 def test_a_cluster_gives_the_local_assessment_and_novelty(cluster):

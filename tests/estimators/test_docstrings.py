@@ -11,14 +11,19 @@ from isodask import manifold
 from isodask.estimators.classes import ESTIMATORS
 from support import classed
 
-CLASSES = [*ESTIMATORS.values(), manifold.Isomap]
+STAND_INS = [manifold.Isomap, manifold.MDS, manifold.ClassicalMDS]
+CLASSES = [*ESTIMATORS.values(), *STAND_INS]
 METHODS = {
     inspect.unwrap(member)
     for kind in CLASSES
     for name, member in inspect.getmembers(kind, inspect.isfunction)
     if not name.startswith("_") and member.__module__.startswith("isodask")
 }
-FUNCTIONS = [*sorted(METHODS, key=lambda f: f.__qualname__), manifold.trustworthiness]
+FUNCTIONS = [
+    *sorted(METHODS, key=lambda f: f.__qualname__),
+    manifold.trustworthiness,
+    manifold.smacof,
+]
 PUBLIC = [*CLASSES, *FUNCTIONS, isodask.load_model, isodask.compare]
 
 
@@ -38,6 +43,7 @@ def test_it_names_its_parameters_and_its_example_runs(documented, monkeypatch):
     assert tried and not failed
 
 
+@pytest.mark.filterwarnings("ignore:The default value of `init`")
 @pytest.mark.parametrize("kind", CLASSES, ids=lambda each: each.__qualname__)
 def test_a_class_names_its_attributes_and_its_paper(kind):
     model = kind().fit(*classed())
@@ -45,5 +51,5 @@ def test_a_class_names_its_attributes_and_its_paper(kind):
     present = {name for name in public if hasattr(model, name)} | {"feature_names_in_"}
     documented = names_under("Attributes", kind)
     assert documented <= present
-    assert kind is manifold.Isomap or documented == present
+    assert kind in STAND_INS or documented == present
     assert re.search(r"References\n-+\n.+\(\d{4}\)", kind.__doc__)

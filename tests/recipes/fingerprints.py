@@ -30,6 +30,8 @@ JOBS = {
     "lda": "table.npy --method lda",
     "slle": "table.npy --method slle --alpha 0.01",
     "le": "table.npy --method le --metric cosine",
+    "stress-mds": "table.npy --method stress-mds --metric chebyshev --starts 1",
+    "nmds": "counts.npy --method nmds --normalize clr --starts 1 --landmarks 60",
     "evaluate": "table.npy --method sle --evaluate --folds 2",
 }
 #: These take the paths of large input. Only the first has a graph that is not contracted.

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 from scipy.spatial.distance import pdist
+from scipy.stats import gmean
 from sklearn import decomposition, preprocessing
 from sklearn.pipeline import make_pipeline
 
@@ -19,9 +20,16 @@ from support import as_if_large, assert_same_axes, cells, disparity, statuses, s
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
+def clr(shares):
+    return np.log(shares / gmean(shares, axis=1, keepdims=True))
+
+
 def by_hand(how, training):
     total = np.median(training.sum(axis=1)[training.any(axis=1)])
+    shares = preprocessing.normalize(training, "l1")
+    for_zeros = shares[shares > 0].min() / 2
     steps = {
+        "clr": lambda rows: clr(np.where(rows > 0, preprocessing.normalize(rows, "l1"), for_zeros)),
         "none": lambda rows: rows * 1.0,
         "counts": lambda rows: np.log1p(total * preprocessing.normalize(rows, "l1")),
         "hellinger": lambda rows: np.sqrt(preprocessing.normalize(rows, "l1")),
@@ -32,7 +40,7 @@ def by_hand(how, training):
 
 @given(
     st.sampled_from(["isomap", "snn-isomap", "pca", "lda", "le", "s-isomap"]),
-    st.sampled_from(["none", "counts", "hellinger", "l2"]),
+    st.sampled_from(["none", "counts", "hellinger", "clr", "l2"]),
     st.sampled_from(["none", "standard"]),
     st.sampled_from([None, 6]),
     st.sampled_from([np.asarray, sparse.csr_array]),
@@ -153,3 +161,21 @@ def test_what_cannot_be_normalised_or_projected_is_refused(options, message):
     counts[7, 2] = -1
     with pytest.raises(InputError, match=message):
         Isomap(**options).fit(counts)
+
+
+@pytest.mark.parametrize("features", [6, 300])
+def test_log_ratios_ignore_each_rows_total_and_lead_back_to_its_shares(features):
+    random = np.random.default_rng(0)
+    shares = random.dirichlet(np.ones(features), 30)
+    model = PCA(min(features - 1, 29), normalize="clr").fit(
+        shares * random.uniform(1, 1e6, (30, 1))
+    )
+    np.testing.assert_allclose(pdist(model.embedding_), pdist(clr(shares)))
+    np.testing.assert_allclose(model.inverse_transform(model.embedding_), shares)
+
+
+def test_log_ratios_refuse_negative_values_and_the_metrics_that_they_would_spoil():
+    with pytest.raises(InputError, match="cannot be negative"):
+        PCA(normalize="clr").fit(np.eye(4) - 0.1)
+    with pytest.raises(InputError, match='normalize="clr" would spoil'):
+        Isomap(normalize="clr", metric="braycurtis").fit(np.eye(40))

@@ -18,6 +18,7 @@ from scipy.spatial.distance import pdist, squareform
 import oracle
 from isodask import ClassicalMDS, InputError, Isomap
 from isodask.estimators.classes import ESTIMATORS
+from isodask.settings.methods import METHODS
 from isodask_stages.preparation.duplicates import distinct, fingerprint
 from support import as_if_large, cloud, roll, star
 
@@ -125,7 +126,7 @@ def check_bottom(found, matrix, mass, linked, supervised):
         oracle.assert_each_axis(axes, oracle.bottom(matrix[inside][:, inside], mass[inside]))
 
 
-@pytest.mark.parametrize("method", ESTIMATORS)
+@pytest.mark.parametrize("method", [name for name in METHODS if METHODS[name].has_eigenvalues])
 @given(
     shape=st.sampled_from(SHAPES),
     flaws=st.lists(st.sampled_from(FLAWS), max_size=2, unique=True),

@@ -74,7 +74,8 @@ def test_an_option_is_a_flag_or_a_parameter_and_the_users_text_stays():
 
 def test_no_two_classes_share_a_name():
     names = Counter(name for text in SOURCES for name in re.findall(r"^class (\w+)", text, re.M))
-    assert [name for name, count in names.items() if count > 1] == ["Isomap"]  # And its stand-in.
+    with_stand_ins = {"Isomap", "ClassicalMDS"}
+    assert {name for name, count in names.items() if count > 1} == with_stand_ins
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ USUAL_LEVELS = 4096
 MOST_LEVELS = 2**16 - 1
 #: The dissimilarity and the disparity of a pair that is left out of the stress.
 LEFT_OUT = -1.0
-#: A tie's pairs are summed in three *cells*: below its interval, within it, and above it.
+#: A tie's pairs are summed in three *cells*: up to its interval, inside it, and from its end on.
 CELLS = 3
 
 

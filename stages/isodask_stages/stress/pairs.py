@@ -274,7 +274,7 @@ def _add_to_tally(
                     level, distance = levels[lane], distances[lane]
                     at = 2 * np.int64(level)
                     if is_tie[level]:
-                        cell = (distance >= before.lower[level]) + (distance > before.upper[level])
+                        cell = (distance > before.lower[level]) + (distance >= before.upper[level])
                         at += 2 * cell * len(is_tie)
                     weight = own_weight * batch.weights[0, lane]
                     tally[np.uint64(at)] += weight

@@ -17,7 +17,8 @@ from isodask_stages.thresholds import THRESHOLDS
 #: With landmarks, the stress is estimated from up to so many groups.
 _MOST_GROUPS = 20
 _SHEPARD_PAIRS = 3000
-#: A pair has collapsed if the map has it this many times closer than its dissimilarity would.
+#: A pair has collapsed if it lies this many times closer than its dissimilarity would suggest, and
+#: than the usual pair.
 _COLLAPSED = 20
 
 
@@ -34,6 +35,13 @@ class GroupFit(NamedTuple):
 
 def _group_count(size: int) -> int:
     return ceil_div(size, THRESHOLDS.tried_vertices)
+
+
+def _collapsed_share(dissimilarities: Array, distances: Array) -> float:
+    if not dissimilarities.any():
+        return 0.0
+    expected = np.minimum(dissimilarities / dissimilarities.mean(), 1) * distances.mean()
+    return float(np.mean(_COLLAPSED * distances < expected))
 
 
 def judge_group(
@@ -64,14 +72,11 @@ def judge_group(
     pairs = np.stack([first[sample], second[sample]])
     shown = sample[:_SHEPARD_PAIRS]
     shown = shown[np.lexsort((disparities[shown], dissimilarities[shown]))]
-    has_collapsed = (
-        _COLLAPSED * distances * dissimilarities.sum() < dissimilarities * distances.sum()
-    )
     return GroupFit(
         misfit=float(weights @ (distances - disparities) ** 2),
         distance_squares=float(weights @ distances**2),
         residual_variances=residual_variances(disparities[sample], pairs, coordinates, counts),
-        collapsed=float(has_collapsed.mean()),
+        collapsed=_collapsed_share(dissimilarities, distances),
         shepard=Shepard(
             unit * dissimilarities[shown], unit * distances[shown], unit * disparities[shown]
         ),
