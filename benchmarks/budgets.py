@@ -6,9 +6,11 @@ import numpy as np
 import pandas as pd
 import zarr
 from scipy import sparse
+from scipy.spatial.distance import pdist, squareform
 
 import measure
-from isodask.settings.methods import METHODS
+import shapes
+from isodask.settings.methods import COMPARED_METHODS, METHODS
 
 
 def at_the_limit(path, *words, command="embed", output="ours.npy"):
@@ -43,7 +45,7 @@ def header():
 def every_method(path):
     np.save("labels.npy", np.argsort(np.load(path).sum(axis=1)).argsort() * 4 // len(np.load(path)))
     header()
-    for method in METHODS:
+    for method in COMPARED_METHODS:
         at_the_limit(
             path, "--method", method, *["--labels", "labels.npy"] * METHODS[method].supervised
         )
@@ -118,5 +120,34 @@ def assessed(given):
     at_the_limit("sparse.npz", "--assess", "--metric", "cosine")
 
 
+def stress(given):
+    random = np.random.default_rng(0)
+    communities = shapes.communities(10_000, random)
+    sparse.save_npz("sparse.npz", communities)
+    np.save("dense.npy", communities.toarray())
+    gaps = squareform(
+        np.where(random.random(4000 * 3999 // 2) < 0.2, np.nan, pdist(random.random((4000, 3))))
+    )
+    np.save("gaps.npy", gaps)
+    header()
+    for method in "stress-mds", "nmds":
+        for count in 1000, 6000, 12_000:
+            at_the_limit(
+                measure.make("components", count, given), "--method", method, "--starts", 4
+            )
+        at_the_limit(
+            measure.make("roll", 500_000, given), "--method", method, "--landmarks", "auto"
+        )
+    at_the_limit(measure.make("fashion", 3000, given), "--method", "nmds", "-d", 20, "--starts", 2)
+    at_the_limit(measure.make("roll", 3000, given), "--method", "nmds", "--report", "r.html")
+    at_the_limit(
+        "gaps.npy", "--method", "stress-mds", "--metric", "precomputed", "--save-model", "m"
+    )
+    for path in "sparse.npz", "dense.npy":
+        at_the_limit(path, "--method", "mds", "--metric", "braycurtis")
+        at_the_limit(path, "--metric", "jaccard", "--landmarks", 256)
+    at_the_limit("sparse.npz", "--method", "pca", "--normalize", "clr")
+
+
 if __name__ == "__main__":
-    measure.main(__doc__, [roll, images, larger_than_memory, options, assessed])
+    measure.main(__doc__, [roll, images, larger_than_memory, options, assessed, stress])

@@ -80,7 +80,7 @@ def beside_baseline(given, path, *words, repeats=3, stage=None):
     print(path, *words, f"{stage or 'whole'}: {seconds(ours):.2f} s" + "".join(against))
     stored = ours.summary["store_bytes"] / 1e6
     print(f"  {ours.peak / 1e6:.0f} MB, {stored:.0f} MB stored; {stage_seconds(ours)}")
-    if ours.summary["landmarks"]:
+    if ours.summary["landmark_error"]:
         print("  {landmarks} landmarks, error {landmark_error:.1e}".format(**ours.summary))
 
 
@@ -171,6 +171,11 @@ def main(about, parts, if_named=()):
         "--scanpy",
         type=lambda text: Path(text).absolute(),
         help="the Python of an environment with scanpy",
+    )
+    parser.add_argument(
+        "--abundances",
+        type=lambda text: Path(text).absolute(),
+        help="a table with a species in each row and a sample in each column",
     )
     given = parser.parse_args()
     sys.stdout.reconfigure(line_buffering=True)

@@ -1,6 +1,7 @@
 """Seeded shapes with known true coordinates."""
 
 import numpy as np
+from scipy import sparse
 
 
 def _spiral_length(angle):
@@ -162,3 +163,14 @@ def with_speckles(images, share, random):
     frames = images[random.integers(len(images), size=round(share * len(images)))]
     speckles = random.choice([images.min(), images.max()], frames.shape)
     return np.vstack([images, np.where(random.random(frames.shape) < 0.1, speckles, frames)])
+
+
+def communities(count, random, species=2000, filled=0.05):
+    """Sparse counts of species, at sites that each mix three communities."""
+    pure = random.gamma(0.3, 1, (3, species))
+    parts = []
+    for first in range(0, count, 5000):
+        rates = random.dirichlet([0.5] * 3, min(5000, count - first)) @ pure
+        is_present = random.random(rates.shape) < filled * rates / rates.mean(axis=1, keepdims=True)
+        parts.append(sparse.csr_array(is_present * random.geometric(0.2, rates.shape), dtype="f4"))
+    return sparse.vstack(parts, format="csr")

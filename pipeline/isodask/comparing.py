@@ -26,7 +26,7 @@ from isodask.inputs.classes import Response, Target
 from isodask.readers.base.source import unused_name
 from isodask.readers.roles.features import is_identifier
 from isodask.settings.groups import GROUPINGS, CompareOptions, Evaluation, Settings
-from isodask.settings.methods import BASELINES, METHOD_OPTIONS, METHODS
+from isodask.settings.methods import BASELINES, COMPARED_METHODS, METHOD_OPTIONS, METHODS
 from isodask_stages.arrays import Array
 from isodask_stages.errors import InputError, opt, suggestion
 
@@ -125,18 +125,18 @@ def compare(
         options |= {"classifier": classifier, "score": score, "scale": scale, "missing": missing}
         given = options_from(options | {"random_state": random_state})
         given = with_user_metric(given, matrix, store is not None)
-        shared = shared_settings(given)
+        chosen: Sequence[str | Transformer] = COMPARED_METHODS
+        if methods is not None:
+            chosen = _methods(methods, None if "pca" in given else columns.names)
+        shared = shared_settings(given, chosen)
         rows = matrix.shape[0]
         check_not_logged(X, matrix, shared)
         response = _response(y, rows, score, shared.missing)
         shape = Shape.of(matrix, shared)
         evaluation = scoring(given, response)
         wanted = CompareOptions.pick(given)
-        chosen: Sequence[str | Transformer]
         if methods is None:
             chosen = default_methods(response)
-        else:
-            chosen = _methods(methods, None if shared.pca else columns.names)
         candidates = choose_candidates(chosen, wanted, shared, shape, response, evaluation.folds)
         if groups is None:
             grouping = from_columns(identifiers.items(), response, evaluation.folds)

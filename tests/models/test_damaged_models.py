@@ -10,11 +10,26 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
-from isodask import LLE, PCA, InputError, Isomap, LaplacianEigenmaps, SNNIsomap, load_model
+from isodask import (
+    LLE,
+    PCA,
+    InputError,
+    Isomap,
+    LaplacianEigenmaps,
+    NonMetricMDS,
+    SNNIsomap,
+    load_model,
+)
 from support import cloud
 
 ROWS = sparse.csr_array(np.pad(cloud(60, 3), ((0, 0), (0, 20))))
-MODELS = Isomap(), SNNIsomap(point_threshold=0.6), LaplacianEigenmaps(), PCA(scale="standard")
+MODELS = (
+    Isomap(),
+    SNNIsomap(point_threshold=0.6),
+    LaplacianEigenmaps(),
+    PCA(scale="standard"),
+    NonMetricMDS(metric="chebyshev", n_init=1),
+)
 
 
 def members_of(model):

@@ -265,6 +265,15 @@ def test_compare_runs_them_only_by_name():
     assert best["nmds"] > 0.9 and best["stress-mds"] > 0.9
 
 
+def test_compare_takes_missing_distances_and_still_sees_a_series():
+    walk = np.random.default_rng(0).normal(size=(200, 5)).cumsum(axis=0)
+    matrix = squareform(with_gaps(pdist(walk), 0.1))
+    options = {"metric": "precomputed", "n_components": 2, "n_init": 1, "folds": 2}
+    with pytest.warns(UserWarning):
+        scores = compare(matrix, np.arange(200) // 20 % 2, "stress-mds", **options)
+    assert scores.attrs["groups"] == "blocks" and "stress-mds" in set(scores["method"])
+
+
 def test_the_plot_has_the_stress_and_the_report_a_shepard_diagram():
     write_csv("in.csv", cloud(30))
     words = "embed in.csv -o out.csv --method nmds --starts 2 --plot p.svg --report r.html"

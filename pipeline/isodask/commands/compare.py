@@ -38,7 +38,7 @@ class _Drawn(NamedTuple):
 def run(given: Mapping[str, Any]) -> Outcome:
     wanted = CompareOptions.pick(given)
     output = Output.pick(given)
-    shared = shared_settings(given)
+    shared = shared_settings(given, wanted.methods)
     Evaluation.pick(given)
     check_taken(given, wanted.methods)
     files = []

@@ -1,7 +1,7 @@
 """What a comparison tries: each method with the options that it takes, at the dimensions that it
 can give."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any, NamedTuple
 
@@ -20,6 +20,7 @@ from isodask_stages.arrays import ceil_div
 from isodask_stages.errors import InputError, opt
 
 _SPREAD = (1, 2, 3, 5, 10, 20)
+_STRESS_METHODS = [name for name, method in METHODS.items() if method.family == "stress"]
 
 
 def training_rows(rows: int, folds: int) -> int:
@@ -53,10 +54,12 @@ class Candidate(NamedTuple):
         return None
 
 
-def shared_settings(given: Mapping[str, Any]) -> Settings:
+def shared_settings(given: Mapping[str, Any], methods: Iterable[object]) -> Settings:
     """What all methods of a comparison get. Columns are standardised, unless the metric minds or
     the rows are normalised, which puts all columns in one unit."""
     options = {name: value for name, value in given.items() if name not in asdict(CompareOptions())}
+    if all(method in _STRESS_METHODS for method in methods):  # Some distances may be missing.
+        options["method"] = _STRESS_METHODS[0]
     shared = Settings.pick({**options, "dims": 1})
     minds = shared.distance.is_precomputed or shared.distance.compares
     if "scale" in given or not (minds or shared.normalize != "none"):

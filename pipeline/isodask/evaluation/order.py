@@ -83,7 +83,7 @@ def in_blocks(
     probes = _probes(points, labels, seed)
     gaps = np.zeros(points.size, bool)
     if _can_measure(plain, probes):
-        usual = np.median(points.squares_of_pairs(probes.rows, probes.random[0]))
+        usual = np.nanmedian(points.squares_of_pairs(probes.rows, probes.random[0]))
         steps = points.squares_of_pairs(np.arange(1, points.size), np.arange(points.size - 1))
         gaps[1:] = dependence.find_gaps(steps, usual)
     by_content = np.empty((2, points.size), int)

@@ -69,16 +69,19 @@ def resemblance(
     """The share of the probes that lie nearer to the midpoint of their two neighbours than to that
     of the two `others`. None unless that is far more than independent rows give.
 
-    `squares` gives the squared distances of pairs of rows.
+    `squares` gives the squared distances of pairs of rows, or NaN for those that are missing.
     """
 
     def from_midpoint(pair: Array) -> Array:
         ends = squares(probes.rows, pair[0]) + squares(probes.rows, pair[1])
         return ends / 2 - squares(*pair) / 4
 
-    near, far = from_midpoint(probes.beside), from_midpoint(others)
-    share = float((np.sign(far - near).mean() + 1) / 2)
-    if share > max(_RESEMBLING, 0.5 + _STANDARD_ERRORS / 2 / len(near) ** 0.5):
+    margins = from_midpoint(others) - from_midpoint(probes.beside)
+    margins = margins[~np.isnan(margins)]
+    if not len(margins):
+        return None
+    share = float((np.sign(margins).mean() + 1) / 2)
+    if share > max(_RESEMBLING, 0.5 + _STANDARD_ERRORS / 2 / len(margins) ** 0.5):
         return share
     return None
 
@@ -87,4 +90,4 @@ def find_gaps(steps: Array, usual: float) -> Array:
     """Whether each row starts something new, from its squared distance to the row before. `usual`
     is that between two rows of a class. A gap is nearer to it than to a small step, by their
     ratios."""
-    return steps > np.sqrt(np.quantile(steps, 0.25) * usual)
+    return steps > np.sqrt(np.nanquantile(steps, 0.25) * usual)

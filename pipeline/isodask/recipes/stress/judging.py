@@ -8,7 +8,7 @@ from isodask.engine.runner import Runner
 from isodask.inputs.stored_points import StoredPoints
 from isodask.recipes.stress.stage import STRESS, Ordination
 from isodask.store.results import StepResult
-from isodask_stages.arrays import ceil_div, sample_of
+from isodask_stages.arrays import Array, ceil_div, sample_of
 from isodask_stages.quality import SAMPLED_PAIRS, residual_variances
 from isodask_stages.stress.isotonic import Shepard, kruskal_disparities
 from isodask_stages.stress.pairs import stress_1
