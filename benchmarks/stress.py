@@ -38,8 +38,9 @@ def scikit_learn(given):
         theirs = fit("sklearn")
         ours = sorted([*before, fit("isodask"), fit("isodask")])[2]
         print(
-            f"metric_mds={is_metric}, {count} rows: {ours[0]:.2f} s; scikit-learn {theirs[0]:.1f} s; "
-            f"{theirs[0] / ours[0]:.0f}x; stress {ours[1] / theirs[1] - 1:+.4%}; "
+            f"metric_mds={is_metric}, {count} rows: {ours[0]:.2f} s; "
+            f"scikit-learn {theirs[0]:.1f} s; {theirs[0] / ours[0]:.0f}x; "
+            f"stress {ours[1] / theirs[1] - 1:+.4%}; "
             f"iterations {ours[2]:.0f} and {theirs[2]:.0f}"
         )
 

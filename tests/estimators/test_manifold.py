@@ -21,8 +21,8 @@ from support import cloud, roll
 
 
 def test_it_has_the_same_names_and_signatures():
-    assert isodask.manifold.__all__ == sklearn.manifold.__all__
-    for name in manifold.__all__:
+    assert set(isodask.manifold.__all__) == {*sklearn.manifold.__all__, "ClassicalMDS"}
+    for name in set(manifold.__all__) - {"MDS", "ClassicalMDS", "smacof"}:  # Those have their own.
         ours, theirs = getattr(manifold, name), getattr(sklearn.manifold, name)
         assert (ours is theirs) == (name not in ("Isomap", "trustworthiness"))
         shapes = [
@@ -125,7 +125,7 @@ def test_frames_pickles_and_saved_models():
     ],
 )
 def test_trustworthiness_is_scikit_learns_even_with_ties(k, metric, form, monkeypatch):
-    monkeypatch.setattr(manifold, "_STRIP_SIZE", 0.1)
+    monkeypatch.setattr("isodask.manifold.quality._STRIP_SIZE", 0.1)
     rows = load_digits().data[:300]
     X, flat = form(rows), isodask.PCA().fit_transform(rows)
     flat, before = flat[: np.shape(X)[0]], pickle.dumps(X)

@@ -16,7 +16,7 @@ from isodask.manifold.quality import trustworthiness
 for _ours in (ClassicalMDS, FittedKernelPCA, Isomap, MDS, smacof, trustworthiness):
     _ours.__module__ = __name__  # A pickle names it by the public path, which will not move.
 
-__all__ = sorted({*sklearn.manifold.__all__, "ClassicalMDS"})
+__all__ = list(dict.fromkeys([*sklearn.manifold.__all__, "ClassicalMDS"]))
 
 
 def __getattr__(name: str) -> Any:

@@ -27,7 +27,7 @@ from isodask_stages.paths.layout import Layout
 from isodask_stages.preparation.centred import Centred
 from isodask_stages.stress.levels import MOST_LEVELS, Disparities
 from isodask_stages.stress.pairs import WeightedMap
-from isodask_stages.stress.placing import Anchors, place_by_stress, rows_at_once
+from isodask_stages.stress.placing import FixedMap, place_by_stress, rows_at_once
 from isodask_stages.weights import LLE_REGULARISATION
 
 #: A new row's distances are measured to so many sources at once.
@@ -156,7 +156,7 @@ class LeastStress(Rule):
 
     def place(self, training: TrainingMap, tiles: Iterable[Rows]) -> Iterator[Array]:
         drawn = WeightedMap(training.coordinates[self.sources], self.source_weights)
-        anchors = Anchors(drawn, self.floors, Disparities.of(self.lower, self.upper))
+        fixed_map = FixedMap(drawn, self.floors, Disparities.of(self.lower, self.upper))
         to_sources = training.points.distances_from_many(self.sources)
         for rows in tiles:
             nearest = np.empty(rows.shape[0])
@@ -167,7 +167,7 @@ class LeastStress(Rule):
                 except RowError as error:
                     raise RowError(span.start + error.position, error.problem) from None
                 nearest[span] = np.fmin.reduce(distances, axis=1)
-                placed[span] = place_by_stress(distances, anchors)
+                placed[span] = place_by_stress(distances, fixed_map)
             training.check_reach(nearest)
             yield placed
 

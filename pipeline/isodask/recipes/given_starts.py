@@ -10,7 +10,7 @@ from isodask.recipes.input.ingest import store_record
 from isodask.recipes.input.prepare import kept_apart
 from isodask.recipes.input.training import TrainingData
 from isodask.recipes.methods import points_for
-from isodask.recipes.stress.descents import Problem, descend, ordinate
+from isodask.recipes.stress.descents import StressProblem, descend, ordinate
 from isodask.recipes.stress.stage import STRESS
 from isodask.recipes.stress.starts import Start
 from isodask.recipes.stress.triangle import triangle_of
@@ -31,7 +31,7 @@ def from_given_starts(
     stored_points = kept_apart(run, points_for(run, data, settings, merge=False))
     triangle = triangle_of(run, stored_points, settings, ties="secondary")
     stored = [store_record(run, Start(start)) for start in starts]
-    descents = descend(run, Problem(triangle, solver, starts_are_rough=True), stored)
+    descents = descend(run, StressProblem(triangle, solver, starts_are_rough=True), stored)
     best = min(descents, key=attrgetter("read.stress" if normalized else "read.misfit"))
     solved = run(STRESS.once(ordinate, triangle, best, keeps_units=not settings.algorithm.by_rank))
     return Fit(stored_points, solved, Diagnostics(starts[0].shape[1]), solved)

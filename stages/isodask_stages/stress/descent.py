@@ -140,8 +140,12 @@ class Accelerated:
         )
 
 
-#: The first only has to tell the starts' minima apart.
-ROUGH, FINE = Accelerated(1e-5), Accelerated(1e-7)
+#: It only has to tell the starts' minima apart.
+ROUGH = Accelerated(1e-5)
+#: No picture would show a change beyond this.
+FINE = Accelerated(1e-7)
+#: Where iterations cost little. Rounding, as from other units, then moves no row that can be seen.
+FINEST = Accelerated(1e-11)
 
 
 @dataclass(frozen=True)

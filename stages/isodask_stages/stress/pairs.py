@@ -98,7 +98,7 @@ def _pack(dissimilarities: Array, unit: float, packed: Array) -> int:
     return 0
 
 
-class _Batch(NamedTuple):
+class _Workspace(NamedTuple):
     """Room for the batch in hand. Each of its sources has a lane."""
 
     #: A line for each axis.
@@ -111,12 +111,12 @@ class _Batch(NamedTuple):
     disparities: Array
 
     @classmethod
-    def empty(cls, dims: int) -> "_Batch":
+    def empty(cls, dims: int) -> "_Workspace":
         return cls(*(empty_lanes(lines, float) for lines in (dims, dims, 1, _STRIP, _STRIP)))
 
 
 @helper
-def _take_sources(batch: _Batch, drawn: WeightedMap, first: int) -> None:
+def _take_sources(batch: _Workspace, drawn: WeightedMap, first: int) -> None:
     for lane in range(LANES):
         vertex = min(first + lane, len(drawn.weights) - 1)  # A spare lane's pairs are left out.
         batch.weights[0, lane] = drawn.weights[vertex]
@@ -147,7 +147,7 @@ def is_counted(disparities: Array, like: Array) -> Array:
 
 
 @helper
-def _measure_strip(batch: _Batch, places: Array) -> None:
+def _measure_strip(batch: _Workspace, places: Array) -> None:
     for row in range(len(places)):
         store(batch.distances, row, 0, distances_from(batch.coordinates, 0, places[row]))
 
@@ -157,7 +157,9 @@ def balance_of(pairs: Pairs, drawn: WeightedMap, disparities: Disparities) -> Ba
     sums = np.zeros(3)
     if np.array_equal(*disparities):  # Without ties, one look-up for each pair will do.
         disparities = disparities._replace(upper=NOTHING)
-    _add_forces(pairs, drawn, disparities, _Batch.empty(drawn.coordinates.shape[1]), forces, sums)
+    _add_forces(
+        pairs, drawn, disparities, _Workspace.empty(drawn.coordinates.shape[1]), forces, sums
+    )
     return Balance(forces, *sums.tolist())
 
 
@@ -166,7 +168,7 @@ def _add_forces(
     pairs: Pairs,
     drawn: WeightedMap,
     by_level: Disparities,
-    batch: _Batch,
+    batch: _Workspace,
     forces: Array,
     sums: Array,
 ) -> int:
@@ -190,7 +192,7 @@ def _add_forces(
 
 
 @helper
-def _find_disparities(batch: _Batch, entries: Array, by_level: Disparities) -> None:
+def _find_disparities(batch: _Workspace, entries: Array, by_level: Disparities) -> None:
     disparities = batch.disparities
     if not len(by_level.lower):
         for row in range(len(entries)):
@@ -208,7 +210,7 @@ def _find_disparities(batch: _Batch, entries: Array, by_level: Disparities) -> N
 
 
 @helper
-def _weigh_strip(batch: _Batch, weights: Array, sums: Array) -> None:
+def _weigh_strip(batch: _Workspace, weights: Array, sums: Array) -> None:
     """Add to the three sums of `Balance`. The disparities then give way to d̂ / d − 1."""
     misfit = distance_squares = disparity_squares = splat(0.0, sums)
     for row in range(len(weights)):
@@ -229,7 +231,7 @@ def _weigh_strip(batch: _Batch, weights: Array, sums: Array) -> None:
 
 
 @helper
-def _push_strip(batch: _Batch, places: Array, weights: Array, forces: Array) -> None:
+def _push_strip(batch: _Workspace, places: Array, weights: Array, forces: Array) -> None:
     source_weights = load(batch.weights, 0, 0)
     for axis in range(places.shape[1]):
         sources = load(batch.coordinates, axis, 0)
@@ -246,7 +248,7 @@ def tally_of(pairs: Pairs, drawn: WeightedMap, levels: Levels, before: Dispariti
     """As in `empty_tally`."""
     tally = empty_tally(levels)
     is_tie = np.append(levels.is_tie, False)
-    batch = _Batch.empty(drawn.coordinates.shape[1])
+    batch = _Workspace.empty(drawn.coordinates.shape[1])
     _add_to_tally(pairs, drawn, is_tie, before, batch, tally.reshape(-1))
     return tally
 
@@ -257,7 +259,7 @@ def _add_to_tally(
     drawn: WeightedMap,
     is_tie: Array,
     before: Disparities,
-    batch: _Batch,
+    batch: _Workspace,
     tally: Array,
 ) -> int:
     size = len(drawn.weights)

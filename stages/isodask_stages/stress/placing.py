@@ -32,12 +32,12 @@ from isodask_stages.stress.pairs import (
 )
 
 #: A row has arrived when its step is under this share of its root mean square misfit.
-_ARRIVED = 1e-4
-_MOST_STEPS = 200
+_ARRIVED = 1e-6
+_MOST_STEPS = 300
 _PAIRS_AT_ONCE = 2**20
 
 
-class Anchors(NamedTuple):
+class FixedMap(NamedTuple):
     """The sources, and what their map makes of a dissimilarity."""
 
     drawn: WeightedMap
@@ -46,7 +46,7 @@ class Anchors(NamedTuple):
     disparities: Disparities
 
 
-class _AnchorLanes(NamedTuple):
+class _SourceLanes(NamedTuple):
     """In whole groups of 32. The spare ones have no weight."""
 
     #: A line for each axis.
@@ -79,27 +79,27 @@ def _in_whole_groups(lines: Array) -> Array:
     return widened
 
 
-def place_by_stress(dissimilarities: Array, anchors: Anchors) -> Array:
+def place_by_stress(dissimilarities: Array, fixed_map: FixedMap) -> Array:
     """From rows × sources, with NaN where there is none. A row that has none at all gets NaN.
 
     A row starts at its nearest source. Other starts seldom find a better place.
     """
-    coordinates, weights = anchors.drawn
+    coordinates, weights = fixed_map.drawn
     unit = unit_of(np.abs(coordinates).max())  # It keeps the squares in range.
     is_missing = np.isnan(dissimilarities)
     places = coordinates[np.where(is_missing, np.inf, dissimilarities).argmin(axis=1)] / unit
 
-    if len(anchors.floors):
+    if len(fixed_map.floors):
         known = np.where(is_missing, LEFT_OUT, dissimilarities)
-        levels = levels_of(_in_whole_groups(known), anchors.floors)
-        lower, upper = anchors.disparities.scaled(1 / unit)
+        levels = levels_of(_in_whole_groups(known), fixed_map.floors)
+        lower, upper = fixed_map.disparities.scaled(1 / unit)
         intervals = _Intervals(lower[levels], upper[levels])
     else:
         targets = _in_whole_groups(np.where(is_missing, LEFT_OUT, dissimilarities / unit))
         intervals = _Intervals(targets, targets)
 
     dims = places.shape[1]
-    sources = _AnchorLanes(_in_whole_groups(coordinates.T / unit), _in_whole_groups(weights[None]))
+    sources = _SourceLanes(_in_whole_groups(coordinates.T / unit), _in_whole_groups(weights[None]))
     motion = _Motion(empty_lanes(dims, float), np.empty(dims), np.empty(dims))
     _move_rows(sources, intervals, motion, places)
     places[is_missing.all(axis=1)] = np.nan
@@ -107,7 +107,7 @@ def place_by_stress(dissimilarities: Array, anchors: Anchors) -> Array:
 
 
 @kernel
-def _move_rows(sources: _AnchorLanes, intervals: _Intervals, motion: _Motion, places: Array) -> int:
+def _move_rows(sources: _SourceLanes, intervals: _Intervals, motion: _Motion, places: Array) -> int:
     """With Nesterov's momentum, which is dropped whenever the step turns against it."""
     step, velocity = motion.step, motion.velocity
     for row in range(len(places)):
@@ -132,7 +132,7 @@ def _move_rows(sources: _AnchorLanes, intervals: _Intervals, motion: _Motion, pl
 
 @helper
 def _find_step(
-    sources: _AnchorLanes, intervals: _Intervals, row: int, place: Array, motion: _Motion
+    sources: _SourceLanes, intervals: _Intervals, row: int, place: Array, motion: _Motion
 ) -> float:
     """The Guttman transform of one row. Returns the row's mean square misfit."""
     forces = motion.forces

@@ -12,11 +12,11 @@ from isodask.recipes.input.prepare import INPUT
 from isodask_stages.errors import InputError
 
 
-class Gaps(NamedTuple):
+class MissingPairs(NamedTuple):
     pairs: int
 
 
-def count_gaps(stored_points: StoredPoints) -> Gaps:
+def count_gaps(stored_points: StoredPoints) -> MissingPairs:
     """Raises if they part the rows into groups, since nothing would place one beside another."""
     points = stored_points.open()
     counts = stored_points.vertices.read.counts.astype(np.int64)
@@ -41,7 +41,7 @@ def count_gaps(stored_points: StoredPoints) -> Gaps:
             f"them. The smallest has {sizes.min():,} row(s), from {row}. Give some distances "
             "between the groups, or embed each by itself."
         )
-    return Gaps(entries // 2)
+    return MissingPairs(entries // 2)
 
 
 def with_gaps(run: Runner, stored_points: StoredPoints) -> StoredPoints:

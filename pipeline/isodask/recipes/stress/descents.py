@@ -30,21 +30,21 @@ _USUAL_ITERATIONS = 50
 
 
 @dataclass(frozen=True)
-class Problem:
+class StressProblem:
     triangle: Triangle
     solver: Solver
     #: As in `Descent.at`.
     starts_are_rough: bool
 
 
-def begin_descent(problem: Problem, start: StepResult[HasCoordinates]) -> Descent:
+def begin_descent(problem: StressProblem, start: StepResult[HasCoordinates]) -> Descent:
     triangle = problem.triangle
     return Descent.at(
         start.read.coordinates, triangle.weights(), triangle.levels, problem.starts_are_rough
     )
 
 
-def descend_in_memory(problem: Problem, start: StepResult[HasCoordinates]) -> Descent:
+def descend_in_memory(problem: StressProblem, start: StepResult[HasCoordinates]) -> Descent:
     triangle, solver = problem.triangle, problem.solver
     pairs, levels, weights = triangle.all_pairs(), triangle.levels, triangle.weights()
     descent = begin_descent(problem, start)
@@ -68,7 +68,7 @@ def tally_pairs(task: int, triangle: Triangle, state: StepResult[Descent]) -> Su
 
 
 def regress_tally(
-    problem: Problem, state: StepResult[Descent], parts: StepResult[Summand]
+    problem: StressProblem, state: StepResult[Descent], parts: StepResult[Summand]
 ) -> Regression:
     levels = problem.triangle.levels
     assert levels
@@ -90,7 +90,7 @@ def balance_pairs(
     return reduce(Balance.plus, (balance_of(pairs, drawn, disparities) for pairs in blocks))
 
 
-def advance_descent(problem: Problem, iteration: Iteration[Descent, Balance]) -> Descent:
+def advance_descent(problem: StressProblem, iteration: Iteration[Descent, Balance]) -> Descent:
     state = iteration.state
     fitted = None
     if state.read.regresses:
@@ -101,7 +101,7 @@ def advance_descent(problem: Problem, iteration: Iteration[Descent, Balance]) ->
 
 
 def _descend_by_passes(
-    run: Runner, problem: Problem, start: StepResult[HasCoordinates]
+    run: Runner, problem: StressProblem, start: StepResult[HasCoordinates]
 ) -> StepResult[Descent]:
     triangle = problem.triangle
     tasks = triangle.blocking.tasks
@@ -124,7 +124,7 @@ def _descend_by_passes(
 
 
 def descend(
-    run: Runner, problem: Problem, starts: Sequence[StepResult[HasCoordinates]]
+    run: Runner, problem: StressProblem, starts: Sequence[StepResult[HasCoordinates]]
 ) -> list[StepResult[Descent]]:
     if problem.triangle.stored_points.size <= THRESHOLDS.held_vertices:
         return run.all([STRESS.once(descend_in_memory, problem, start) for start in starts])

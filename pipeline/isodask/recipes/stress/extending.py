@@ -48,14 +48,14 @@ def place_band(
     band: int, whole: StoredPoints, landmarks: StoredPoints, solved: StepResult[Ordination]
 ) -> PlacedBand:
     points = whole.open()
-    anchors = solved.load().anchors()
+    fixed_map = solved.load().fixed_map()
     sources = _sources(whole, landmarks)
     vertices = np.concatenate(points.share(band, _band_count(whole)))
     to_sources = points.distances_from_many(sources)
     places = []
     for tile in points.tiles_of(vertices, min(rows_at_once(len(sources)), whole.chunks.shape.tile)):
         own = vertices[tile]
-        places.append(place_by_stress(to_sources(points.take(own), own), anchors))
+        places.append(place_by_stress(to_sources(points.take(own), own), fixed_map))
     return PlacedBand(vertices, np.vstack(places))
 
 

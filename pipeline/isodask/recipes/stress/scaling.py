@@ -14,7 +14,7 @@ from isodask.inputs.checks import CellNames
 from isodask.inputs.stored_points import StoredPoints
 from isodask.recipes.base.diagnostics import Diagnostics
 from isodask.recipes.base.sizes import source_count
-from isodask.recipes.stress.descents import Problem, descend, ordinate
+from isodask.recipes.stress.descents import StressProblem, descend, ordinate
 from isodask.recipes.stress.extending import extend, landmarks_of
 from isodask.recipes.stress.judging import Judgement, judge
 from isodask.recipes.stress.stage import STRESS, Ordination
@@ -24,7 +24,7 @@ from isodask.settings.groups import Settings
 from isodask.store.results import StepResult
 from isodask_stages.eigen.axes import on_principal_axes
 from isodask_stages.errors import InputError, opt
-from isodask_stages.stress.descent import FINE
+from isodask_stages.stress.descent import FINE, FINEST
 from isodask_stages.thresholds import THRESHOLDS
 
 
@@ -51,12 +51,14 @@ def _solve(
     """On all pairs of these vertices."""
     if stored_points.size <= THRESHOLDS.tried_vertices:
         start, starts = try_starts(run, stored_points, settings)
+        solver = FINEST
     else:
         tried = landmarks_of(run, stored_points, THRESHOLDS.tried_vertices, settings.seed)
         best, starts = try_starts(run, tried, settings)
         start = extend(run, stored_points, tried, best)
+        solver = FINE
     triangle = triangle_of(run, stored_points, settings)
-    (refined,) = descend(run, Problem(triangle, FINE, starts_are_rough=False), [start])
+    (refined,) = descend(run, StressProblem(triangle, solver, starts_are_rough=False), [start])
     return run(STRESS.once(ordinate, triangle, refined, keeps_units=True)), starts
 
 

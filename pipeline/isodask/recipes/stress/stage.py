@@ -12,7 +12,7 @@ from isodask_stages.products import Blocking
 from isodask_stages.stress.descent import MOST_ITERATIONS
 from isodask_stages.stress.levels import CELLS, USUAL_LEVELS, Disparities
 from isodask_stages.stress.pairs import WeightedMap
-from isodask_stages.stress.placing import Anchors, rows_at_once
+from isodask_stages.stress.placing import FixedMap, rows_at_once
 from isodask_stages.thresholds import THRESHOLDS
 
 #: The records of one iteration's steps, which stay when their blocks are dropped.
@@ -26,7 +26,7 @@ class Ordination(NamedTuple):
     #: The vertices whose pairs were fitted, and their weights. Any others were placed among them.
     sources: Array
     weights: Array
-    #: As in `Anchors`.
+    #: As in `FixedMap`.
     floors: Array
     disparities: Disparities
     #: Of the sources' descent: stress-1, and Σ (d − d̂)².
@@ -34,9 +34,9 @@ class Ordination(NamedTuple):
     raw_stress: float
     iterations: int
 
-    def anchors(self) -> Anchors:
+    def fixed_map(self) -> FixedMap:
         drawn = WeightedMap(self.coordinates[self.sources], self.weights)
-        return Anchors(drawn, self.floors, self.disparities)
+        return FixedMap(drawn, self.floors, self.disparities)
 
 
 def placing_by_stress_memory(sizes: Sizes) -> float:

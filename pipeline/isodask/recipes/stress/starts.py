@@ -7,7 +7,7 @@ import numpy as np
 from isodask.engine.runner import Runner
 from isodask.inputs.stored_points import StoredPoints
 from isodask.recipes.base.diagnostics import HasCoordinates
-from isodask.recipes.stress.descents import Problem, descend, ordinate
+from isodask.recipes.stress.descents import StressProblem, descend, ordinate
 from isodask.recipes.stress.stage import STRESS, Ordination
 from isodask.recipes.stress.triangle import triangle_of
 from isodask.settings.groups import MOST_STARTS, Settings
@@ -23,6 +23,8 @@ from isodask_stages.stress.descent import ROUGH, Descent
 _FIRST_STARTS = 4
 #: Two maps are the same within this disparity. A typical row then moves by a tenth of the radius.
 _SAME = 0.01
+#: A rough descent stops up to this share above its minimum.
+_EQUAL = 1e-4
 
 
 class Start(NamedTuple):
@@ -53,9 +55,9 @@ def random_start(size: int, dims: int, number: int, seed: int) -> Start:
 
 
 def best_of(descents: list[StepResult[Descent]]) -> StepResult[Descent]:
-    """A later start must gain more than rounding, so that equal minima keep the first."""
+    """Of minima that are equal as far as the descents can tell, the first."""
     least = min(descent.read.stress for descent in descents)
-    return next(each for each in descents if each.read.stress <= least * (1 + 1e-6) + 1e-9)
+    return next(each for each in descents if each.read.stress <= least * (1 + _EQUAL) + 1e-9)
 
 
 def _times_found(descents: list[StepResult[Descent]]) -> int:
@@ -69,7 +71,7 @@ def try_starts(
 ) -> tuple[StepResult[Ordination], StartsTried]:
     dims, seed = int(settings.dims), settings.seed
     triangle = triangle_of(run, stored_points, settings)
-    problem = Problem(triangle, ROUGH, starts_are_rough=True)
+    problem = StressProblem(triangle, ROUGH, starts_are_rough=True)
 
     def first(count: int) -> list[StepResult[Descent]]:
         steps = [STRESS.once(classical_start, stored_points, dims)]
