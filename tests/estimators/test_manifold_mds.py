@@ -14,7 +14,7 @@ from sklearn.utils.estimator_checks import check_estimator
 from sklearn.utils.fixes import parse_version
 
 import oracle
-from isodask import load_model, manifold
+from isodask import assess, load_model, manifold
 from support import as_if_large, cloud
 
 with_their_latest = pytest.mark.skipif(
@@ -114,6 +114,12 @@ def test_it_places_new_rows_and_so_do_its_pickle_and_its_saved_model(model):
     np.testing.assert_allclose(placed, model.embedding_, atol=0.05)
     for copy in pickle.loads(pickle.dumps(model)), load_model("m"):
         np.testing.assert_array_equal(copy.transform(rows + 1e-7), placed)
+
+
+@pytest.mark.parametrize("model", MODELS, ids=str)
+def test_an_assessment_is_of_its_own_map(model):
+    rows = cloud(40)
+    np.testing.assert_allclose(assess(model, rows)[["dim1", "dim2"]], model.fit_transform(rows))
 
 
 @pytest.mark.parametrize(

@@ -150,6 +150,30 @@ def test_missing_distances_are_left_out(kind, route):
         model.transform(to_new)
 
 
+@both
+def test_a_map_of_only_some_distances_has_the_least_stress_nearby(kind):
+    dissimilarities = pdist(cloud(50))
+    dissimilarities[pdist(np.arange(50)[:, None]) > 12] = np.nan
+    with pytest.warns(UserWarning, match="have no distance"):
+        model = kind(metric="precomputed", n_init=1).fit(squareform(dissimilarities))
+
+    def stress(flat):
+        return oracle.stress(dissimilarities, flat.reshape(-1, 2), kind is NonMetricMDS)
+
+    # Metric MDS has the least raw stress, and its stress-1 is lower at another scale.
+    start = min((model.embedding_.ravel() * by for by in np.linspace(1, 1.1, 200)), key=stress)
+    assert minimize(stress, start, options={"maxiter": 5}).fun > stress(start) - 1e-5
+
+
+def test_short_distances_alone_give_the_map_without_a_fold():
+    truth = np.random.default_rng(0).random((300, 2))
+    distances = cdist(truth, truth)
+    with pytest.warns(UserWarning, match="have no distance"):
+        model = StressMDS(metric="precomputed", n_init=1)
+        found = model.fit_transform(np.where(distances < 0.25, distances, np.nan))
+    assert disparity(found, truth) < 1e-8
+
+
 def test_a_table_with_empty_cells_is_embedded_and_assessed():
     rows, labels = classed(60, 2, gap=4)
     pd.DataFrame(squareform(with_gaps(pdist(rows)))).add_prefix("s").to_csv("in.csv", index=False)
@@ -213,6 +237,11 @@ def test_a_row_beside_a_training_row_is_placed_beside_it_by_a_saved_model(kind):
     model = load_model("m")
     np.testing.assert_allclose(model.transform(rows + 1e-7), model.embedding_, atol=0.03)
     assert model.novelty(rows[:1] + 50) == 1
+
+
+def test_too_few_rows_to_decide_the_map_are_said_to_be_so():
+    with pytest.warns(UserWarning, match="Several unlike maps"):
+        NonMetricMDS(3).fit(cloud(6))
 
 
 def test_a_collapsed_map_is_said_to_be_so():

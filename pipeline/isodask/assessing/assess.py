@@ -91,7 +91,7 @@ def assess(
     given = {"metric": metric, "missing": missing, "random_state": random_state}
     given |= {"n_jobs": n_jobs, "memory_limit": memory_limit, "store": store, "verbose": verbose}
     given = {name: value for name, value in given.items() if value is not None}
-    if isinstance(estimator, Reducer):
+    if isinstance(estimator, Reducer) and estimator._is_its_recipe:
         rows = _assess_own(estimator, X, y, given)
     elif hasattr(estimator, "fit_transform") and hasattr(estimator, "get_params"):
         with in_python_terms(), yielding_worker_thread(matrices.is_dask(X)):

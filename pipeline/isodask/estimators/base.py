@@ -52,6 +52,8 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """The base of the estimators. A subclass adds its method's parameters as fields."""
 
     _method: ClassVar[str]
+    #: Whether its map is just what its method's recipe gives. An assessment then follows that.
+    _is_its_recipe: ClassVar[bool] = True
     #: Attributes that are computed from the model when they are first asked for.
     _derived: ClassVar[tuple[str, ...]] = ("graph_", "_inverse")
 

@@ -37,12 +37,12 @@ def residual_curve(
     run: Runner, data: TrainingData, settings: Settings, found: Mapping[str, Any]
 ) -> dict[str, Any] | None:
     """The elbow may lie past the axes that were asked for. For many rows, the rest of the curve is
-    from landmarks."""
+    from landmarks. There is none where each number of axes takes a fit of its own."""
     curve = found["residual_variances"]
-    if not curve:
+    if not (curve and settings.algorithm.nests):
         return None
     dims = min(_CURVE_DIMS, settings.most_dims(found["rows"]))
-    if len(curve) < dims and settings.algorithm.nests:
+    if len(curve) < dims:
         more = replace(settings, dims=dims)
         if settings.takes("landmarks") and found["rows"] > _EXACT_CURVE_ROWS:
             count = found["landmarks"] or starting_landmarks(found["rows"], dims)

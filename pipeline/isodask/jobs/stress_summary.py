@@ -8,8 +8,11 @@ from isodask.recipes.stress.stage import Ordination
 from isodask.settings.groups import Settings
 from isodask_stages.stress.descent import MOST_ITERATIONS
 
-#: From this share of its pairs, a map has collapsed. In a sound one, a few pairs meet by chance.
-_COLLAPSED_SHARE = 0.03
+#: A map has collapsed if so many of its pairs have, and that has taken away nearly all its stress.
+#: In a crowded map of higher stress, as many pairs meet by chance.
+_COLLAPSED_SHARE, _SUSPECT_STRESS = 0.03, 0.05
+#: No picture would show a fall from a lower stress.
+NO_STRESS = 1e-3
 
 
 def stress_summary(fit: Fit) -> dict[str, Any]:
@@ -28,7 +31,8 @@ def stress_summary(fit: Fit) -> dict[str, Any]:
 def collapse_note(found: StressFit, settings: Settings) -> str:
     """Non-metric MDS reaches no stress at all by drawing distant groups as points."""
     share = found.judgement.first_group.collapsed
-    if not settings.algorithm.by_rank or share < _COLLAPSED_SHARE:
+    is_suspect = settings.algorithm.by_rank and found.judgement.stress < _SUSPECT_STRESS
+    if not is_suspect or share < _COLLAPSED_SHARE:
         return ""
     return (
         f"The map has collapsed: {share:.0%} of the pairs of rows are drawn almost in one place, "
@@ -40,7 +44,12 @@ def stress_notes(found: StressFit, settings: Settings) -> list[str]:
     notes = []
     collapse = collapse_note(found, settings)
     if collapse:
-        notes.append(f"{collapse} Use the method stress-mds, or embed each group by itself.")
-    elif found.solved.read.iterations >= MOST_ITERATIONS:
+        notes.append(f"{collapse} Use stress-mds, or embed each group by itself.")
+    elif sum(stress < NO_STRESS for stress in found.starts.stresses) > found.starts.best_found:
+        notes.append(
+            "Several unlike maps have almost no stress, so the distances do not decide between "
+            "them. Ask for fewer dimensions, or give more rows."
+        )
+    elif found.solved.read.iterations >= MOST_ITERATIONS and found.judgement.stress > NO_STRESS:
         notes.append(f"The stress was still falling after {MOST_ITERATIONS:,} iterations.")
     return notes

@@ -158,6 +158,8 @@ def _why_zero(fit: Fit, settings: Settings) -> str:
         return f"the class means span only {found}"
     if settings.is_linear:
         return f"the rows span only {found}"
+    if settings.algorithm.family == "stress":
+        return f"{found} leave no stress"
     if settings.algorithm.family == "local":
         return "a component of the graph with m distinct rows gives at most m − 1 axes"
     return f"no further eigenvalue is above {DOUBLE.floor:g} of the largest"

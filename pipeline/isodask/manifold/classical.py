@@ -25,6 +25,7 @@ class DissimilarityReducer(Reducer):
     """One with scikit-learn's `dissimilarity_matrix_`, which gives none of isodask's warnings."""
 
     metric_params: dict[str, Any] | None
+    _is_its_recipe = False
     _derived = (*Reducer._derived, "dissimilarity_matrix_")
 
     @property

@@ -15,8 +15,6 @@ from isodask_stages.stress.levels import Disparities, Levels, regress
 from isodask_stages.stress.pairs import Balance
 
 MOST_ITERATIONS = 1000
-#: For a map that fits perfectly: the least misfit that counts, as a share of Σ d².
-_NEGLIGIBLE = 1e-8
 
 
 class Descent(NamedTuple):
@@ -28,6 +26,9 @@ class Descent(NamedTuple):
     disparities: Disparities
     #: Whether the disparities are to be fitted to that map first.
     regresses: bool
+    #: Regression makes the disparities shorter than the distances. The forces take them times this,
+    #: which is Σ d² / Σ d̂², or the map would shrink, and most where the most pairs are known.
+    stretch: float = 1.0
     iterations: int = 0
     #: It also stops at its limit of iterations.
     converged: bool = False
@@ -56,6 +57,13 @@ class Descent(NamedTuple):
     def is_metric(self) -> bool:
         return not len(self.disparities.lower)
 
+    def having(self, balance: Balance) -> "Descent":
+        """With what a pass has found of its map."""
+        measured = self._replace(misfit=balance.misfit, stress=balance.stress)
+        if self.regresses and balance.disparity_squares:
+            return measured._replace(stretch=balance.distance_squares / balance.disparity_squares)
+        return measured
+
     def moved_to(self, coordinates: Array) -> "Descent":
         return self._replace(
             coordinates=coordinates, regresses=not self.is_metric, iterations=self.iterations + 1
@@ -78,21 +86,17 @@ class Solver(Protocol):
     ) -> Descent: ...
 
 
-def _pair_count(weights: Array) -> float:
-    return float(weights.sum() * (weights.sum() - 1) / 2)
-
-
-def _stretch(descent: Descent, balance: Balance, weights: Array) -> float:
-    """Non-metric MDS could shrink to a point, so a step takes its disparities times this. They
-    then have a root mean square of 1."""
+def _scale(descent: Descent, balance: Balance) -> float:
+    """Non-metric MDS has no size of its own. This gives its disparities a root mean square of 1."""
     if descent.is_metric or not balance.disparity_squares:
         return 1.0
-    return float(np.sqrt(_pair_count(weights) / balance.disparity_squares))
+    return float(np.sqrt(balance.weight / balance.disparity_squares))
 
 
-def _guttman_transform(coordinates: Array, forces: Array, weights: Array) -> Array:
-    moved = coordinates + forces / weights.sum()
-    return moved - weights @ moved / weights.sum()  # Or stretching would blow up its rounding.
+def _guttman_transform(descent: Descent, balance: Balance, weights: Array) -> Array:
+    moved = descent.coordinates + balance.forces / weights.sum()
+    moved -= weights @ moved / weights.sum()
+    return moved * (_scale(descent, balance) / descent.stretch)
 
 
 @helper
@@ -106,8 +110,10 @@ class Accelerated:
     """With momentum, which is dropped whenever the stress rises. A descent then takes about the
     root of the iterations, and rolls through shallow minima."""
 
-    #: A map has converged when a step would gain under this share of its misfit.
+    #: A map has converged when a step would gain under this share of its misfit, or when its
+    #: stress is as good as zero.
     tolerance: float
+    zero_stress: float
 
     def regress(self, levels: Levels, tally: Array, before: Disparities) -> Regression:
         return Regression(regress(levels, tally, before), tally)
@@ -115,6 +121,11 @@ class Accelerated:
     def advance(
         self, descent: Descent, fitted: Regression, balance: Balance, weights: Array
     ) -> Descent:
+        if not (descent.iterations or descent.regresses):
+            # With some pairs missing, a start of the wrong size would crumple as it grew.
+            to_size = np.sqrt(balance.disparity_squares / (balance.distance_squares or 1))
+            return descent._replace(coordinates=to_size * descent.coordinates, iterations=1)
+
         is_last = descent.iterations >= MOST_ITERATIONS
         if descent.is_metric:
             has_risen = balance.misfit > descent.misfit
@@ -123,14 +134,14 @@ class Accelerated:
         if has_risen and descent.streak > 1 and not is_last:
             return descent.moved_to(descent.image)._replace(streak=0)
 
-        accepted = descent._replace(misfit=balance.misfit, stress=balance.stress)
-        stretch = _stretch(descent, balance, weights)
-        image = stretch * _guttman_transform(descent.coordinates, balance.forces, weights)
+        accepted = descent.having(balance)
+        image = _guttman_transform(descent, balance, weights)
         gain = weights.sum() * (weights @ (image - descent.coordinates) ** 2).sum()
-        misfit = balance.misfit + _NEGLIGIBLE * balance.distance_squares
-        is_settled = gain <= self.tolerance * misfit
-        if is_last or (is_settled and descent.iterations):
-            return accepted._replace(disparities=fitted.disparities.scaled(stretch), converged=True)
+        is_settled = gain <= self.tolerance * balance.misfit or balance.stress < self.zero_stress
+        has_own_disparities = descent.is_metric or descent.regresses
+        if is_last or (is_settled and has_own_disparities):
+            holding = fitted.disparities.scaled(accepted.stretch)
+            return accepted._replace(disparities=holding, converged=True)
 
         ahead = image
         if descent.streak:
@@ -141,11 +152,11 @@ class Accelerated:
 
 
 #: It only has to tell the starts' minima apart.
-ROUGH = Accelerated(1e-5)
+ROUGH = Accelerated(tolerance=1e-5, zero_stress=1e-4)
 #: No picture would show a change beyond this.
-FINE = Accelerated(1e-7)
+FINE = Accelerated(tolerance=1e-7, zero_stress=1e-5)
 #: Where iterations cost little. Rounding, as from other units, then moves no row that can be seen.
-FINEST = Accelerated(1e-11)
+FINEST = Accelerated(tolerance=1e-11, zero_stress=1e-9)
 
 
 @dataclass(frozen=True)
@@ -168,13 +179,11 @@ class Smacof:
         misfit = balance.misfit
         if descent.regresses:  # It holds a map against the disparities that led to it.
             products = fitted.tally[0, :-1, 1] @ descent.disparities.lower[:-1]
-            misfit = max(0.0, squares - 2 * float(products) + _pair_count(weights))
+            misfit = max(0.0, squares - 2 * float(products) + balance.weight)
 
-        stress = balance._replace(misfit=misfit).stress
-        accepted = descent._replace(misfit=misfit, stress=stress)
+        accepted = descent.having(balance._replace(misfit=misfit))
         is_settled = descent.iterations > 1 and descent.misfit - misfit < self.eps * squares
         if is_settled or descent.iterations == self.max_iter:
             return accepted._replace(converged=True)
-        stretch = _stretch(descent, balance, weights)
-        image = stretch * _guttman_transform(descent.coordinates, balance.forces, weights)
-        return accepted.moved_to(image)._replace(disparities=fitted.disparities.scaled(stretch))
+        moved = accepted.moved_to(_guttman_transform(descent, balance, weights))
+        return moved._replace(disparities=fitted.disparities.scaled(_scale(descent, balance)))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from isodask_stages.arrays import Array
-from isodask_stages.native import kernel
+from isodask_stages.native import helper, kernel
 
 #: Dissimilarities that differ by under this share are tied. Distances have about ten digits.
 TIED = 1e-10
@@ -19,28 +19,50 @@ class Shepard(NamedTuple):
     disparities: Array
 
 
+class Pools(NamedTuple):
+    """Weighted values, as `pool_violators` takes them."""
+
+    sums: Array
+    weights: Array
+    ends: Array
+
+    @classmethod
+    def empty(cls, count: int) -> "Pools":
+        return cls(np.empty(count), np.empty(count), np.empty(count, np.int64))
+
+
 def isotonic(values: Array, weights: Array) -> Array:
     """SciPy's would take longer to import than most fits take."""
-    sums = values * weights
-    ends = np.empty(len(values), np.int64)
-    weights = weights.copy()
-    pools = _pool_violators(sums, weights, ends)
-    return np.repeat(sums[:pools] / weights[:pools], np.diff(ends[:pools], prepend=0))
+    fitted = np.empty(len(values))
+    _fit(Pools(values * weights, weights.copy(), np.empty(len(values), np.int64)), fitted)
+    return fitted
 
 
 @kernel
-def _pool_violators(sums: Array, weights: Array, ends: Array) -> int:
-    """Returns the number of pools. Those take the first places of the arrays."""
-    pools = 0
-    for at in range(len(sums)):
+def _fit(pools: Pools, fitted: Array) -> int:
+    pool_violators(pools, fitted)
+    return 0
+
+
+@helper
+def pool_violators(pools: Pools, fitted: Array) -> None:
+    """Fits as many values as `fitted` has places. The pools are overwritten."""
+    sums, weights, ends = pools
+    count = 0
+    for at in range(len(fitted)):
         total, weight = sums[at], weights[at]
-        while pools and sums[pools - 1] * weight >= total * weights[pools - 1]:
-            pools -= 1
-            total += sums[pools]
-            weight += weights[pools]
-        sums[pools], weights[pools], ends[pools] = total, weight, at + 1
-        pools += 1
-    return pools
+        while count and sums[count - 1] * weight >= total * weights[count - 1]:
+            count -= 1
+            total += sums[count]
+            weight += weights[count]
+        sums[count], weights[count], ends[count] = total, weight, at + 1
+        count += 1
+
+    start = 0
+    for pool in range(count):
+        for at in range(start, ends[pool]):
+            fitted[at] = sums[pool] / weights[pool]
+        start = ends[pool]
 
 
 def starts_of_ties(rising: Array) -> Array:

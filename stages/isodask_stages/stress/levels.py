@@ -13,9 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 from isodask_stages.arrays import NOTHING, Array
-from isodask_stages.native import kernel
+from isodask_stages.native import helper, kernel
 from isodask_stages.native.lanes import LANES
-from isodask_stages.stress.isotonic import TIED, isotonic, starts_of_ties
+from isodask_stages.stress.isotonic import TIED, Pools, pool_violators, starts_of_ties
 
 #: So many leave the stress within about 10⁻⁴ of that from the exact ranks.
 USUAL_LEVELS = 4096
@@ -126,24 +126,62 @@ def regress(levels: Levels, tally: Array, before: Disparities) -> Disparities:
     Each cell is pooled as a whole, so for ties this is one Newton step towards the best intervals.
     Once they stay as they are, they are exact. They keep up with a map that is itself converging.
     """
-    weights, sums = tally[:, :-1].transpose(2, 1, 0).reshape(2, -1)  # By level, and then by cell.
-    cells = np.flatnonzero(weights)
-    fitted = isotonic(sums[cells] / weights[cells], weights[cells])
-    is_first = np.diff(cells // CELLS, prepend=-1) > 0
-    used = cells[is_first] // CELLS
-    lowest = fitted[is_first]
-    highest = fitted[np.append(is_first[1:], True)]
+    cells = CELLS * len(levels.floors)
+    out = Disparities.of(*np.zeros((2, len(levels.floors))))
+    _regress(tally, levels.is_tie, before.upper, Pools.empty(cells), np.empty(cells), out)
+    return out
 
-    # A tie reaches as far as a bin beside it. The border between two ties moves only if it must.
-    is_tie = levels.is_tie[used]
-    borders = before.upper[used[:-1]].clip(highest[:-1], lowest[1:])
-    borders = np.where(is_tie[1:], borders, lowest[1:])
-    borders = np.where(is_tie[:-1], borders, highest[:-1])
-    lower = np.where(is_tie, np.append(0, borders), lowest)
-    upper = np.where(is_tie, np.append(borders, np.inf), highest)
 
-    # A level with no pairs is like the one before it. New rows may fall into it.
-    is_used = np.zeros(len(levels.floors), bool)
-    is_used[used] = True
-    latest = np.cumsum(is_used)
-    return Disparities.of(np.append(0, lower)[latest], np.append(0, upper)[latest])
+@kernel
+def _regress(
+    tally: Array, is_tie: Array, old_upper: Array, pools: Pools, fitted: Array, out: Disparities
+) -> int:
+    count = 0
+    for level in range(len(is_tie)):
+        for cell in range(CELLS):
+            if tally[cell, level, 0]:
+                pools.weights[count] = tally[cell, level, 0]
+                pools.sums[count] = tally[cell, level, 1]
+                count += 1
+    pool_violators(pools, fitted[:count])
+
+    # A level's interval starts as the range of its cells. A tie's then grows to meet the next.
+    at = 0
+    previous = -1
+    for level in range(len(is_tie)):
+        used = _used_cells(tally, level)
+        if not used:
+            continue
+        out.lower[level], out.upper[level] = fitted[at], fitted[at + used - 1]
+        at += used
+        if previous >= 0:
+            _close_gap(out, previous, level, is_tie, old_upper[previous])
+        elif is_tie[level]:
+            out.lower[level] = 0
+        previous = level
+    if previous >= 0 and is_tie[previous]:
+        out.upper[previous] = np.inf
+
+    for level in range(1, len(is_tie)):  # New rows may fall into a level that has no pairs.
+        if not _used_cells(tally, level):
+            out.lower[level], out.upper[level] = out.lower[level - 1], out.upper[level - 1]
+    return 0
+
+
+@helper
+def _used_cells(tally: Array, level: int) -> int:
+    used = 0
+    for cell in range(CELLS):
+        used += tally[cell, level, 0] > 0
+    return used
+
+
+@helper
+def _close_gap(out: Disparities, below: int, above: int, is_tie: Array, old_border: float) -> None:
+    if is_tie[below] and is_tie[above]:  # Their border moves only if it must.
+        border = min(max(old_border, out.upper[below]), out.lower[above])
+        out.upper[below] = out.lower[above] = border
+    elif is_tie[below]:
+        out.upper[below] = out.lower[above]
+    elif is_tie[above]:
+        out.lower[above] = out.upper[below]

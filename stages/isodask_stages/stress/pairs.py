@@ -47,12 +47,13 @@ class WeightedMap(NamedTuple):
 class Balance(NamedTuple):
     """Weighted sums over some pairs."""
 
-    #: For each vertex: Σ (d̂ / d − 1) × its offset from the other. Its own weight is left out.
+    #: For each vertex: Σ (stretch × d̂ / d − 1) × its offset from the other.
     forces: Array
-    #: Σ (d − d̂)², Σ d² and Σ d̂².
+    #: Σ (d − d̂)², Σ d², Σ d̂² and Σ 1.
     misfit: float
     distance_squares: float
     disparity_squares: float
+    weight: float
 
     def plus(self, other: "Balance") -> "Balance":
         return Balance(*map(operator.add, self, other))
@@ -98,7 +99,7 @@ def _pack(dissimilarities: Array, unit: float, packed: Array) -> int:
     return 0
 
 
-class _Workspace(NamedTuple):
+class _BatchRoom(NamedTuple):
     """Room for the batch in hand. Each of its sources has a lane."""
 
     #: A line for each axis.
@@ -111,12 +112,12 @@ class _Workspace(NamedTuple):
     disparities: Array
 
     @classmethod
-    def empty(cls, dims: int) -> "_Workspace":
+    def empty(cls, dims: int) -> "_BatchRoom":
         return cls(*(empty_lanes(lines, float) for lines in (dims, dims, 1, _STRIP, _STRIP)))
 
 
 @helper
-def _take_sources(batch: _Workspace, drawn: WeightedMap, first: int) -> None:
+def _take_sources(batch: _BatchRoom, drawn: WeightedMap, first: int) -> None:
     for lane in range(LANES):
         vertex = min(first + lane, len(drawn.weights) - 1)  # A spare lane's pairs are left out.
         batch.weights[0, lane] = drawn.weights[vertex]
@@ -147,19 +148,20 @@ def is_counted(disparities: Array, like: Array) -> Array:
 
 
 @helper
-def _measure_strip(batch: _Workspace, places: Array) -> None:
+def _measure_strip(batch: _BatchRoom, places: Array) -> None:
     for row in range(len(places)):
         store(batch.distances, row, 0, distances_from(batch.coordinates, 0, places[row]))
 
 
-def balance_of(pairs: Pairs, drawn: WeightedMap, disparities: Disparities) -> Balance:
+def balance_of(
+    pairs: Pairs, drawn: WeightedMap, disparities: Disparities, stretch: float = 1.0
+) -> Balance:
     forces = np.zeros(drawn.coordinates.shape)
-    sums = np.zeros(3)
+    sums = np.zeros(4)
     if np.array_equal(*disparities):  # Without ties, one look-up for each pair will do.
         disparities = disparities._replace(upper=NOTHING)
-    _add_forces(
-        pairs, drawn, disparities, _Workspace.empty(drawn.coordinates.shape[1]), forces, sums
-    )
+    batch = _BatchRoom.empty(drawn.coordinates.shape[1])
+    _add_forces(pairs, drawn, disparities, stretch, batch, forces, sums)
     return Balance(forces, *sums.tolist())
 
 
@@ -168,7 +170,8 @@ def _add_forces(
     pairs: Pairs,
     drawn: WeightedMap,
     by_level: Disparities,
-    batch: _Workspace,
+    stretch: float,
+    batch: _BatchRoom,
     forces: Array,
     sums: Array,
 ) -> int:
@@ -181,7 +184,7 @@ def _add_forces(
             places, weights = drawn.coordinates[rows], drawn.weights[rows]
             _measure_strip(batch, places)
             _find_disparities(batch, pairs.packed[line : line + len(places)], by_level)
-            _weigh_strip(batch, weights, sums)
+            _weigh_strip(batch, weights, stretch, sums)
             _push_strip(batch, places, weights, forces[rows])
             line += len(places)
         for lane in range(min(LANES, size - first)):
@@ -192,7 +195,7 @@ def _add_forces(
 
 
 @helper
-def _find_disparities(batch: _Workspace, entries: Array, by_level: Disparities) -> None:
+def _find_disparities(batch: _BatchRoom, entries: Array, by_level: Disparities) -> None:
     disparities = batch.disparities
     if not len(by_level.lower):
         for row in range(len(entries)):
@@ -210,28 +213,31 @@ def _find_disparities(batch: _Workspace, entries: Array, by_level: Disparities) 
 
 
 @helper
-def _weigh_strip(batch: _Workspace, weights: Array, sums: Array) -> None:
-    """Add to the three sums of `Balance`. The disparities then give way to d̂ / d − 1."""
-    misfit = distance_squares = disparity_squares = splat(0.0, sums)
+def _weigh_strip(batch: _BatchRoom, weights: Array, stretch: float, sums: Array) -> None:
+    """Add to the sums of `Balance`. The disparities then give way to stretch × d̂ / d − 1."""
+    misfit = distance_squares = disparity_squares = all_weights = splat(0.0, sums)
     for row in range(len(weights)):
         distances = load(batch.distances, row, 0)
         disparities = load(batch.disparities, row, 0)
         counted = is_counted(disparities, sums)
-        gaps = times(counted, minus(disparities, distances))
-        store(batch.disparities, row, 0, over(gaps, plus(distances, splat(TINY_DISTANCE, sums))))
+        excess = times(counted, minus(times(splat(stretch, sums), disparities), distances))
+        store(batch.disparities, row, 0, over(excess, plus(distances, splat(TINY_DISTANCE, sums))))
 
         weight = times(counted, splat(weights[row], sums))
+        gaps = minus(disparities, distances)
         misfit = times_plus(times(weight, gaps), gaps, misfit)
         distance_squares = times_plus(times(weight, distances), distances, distance_squares)
         disparity_squares = times_plus(times(weight, disparities), disparities, disparity_squares)
+        all_weights = plus(all_weights, weight)
     source_weights = load(batch.weights, 0, 0)
     sums[0] += total(times(misfit, source_weights))
     sums[1] += total(times(distance_squares, source_weights))
     sums[2] += total(times(disparity_squares, source_weights))
+    sums[3] += total(times(all_weights, source_weights))
 
 
 @helper
-def _push_strip(batch: _Workspace, places: Array, weights: Array, forces: Array) -> None:
+def _push_strip(batch: _BatchRoom, places: Array, weights: Array, forces: Array) -> None:
     source_weights = load(batch.weights, 0, 0)
     for axis in range(places.shape[1]):
         sources = load(batch.coordinates, axis, 0)
@@ -248,7 +254,7 @@ def tally_of(pairs: Pairs, drawn: WeightedMap, levels: Levels, before: Dispariti
     """As in `empty_tally`."""
     tally = empty_tally(levels)
     is_tie = np.append(levels.is_tie, False)
-    batch = _Workspace.empty(drawn.coordinates.shape[1])
+    batch = _BatchRoom.empty(drawn.coordinates.shape[1])
     _add_to_tally(pairs, drawn, is_tie, before, batch, tally.reshape(-1))
     return tally
 
@@ -259,7 +265,7 @@ def _add_to_tally(
     drawn: WeightedMap,
     is_tie: Array,
     before: Disparities,
-    batch: _Workspace,
+    batch: _BatchRoom,
     tally: Array,
 ) -> int:
     size = len(drawn.weights)

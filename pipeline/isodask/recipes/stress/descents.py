@@ -54,7 +54,7 @@ def descend_in_memory(problem: StressProblem, start: StepResult[HasCoordinates])
         if levels and descent.regresses:
             tally = tally_of(pairs, drawn, levels, descent.disparities)
             fitted = solver.regress(levels, tally, descent.disparities)
-        balance = balance_of(pairs, drawn, fitted.disparities)
+        balance = balance_of(pairs, drawn, fitted.disparities, descent.stretch)
         descent = solver.advance(descent, fitted, balance, weights)
     return descent
 
@@ -87,7 +87,10 @@ def balance_pairs(
     drawn = WeightedMap(state.read.coordinates, triangle.weights())
     disparities = _regression(state, fitted).disparities
     blocks = map(triangle.pairs, triangle.blocking.blocks_of(task))
-    return reduce(Balance.plus, (balance_of(pairs, drawn, disparities) for pairs in blocks))
+    stretch = state.read.stretch
+    return reduce(
+        Balance.plus, (balance_of(pairs, drawn, disparities, stretch) for pairs in blocks)
+    )
 
 
 def advance_descent(problem: StressProblem, iteration: Iteration[Descent, Balance]) -> Descent:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from isodask.recipes.base.sizes import FLOAT64, MB, Sizes
+from isodask.recipes.base.sizes import FLOAT64, MB, SCIPY, Sizes
 from isodask.recipes.base.stage import Cost, Stage
 from isodask.recipes.distances import measuring_memory
 from isodask.recipes.stress.triangle import solved_sizes, triangle_bytes
@@ -63,6 +63,8 @@ def _cost(sizes: Sizes) -> Cost:
         disk += 2 * (tasks + 4) * (solved.coordinates + tally) + _RECORD_BYTES * MOST_ITERATIONS
     # Classical scaling of the tried vertices, or the exact ranks of as many.
     in_memory = sizes.reading + 7 * FLOAT64 * min(sizes.n, THRESHOLDS.tried_vertices) ** 2
+    if sizes.settings.distance.allows_gaps:
+        in_memory += SCIPY
     whole_map = 2 * (sizes.coordinates + sizes.column)
     task = max(descending, in_memory + whole_map, placing_by_stress_memory(sizes) + whole_map)
     return Cost(task, alone=3 * whole_map, disk=disk)

@@ -19,7 +19,8 @@ from isodask_stages.eigen.classical import pivot_axes
 from isodask_stages.eigen.krylov import DOUBLE
 from isodask_stages.stress.descent import ROUGH, Descent
 
-#: Unless their number is given, no more starts follow if so many all lead to one map.
+#: Unless their number is given, no more starts follow if so many all lead to one map, or one of
+#: them to no stress.
 _FIRST_STARTS = 4
 #: Two maps are the same within this disparity. A typical row then moves by a tenth of the radius.
 _SAME = 0.01
@@ -38,11 +39,21 @@ class StartsTried(NamedTuple):
     best_found: int
 
 
+def _completed(distances: Array) -> Array:
+    """A missing distance becomes the shortest path through the known ones. Often the long ones are
+    missing, and any constant would fold the map."""
+    from scipy.sparse import csgraph
+
+    paths = csgraph.shortest_path(csgraph.csgraph_from_dense(distances, np.inf), directed=False)
+    paths[np.isinf(paths)] = paths[np.isfinite(paths)].max()  # A sample may be in pieces.
+    return np.where(np.isnan(distances), paths, distances)
+
+
 def classical_start(stored_points: StoredPoints, dims: int) -> Start:
-    """A missing dissimilarity counts as the mean of the others."""
     vertices = np.arange(stored_points.size)
     distances = stored_points.open().distances(vertices, vertices)
-    distances[np.isnan(distances)] = np.nanmean(distances)
+    if np.isnan(distances).any():
+        distances = _completed(distances)
     squares = (distances / distances.max()) ** 2
     values, axes = pivot_axes(squares, squares, dims)
     count = np.count_nonzero(values[:dims] > DOUBLE.floor * values[0])
@@ -57,7 +68,8 @@ def random_start(size: int, dims: int, number: int, seed: int) -> Start:
 def best_of(descents: list[StepResult[Descent]]) -> StepResult[Descent]:
     """Of minima that are equal as far as the descents can tell, the first."""
     least = min(descent.read.stress for descent in descents)
-    return next(each for each in descents if each.read.stress <= least * (1 + _EQUAL) + 1e-9)
+    as_good = max(least * (1 + _EQUAL), ROUGH.zero_stress)
+    return next(each for each in descents if each.read.stress <= as_good)
 
 
 def _times_found(descents: list[StepResult[Descent]]) -> int:
@@ -81,7 +93,8 @@ def try_starts(
         return descend(run, problem, starts)
 
     descents = first(settings.starts or _FIRST_STARTS)
-    if not settings.starts and _times_found(descents) < _FIRST_STARTS:
+    is_perfect = best_of(descents).read.stress < ROUGH.zero_stress
+    if not (settings.starts or is_perfect or _times_found(descents) == _FIRST_STARTS):
         descents = first(MOST_STARTS)
     best = run(STRESS.once(ordinate, triangle, best_of(descents), keeps_units=True))
     return best, StartsTried([each.read.stress for each in descents], _times_found(descents))
