@@ -287,6 +287,13 @@ def test_a_disk_with_no_room_for_the_pairs_gives_the_same_map(kind, monkeypatch)
         np.testing.assert_array_equal(kind(n_init=1).fit_transform(cloud(80)), expected)
 
 
+@both
+def test_a_task_that_holds_the_pairs_gives_the_same_bits_on_any_threads(kind, monkeypatch):
+    monkeypatch.setattr(THRESHOLDS, "tried_vertices", 64)
+    one, several = (kind(n_init=1, n_jobs=jobs).fit_transform(cloud(1000)) for jobs in (1, 3))
+    np.testing.assert_array_equal(one, several)
+
+
 def test_compare_runs_them_only_by_name():
     rows, labels = classed(60, gap=5)
     scores = compare(rows, labels, ["nmds", "stress-mds"], n_components=[1, 3], n_init=1, folds=2)

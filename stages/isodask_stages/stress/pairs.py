@@ -70,14 +70,10 @@ def stress_1(misfit: float, distance_squares: float) -> float:
     return float(np.sqrt(misfit / distance_squares))
 
 
-def packed_rows(rows: int, sources: int) -> int:
-    return int(np.sum(rows - np.arange(0, sources, LANES)))
-
-
 def packed_pairs(dissimilarities: Array, unit: float) -> Array:
     """As `Pairs` has them, from rows × sources. The first rows are the sources themselves."""
     rows, sources = dissimilarities.shape
-    packed = np.empty((packed_rows(rows, sources), LANES))
+    packed = np.empty((np.sum(rows - np.arange(0, sources, LANES)), LANES))
     _pack(dissimilarities, unit, packed)
     return packed
 

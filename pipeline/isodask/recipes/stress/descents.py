@@ -1,17 +1,20 @@
 """Descents from some starts to their minima of the stress.
 
-Few vertices take a task for each start, which holds their triangle. Many take a pass over it for
-each sum, and resume between iterations. Both follow the same three steps: tally, regress, balance.
+Few vertices take a task for each start, which holds their triangle: a step for each of its sums
+would take longer than the sum. Many take a pass for each sum, and resume between iterations. Both
+make the same four moves: tally, regress, balance, advance.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import reduce
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
 from isodask.engine.runner import Runner
+from isodask.engine.schedulers import Threads
 from isodask.engine.steps import Step
 from isodask.recipes.base.diagnostics import HasCoordinates
 from isodask.recipes.base.iteration import Iteration, converge
@@ -20,9 +23,10 @@ from isodask.recipes.matrix.passes import FORECAST
 from isodask.recipes.stress.stage import STRESS, Ordination
 from isodask.recipes.stress.triangle import Triangle
 from isodask.store.results import StepResult
-from isodask_stages.arrays import NOTHING
+from isodask_stages.arrays import NOTHING, Array
 from isodask_stages.stress.descent import Descent, Regression, Solver
-from isodask_stages.stress.pairs import Balance, WeightedMap, balance_of, tally_of
+from isodask_stages.stress.levels import Levels
+from isodask_stages.stress.pairs import Balance, Pairs, WeightedMap, balance_of, tally_of
 from isodask_stages.thresholds import THRESHOLDS
 
 #: For the forecast of a long run.
@@ -35,6 +39,8 @@ class StressProblem:
     solver: Solver
     #: As in `Descent.at`.
     starts_are_rough: bool
+    #: For a task that holds the triangle. Its sums have the same bits on any number.
+    threads: int = field(default=1, compare=False)
 
 
 def begin_descent(problem: StressProblem, start: StepResult[HasCoordinates]) -> Descent:
@@ -44,27 +50,53 @@ def begin_descent(problem: StressProblem, start: StepResult[HasCoordinates]) -> 
     )
 
 
+#: `map`, or that of some threads.
+Mapper = Callable[..., Iterable[Any]]
+
+
+def _tally(
+    blocks: Iterable[Pairs], descent: Descent, weights: Array, levels: Levels, each: Mapper = map
+) -> Array:
+    drawn = WeightedMap(descent.coordinates, weights)
+    of_block = partial(tally_of, drawn=drawn, levels=levels, before=descent.disparities)
+    return reduce(np.add, each(of_block, blocks))
+
+
+def _balance(
+    blocks: Iterable[Pairs],
+    descent: Descent,
+    weights: Array,
+    fitted: Regression,
+    each: Mapper = map,
+) -> Balance:
+    drawn = WeightedMap(descent.coordinates, weights)
+    of_block = partial(
+        balance_of, drawn=drawn, disparities=fitted.disparities, stretch=descent.stretch
+    )
+    return reduce(Balance.plus, each(of_block, blocks))
+
+
 def descend_in_memory(problem: StressProblem, start: StepResult[HasCoordinates]) -> Descent:
     triangle, solver = problem.triangle, problem.solver
-    pairs, levels, weights = triangle.all_pairs(), triangle.levels, triangle.weights()
+    levels, weights = triangle.levels, triangle.weights()
     descent = begin_descent(problem, start)
-    while not descent.converged:
-        drawn = WeightedMap(descent.coordinates, weights)
-        fitted = Regression(descent.disparities)
-        if levels and descent.regresses:
-            tally = tally_of(pairs, drawn, levels, descent.disparities)
-            fitted = solver.regress(levels, tally, descent.disparities)
-        balance = balance_of(pairs, drawn, fitted.disparities, descent.stretch)
-        descent = solver.advance(descent, fitted, balance, weights)
+    with ThreadPoolExecutor(problem.threads, "isodask") as pool:
+        each: Mapper = pool.map if problem.threads > 1 else map
+        blocks = list(map(triangle.pairs, range(triangle.blocking.blocks)))
+        while not descent.converged:
+            fitted = Regression(descent.disparities)
+            if levels and descent.regresses:
+                tally = _tally(blocks, descent, weights, levels, each)
+                fitted = solver.regress(levels, tally, descent.disparities)
+            balance = _balance(blocks, descent, weights, fitted, each)
+            descent = solver.advance(descent, fitted, balance, weights)
     return descent
 
 
 def tally_pairs(task: int, triangle: Triangle, state: StepResult[Descent]) -> Summand:
-    drawn = WeightedMap(state.read.coordinates, triangle.weights())
-    levels, before = triangle.levels, state.read.disparities
+    levels = triangle.levels
     assert levels
-    blocks = map(triangle.pairs, triangle.blocking.blocks_of(task))
-    return Summand.of(tally_of(pairs, drawn, levels, before) for pairs in blocks)
+    return Summand(_tally(triangle.share(task), state.load(), triangle.weights(), levels))
 
 
 def regress_tally(
@@ -84,13 +116,8 @@ def _regression(state: StepResult[Descent], fitted: StepResult[Regression] | Non
 def balance_pairs(
     task: int, triangle: Triangle, state: StepResult[Descent], fitted: StepResult[Regression] | None
 ) -> Balance:
-    drawn = WeightedMap(state.read.coordinates, triangle.weights())
-    disparities = _regression(state, fitted).disparities
-    blocks = map(triangle.pairs, triangle.blocking.blocks_of(task))
-    stretch = state.read.stretch
-    return reduce(
-        Balance.plus, (balance_of(pairs, drawn, disparities, stretch) for pairs in blocks)
-    )
+    regression = _regression(state, fitted)
+    return _balance(triangle.share(task), state.load(), triangle.weights(), regression)
 
 
 def advance_descent(problem: StressProblem, iteration: Iteration[Descent, Balance]) -> Descent:
@@ -129,9 +156,13 @@ def _descend_by_passes(
 def descend(
     run: Runner, problem: StressProblem, starts: Sequence[StepResult[HasCoordinates]]
 ) -> list[StepResult[Descent]]:
-    if problem.triangle.stored_points.size <= THRESHOLDS.held_vertices:
-        return run.all([STRESS.once(descend_in_memory, problem, start) for start in starts])
-    return [_descend_by_passes(run, problem, start) for start in starts]
+    triangle = problem.triangle
+    if triangle.stored_points.size > THRESHOLDS.held_vertices:
+        return [_descend_by_passes(run, problem, start) for start in starts]
+    if isinstance(run.scheduler, Threads):  # A cluster's idle cores may be on other machines.
+        idle_workers = run.workers_for(STRESS.name) // len(starts)
+        problem = replace(problem, threads=max(1, min(idle_workers, triangle.blocking.blocks)))
+    return run.all([STRESS.once(descend_in_memory, problem, start) for start in starts])
 
 
 def ordinate(triangle: Triangle, finished: StepResult[Descent], keeps_units: bool) -> Ordination:

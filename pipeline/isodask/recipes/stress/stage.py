@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 from isodask.recipes.base.sizes import FLOAT64, MB, SCIPY, Sizes
 from isodask.recipes.base.stage import Cost, Stage
-from isodask.recipes.distances import measuring_memory
-from isodask.recipes.stress.triangle import solved_sizes, triangle_bytes
+from isodask.recipes.stress.triangle import pair_measuring_memory, solved_sizes, triangle_bytes
 from isodask.settings.groups import MOST_STARTS
 from isodask_stages.arrays import Array
 from isodask_stages.products import Blocking
@@ -42,25 +41,24 @@ class Ordination(NamedTuple):
 def placing_by_stress_memory(sizes: Sizes) -> float:
     """The distances of a few rows to the sources, on their way to the intervals."""
     sources = solved_sizes(sizes).n
-    return (
-        sizes.reading
-        + sizes.tile
-        + 6 * FLOAT64 * sources * min(sizes.shape.tile, rows_at_once(sources))
-    )
+    rows = min(sizes.shape.tile, rows_at_once(sources))
+    return sizes.reading + sizes.tile + 6 * FLOAT64 * rows * sources
 
 
 def _cost(sizes: Sizes) -> Cost:
     solved = solved_sizes(sizes)
     tried = Sizes(sizes.shape, min(solved.n, THRESHOLDS.tried_vertices), sizes.settings)
+    triangle = Blocking(solved.n, mirrored=True)
     tally = FLOAT64 * 2 * CELLS * USUAL_LEVELS
-    descending = measuring_memory(solved) + 8 * (solved.coordinates + tally)
+    descending = pair_measuring_memory(solved) + 8 * (solved.coordinates + tally)
     disk = (sizes.settings.starts or MOST_STARTS) * (3 * tried.coordinates + tally / 2)
     disk += 10 * (sizes.coordinates + sizes.column) + MB
     if solved.n <= THRESHOLDS.held_vertices:
         descending += triangle_bytes(solved.n, sizes.settings.algorithm.by_rank)
+        descending += triangle.blocks * (solved.coordinates + tally)
     else:  # It keeps its first pass and its latest.
-        tasks = Blocking(solved.n, mirrored=True).tasks
-        disk += 2 * (tasks + 4) * (solved.coordinates + tally) + _RECORD_BYTES * MOST_ITERATIONS
+        disk += 2 * (triangle.tasks + 4) * (solved.coordinates + tally)
+        disk += _RECORD_BYTES * MOST_ITERATIONS
     # Classical scaling of the tried vertices, or the exact ranks of as many.
     in_memory = sizes.reading + 7 * FLOAT64 * min(sizes.n, THRESHOLDS.tried_vertices) ** 2
     if sizes.settings.distance.allows_gaps:

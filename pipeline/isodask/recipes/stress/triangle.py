@@ -1,5 +1,6 @@
 """The distances stage of the stress methods: each pair's dissimilarity, or its level."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
@@ -17,7 +18,7 @@ from isodask_stages.arrays import Array, sample_of
 from isodask_stages.native.lanes import LANES
 from isodask_stages.products import Blocking
 from isodask_stages.stress.levels import Levels, levels_of
-from isodask_stages.stress.pairs import Pairs, packed_pairs, packed_rows
+from isodask_stages.stress.pairs import Pairs, packed_pairs
 from isodask_stages.thresholds import THRESHOLDS
 
 #: The levels are chosen from about so many pairs.
@@ -62,6 +63,17 @@ def entry_type(size: int, by_rank: bool) -> np.dtype[Any]:
     return np.dtype(np.float32)
 
 
+class PairBlocking(Blocking):
+    """The vertices that the starts are tried on make one block, since an iteration over so few
+    takes hardly longer than calling a kernel several times."""
+
+    @property
+    def width(self) -> int:
+        if self.size <= THRESHOLDS.tried_vertices:
+            return self.size
+        return super().width
+
+
 @dataclass(frozen=True)
 class Triangle:
     """All pairs of some vertices, in blocks."""
@@ -73,7 +85,7 @@ class Triangle:
 
     @property
     def blocking(self) -> Blocking:
-        return Blocking(self.stored_points.size, mirrored=True)
+        return PairBlocking(self.stored_points.size, mirrored=True)
 
     @property
     def levels(self) -> Levels | None:
@@ -93,15 +105,9 @@ class Triangle:
             stored = measure_pairs(block, self)
         return Pairs(block * self.blocking.width, stored.packed)
 
-    def all_pairs(self) -> Pairs:
-        size = self.stored_points.size
-        packed = np.empty((packed_rows(size, size), LANES), self.dtype)
-        top = 0
-        for block in range(self.blocking.blocks):
-            part = self.pairs(block).packed
-            packed[top : top + len(part)] = part
-            top += len(part)
-        return Pairs(0, packed)
+    def share(self, task: int) -> Iterator[Pairs]:
+        """That of one task of a pass."""
+        return map(self.pairs, self.blocking.blocks_of(task))
 
 
 def measure_pairs(block: int, triangle: Triangle) -> TriangleBlock:
@@ -134,13 +140,18 @@ def triangle_bytes(size: int, by_rank: bool) -> float:
     return entry_type(size, by_rank).itemsize * Blocking(size, mirrored=True).entries
 
 
+def pair_measuring_memory(sizes: Sizes) -> float:
+    tried = min(sizes.n, THRESHOLDS.tried_vertices)
+    return max(measuring_memory(sizes), sizes.reading + 4 * FLOAT64 * tried**2)
+
+
 def _cost(sizes: Sizes) -> Cost:
     solved = solved_sizes(sizes)
     by_rank = sizes.settings.algorithm.by_rank
     sample = FLOAT64 * min(solved.n**2, max(_SAMPLED_PAIRS, LANES * solved.n))
     tried = min(solved.n, THRESHOLDS.tried_vertices)
     return Cost(
-        task=measuring_memory(solved),
+        task=pair_measuring_memory(solved),
         alone=sizes.reading + 5 * sample + 8 * sizes.column,
         disk=3 * FLOAT64 * sizes.shape.rows,
         optional_disk=triangle_bytes(solved.n, by_rank) + triangle_bytes(tried, by_rank),
