@@ -77,8 +77,9 @@ def _communities(count):
 def pcoa(given):
     path = _communities(10_000)
     np.save("dense.npy", sparse.load_npz(path).toarray())
-    for each in path, "dense.npy":
-        measure.beside_baseline(given, each, "--method", "mds", "--metric", "braycurtis")
+    words = "--method", "mds", "--metric", "braycurtis"
+    measure.beside_baseline(given, path, *words)
+    measure.beside_baseline(given, "dense.npy", *words, repeats=1)
 
 
 def _stress(dissimilarities, coordinates, by_rank):

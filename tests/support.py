@@ -134,6 +134,7 @@ def as_if_large(contracted=True):
         thorough_sources=0,
         whole_vertices=0,
         quantised_vertices=0,
+        narrowed_vertices=0,
         starting_landmarks=32,
         block_entries=0,
         task_sources=32,

@@ -28,6 +28,9 @@ class SizeThresholds:
     whole_vertices: int = 1000
     #: Among fewer vertices, rounding to 16 bits averages out less, and a sweep is quick anyway.
     quantised_vertices: int = 8192
+    #: From this many, classical MDS spends most of its time on storing its distances and reading
+    #: them back, and so tries them in float32.
+    narrowed_vertices: int = 8192
     #: An exact run starts from at least so many landmarks. It also estimates its sum of positive
     #: eigenvalues from them, which fewer do poorly.
     starting_landmarks: int = 256

@@ -21,11 +21,11 @@ from isodask_stages.products import Blocking
 
 
 def _measure(
-    points: Points, ordering: Ordering, sources: Array, later_only: bool
+    points: Points, ordering: Ordering, dtype: str, sources: Array, later_only: bool
 ) -> Iterator[Array]:
     def measure_group(group: Array, first_row: int) -> Array:
         found = points.distances(ordering.order[first_row:], ordering.order[group])
-        return np.divide(found, ordering.unit, out=found)
+        return np.divide(found, ordering.unit, out=found).astype(dtype, copy=False)
 
     # The groups are the triangle's blocks, so that keeping those changes no rounding.
     width = Blocking(points.size, mirrored=True).width
@@ -37,7 +37,7 @@ def order_vertices(stored_points: StoredPoints, seed: int) -> Sources:
     order = np.arange(points.size, dtype=np.int32)
     unit = unit_of(points.distances(order, order[:1]).max())
     ordering = Ordering(order, stored_points.vertices.read.counts, unit)
-    return rank_sources(ordering, partial(_measure, points, ordering), seed)
+    return rank_sources(ordering, partial(_measure, points, ordering, "float64"), seed)
 
 
 def all_distances_are_zero() -> InputError:
@@ -67,7 +67,7 @@ class DirectDistances(Distances):
     stored_points: StoredPoints
 
     def measure(self, sources: Array, later_only: bool) -> Iterator[Array]:
-        return _measure(self.stored_points.open(), self.ordering(), sources, later_only)
+        return _measure(self.stored_points.open(), self.ordering(), self.dtype, sources, later_only)
 
 
 def direct_distances(run: Runner, stored_points: StoredPoints, seed: int) -> Distances:

@@ -154,7 +154,7 @@ class Accelerated:
 #: It only has to tell the starts' minima apart.
 ROUGH = Accelerated(tolerance=1e-5, zero_stress=1e-4)
 #: No picture would show a change beyond this.
-FINE = Accelerated(tolerance=1e-7, zero_stress=1e-5)
+FINE = Accelerated(tolerance=1e-6, zero_stress=1e-5)
 #: Where iterations cost little. Rounding, as from other units, then moves no row that can be seen.
 FINEST = Accelerated(tolerance=1e-11, zero_stress=1e-9)
 

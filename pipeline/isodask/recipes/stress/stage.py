@@ -4,10 +4,14 @@ from typing import NamedTuple
 
 from isodask.recipes.base.sizes import FLOAT64, MB, SCIPY, Sizes
 from isodask.recipes.base.stage import Cost, Stage
-from isodask.recipes.stress.triangle import pair_measuring_memory, solved_sizes, triangle_bytes
+from isodask.recipes.stress.triangle import (
+    PairBlocking,
+    pair_measuring_memory,
+    solved_sizes,
+    triangle_bytes,
+)
 from isodask.settings.groups import MOST_STARTS
 from isodask_stages.arrays import Array
-from isodask_stages.products import Blocking
 from isodask_stages.stress.descent import MOST_ITERATIONS
 from isodask_stages.stress.levels import CELLS, USUAL_LEVELS, Disparities
 from isodask_stages.stress.pairs import WeightedMap
@@ -48,7 +52,7 @@ def placing_by_stress_memory(sizes: Sizes) -> float:
 def _cost(sizes: Sizes) -> Cost:
     solved = solved_sizes(sizes)
     tried = Sizes(sizes.shape, min(solved.n, THRESHOLDS.tried_vertices), sizes.settings)
-    triangle = Blocking(solved.n, mirrored=True)
+    triangle = PairBlocking(solved.n, mirrored=True)
     tally = FLOAT64 * 2 * CELLS * USUAL_LEVELS
     descending = pair_measuring_memory(solved) + 8 * (solved.coordinates + tally)
     disk = (sizes.settings.starts or MOST_STARTS) * (3 * tried.coordinates + tally / 2)

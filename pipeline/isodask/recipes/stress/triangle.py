@@ -10,7 +10,7 @@ from isodask.engine.runner import Runner
 from isodask.inputs.stored_points import StoredPoints
 from isodask.recipes.base.sizes import FLOAT64, Sizes, source_count
 from isodask.recipes.base.stage import Cost
-from isodask.recipes.distances import DISTANCES, all_distances_are_zero, measuring_memory
+from isodask.recipes.distances import DISTANCES, all_distances_are_zero
 from isodask.recipes.matrix.passes import TriangleBlock, kept_if_room
 from isodask.settings.groups import Settings
 from isodask.store.results import StepResult
@@ -23,6 +23,7 @@ from isodask_stages.thresholds import THRESHOLDS
 
 #: The levels are chosen from about so many pairs.
 _SAMPLED_PAIRS = 2**17
+_HELD_WIDTH = 512
 #: Kruskal's two approaches. In the secondary one, tied pairs get equal disparities.
 Ties = Literal["primary", "secondary"]
 
@@ -64,13 +65,15 @@ def entry_type(size: int, by_rank: bool) -> np.dtype[Any]:
 
 
 class PairBlocking(Blocking):
-    """The vertices that the starts are tried on make one block, since an iteration over so few
-    takes hardly longer than calling a kernel several times."""
+    """With wider blocks, since each iteration calls a kernel for every one. The vertices that the
+    starts are tried on make a single block."""
 
     @property
     def width(self) -> int:
         if self.size <= THRESHOLDS.tried_vertices:
             return self.size
+        if self.size <= THRESHOLDS.held_vertices:
+            return _HELD_WIDTH
         return super().width
 
 
@@ -142,7 +145,8 @@ def triangle_bytes(size: int, by_rank: bool) -> float:
 
 def pair_measuring_memory(sizes: Sizes) -> float:
     tried = min(sizes.n, THRESHOLDS.tried_vertices)
-    return max(measuring_memory(sizes), sizes.reading + 4 * FLOAT64 * tried**2)
+    block = max(tried**2, PairBlocking(sizes.n, mirrored=True).width * sizes.n)
+    return sizes.reading + sizes.tile + 4 * FLOAT64 * block
 
 
 def _cost(sizes: Sizes) -> Cost:

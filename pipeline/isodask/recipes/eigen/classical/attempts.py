@@ -53,7 +53,7 @@ def _growth(landmarks: int, excess: float) -> int:
 class Schedule:
     size: int
     settings: Settings
-    #: Whether the distances can be made in float32.
+    #: Whether to try the distances in float32.
     has_float32: bool
 
     def first(self) -> Attempt:

@@ -72,8 +72,9 @@ def direct_scaling(
     if run.keeps_only_results and stored_points.size <= UNSTORED_VERTICES:
         return run(_AS_ONE.once(scale_distances, stored_points, _own(settings), run.budget))
     distances = direct_distances(run, stored_points, settings.seed)
-    schedule = Schedule(stored_points.size, settings, has_float32=False)
-    return _solve(run, schedule, lambda attempt: distances)
+    size = stored_points.size
+    schedule = Schedule(size, settings, has_float32=size >= THRESHOLDS.narrowed_vertices)
+    return _solve(run, schedule, lambda attempt: replace(distances, dtype=attempt.dtype))
 
 
 def _own(settings: Settings) -> Settings:
