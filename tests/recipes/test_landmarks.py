@@ -31,8 +31,9 @@ def test_euclidean_distances_are_solved_exactly_from_a_few_landmarks(count, dims
     model = ClassicalMDS(dims, metric="precomputed", n_landmarks=20, random_state=seed)
     with as_if_large() if large else contextlib.nullcontext():
         found = model.fit_transform(squareform(pdist(rows)))
-    oracle.assert_each_axis(found, oracle.pca(rows), 1e-8)
-    assert model.landmark_error_ < 1e-12
+    # A large input has its distances in float32.
+    oracle.assert_each_axis(found, oracle.pca(rows), 1e-5 if large else 1e-8)
+    assert model.landmark_error_ < (1e-9 if large else 1e-12)
 
 
 @quiet

@@ -8,9 +8,11 @@ from scipy.optimize import isotonic_regression
 from scipy.spatial.distance import pdist, squareform
 
 import oracle
+from isodask_stages.stress.forces import balance_of
 from isodask_stages.stress.isotonic import isotonic, kruskal_disparities
-from isodask_stages.stress.levels import LEFT_OUT, Disparities, Levels, levels_of, regress
-from isodask_stages.stress.pairs import Pairs, WeightedMap, balance_of, packed_pairs, tally_of
+from isodask_stages.stress.levels import LEFT_OUT, Disparities, Levels, levels_of
+from isodask_stages.stress.pairs import Pairs, WeightedMap, packed_pairs
+from isodask_stages.stress.tally import regress, tally_of
 
 seeds = st.integers(0, 2**32)
 

@@ -10,7 +10,7 @@ from isodask.inputs.table import Columns, Matrix
 from isodask.settings.groups import LARGEST, Settings
 from isodask_stages.arrays import Array, Rows, cell_of, count_in_rows, stored_values
 from isodask_stages.errors import InputError, opt
-from isodask_stages.metrics import SIGNED_BRAYCURTIS
+from isodask_stages.metrics import SIGNED_BRAYCURTIS, Metric
 
 _SAMPLED_ROWS = 100
 
@@ -68,6 +68,15 @@ def rounding_below_zero(distances: Array) -> float:
     return float(max(1e-6 * longest, 16 * epsilon * min(1, 1e6 * longest), 0))
 
 
+def _other_remedy(metric: Metric) -> str:
+    """For a missing value."""
+    if not metric.is_precomputed:
+        return f", or use {opt.missing('drop')} or {opt.missing('median')}"
+    if metric.allows_gaps:
+        return ""
+    return f", or leave it out with {opt.method('stress-mds')} or {opt.method('nmds')}"
+
+
 def first_bad_cell(rows: Rows, first_row: int, missing: str, settings: Settings) -> BadCell | None:
     """The first value in a chunk that is missing, too large, or not of the kind that is needed."""
     values = stored_values(rows)
@@ -77,13 +86,7 @@ def first_bad_cell(rows: Rows, first_row: int, missing: str, settings: Settings)
         low, high = float(values.min()), float(values.max())
         if not -LARGEST < low <= high < LARGEST:
             finite = np.isfinite(values)
-            remedy = "it is missing or infinite. Correct it"
-            if metric.is_precomputed and not metric.allows_gaps:
-                remedy += (
-                    f", or leave it out with {opt.method('stress-mds')} or {opt.method('nmds')}"
-                )
-            elif not metric.is_precomputed:
-                remedy += f", or use {opt.missing('drop')} or {opt.missing('median')}"
+            remedy = f"it is missing or infinite. Correct it{_other_remedy(metric)}"
             if metric.allows_nan:
                 refused = np.isinf(values)
             else:

@@ -122,7 +122,7 @@ class Points:
                 out[:, tile] = self.distances_to(self.take(sources[tile]), targets).T
             return out
         for columns in spans(len(sources), self.chunks.shape.tile):
-            to_sources = self.distances_from_many(sources[columns])
+            to_sources = self.distance_function(sources[columns])
             for tile in self.tiles_of(targets):
                 out[tile, columns] = to_sources(self.take(targets[tile]), targets[tile])
         return out
@@ -136,7 +136,7 @@ class Points:
             out[:, tile] = self.measurer(vertices[tile])(rows, own)
         return self.restore(out)
 
-    def distances_from_many(self, vertices: Array) -> Callable[[Rows, Array | None], Array]:
+    def distance_function(self, vertices: Array) -> Callable[[Rows, Array | None], Array]:
         """`distances_to` these vertices, for many sets of rows. They may lie all over the input,
         so if they fill only a tile, it reads them once."""
         if len(vertices) > self.chunks.shape.tile:
@@ -181,9 +181,10 @@ class Points:
         least = -np.inf
         if np.isfinite(found.max()):
             least = -rounding_below_zero(found)
-        if least <= found.min() <= found.max() < LARGEST:
+        is_sound = (least <= found) & (found < LARGEST)
+        if is_sound.all():
             return np.maximum(found, 0, out=found)
-        i, j = np.argwhere(~((least <= found) & (found < LARGEST)))[0]
+        i, j = np.argwhere(~is_sound)[0]
         other = self._name(vertices[j])
         if own is None:
             other += " of the training rows"

@@ -157,7 +157,7 @@ class LeastStress(Rule):
     def place(self, training: TrainingMap, tiles: Iterable[Rows]) -> Iterator[Array]:
         drawn = WeightedMap(training.coordinates[self.sources], self.source_weights)
         fixed_map = FixedMap(drawn, self.floors, Disparities.of(self.lower, self.upper))
-        to_sources = training.points.distances_from_many(self.sources)
+        to_sources = training.points.distance_function(self.sources)
         for rows in tiles:
             nearest = np.empty(rows.shape[0])
             placed = np.empty((rows.shape[0], drawn.coordinates.shape[1]))

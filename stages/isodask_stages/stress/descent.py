@@ -11,8 +11,9 @@ import numpy as np
 
 from isodask_stages.arrays import NOTHING, Array
 from isodask_stages.native import helper
-from isodask_stages.stress.levels import Disparities, Levels, regress
-from isodask_stages.stress.pairs import Balance
+from isodask_stages.stress.forces import Balance
+from isodask_stages.stress.levels import Disparities, Levels
+from isodask_stages.stress.tally import regress
 
 MOST_ITERATIONS = 1000
 

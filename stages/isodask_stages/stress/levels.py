@@ -13,9 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 from isodask_stages.arrays import NOTHING, Array
-from isodask_stages.native import helper, kernel
+from isodask_stages.native import kernel
 from isodask_stages.native.lanes import LANES
-from isodask_stages.stress.isotonic import TIED, Pools, pool_violators, starts_of_ties
+from isodask_stages.stress.isotonic import TIED, starts_of_ties
 
 #: So many leave the stress within about 10⁻⁴ of that from the exact ranks.
 USUAL_LEVELS = 4096
@@ -23,8 +23,6 @@ USUAL_LEVELS = 4096
 MOST_LEVELS = 2**16 - 1
 #: The dissimilarity and the disparity of a pair that is left out of the stress.
 LEFT_OUT = -1.0
-#: A tie's pairs are summed in three *cells*: up to its interval, inside it, and from its end on.
-CELLS = 3
 
 
 class Levels(NamedTuple):
@@ -112,76 +110,3 @@ class Disparities(NamedTuple):
         if not len(self.lower):
             return self
         return Disparities.of(factor * self.lower[:-1], factor * self.upper[:-1])
-
-
-def empty_tally(levels: Levels) -> Array:
-    """cells × levels × 2: the weight of each cell's pairs, and the weighted sum of their
-    distances. A bin uses only its first cell."""
-    return np.zeros((CELLS, len(levels.floors) + 1, 2))
-
-
-def regress(levels: Levels, tally: Array, before: Disparities) -> Disparities:
-    """`before` has the intervals that the ties were cut by.
-
-    Each cell is pooled as a whole, so for ties this is one Newton step towards the best intervals.
-    Once they stay as they are, they are exact. They keep up with a map that is itself converging.
-    """
-    cells = CELLS * len(levels.floors)
-    out = Disparities.of(*np.zeros((2, len(levels.floors))))
-    _regress(tally, levels.is_tie, before.upper, Pools.empty(cells), np.empty(cells), out)
-    return out
-
-
-@kernel
-def _regress(
-    tally: Array, is_tie: Array, old_upper: Array, pools: Pools, fitted: Array, out: Disparities
-) -> int:
-    count = 0
-    for level in range(len(is_tie)):
-        for cell in range(CELLS):
-            if tally[cell, level, 0]:
-                pools.weights[count] = tally[cell, level, 0]
-                pools.sums[count] = tally[cell, level, 1]
-                count += 1
-    pool_violators(pools, fitted[:count])
-
-    # A level's interval starts as the range of its cells. A tie's then grows to meet the next.
-    at = 0
-    previous = -1
-    for level in range(len(is_tie)):
-        used = _used_cells(tally, level)
-        if not used:
-            continue
-        out.lower[level], out.upper[level] = fitted[at], fitted[at + used - 1]
-        at += used
-        if previous >= 0:
-            _close_gap(out, previous, level, is_tie, old_upper[previous])
-        elif is_tie[level]:
-            out.lower[level] = 0
-        previous = level
-    if previous >= 0 and is_tie[previous]:
-        out.upper[previous] = np.inf
-
-    for level in range(1, len(is_tie)):  # New rows may fall into a level that has no pairs.
-        if not _used_cells(tally, level):
-            out.lower[level], out.upper[level] = out.lower[level - 1], out.upper[level - 1]
-    return 0
-
-
-@helper
-def _used_cells(tally: Array, level: int) -> int:
-    used = 0
-    for cell in range(CELLS):
-        used += tally[cell, level, 0] > 0
-    return used
-
-
-@helper
-def _close_gap(out: Disparities, below: int, above: int, is_tie: Array, old_border: float) -> None:
-    if is_tie[below] and is_tie[above]:  # Their border moves only if it must.
-        border = min(max(old_border, out.upper[below]), out.lower[above])
-        out.upper[below] = out.lower[above] = border
-    elif is_tie[below]:
-        out.upper[below] = out.lower[above]
-    elif is_tie[above]:
-        out.lower[above] = out.upper[below]

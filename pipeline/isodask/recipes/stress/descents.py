@@ -25,12 +25,16 @@ from isodask.recipes.stress.triangle import Triangle
 from isodask.store.results import StepResult
 from isodask_stages.arrays import NOTHING, Array
 from isodask_stages.stress.descent import Descent, Regression, Solver
+from isodask_stages.stress.forces import Balance, balance_of
 from isodask_stages.stress.levels import Levels
-from isodask_stages.stress.pairs import Balance, Pairs, WeightedMap, balance_of, tally_of
+from isodask_stages.stress.pairs import Pairs, WeightedMap
+from isodask_stages.stress.tally import tally_of
 from isodask_stages.thresholds import THRESHOLDS
 
 #: For the forecast of a long run.
 _USUAL_ITERATIONS = 50
+#: `map`, or that of some threads.
+Mapper = Callable[..., Iterable[Any]]
 
 
 @dataclass(frozen=True)
@@ -48,10 +52,6 @@ def begin_descent(problem: StressProblem, start: StepResult[HasCoordinates]) -> 
     return Descent.at(
         start.read.coordinates, triangle.weights(), triangle.levels, problem.starts_are_rough
     )
-
-
-#: `map`, or that of some threads.
-Mapper = Callable[..., Iterable[Any]]
 
 
 def _tally(
@@ -124,7 +124,8 @@ def advance_descent(problem: StressProblem, iteration: Iteration[Descent, Balanc
     state = iteration.state
     fitted = None
     if state.read.regresses:
-        fitted = iteration.steps[-2].expect(Regression)
+        _, regression, _ = iteration.steps
+        fitted = regression.expect(Regression)
     balance = reduce(Balance.plus, iteration.product.load_each())
     weights = problem.triangle.weights()
     return problem.solver.advance(state.load(), _regression(state, fitted), balance, weights)

@@ -51,7 +51,7 @@ def place_band(
     fixed_map = solved.load().fixed_map()
     sources = _sources(whole, landmarks)
     vertices = np.concatenate(points.share(band, _band_count(whole)))
-    to_sources = points.distances_from_many(sources)
+    to_sources = points.distance_function(sources)
     places = []
     for tile in points.tiles_of(vertices, min(rows_at_once(len(sources)), whole.chunks.shape.tile)):
         own = vertices[tile]

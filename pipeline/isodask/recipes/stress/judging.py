@@ -10,8 +10,8 @@ from isodask.recipes.stress.stage import STRESS, Ordination
 from isodask.store.results import StepResult
 from isodask_stages.arrays import Array, ceil_div, sample_of
 from isodask_stages.quality import SAMPLED_PAIRS, residual_variances
+from isodask_stages.stress.forces import stress_1
 from isodask_stages.stress.isotonic import Shepard, kruskal_disparities
-from isodask_stages.stress.pairs import stress_1
 from isodask_stages.thresholds import THRESHOLDS
 
 #: With landmarks, the stress is estimated from up to so many groups.
@@ -78,7 +78,7 @@ def judge_group(
         residual_variances=residual_variances(disparities[sample], pairs, coordinates, counts),
         collapsed=_collapsed_share(dissimilarities, distances),
         shepard=Shepard(
-            unit * dissimilarities[shown], unit * distances[shown], unit * disparities[shown]
+            *(unit * each[shown] for each in (dissimilarities, distances, disparities))
         ),
     )
 

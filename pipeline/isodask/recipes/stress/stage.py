@@ -13,9 +13,10 @@ from isodask.recipes.stress.triangle import (
 from isodask.settings.groups import MOST_STARTS
 from isodask_stages.arrays import Array
 from isodask_stages.stress.descent import MOST_ITERATIONS
-from isodask_stages.stress.levels import CELLS, USUAL_LEVELS, Disparities
+from isodask_stages.stress.levels import USUAL_LEVELS, Disparities
 from isodask_stages.stress.pairs import WeightedMap
 from isodask_stages.stress.placing import FixedMap, rows_at_once
+from isodask_stages.stress.tally import CELLS
 from isodask_stages.thresholds import THRESHOLDS
 
 #: The records of one iteration's steps, which stay when their blocks are dropped.
