@@ -13,7 +13,7 @@ from isodask.recipes.methods import points_for
 from isodask.recipes.stress.descents import StressProblem, descend, ordinate
 from isodask.recipes.stress.stage import STRESS
 from isodask.recipes.stress.starts import Start
-from isodask.recipes.stress.triangle import triangle_of
+from isodask.recipes.stress.triangle import triangle_of, with_kept_pairs
 from isodask.settings.groups import Settings
 from isodask_stages.arrays import Array
 from isodask_stages.stress.descent import Smacof
@@ -30,6 +30,8 @@ def from_given_starts(
     """The best map is that of the least stress-1 if `normalized`, and else of the least misfit."""
     stored_points = kept_apart(run, points_for(run, data, settings, merge=False))
     triangle = triangle_of(run, stored_points, settings, ties="secondary")
+    if len(starts) > 1 or not triangle.is_held:  # Otherwise each pair is read only once.
+        triangle = with_kept_pairs(run, triangle)
     stored = [store_record(run, Start(start)) for start in starts]
     descents = descend(run, StressProblem(triangle, solver, starts_are_rough=True), stored)
     best = min(descents, key=attrgetter("read.stress" if normalized else "read.misfit"))

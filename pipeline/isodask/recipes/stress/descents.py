@@ -29,7 +29,6 @@ from isodask_stages.stress.forces import Balance, balance_of
 from isodask_stages.stress.levels import Levels
 from isodask_stages.stress.pairs import Pairs, WeightedMap
 from isodask_stages.stress.tally import tally_of
-from isodask_stages.thresholds import THRESHOLDS
 
 #: For the forecast of a long run.
 _USUAL_ITERATIONS = 50
@@ -82,7 +81,7 @@ def descend_in_memory(problem: StressProblem, start: StepResult[HasCoordinates])
     descent = begin_descent(problem, start)
     with ThreadPoolExecutor(problem.threads, "isodask") as pool:
         each: Mapper = pool.map if problem.threads > 1 else map
-        blocks = list(map(triangle.pairs, range(triangle.blocking.blocks)))
+        blocks = list(each(triangle.pairs, range(triangle.blocking.blocks)))
         while not descent.converged:
             fitted = Regression(descent.disparities)
             if levels and descent.regresses:
@@ -158,7 +157,7 @@ def descend(
     run: Runner, problem: StressProblem, starts: Sequence[StepResult[HasCoordinates]]
 ) -> list[StepResult[Descent]]:
     triangle = problem.triangle
-    if triangle.stored_points.size > THRESHOLDS.held_vertices:
+    if not triangle.is_held:
         return [_descend_by_passes(run, problem, start) for start in starts]
     if isinstance(run.scheduler, Threads):  # A cluster's idle cores may be on other machines.
         idle_workers = run.workers_for(STRESS.name) // len(starts)

@@ -19,7 +19,7 @@ from isodask.recipes.stress.extending import extend, landmarks_of
 from isodask.recipes.stress.judging import Judgement, judge
 from isodask.recipes.stress.stage import STRESS, Ordination
 from isodask.recipes.stress.starts import StartsTried, try_starts
-from isodask.recipes.stress.triangle import triangle_of
+from isodask.recipes.stress.triangle import triangle_of, with_kept_pairs
 from isodask.settings.groups import Settings
 from isodask.store.results import StepResult
 from isodask_stages.eigen.axes import on_principal_axes
@@ -57,7 +57,7 @@ def _solve(
         best, starts = try_starts(run, tried, settings)
         start = extend(run, stored_points, tried, best)
         solver = FINE
-    triangle = triangle_of(run, stored_points, settings)
+    triangle = with_kept_pairs(run, triangle_of(run, stored_points, settings))
     (refined,) = descend(run, StressProblem(triangle, solver, starts_are_rough=False), [start])
     return run(STRESS.once(ordinate, triangle, refined, keeps_units=True)), starts
 

@@ -9,7 +9,7 @@ from isodask.inputs.stored_points import StoredPoints
 from isodask.recipes.base.diagnostics import HasCoordinates
 from isodask.recipes.stress.descents import StressProblem, descend, ordinate
 from isodask.recipes.stress.stage import STRESS, Ordination
-from isodask.recipes.stress.triangle import triangle_of
+from isodask.recipes.stress.triangle import triangle_of, with_kept_pairs
 from isodask.settings.groups import MOST_STARTS, Settings
 from isodask.store.results import StepResult
 from isodask_stages.arrays import Array
@@ -82,7 +82,7 @@ def try_starts(
     run: Runner, stored_points: StoredPoints, settings: Settings
 ) -> tuple[StepResult[Ordination], StartsTried]:
     dims, seed = int(settings.dims), settings.seed
-    triangle = triangle_of(run, stored_points, settings)
+    triangle = with_kept_pairs(run, triangle_of(run, stored_points, settings))
     problem = StressProblem(triangle, ROUGH, starts_are_rough=True)
 
     def first(count: int) -> list[StepResult[Descent]]:

@@ -98,6 +98,11 @@ class Triangle:
     def dtype(self) -> np.dtype[Any]:
         return entry_type(self.stored_points.size, by_rank=self.levels is not None)
 
+    @property
+    def is_held(self) -> bool:
+        """Whether one task holds all of it."""
+        return self.stored_points.size <= THRESHOLDS.held_vertices
+
     def weights(self) -> Array:
         return self.stored_points.vertices.read.counts.astype(float)
 
@@ -128,7 +133,10 @@ def triangle_of(
 ) -> Triangle:
     for_ranks = ties if settings.algorithm.by_rank else None
     found = run(PAIR_DISTANCES.once(sample_extent, stored_points, for_ranks, settings.seed))
-    triangle = Triangle(stored_points, found)
+    return Triangle(stored_points, found)
+
+
+def with_kept_pairs(run: Runner, triangle: Triangle) -> Triangle:
     blocks = PAIR_DISTANCES.each(triangle.blocking.blocks, measure_pairs, triangle)
     size = triangle.dtype.itemsize * triangle.blocking.entries
     return replace(triangle, kept=kept_if_room(run, blocks, size))
