@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
-from scipy.spatial.distance import cdist
+from scipy.spatial.distance import cdist, yule
 
 from isodask_stages.distances.formulas import FORMULAS
 from isodask_stages.distances.pairwise import paired, pairwise
@@ -45,7 +45,10 @@ def test_it_is_scipys_and_has_the_same_bits_sparse_or_turned(
         return pairwise(*(Preparation().apply(form(rows), metric) for rows in (one, other)), metric)
 
     as_given = (left != 0, right != 0) if "present" in str(metric.row_map) else (left, right)
-    expected = cdist(*as_given, name.removeprefix("signed_"), **params)
+    if name == "yule":  # In SciPy 1.15, `cdist` cuts the fractions off its weights.
+        expected = cdist(*as_given, lambda one, other: yule(one, other, **params))
+    else:
+        expected = cdist(*as_given, name.removeprefix("signed_"), **params)
     found = measured(left, right)
     if name == "jensenshannon":  # SciPy takes the root of its own rounding.
         np.testing.assert_allclose(found**2, np.nan_to_num(expected) ** 2, atol=1e-14)
