@@ -30,8 +30,9 @@ JOBS = {
     "lda": "table.npy --method lda",
     "slle": "table.npy --method slle --alpha 0.01",
     "le": "table.npy --method le --metric cosine",
-    "stress-mds": "table.npy --method stress-mds --metric chebyshev --starts 1",
-    "nmds": "counts.npy --method nmds --normalize clr --starts 1 --landmarks 60",
+    "stress-mds": "table.npy --method stress-mds --metric manhattan --starts 1",
+    "nmds": "table.npy --method nmds --starts 1 --landmarks 60",
+    "clr": "counts.npy --method pca --normalize clr",
     "evaluate": "table.npy --method sle --evaluate --folds 2",
 }
 #: These take the paths of large input. Only the first has a graph that is not contracted.
@@ -44,7 +45,7 @@ LARGE_JOBS = {
 }
 JOBS |= LARGE_JOBS
 #: An eigensolver's working vectors follow the processor's rounding. Its results and the number of
-#: its steps do not.
+#: its steps do not. A descent's iterations do too, so the stress stage is held to its judged map.
 _WORKING = {
     "guess_axes",
     "plan_passes",
@@ -65,6 +66,10 @@ _WORKING = {
     "find_origin",
     "add_up",
     "find_spread",
+    "descend_in_memory",
+    "ordinate",
+    "join_bands",
+    "turn_to_axes",
 }
 
 
