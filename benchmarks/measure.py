@@ -177,6 +177,12 @@ def main(about, parts, if_named=()):
         type=lambda text: Path(text).absolute(),
         help="a table with a species in each row and a sample in each column",
     )
+    parser.add_argument(
+        "--examples",
+        type=lambda text: Path(text).absolute(),
+        default="/usr/share/doc/python-sklearn-doc",
+        help="a folder with scikit-learn's examples (default: Debian's python-sklearn-doc)",
+    )
     given = parser.parse_args()
     sys.stdout.reconfigure(line_buffering=True)
     with scratch_folder():

@@ -1,4 +1,4 @@
-"""The ten methods from their definitions, with dense float64 matrices and SciPy alone."""
+"""The methods from their definitions, with dense float64 matrices and SciPy alone."""
 
 from typing import NamedTuple
 
@@ -117,6 +117,70 @@ def lle_matrices(rows, neighbors):
 
 def laplacian_matrices(unlike, linked):
     weights = np.exp(-np.minimum(unlike**2 / np.mean(unlike[linked] ** 2), 30)) * linked
+    return np.diag(weights.sum(axis=1)) - weights, weights.sum(axis=1)
+
+
+def _tangents(patch, dims):
+    left, singular, _ = linalg.svd(patch - patch.mean(axis=0), full_matrices=False)
+    return left[:, :dims][:, singular[:dims] ** 2 > 1e-13 * singular[0] ** 2]
+
+
+def ltsa_matrices(rows, neighbors, dims):
+    matrix = np.zeros((len(rows),) * 2)
+    for row, near in enumerate(neighbors):
+        patch = near if row in neighbors else np.r_[row, near]
+        affine = linalg.orth(np.c_[np.ones(len(patch)), _tangents(rows[patch] - rows[row], dims)])
+        matrix[np.ix_(patch, patch)] += np.eye(len(patch)) - affine @ affine.T
+    return matrix, np.ones(len(rows))
+
+
+def hessian_matrices(rows, neighbors, dims):
+    matrix = np.zeros((len(rows),) * 2)
+    for row, near in enumerate(neighbors):
+        patch = np.r_[row, near]
+        tangents = _tangents(rows[patch] - rows[row], dims)
+        one, other = np.triu_indices(tangents.shape[1])
+        affine = linalg.orth(np.c_[np.ones(len(patch)), tangents])
+        quadratic = linalg.orth(np.c_[affine, tangents[:, one] * tangents[:, other]], 3e-7)
+        matrix[np.ix_(patch, patch)] += quadratic @ quadratic.T - affine @ affine.T
+    return matrix, np.ones(len(rows))
+
+
+def modified_matrices(rows, neighbors, dims):
+    """As Zhang and Wang give it, with the Householder reflection."""
+    k = neighbors.shape[1]
+    steps = rows[neighbors] - rows[:, None]
+    vectors, singular, _ = np.linalg.svd(steps)
+    values = np.pad(singular**2, ((0, 0), (0, k - singular.shape[1])))
+    values[values <= 1e-13 * values[:, :1]] = 0
+    usual = np.median(values[:, dims:].sum(axis=1) / values[:, :dims].sum(axis=1))
+    matrix = np.zeros((len(rows),) * 2)
+    for row, near in enumerate(neighbors):
+        own = values[row]
+        thin = [s for s in range(1, k) if own[-s:].sum() / own[:-s].sum() <= usual * (1 - 1e-9)]
+        directions = vectors[row][:, -max(thin, default=1) :]
+        sums = directions.sum(axis=0)
+        alpha = np.linalg.norm(sums) / np.sqrt(len(sums))
+        normal = alpha - sums
+        if np.linalg.norm(normal) > 1e-12:
+            directions = directions - 2 * np.outer(directions @ normal, normal) / (normal @ normal)
+        gram = steps[row] @ steps[row].T
+        weights = np.linalg.solve(gram + 1e-3 * own.sum() * np.eye(k), np.ones(k))
+        sets = directions + (1 - alpha) * weights[:, None] / weights.sum()
+        errors = np.vstack([-np.ones(len(sums)), sets])
+        form = errors @ errors.T
+        if alpha < 1e-10:  # The directions' signs are then free.
+            errors[1:] -= 2 * directions
+            form = (form + errors @ errors.T) / 2
+        matrix[np.ix_(np.r_[row, near], np.r_[row, near])] += form
+    return matrix, np.ones(len(rows))
+
+
+def diffusion_matrices(distances, neighbors):
+    widths = (np.take_along_axis(distances, neighbors, axis=1) ** 2).mean(axis=1)
+    kernel = np.exp(-(distances**2) / (widths + widths[:, None])) * adjacency(neighbors)
+    kernel += np.eye(len(kernel))
+    weights = kernel / np.outer(kernel.sum(axis=1), kernel.sum(axis=1))
     return np.diag(weights.sum(axis=1)) - weights, weights.sum(axis=1)
 
 

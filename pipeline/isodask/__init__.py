@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     from isodask.comparing import compare
 
 __version__ = "0.1.0"
-_ESTIMATOR_NAMES = [*(method.estimator for method in METHODS.values()), "load_model"]
-__all__ = ["InputError", "RunError", "assess", "compare", *_ESTIMATOR_NAMES]
+_METHOD_OF = {method.estimator: name for name, method in METHODS.items()}
+__all__ = ["InputError", "RunError", "assess", "compare", "load_model", *_METHOD_OF]
 
 
 def __getattr__(name: str) -> Any:
@@ -23,9 +23,11 @@ def __getattr__(name: str) -> Any:
         return import_module("isodask.assessing.assess").assess
     if name == "compare":
         return import_module("isodask.comparing").compare
-    if name not in _ESTIMATOR_NAMES:
-        raise AttributeError(f"module 'isodask' has no attribute {name!r}")
-    return getattr(import_module("isodask.estimators.classes"), name)
+    if name == "load_model":
+        return import_module("isodask.estimators.classes").load_model
+    if name in _METHOD_OF:
+        return import_module("isodask.estimators.classes").ESTIMATORS[_METHOD_OF[name]]
+    raise AttributeError(f"module 'isodask' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

@@ -26,11 +26,11 @@ from isodask.inputs.classes import Response, Target
 from isodask.readers.base.source import unused_name
 from isodask.readers.roles.features import is_identifier
 from isodask.settings.groups import GROUPINGS, CompareOptions, Evaluation, Settings
-from isodask.settings.methods import BASELINES, COMPARED_METHODS, METHOD_OPTIONS, METHODS
+from isodask.settings.methods import COMPARED_METHODS, KERNEL_PCA, METHOD_OPTIONS, METHODS
 from isodask_stages.arrays import Array
 from isodask_stages.errors import InputError, opt, suggestion
 
-_RESERVED = "none", "majority", "mean", "fold", *METHODS, *BASELINES
+_RESERVED = "none", "majority", "mean", "fold", *METHODS, KERNEL_PCA
 
 
 @with_shared_text

@@ -100,6 +100,13 @@ def looked_up(values: Array, positions: Array, absent: Any) -> Array:
     return found
 
 
+def padded(array: Array, dims: int) -> Array:
+    """The array with its last axis cut, or filled with zeros, to `dims`."""
+    out = np.zeros((*array.shape[:-1], dims))
+    out[..., : array.shape[-1]] = array[..., :dims]
+    return out
+
+
 def sample_of(size: int, count: int, seed: int) -> Array:
     """Up to `count` of so many positions, in a random order."""
     return np.random.default_rng(seed).permutation(size)[:count]

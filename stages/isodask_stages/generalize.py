@@ -39,7 +39,7 @@ def _entries(layout: Layout, places: Array, lists: NeighborLists) -> tuple[Array
     absent = lists.vertices == NO_NEIGHBOR
     shortest = lists.distances[:, 0]
     steps = np.where(absent, np.inf, (lists.distances - shortest[:, None]) / layout.unit)
-    entered = places[np.where(absent, 0, lists.vertices)]
+    entered = places[lists.indices()]
     return entered, steps.astype(layout.dtype), shortest / layout.unit
 
 
@@ -97,7 +97,7 @@ def _through_neighbors(
     return 0
 
 
-def _heat_beyond_nearest(lists: NeighborLists, width: float) -> Array:
+def heat_beyond_nearest(lists: NeighborLists, width: float) -> Array:
     """Measuring from the nearest changes no ratio, and keeps a far row's weights apart."""
     return heat(np.sqrt(np.maximum(lists.distances**2 - lists.distances[:, :1] ** 2, 0)), width)
 
@@ -112,29 +112,39 @@ def regression_width(nearest: Array) -> float:
 
 def regress(coordinates: Array, lists: NeighborLists, width: float) -> Array:
     """Gaussian kernel regression on the neighbours: a GRNN."""
-    weights = _heat_beyond_nearest(lists, width)
+    weights = heat_beyond_nearest(lists, width)
     return combine(weights / weights.sum(axis=1, keepdims=True), coordinates[lists.vertices])
 
 
-class Nystrom(NamedTuple):
-    """What Laplacian eigenmaps keep to extend their axes."""
+def medoids(places: Array) -> Array:
+    """From rows × k × d: each row's place that is nearest to its others. Unlike their mean, it
+    never falls between two islands."""
+    totals = np.zeros(places.shape[:2])
+    for other in places.swapaxes(0, 1):
+        totals += np.linalg.norm(places - other[:, None], axis=2)
+    return places[np.arange(len(places)), totals.argmin(axis=1)]
 
+
+def nystrom_gain(values: Array) -> Array:
+    """An eigenvector of a Laplacian is its neighbours' mean over 1 − λ. That blows up as λ nears 1,
+    where an axis is noise. There the mean stands."""
+    return 1 / (1 - np.where(values < 0.9, values, 0))
+
+
+class Nystrom(NamedTuple):
+    """The eigenvectors of a Laplacian, as they extend to new rows."""
+
+    coordinates: Array
     components: Array
     #: components × d.
     centres: Array
     values: Array
-    counts: Array
-    width: float
 
-
-def extend(nystrom: Nystrom, coordinates: Array, lists: NeighborLists) -> Array:
-    """y = Σ w y / ((1 − λ) Σ w), within the component of each row's nearest neighbour."""
-    present = lists.vertices != NO_NEIGHBOR
-    vertices = np.where(present, lists.vertices, 0)
-    own = nystrom.components[vertices[:, 0]]
-    weights = _heat_beyond_nearest(lists, nystrom.width) * nystrom.counts[vertices]
-    weights *= present & (nystrom.components[vertices] == own[:, None])
-    average = combine(weights / weights.sum(axis=1, keepdims=True), coordinates[vertices])
-    # The formula blows up as λ nears 1, where an axis is noise. There the average stands.
-    gain = 1 / (1 - np.where(nystrom.values[own] < 0.9, nystrom.values[own], 0))
-    return nystrom.centres[own] + (average - nystrom.centres[own]) * gain
+    def extend(self, lists: NeighborLists, weights: Array) -> Array:
+        """Within the component of each row's nearest neighbour."""
+        present = lists.is_listed()
+        vertices = lists.indices()
+        own = self.components[vertices[:, 0]]
+        weights = weights * (present & (self.components[vertices] == own[:, None]))
+        mean = combine(weights / weights.sum(axis=1, keepdims=True), self.coordinates[vertices])
+        return self.centres[own] + (mean - self.centres[own]) * nystrom_gain(self.values[own])

@@ -31,6 +31,12 @@ class Compressed(NamedTuple):
         columns = rows.indices.astype(np.int32, copy=False)
         return cls(rows.indptr.astype(np.int64), columns.view(np.uint32), rows.data)
 
+    def to_rows(self, columns: int) -> Rows:
+        from scipy.sparse import csr_array
+
+        entries = self.values, self.positions.view(np.int32), self.starts
+        return csr_array(entries, shape=(len(self.starts) - 1, columns))
+
 
 def empty_table(rows: int, dtype: np.dtype[np.generic]) -> Array:
     """rows × 16, with each row in as few cache lines as can be."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from isodask_stages.arrays import Array, Rows, is_sparse
 from isodask_stages.distances.pairs import pair_distances
+from isodask_stages.graph import Graph
 from isodask_stages.native import kernel, summing_helper
 
 LLE_REGULARISATION = 1e-3
@@ -70,9 +71,20 @@ def interpolating(grams: Array) -> Array:
     return weights[..., 0] / weights.sum(axis=1)
 
 
-def heat(distances: Array, width: float) -> Array:
+def heat(distances: Array, width: Array | float) -> Array:
     """exp(−distance² / width), where the width is a squared distance."""
-    return np.exp(-np.minimum(distances**2 / (width or 1.0), _MAX_EXPONENT))
+    return np.exp(-np.minimum(distances**2 / np.where(width, width, 1.0), _MAX_EXPONENT))
+
+
+def heat_width(graph: Graph) -> float:
+    return float(np.mean(graph.weights**2))
+
+
+def heat_affinities(graph: Graph, counts: Array) -> Graph:
+    """Those of Laplacian eigenmaps, between all the rows that two vertices stand for."""
+    tails, heads, distances = graph.edges()
+    affinities = heat(distances, heat_width(graph))
+    return graph._replace(weights=affinities * counts[tails] * counts[heads])
 
 
 def combine(weights: Array, coordinates: Array) -> Array:

@@ -1,7 +1,7 @@
 """Every axis of every method against `oracle`, on awkward data.
 
 `pytest tests/recipes/test_oracle.py --hypothesis-profile thorough` makes 200 fresh draws of each
-test, which is 2,400 in all.
+test.
 """
 
 import contextlib
@@ -26,6 +26,13 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 SHAPES = "roll", "cloud", "wide", "cube", "counts", "star", "strip"
 FLAWS = "far rows", "distant cluster", "offset", "unequal scales", "mirrored rows"
 ROUTES = "small", "contracted", "16 bits"
+VARIANTS = {
+    "ltsa": oracle.ltsa_matrices,
+    "hlle": oracle.hessian_matrices,
+    "mlle": oracle.modified_matrices,
+}
+#: A patch's tangent plane is then decided by rounding, and so is the solution of a variant of LLE.
+BLURRING_FLAWS = "far rows", "unequal scales"
 
 
 def on_route(route):
@@ -88,6 +95,9 @@ def draw_labelled(method, shape, flaws, seed):
     """Rows, their classes, and the generator to go on with."""
     random = np.random.default_rng([seed, *method.encode(), SHAPES.index(shape), len(flaws)])
     rows = draw_shape(shape, random)
+    if method in VARIANTS:  # A patch of a lattice or of a line has many equally good planes.
+        rows = rows + 0.03 * random.normal(size=rows.shape)
+        flaws = [flaw for flaw in flaws if flaw not in BLURRING_FLAWS]
     along = rows[:, :3] @ random.normal(size=3)[: rows.shape[1]]
     along += rows.std() * random.normal(size=len(rows)) / 2
     labels = along.argsort().argsort() * 4 // len(rows)
@@ -116,14 +126,26 @@ def check_spectrum(model, given_rows, labels, truth):
     assert (np.linalg.norm(found[:, resolved:], axis=0) <= 2 * longest).all()
 
 
-def check_bottom(found, matrix, mass, linked, supervised):
-    if supervised:
+def local_matrices(method, rows, unlike, neighbors, dims):
+    if method in VARIANTS:
+        return VARIANTS[method](rows, neighbors, dims)
+    if method == "diffusion":
+        return oracle.diffusion_matrices(unlike, neighbors)
+    if method in ("lle", "slle"):
+        return oracle.lle_matrices(rows, neighbors)
+    return oracle.laplacian_matrices(unlike, oracle.adjacency(neighbors))
+
+
+def check_bottom(found, matrix, mass, linked, method):
+    if METHODS[method].supervised:
         return oracle.assert_each_axis(found, oracle.bottom(matrix, mass))
     count, components = csgraph.connected_components(linked)
     for inside in (components == component for component in range(count)):
         axes = found[inside] - mass[inside] @ found[inside] / mass[inside].sum()
-        axes *= np.sqrt(mass.sum() / mass[inside].sum())
-        oracle.assert_each_axis(axes, oracle.bottom(matrix[inside][:, inside], mass[inside]))
+        truth = oracle.bottom(matrix[inside][:, inside], mass[inside])
+        if method == "diffusion":
+            truth = truth._replace(axes=truth.axes * (1 - truth.values) * np.sqrt(mass.sum()))
+        oracle.assert_each_axis(axes * np.sqrt(mass.sum() / mass[inside].sum()), truth)
 
 
 @pytest.mark.parametrize("method", [name for name in METHODS if METHODS[name].has_eigenvalues])
@@ -139,6 +161,7 @@ def test_each_axis_matches_an_independent_solution(method, shape, flaws, is_spar
     padded = np.pad(rows, ((0, 0), (0, 4 * rows.shape[1])))
     given_rows = sparse.csr_array(padded) if is_sparse else rows
     model, k = ESTIMATORS[method](n_components=int(random.integers(1, 6))), random.integers(6, 13)
+    k = max(k, METHODS[method].fewest_neighbors(model.n_components))
     distances = squareform(pdist(rows))
     unlike = oracle.dissimilarities(method, distances, labels)
     neighbors = oracle.nearest(unlike, distances, k)
@@ -155,13 +178,31 @@ def test_each_axis_matches_an_independent_solution(method, shape, flaws, is_spar
         elif method in ("pca", "mds", "lda"):
             truth = oracle.lda(rows, labels) if method == "lda" else oracle.pca(rows)
         else:
-            if method.endswith("lle"):
-                matrices = oracle.lle_matrices(rows, neighbors)
-            else:
-                matrices = oracle.laplacian_matrices(unlike, linked)
-            found = model.fit_transform(given_rows, labels)
-            return check_bottom(found, *matrices, linked, method.startswith("s"))
+            matrices = local_matrices(method, rows, unlike, neighbors, model.n_components)
+            return check_bottom(model.fit_transform(given_rows, labels), *matrices, linked, method)
         check_spectrum(model, given_rows, labels, truth)
+
+
+@given(
+    method=st.sampled_from(list(VARIANTS)),
+    shape=st.sampled_from(SHAPES),
+    flaws=st.lists(st.sampled_from(FLAWS), max_size=2, unique=True),
+    route=st.sampled_from(ROUTES[:2]),
+    seed=st.integers(0, 2**32),
+)
+def test_a_variant_of_lle_gives_centred_axes_even_if_its_planes_are_open(
+    method, shape, flaws, route, seed
+):
+    rows = draw(shape, flaws, np.random.default_rng(seed))
+    with on_route(route):
+        model = ESTIMATORS[method](n_components=1 + seed % 3).fit(rows)
+    assert model.eigenvalues_.min() > -1e-6 and abs(model.embedding_.mean(axis=0)).max() < 1e-8
+    np.testing.assert_allclose(np.linalg.norm(model.embedding_[:, 1:], axis=0), 1, atol=0.01)
+
+
+def test_lle_is_solved_where_rounding_undoes_the_shift_of_its_factors():
+    check = test_each_axis_matches_an_independent_solution.hypothesis.inner_test
+    check("lle", "cloud", [], True, "contracted", seed=1676692236)
 
 
 def test_close_axes_stay_apart_beside_several_of_eigenvalue_zero():

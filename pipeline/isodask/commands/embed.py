@@ -11,6 +11,14 @@ from isodask.commands.embed_lines import embedding_lines
 from isodask.commands.embed_outputs import Embedded, Outputs
 from isodask.commands.genes import genes_along_axes, has_unused_genes
 from isodask.commands.hints import hints
+from isodask.commands.root import (
+    PSEUDOTIME,
+    Root,
+    find_root,
+    for_the_reader,
+    pseudotime_summary,
+    unreached_notes,
+)
 from isodask.engine.runner import Runner
 from isodask.inputs.classes import Response
 from isodask.inputs.table import Table
@@ -20,9 +28,12 @@ from isodask.jobs.job import Job
 from isodask.jobs.report_summary import quality_summary, residual_curve
 from isodask.jobs.summary import fit_summary, missed_distances_notes
 from isodask.jobs.verdict import assessment_summary
+from isodask.models.model import Model
+from isodask.models.pseudotime import Clock, root_among
 from isodask.outputs.files import write_all
 from isodask.recipes import methods
 from isodask.recipes.assess.assessment import fit_and_assess
+from isodask.recipes.fit import Fit
 from isodask.recipes.input.training import TrainingData
 from isodask.reports.content import Picture
 from isodask.settings.groups import Output, Products, Resources, Settings
@@ -45,7 +56,9 @@ def run(given: Mapping[str, Any]) -> Outcome:
     resources = Resources.pick(given)
     check_options(given, settings, products, output)
     started = time.perf_counter()
-    table, cell_names = common.read_input(given, settings)
+    reading = for_the_reader(given) if products.root else given
+    table, cell_names = common.read_input(reading, settings)
+    root = find_root(table, products.root) if products.root else None
     if products.distances:
         check_room_for_distances(products.distances, table.features.shape[0])
     settings = common.for_table(settings, given, table)
@@ -62,7 +75,7 @@ def run(given: Mapping[str, Any]) -> Outcome:
             study = _study_of(job, table, given, response)
             job.extra["evaluate"] = study.admit(environment.limits)
         job.extra |= product_costs(job.sizes.projected, products, output.output, table)
-        work = _Embedding(given, table, job, products, study, started)
+        work = _Embedding(given, table, job, products, study, root, started)
         if output.dry_run:
             return common.plan_outcome(job, work.compute, common.input_summary(given, table))
         summary = job.execute(work.make)
@@ -87,6 +100,7 @@ class _Embedding:
     job: Job
     products: Products
     study: "Study | None"
+    root: Root | None
     started: float
     #: For a supervised method's report.
     held_out: Picture | None = None
@@ -111,7 +125,15 @@ class _Embedding:
             self._hold_out(self.study, run, data, found["notes"])
         if self.study and products.evaluate:
             found |= self._evaluate(self.study, run, data, found)
-        return Embedded(fit, assessment, found)
+        clock = self._pseudotime(self.root, fit, found) if self.root else None
+        return Embedded(fit, assessment, found, clock)
+
+    def _pseudotime(self, root: Root, fit: Fit, found: dict[str, Any]) -> Clock:
+        model = Model.of(fit, self.job.settings, self.table.columns)
+        clock = Clock(model, root_among(model, root.rows))
+        found[PSEUDOTIME] = pseudotime_summary(self.table, clock)
+        found["notes"] += [*root.notes, *unreached_notes(found[PSEUDOTIME]["rows_unreached"])]
+        return clock
 
     def _hold_out(self, study: "Study", run: Runner, data: TrainingData, notes: list[str]) -> None:
         try:

@@ -39,6 +39,11 @@ def check_options(
             f"{settings.method} finds no geodesic distances, so there are none for "
             f"{opt.distances}. Use {opt.method('isomap')}."
         )
+    if products.root and not settings.algorithm.has_pseudotime:
+        raise InputError(
+            f"{settings.method} has no pseudotime, so it takes no {opt.root}. Use "
+            f"{opt.method('diffusion')} or {opt.method('isomap')}."
+        )
     if "target" in given and settings.algorithm.supervised:
         raise InputError(f"{settings.method} needs classes. Give {opt.label} for {opt.target}.")
     unused = sorted(given.keys() & {*asdict(Evaluation.pick(given)), "groups", "target"})
@@ -74,7 +79,7 @@ def product_costs(
 ) -> dict[str, Cost]:
     """What the assessment and the outputs need."""
     memory = 3 * (sizes.coordinates + sizes.column)  # With the marks and the outlier scores.
-    if products.needs_model:
+    if products.needs_model or products.root:
         memory += 3 * sizes.chunk + sizes.coordinates + sizes.graph
     if products.graph:
         elements = sizes.n * (2 * sizes.k + sizes.d)

@@ -35,6 +35,8 @@ def embedding_lines(summary: Mapping[str, Any], of_images: bool) -> list[str]:
         lines.append(f"Estimated disparity from the exact result: {summary['landmark_error']:.2g}")
     if "stress" in summary:
         lines.append(_stress_line(summary))
+    if "pseudotime" in summary:
+        lines.append(_root_line(**summary["pseudotime"]))
     pca = summary.get("pca")
     if pca:
         lines.append(_PCA_LINE.format(**pca))
@@ -80,6 +82,13 @@ def _stress_line(summary: Mapping[str, Any]) -> str:
     if found == 1 and summary["stress"] > NO_STRESS:
         return f"{stress}; only 1 of {starts} starts led to this map. More --starts may do better"
     return f"{stress}; {found} of {starts} starts led to this map"
+
+
+def _root_line(root: int, root_name: str | None, **_: Any) -> str:
+    line = f"Pseudotime from row {root:,}"
+    if root_name is None:
+        return line
+    return f"{line}, {text.printable(root_name)}"
 
 
 def _assessment_lines(assessment: Mapping[str, Any]) -> list[str]:

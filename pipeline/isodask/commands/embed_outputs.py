@@ -10,12 +10,14 @@ import numpy as np
 
 from isodask.commands import common
 from isodask.commands.config import command_line, config_text
+from isodask.commands.root import PSEUDOTIME, colored
 from isodask.inputs.table import Table
 from isodask.jobs.job import Job
 from isodask.models.embedding import Embedding, Marks
 from isodask.models.export import network
 from isodask.models.geodesics import RowGeodesics
 from isodask.models.model import Model
+from isodask.models.pseudotime import Clock
 from isodask.outputs.files import Writer
 from isodask.outputs.formats import text_writer, write_graph, write_matrix
 from isodask.recipes.assess.assessment import Assessment
@@ -26,7 +28,12 @@ from isodask_stages.arrays import Array
 from isodask_stages.quality import MOST_OF_THE_DISTANCES
 
 #: The colour scales of the rows' measures are fixed, so that a good map looks even.
-_LIMITS = {"instability": (0.0, 0.5), "trustworthiness": (0.8, 1.0), "continuity": (0.8, 1.0)}
+_LIMITS = {
+    "instability": (0.0, 0.5),
+    "trustworthiness": (0.8, 1.0),
+    "continuity": (0.8, 1.0),
+    PSEUDOTIME: (0.0, 1.0),
+}
 
 
 class Embedded(NamedTuple):
@@ -34,6 +41,7 @@ class Embedded(NamedTuple):
     assessment: Assessment | None
     #: The keys that do not depend on the input's file.
     summary: dict[str, Any]
+    clock: Clock | None
 
 
 def _remark(summary: Mapping[str, Any]) -> str:
@@ -75,6 +83,8 @@ class Outputs:
             )
         }
         picture = self._picture(summary, marks.get("denoised"))
+        if PSEUDOTIME in marks:
+            picture = colored(picture, marks[PSEUDOTIME], self.given)
         if products.plot:
             from isodask.reports.plots import save_plot
 
@@ -86,6 +96,8 @@ class Outputs:
             if self.held_out:
                 pictures.append(self.held_out)
             details = replace(common.row_details(self.table, marks | measures), limits=_LIMITS)
+            if PSEUDOTIME in marks and picture.colors is marks[PSEUDOTIME]:
+                details = replace(details, colored_by=PSEUDOTIME)
             stress = self.embedded.fit.stress
             shepard = stress.judgement.first_group.shepard if stress else None
             rerun = self._rerun(output, evaluation)
@@ -96,11 +108,14 @@ class Outputs:
         return writers
 
     def _marks(self) -> dict[str, Array]:
-        """What a method that denoises found of each row."""
-        of_vertices = Marks.of(self.embedded.fit)
-        if of_vertices is None:
-            return {}
-        return of_vertices.per_row(self._embedding).state()
+        """What a method that denoises found of each row, and the pseudotime."""
+        marks: dict[str, Array] = {}
+        denoising = Marks.of(self.embedded.fit)
+        if denoising:
+            marks |= denoising.per_row(self._embedding).state()
+        if self.embedded.clock:
+            marks[PSEUDOTIME] = self.embedded.clock.of_training_rows()
+        return marks
 
     def _picture(self, summary: Mapping[str, Any], denoised: Array | None) -> Picture:
         title = f"{summary['method']} of {Path(summary['input']).name}"
@@ -122,8 +137,10 @@ class Outputs:
         )
 
     def _from_model(self, products: Products) -> dict[Path, Writer]:
-        fit, _, summary = self.embedded
+        fit, _, summary, clock = self.embedded
         model = Model.to_keep(fit, self.job.settings, self.table.columns, summary)
+        if clock:
+            model.root = clock.root
         writers: dict[Path, Writer] = {}
         if products.graph:
             writers[products.graph] = partial(write_graph, graph=network(model, self.table.labels))

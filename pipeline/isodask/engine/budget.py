@@ -38,6 +38,8 @@ class Budget:
     size: float
     #: The disk for blocks that only save time.
     optional_disk: float = 0
+    #: For a task that runs alone, and whose result is the same on any number.
+    threads: int = 1
 
     def reserve(self, need: float, purpose: str, remedy: str) -> None:
         if need > self.size:

@@ -212,6 +212,12 @@ class Runner:
         """The share of one of the stage's tasks that run at once."""
         return replace(self.budget, size=self.budget.size / self.workers_for(stage))
 
+    def budget_alone(self, stage: str) -> Budget:
+        """For a task that nothing runs beside. A cluster's idle cores may be on other machines."""
+        if not isinstance(self.scheduler, Threads):
+            return self.budget
+        return replace(self.budget, threads=self.workers_for(stage))
+
     def _sound_blocks(self, step: Step[Any]) -> dict[int, str]:
         # Once is enough, and replacing a file may have to wait for the disk.
         if not self.dry and step.name not in self.steps:

@@ -32,15 +32,15 @@ from isodask.models.file import read_model, write_model
 from isodask.models.inverse import inverse_of
 from isodask.models.model import Model
 from isodask.models.novelty import TOO_OLD_FOR_NOVELTY, novelty
-from isodask.models.transform import NewRows, PlacedRows
+from isodask.models.placement import Asked, PlacedRows
+from isodask.models.transform import NewRows
 from isodask.outputs.files import check_targets, write_all
 from isodask.recipes import methods
 from isodask.recipes.fit import Fit
 from isodask.recipes.input.training import TrainingData
 from isodask.settings.groups import Settings
 from isodask.settings.methods import METHODS
-from isodask_stages.arrays import Array
-from isodask_stages.eigen.axes import padded
+from isodask_stages.arrays import Array, padded
 from isodask_stages.errors import InputError, spell
 from isodask_stages.metrics import UserMetric
 
@@ -144,7 +144,7 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         array([[5.]])
         """
         check_is_fitted(self)
-        placed, dtype = self._place(X, for_novelty=False)
+        placed, dtype = self._place(X, Asked())
         return self._returned(placed.coordinates, dtype)
 
     @with_shared_text
@@ -174,17 +174,17 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         if not self._model.knows_novelty:
             raise InputError(TOO_OLD_FOR_NOVELTY)
-        placed, _ = self._place(X, for_novelty=True)
+        placed, _ = self._place(X, Asked(novelty=True))
         return novelty(placed.isolations, self._model.usual_isolations)
 
-    def _place(self, X: Any, for_novelty: bool) -> tuple[PlacedRows, Any]:
+    def _place(self, X: Any, asked: Asked) -> tuple[PlacedRows, Any]:
         """With the type of X's numbers."""
         model = self._model
         with in_python_terms(), yielding_worker_thread(matrices.is_dask(X)):
             matrix = self._matrix(X, reset=False)
             check_not_logged(X, matrix, model.settings)
             cell_names = CellNames(Columns(model.columns.count, model.columns.names))
-            new_rows = NewRows(model, matrix, cell_names, for_novelty=for_novelty)
+            new_rows = NewRows(model, matrix, cell_names, asked=asked)
             return self._running.place(new_rows), matrix.dtype
 
     @with_shared_text
@@ -300,7 +300,7 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         if model.settings.algorithm.has_eigenvalues:
             self.eigenvalues_ = np.array(model.summary["eigenvalues"])
         self.residual_variance_ = model.summary["residual_variance"]
-        if hasattr(self, "tolerance"):  # A model of 0.1.0 has no estimate.
+        if model.settings.takes("tolerance"):  # A model of 0.1.0 has no estimate.
             self.landmark_error_ = model.summary.get("landmark_error")
         self.n_features_in_ = model.columns.count
         self.n_components_ = self._n_features_out = self.embedding_.shape[1]
@@ -354,7 +354,7 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         metric = getattr(self, "metric", "")
         tags.input_tags.sparse = True
         tags.input_tags.allow_nan = self.missing != "error" or metric == "nan_euclidean"
-        if metric == "precomputed" and METHODS[self._method].family == "stress":
+        if metric == "precomputed" and METHODS[self._method].skips_missing_pairs:
             tags.input_tags.allow_nan = True
         tags.input_tags.pairwise = tags.input_tags.positive_only = metric == "precomputed"
         tags.target_tags.required = METHODS[self._method].supervised

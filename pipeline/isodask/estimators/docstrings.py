@@ -61,6 +61,7 @@ _PARAMETERS = {
     "point_threshold": ("float", "The same for rows."),
     "alpha": ("float", "From 0 to 1: how the labels alter the dissimilarity between classes."),
     "beta": ("float", "The scale of the squared distances. None is the squared mean distance."),
+    "min_dist": ("float", "From 0 to 1: how closely rows may pack in the map."),
     "scale": (
         "{'none', 'standard', 'minmax'}",
         "Scale each column first: to unit variance, or to the range from −1 to 1. ``transform`` "
@@ -106,7 +107,8 @@ _ENTRIES = {
     "eigenvalues_": ("ndarray of shape (n_components,)", "One for each dimension."),
     "residual_variance_": (
         "float or None",
-        "1 − r² between the method's distances and the embedded ones. None for a local method.",
+        "1 − r² between the method's distances and the embedded ones. None for a method that"
+        " keeps only neighbourhoods.",
     ),
     "summary_": ("dict", "What the fit found, with its notes and each stage's status and time."),
     "n_components_": ("int", "The dimensions of the map."),

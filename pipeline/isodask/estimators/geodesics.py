@@ -1,23 +1,22 @@
 """What the estimators of the Isomap family have beside the others: their geodesic distances."""
 
-import reprlib
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from isodask.engine.budget import allowed_memory, resident_memory, show_size
 from isodask.estimators.base import Reducer
 from isodask.estimators.docstrings import with_shared_text
 from isodask.estimators.parameters import in_python_terms
+from isodask.estimators.pseudotime import OrderingReducer
 from isodask.models.geodesics import RowGeodesics
 from isodask.settings.groups import Resources
 from isodask_stages.arrays import Array
 from isodask_stages.errors import InputError, opt
 
 
-class GeodesicReducer(Reducer):
+class GeodesicReducer(OrderingReducer):
     _derived = (*Reducer._derived, "_geodesics", "dist_matrix_")
 
     @cached_property
@@ -111,17 +110,6 @@ class GeodesicReducer(Reducer):
         """
         with self._running.progress() as progress:
             return float(self._geodesics.reconstruction_error(self._running.cores(), progress))
-
-    def _row_numbers(self, name: str, given: Any) -> Array:
-        count = len(self.embedding_)
-        index: Any = given if isinstance(given, slice) else np.asarray(given)
-        try:
-            return np.asarray(np.arange(count)[index if np.size(index) else []])
-        except (IndexError, TypeError):
-            raise InputError(
-                f"{name} is {reprlib.repr(given)}. Give whole numbers from 0 to {count - 1:,}, "
-                "which count the training rows."
-            ) from None
 
     def _check_room(self, rows: int, targets: int, itemsize: int) -> None:
         spare = Resources.pick({"memory": self.memory_limit}).memory

@@ -16,7 +16,8 @@ from isodask.inputs.chunks import Shape
 from isodask.jobs import planning
 from isodask.jobs.environment import Environment, on_cluster
 from isodask.jobs.planning import Limits
-from isodask.models.transform import NewRows, PlacedRows
+from isodask.models.placement import PlacedRows
+from isodask.models.transform import NewRows
 from isodask.outputs import privacy
 from isodask.recipes.methods import stage_costs
 from isodask.settings.groups import Resources, Settings

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 from isodask.evaluation.transformers import Transformer
 from isodask.inputs.chunks import Shape
 from isodask.inputs.classes import Classes, Response
+from isodask.recipes.layout import package_version
 from isodask.settings.groups import CompareOptions, Settings
 from isodask.settings.methods import (
-    BASELINES,
     COMPARED_METHODS,
+    KERNEL_PCA,
     METHOD_OPTIONS,
     METHODS,
     options_of,
@@ -20,7 +21,7 @@ from isodask_stages.arrays import ceil_div
 from isodask_stages.errors import InputError, opt
 
 _SPREAD = (1, 2, 3, 5, 10, 20)
-_STRESS_METHODS = [name for name, method in METHODS.items() if method.family == "stress"]
+_WITH_MISSING_PAIRS = [name for name, method in METHODS.items() if method.skips_missing_pairs]
 
 
 def training_rows(rows: int, folds: int) -> int:
@@ -58,8 +59,8 @@ def shared_settings(given: Mapping[str, Any], methods: Iterable[object]) -> Sett
     """What all methods of a comparison get. Columns are standardised, unless the metric minds or
     the rows are normalised, which puts all columns in one unit."""
     options = {name: value for name, value in given.items() if name not in asdict(CompareOptions())}
-    if all(method in _STRESS_METHODS for method in methods):  # Some distances may be missing.
-        options["method"] = _STRESS_METHODS[0]
+    if all(method in _WITH_MISSING_PAIRS for method in methods):
+        options["method"] = _WITH_MISSING_PAIRS[0]
     shared = Settings.pick({**options, "dims": 1})
     minds = shared.distance.is_precomputed or shared.distance.compares
     if "scale" in given or not (minds or shared.normalize != "none"):
@@ -85,48 +86,42 @@ def choose_candidates(
     dims = wanted.dims or tuple(
         d for d in _SPREAD if d <= min(shared.pca or shape.features, max(2, most // 4))
     )
-    known: list[str | Transformer] = []
-    for method in methods:
-        if isinstance(method, str) and method in BASELINES:
-            method = Transformer.named(method)
-        known.append(method)
     candidates, skipped = [], {}
-    for method in known:
+    for method in methods:
+        if method == KERNEL_PCA:
+            method = Transformer.kernel_pca()
         name = method if isinstance(method, str) else method.name
         takes = options_of(name)
-        if name in BASELINES and "metric" in takes:
-            _check_plain_metric(name, shared)
         kept = {k: v for k, v in vars(shared).items() if k in takes or k not in METHOD_OPTIONS}
+        if name in METHODS and METHODS[name].package:
+            package_version(name)  # Its absence is a refusal, and no reason to skip it.
         try:
-            if shared.distance.is_precomputed and not (name in METHODS and "metric" in takes):
+            if shared.distance.is_precomputed and "metric" not in takes:
                 raise InputError("It needs features, and the input holds distances.")
             if isinstance(method, Transformer):
                 own = _transformer_dims(method, dims, bool(wanted.dims), most)
                 candidates.append(Candidate(Settings.pick(kept), own, method))
                 continue
-            settings = Settings.pick(kept | {"method": name})
-            limit, own = _own_dims(settings, dims, shape, response, most)
+            variants = _for_each_k(kept | {"method": name}, wanted.neighbors)
         except InputError as error:
             skipped[name] = error.marked
             continue
-        settings = replace(settings, dims=max(*own, min(2, limit)))  # A picture needs two.
-        counts: Sequence[int] = [settings.neighbors]
-        if "neighbors" in takes and settings.radius is None:
-            counts = wanted.neighbors
-        for k in counts:
-            candidates.append(Candidate(replace(settings, neighbors=k), own))
+        for settings in variants:
+            try:
+                candidates.append(_at_its_dims(settings, dims, shape, response, most))
+            except InputError as error:
+                is_one_of_several = len(variants) > 1
+                label = f"{name} (k = {settings.neighbors})" if is_one_of_several else name
+                skipped[label] = error.marked
     return candidates, skipped
 
 
-def _check_plain_metric(baseline: str, shared: Settings) -> None:
-    """Its library would go on without the metric's parameters."""
-    metric = shared.distance
-    if metric.params != "{}" or metric.is_weighted:
-        raise InputError(
-            f"{baseline} cannot take the {opt.p} or {opt.metric_params} that "
-            f"{opt.metric(shared.metric)} has here. Leave it out of {opt.methods}, or give a "
-            "metric that has no parameters."
-        )
+def _for_each_k(options: dict[str, Any], counts: Sequence[int] | None) -> list[Settings]:
+    options.pop("neighbors", None)
+    settings = Settings.pick(options)
+    if not (counts and settings.takes("neighbors")) or settings.radius:
+        return [settings]
+    return [replace(settings, neighbors=k) for k in counts]
 
 
 def _up_to(dims: Sequence[int], limit: float) -> tuple[int, ...]:
@@ -136,11 +131,10 @@ def _up_to(dims: Sequence[int], limit: float) -> tuple[int, ...]:
     return own
 
 
-def _own_dims(
+def _at_its_dims(
     settings: Settings, dims: Sequence[int], shape: Shape, response: Response, most: int
-) -> tuple[int, tuple[int, ...]]:
-    """The most that it can give, and those to score. Past its last axis a linear method repeats
-    itself, so it is scored there once."""
+) -> Candidate:
+    """Past its last axis a linear method repeats itself, so it is scored there once."""
     if settings.algorithm.supervised and not isinstance(response, Classes):
         raise InputError("It needs classes, and the outcome is continuous.")
     limit = settings.most_dims(most + 1)
@@ -149,14 +143,16 @@ def _own_dims(
         if settings.algorithm.discriminates and isinstance(response, Classes):
             last = min(last, len(response.names) - 1)
         dims = sorted({min(d, last) for d in dims})
-    return limit, _up_to(dims, limit)
+    own = _up_to(dims, limit)
+    for_a_picture = min(2, limit)
+    return Candidate(replace(settings, dims=max(*own, for_a_picture)), own)
 
 
 def _transformer_dims(
     transformer: Transformer, dims: Sequence[int], are_given: bool, most: int
 ) -> tuple[int, ...]:
-    if transformer.baseline:
-        return _up_to(dims, min(most, transformer.baseline.most_dims))
+    if transformer.is_kernel_pca:
+        return _up_to(dims, most)
     adjustable = "n_components" in transformer.estimator.get_params(deep=False)
     if adjustable and are_given:
         return tuple(dims)

@@ -19,8 +19,8 @@ from isodask.inputs.chunks import Chunks
 from isodask.inputs.points import GRAM_VALUES
 from isodask.inputs.table import Columns
 from isodask.models.model import Model
-from isodask.models.placement import Placement
-from isodask.models.rules import Supervised
+from isodask.models.placement import Asked, PlacedRows, Placement
+from isodask.models.rules.local import Supervised
 from isodask.recipes.base.sizes import FLOAT64, Sizes
 from isodask.recipes.base.stage import Cost, Stage
 from isodask.recipes.input.prepare import INPUT
@@ -134,7 +134,8 @@ def _embed(fold: int, trial: Trial, settings: Settings) -> _Map:
     fitted = fit(trial.runner(), replace(trial.data, held_out=fold), settings)
     model = replace(Model.of(fitted, settings, Columns(0)), index=fitted.stored_points.index)
     coordinates = model.embedding.coordinates[model.embedding.vertices]
-    Placement(model, coordinates).place(_pieces(trial.data.chunks, split.test), CellNames())
+    out = PlacedRows.blank(*coordinates.shape)._replace(coordinates=coordinates)
+    Placement(model, out, Asked()).place(_pieces(trial.data.chunks, split.test), CellNames())
 
     as_new = None
     if isinstance(model.rule, Supervised):
@@ -185,12 +186,10 @@ def score_transformer(
         coordinates[np.r_[training, test]] = found
         return _Map(coordinates)
 
-    baseline = transformer.baseline
-    nested_in = None
-    if baseline and baseline.nests:
-        nested_in = max(dims)
+    if transformer.is_kernel_pca:
+        return _score(fold, trial, embed, dims, nested_in=max(dims), only_held_out=False)
     # An estimator of the user's may have used the labels.
-    return _score(fold, trial, embed, dims, nested_in=nested_in, only_held_out=not baseline)
+    return _score(fold, trial, embed, dims, nested_in=None, only_held_out=True)
 
 
 def score_features(fold: int, trial: Trial, settings: Settings) -> FoldPredictions:

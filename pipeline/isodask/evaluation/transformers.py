@@ -1,23 +1,22 @@
-"""Reductions from other libraries: the baselines that have a name, and any transformer."""
+"""Reductions from other libraries: kernel PCA, and any transformer of the user's."""
 
-import threading
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from importlib import metadata
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from isodask.engine.identity import identity_of, installed_versions
-from isodask.recipes.base.sizes import FLOAT64, MB, Sizes
+from isodask.recipes.base.sizes import FLOAT64, Sizes
 from isodask.settings.groups import Settings
+from isodask.settings.methods import KERNEL_PCA
 from isodask_stages.arrays import Array, Rows, dense, is_sparse
 from isodask_stages.errors import InputError
+from isodask_stages.layouts import ONE_AT_A_TIME
 from isodask_stages.preparation.scaling import moments
 
-#: For UMAP and unknown code. numba's default pool aborts if two threads use it at once.
-_ONE_AT_A_TIME = threading.Lock()
 #: The training rows' coordinates, and a function that places others.
 Fitted = tuple[Any, Callable[[Rows], Any]]
 
@@ -34,49 +33,9 @@ def _kernel_pca(rows: Rows, dims: int, settings: Settings) -> Fitted:
     return model.fit_transform(rows), model.transform
 
 
-def _metric(settings: Settings) -> Any:
-    """The metric that the options amount to: `minkowski` with p = 1 is `manhattan`."""
-    metric = settings.distance
-    return metric.user.function if metric.user else metric.name
-
-
-def _umap(rows: Rows, dims: int, settings: Settings) -> Fitted:
-    from umap.umap_ import UMAP
-
-    model = UMAP(n_components=dims, metric=_metric(settings), random_state=settings.seed, n_jobs=1)
-    if "compatibility_layout" in model.get_params():  # From 0.6, it warns unless this is chosen.
-        model.set_params(compatibility_layout=True)
-    return model.fit_transform(rows), model.transform
-
-
-def _tsne(rows: Rows, dims: int, settings: Settings) -> Fitted:
-    from openTSNE import TSNE
-
-    options = {"negative_gradient_method": "bh"} if dims > 2 else {}  # Its FFT stops at two.
-    perplexity = min(30, (rows.shape[0] - 1) / 3)
-    model = TSNE(dims, perplexity, metric=_metric(settings), random_state=settings.seed, **options)
-    embedding = model.fit(dense(rows))
-    return embedding, lambda others: embedding.transform(dense(others))
-
-
-class Baseline(NamedTuple):
-    fit: Callable[[Rows, int, Settings], Fitted]
-    package: str
-    #: Whether fewer dimensions are the first of more.
-    nests: bool = False
-    most_dims: float = np.inf
-
-
-_BASELINES = {
-    "kernel-pca": Baseline(_kernel_pca, "scikit-learn", nests=True),
-    "umap": Baseline(_umap, "umap-learn"),
-    "tsne": Baseline(_tsne, "openTSNE", most_dims=3),
-}
-
-
 @dataclass(frozen=True)
 class Transformer:
-    """A baseline, or else the user's `estimator`. In a step's key, `identity` stands for it."""
+    """The user's `estimator`, or else kernel PCA. In a step's key, `identity` stands for it."""
 
     name: str
     identity: str
@@ -85,12 +44,8 @@ class Transformer:
     columns: tuple[str, ...] | None = None
 
     @classmethod
-    def named(cls, name: str) -> "Transformer":
-        package = _BASELINES[name].package
-        try:
-            return cls(name, metadata.version(package))
-        except metadata.PackageNotFoundError:
-            raise InputError(f"{name} needs {package}: pip install 'isodask[{name}]'.") from None
+    def kernel_pca(cls) -> "Transformer":
+        return cls(KERNEL_PCA, metadata.version("scikit-learn"))
 
     @classmethod
     def of(cls, name: str, estimator: Any, columns: tuple[str, ...] | None) -> "Transformer":
@@ -100,8 +55,8 @@ class Transformer:
         return cls(name, identity_of((estimator, installed_versions())), estimator, columns)
 
     @property
-    def baseline(self) -> Baseline | None:
-        return _BASELINES[self.name] if self.estimator is None else None
+    def is_kernel_pca(self) -> bool:
+        return self.estimator is None
 
     @property
     def supervised(self) -> bool:
@@ -110,12 +65,10 @@ class Transformer:
         return bool(tags and tags().target_tags.required)
 
     def memory(self, sizes: Sizes) -> float:
-        """A guess: the rows in a few copies, a compiler, and for a kernel its matrices."""
+        """A guess: the rows in a few copies, and for a kernel its matrices."""
         rows = 4 * FLOAT64 * sizes.shape.rows * sizes.shape.row_values
-        if self.name == "kernel-pca":
+        if self.is_kernel_pca:
             return rows + 2.5 * FLOAT64 * sizes.n**2
-        if self.name == "umap":
-            return rows + 500 * MB
         return rows
 
     def coordinates(
@@ -124,8 +77,8 @@ class Transformer:
         """Of the training rows, and then of the test rows. With 0 `dims`, as many as it gives."""
 
         def fit_and_place() -> list[Any]:
-            if self.baseline:
-                known, place = self.baseline.fit(training, dims, settings)
+            if self.is_kernel_pca:
+                known, place = _kernel_pca(training, dims, settings)
             else:
                 known, place = self._fit(training, outcome, dims)
             return [known, place(test)]
@@ -143,9 +96,8 @@ class Transformer:
 
     def _checked(self, find_parts: Callable[[], list[Any]]) -> Array:
         """Run the other library's code, and join the coordinates that it gives."""
-        is_safe = self.baseline and self.name != "umap"
         try:
-            with nullcontext() if is_safe else _ONE_AT_A_TIME:
+            with nullcontext() if self.is_kernel_pca else ONE_AT_A_TIME:
                 parts = find_parts()
             found = np.vstack([np.asarray(dense(part), float) for part in parts])
         except Exception as error:  # Another library fails with exceptions of every type.

@@ -32,6 +32,7 @@ _FEWEST_ROWS = 21
 
 _MORE_AXES = f"more axes, with {opt.dims}"
 _IF_CLOSED = f"{_MORE_AXES}, if the shape is closed like a sphere"
+_IF_CLUSTERED = f"{opt.method('umap')} or {opt.method('tsne')}, if the rows form many clusters"
 
 
 class Severity(IntEnum):
@@ -63,6 +64,8 @@ class AssessedFit:
     #: What may mend its neighbour graph; and what may unroll a shape that it folds.
     for_the_graph: tuple[str, ...] = ()
     for_folds: tuple[str, ...] = ()
+    #: What may part clusters that it lays over each other.
+    for_clusters: tuple[str, ...] = (_IF_CLUSTERED,)
 
     @classmethod
     def of(cls, fit: Fit, settings: Settings) -> "AssessedFit":
@@ -78,6 +81,7 @@ class AssessedFit:
             collapse=collapse_note(fit.stress, settings) if fit.stress else "",
             for_the_graph=for_the_graph,
             for_folds=for_the_graph or (f"{opt.method('isomap')}, which unrolls a curved shape",),
+            for_clusters=() if settings.algorithm.family == "layout" else cls.for_clusters,
         )
 
 
@@ -135,7 +139,7 @@ class Examination:
         if self.fit.is_supervised:  # It is not meant to.
             return ()
         if not self._has_axes_enough:
-            return (_MORE_AXES,)
+            return _MORE_AXES, *self.fit.for_clusters
         if self.dimension == self.assessment.drawn.dims:
             return *self.fit.for_folds, _IF_CLOSED
         return self.fit.for_folds
@@ -240,7 +244,8 @@ class Examination:
         if self.fit.detached <= DETACHED or self.fit.is_supervised:
             return []
         sentence = f"Its graph is in {self.fit.components:,} pieces, whose gaps mean little."
-        return [Finding(sentence, Severity.FLAW, ("a map of each piece by itself",))]
+        remedies = "a map of each piece by itself", *self.fit.for_clusters
+        return [Finding(sentence, Severity.FLAW, remedies)]
 
     def _dimension(self) -> list[Finding]:
         if not self.assessment.dimension_curve:

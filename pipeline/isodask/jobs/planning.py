@@ -10,6 +10,7 @@ from isodask.engine.steps import Step
 from isodask.inputs.chunks import Shape
 from isodask.inputs.square import check_square
 from isodask.recipes.base.stage import Cost
+from isodask.recipes.layout import package_version
 from isodask.recipes.methods import stage_costs
 from isodask.settings.groups import Settings
 from isodask.store.catalog import Store
@@ -96,12 +97,28 @@ def check_limits(shape: Shape, rows: int, settings: Settings) -> None:
             f"at most {most:,} principal components."
         )
     checked_params(settings.distance, settings.pca or shape.features)
+    method = settings.algorithm
     counts = {opt.dims: settings.dims}
-    if settings.takes("neighbors") and settings.radius is None:
+    # A layout's default is large, so it takes as many neighbours as there are.
+    if settings.takes("neighbors") and not (settings.radius or method.family == "layout"):
         counts = {opt.neighbors: settings.neighbors, **counts}
     for name, count in counts.items():
         if count >= rows:
             raise InputError(f"{name} is {count}, but {rows} rows allow at most {rows - 1}.")
+    _check_method(settings)
+
+
+def _check_method(settings: Settings) -> None:
+    name, method, dims = settings.method, settings.algorithm, int(settings.dims)
+    if dims > method.most_dims:
+        raise InputError(f"{opt.dims} is {dims}, but {name} gives at most {method.most_dims}.")
+    if settings.neighbors < method.fewest_neighbors(dims):
+        raise InputError(
+            f"{opt.neighbors} is {settings.neighbors}, too few for {name} in {dims} dimensions. "
+            f"Give at least {method.fewest_neighbors(dims)}."
+        )
+    if method.package:
+        package_version(name)
 
 
 def refusal(shape: Shape, vertices: int, settings: Settings, limits: Limits) -> InputError | None:

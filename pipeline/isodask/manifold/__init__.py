@@ -1,7 +1,7 @@
 """Stands in for `sklearn.manifold`: ``from isodask import manifold``.
 
-`Isomap`, `MDS`, `ClassicalMDS`, `smacof` and `trustworthiness` are isodask's, with scikit-learn's
-signatures, defaults and attributes. Every other name is scikit-learn's own.
+Every class and function is isodask's, with scikit-learn's signatures, defaults and attributes. Only
+`TSNE` is scikit-learn's own.
 """
 
 from typing import Any
@@ -10,10 +10,23 @@ import sklearn.manifold
 
 from isodask.manifold.classical import ClassicalMDS
 from isodask.manifold.isomap import FittedKernelPCA, Isomap
+from isodask.manifold.lle import LocallyLinearEmbedding, locally_linear_embedding
 from isodask.manifold.mds import MDS, smacof
 from isodask.manifold.quality import trustworthiness
+from isodask.manifold.spectral import SpectralEmbedding, spectral_embedding
 
-for _ours in (ClassicalMDS, FittedKernelPCA, Isomap, MDS, smacof, trustworthiness):
+for _ours in (
+    ClassicalMDS,
+    FittedKernelPCA,
+    Isomap,
+    LocallyLinearEmbedding,
+    MDS,
+    SpectralEmbedding,
+    locally_linear_embedding,
+    smacof,
+    spectral_embedding,
+    trustworthiness,
+):
     _ours.__module__ = __name__  # A pickle names it by the public path, which will not move.
 
 __all__ = list(dict.fromkeys([*sklearn.manifold.__all__, "ClassicalMDS"]))

@@ -13,19 +13,19 @@ from isodask.estimators import matrices
 from isodask.estimators.base import Fitting, Reducer
 from isodask.estimators.docstrings import with_shared_text
 from isodask.estimators.parameters import as_in_scipy, options_from
+from isodask.manifold.base import StandIn
 from isodask.models.model import Model
-from isodask.models.rules import Linear
+from isodask.models.rules.linear import Linear
 from isodask.settings.groups import Settings
-from isodask_stages.arrays import Array
-from isodask_stages.eigen.axes import padded, signs
+from isodask_stages.arrays import Array, padded
+from isodask_stages.eigen.axes import signs
 from isodask_stages.errors import InputError
 
 
-class DissimilarityReducer(Reducer):
-    """One with scikit-learn's `dissimilarity_matrix_`, which gives none of isodask's warnings."""
+class DissimilarityReducer(StandIn):
+    """One with scikit-learn's `dissimilarity_matrix_`."""
 
     metric_params: dict[str, Any] | None
-    _is_its_recipe = False
     _derived = (*Reducer._derived, "dissimilarity_matrix_")
 
     @property
@@ -51,13 +51,6 @@ class DissimilarityReducer(Reducer):
             "metric_params": self.metric_params,
         }
         return options_from(given)
-
-    def _warn_like_distances(self, message: str) -> None:
-        """scikit-learn takes any table for features."""
-
-    def _warnings(self) -> list[str]:
-        """The notes are in `summary_`."""
-        return []
 
     @cached_property
     def dissimilarity_matrix_(self) -> Array:

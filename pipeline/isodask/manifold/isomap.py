@@ -15,12 +15,11 @@ from sklearn.utils.validation import check_is_fitted
 from isodask.estimators.docstrings import with_shared_text
 from isodask.estimators.geodesics import GeodesicReducer
 from isodask.estimators.parameters import as_in_scipy, options_from
-from isodask.inputs.chunks import stack
+from isodask.manifold.base import StandIn
 from isodask.models.model import Model
-from isodask.models.rules import Geodesic
+from isodask.models.rules.scaling import Geodesic
 from isodask.settings.groups import LARGEST
-from isodask_stages.arrays import Array, is_sparse
-from isodask_stages.eigen.axes import padded
+from isodask_stages.arrays import Array, is_sparse, padded
 from isodask_stages.errors import DisconnectedGraph, InputError
 
 
@@ -33,7 +32,7 @@ class FittedKernelPCA(KernelPCA):
 
 
 @with_shared_text
-class Isomap(GeodesicReducer, sklearn.manifold.Isomap):
+class Isomap(StandIn, GeodesicReducer, sklearn.manifold.Isomap):
     """`isodask.Isomap` with the parameters, defaults and attributes of scikit-learn's.
 
     Use `isodask.Isomap` itself for landmarks, a store, or a memory limit.
@@ -82,6 +81,7 @@ class Isomap(GeodesicReducer, sklearn.manifold.Isomap):
     """
 
     _method = "isomap"
+    _is_its_recipe = True
     _derived = (*GeodesicReducer._derived, "nbrs_", "kernel_pca_")
     __init__ = sklearn.manifold.Isomap.__init__
 
@@ -134,9 +134,6 @@ class Isomap(GeodesicReducer, sklearn.manifold.Isomap):
         narrow = dtype == self._dtype == np.float32
         return padded(coordinates, self._width).astype(np.float32 if narrow else float, copy=False)
 
-    def _warn_like_distances(self, message: str) -> None:
-        """scikit-learn takes any table for features."""
-
     def _warnings(self) -> list[str]:
         """scikit-learn's only one. The other notes are in `summary_`."""
         components = self.summary_["graph"]["components"]
@@ -151,9 +148,9 @@ class Isomap(GeodesicReducer, sklearn.manifold.Isomap):
     def nbrs_(self) -> NearestNeighbors:
         """scikit-learn's search of the training rows. The fit itself does not use it."""
         check_is_fitted(self)
-        rows, chunks = self._precomputed, self._model.chunks
+        rows = self._precomputed
         if rows is None:
-            rows = stack([chunks[chunk] for chunk in range(chunks.shape.chunks)])
+            rows = self._training_rows()
         names = self._model.columns.names
         if names and not is_sparse(rows):
             import pandas as pd

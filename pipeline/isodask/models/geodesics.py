@@ -36,7 +36,7 @@ def writing_memory(sizes: Sizes) -> float:
     return 3 * FLOAT64 * strip_rows(rows) * rows + arranging_memory(sizes) + 3 * sizes.graph
 
 
-def _whole_graph(model: Model) -> Graph:
+def whole_graph(model: Model) -> Graph:
     """A vertex that denoising removed hangs on the nearest that was kept, so no path between others
     leads through it."""
     graph, kept = model.graph, model.kept
@@ -58,7 +58,7 @@ class RowGeodesics:
     def __init__(self, model: Model) -> None:
         self.embedding = model.embedding
         self.vertex_rows = model.vertex_rows
-        self.graph = all_pairs.with_exact_sums(_whole_graph(model))
+        self.graph = all_pairs.with_exact_sums(whole_graph(model))
         self._layouts: dict[int, Layout] = {}
 
     def _layout(self, sources: int) -> Layout:

@@ -8,7 +8,7 @@ import numpy as np
 
 from isodask.inputs.points import GRAM_VALUES, Points
 from isodask.models.model import Model
-from isodask.models.rules import Linear
+from isodask.models.rules.linear import Linear
 from isodask_stages.arrays import Array, Rows, dense, sample_of, spans
 from isodask_stages.errors import InputError, opt
 from isodask_stages.metrics import EUCLIDEAN

@@ -19,7 +19,11 @@ from isodask.inputs.table import Columns
 from isodask.models.embedding import Embedding, Identities, Marks
 from isodask.models.novelty import Gauge, TrainingSample
 from isodask.models.placing import INDEX_IN_MEMORY, TrainingMap
-from isodask.models.rules import RULES, Along, Geodesic, Linear, Rule
+from isodask.models.rules import RULES
+from isodask.models.rules.base import Rule
+from isodask.models.rules.linear import Linear
+from isodask.models.rules.local import Along
+from isodask.models.rules.scaling import Geodesic
 from isodask.models.schema import Part, require_names
 from isodask.recipes.base.sizes import Sizes
 from isodask.recipes.fit import Fit
@@ -74,6 +78,8 @@ class Model:
     sample: TrainingSample = field(default_factory=TrainingSample)
     #: Whether the estimator was given no `n_neighbors`, so that a loaded one has equal parameters.
     default_neighbors: bool = False
+    #: The row that `isodask embed` measured a pseudotime from.
+    root: int | None = None
     summary: dict[str, Any] = field(default_factory=dict)
     #: If `chunks` holds principal components, the shape of the input.
     unprojected: Shape | None = None
@@ -138,6 +144,7 @@ class Model:
             model.identities = Identities.from_state(state)
         model.sample = TrainingSample.from_state(state)
         model.default_neighbors = state.get("default_neighbors") is True
+        model.root = state.get("root")
         return model
 
     def parts(self) -> list[Part]:
@@ -153,6 +160,8 @@ class Model:
             state |= self.graph._asdict()
         if self.default_neighbors:
             state["default_neighbors"] = True
+        if self.root is not None:
+            state["root"] = self.root
         arrays, values = {}, {}
         for name, value in state.items():
             if isinstance(value, np.ndarray):

@@ -12,7 +12,9 @@ from isodask.inputs.chunks import BlocksOfMatrix, Chunks, Shape
 from isodask.inputs.points import Points
 from isodask.inputs.searching import AllPairsSearcher, Searcher, open_searcher
 from isodask.models.placing import TrainingMap
-from isodask.models.rules import Direct, LeastStress, Linear, Rule
+from isodask.models.rules.base import Rule
+from isodask.models.rules.linear import Linear
+from isodask.models.rules.scaling import Direct, LeastStress
 from isodask.models.schema import Numbers, Part
 from isodask.recipes.fit import Fit
 from isodask.settings.groups import Settings

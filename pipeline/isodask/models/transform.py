@@ -4,7 +4,7 @@ Here, the tasks have the model and the rows in memory. On a cluster, they find b
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -19,9 +19,9 @@ from isodask.inputs.index import StoredIndex
 from isodask.inputs.points import Points
 from isodask.inputs.table import Columns, Matrix
 from isodask.models.model import Model
-from isodask.models.placement import Placement
+from isodask.models.placement import Asked, PlacedRows, Placement
 from isodask.models.placing import placing_memory
-from isodask.models.rules import Geodesic
+from isodask.models.rules.scaling import Geodesic
 from isodask.recipes.base.sizes import Sizes
 from isodask.recipes.base.stage import Cost, Stage
 from isodask.recipes.input.ingest import store_blocks, store_record
@@ -51,25 +51,14 @@ class Piece(NamedTuple):
     block: RowBlock
 
 
-class PlacedRows(NamedTuple):
-    coordinates: Array
-    #: For their novelty. They are NaN unless that is asked for.
-    isolations: Array
-
-    @classmethod
-    def blank(cls, count: int, dims: int) -> "PlacedRows":
-        return cls(np.full((count, dims), np.nan), np.full(count, np.nan))
-
-
 def _place(
-    model: Model, pieces: Iterable[Piece], span: slice, cell_names: CellNames, for_novelty: bool
+    model: Model, pieces: Iterable[Piece], span: slice, cell_names: CellNames, asked: Asked
 ) -> PlacedRows:
     """The pieces cover the span."""
     out = PlacedRows.blank(span.stop - span.start, model.embedding.dims)
     features = model.input_shape.features
     numbered = ((piece.numbers, piece.block.rows(features)) for piece in pieces)
-    isolations = out.isolations if for_novelty else None
-    Placement(model, out.coordinates, isolations, span.start).place(numbered, cell_names)
+    Placement(model, out, asked, span.start).place(numbered, cell_names)
     return out
 
 
@@ -80,7 +69,7 @@ class NewRows:
     cell_names: CellNames
     #: What to do about missing values, if not what the fit did.
     missing: str | None = None
-    for_novelty: bool = False
+    asked: Asked = field(default_factory=Asked)
 
     def __post_init__(self) -> None:
         features = self.model.input_shape.features
@@ -125,7 +114,7 @@ class NewRows:
         for task in range(count):
             span = equal_part(self.count, task, count)
             tasks[TRANSFORM.name, task] = partial(
-                _place, self.model, self._pieces(span), span, self.cell_names, self.for_novelty
+                _place, self.model, self._pieces(span), span, self.cell_names, self.asked
             )
         out = PlacedRows.blank(self.count, self.model.embedding.dims)
         with progress(TRANSFORM.name, count, 0) as advance:
@@ -133,8 +122,8 @@ class NewRows:
             def done(key: Key, placed: PlacedRows) -> None:
                 _, task = key
                 span = equal_part(self.count, task, count)
-                out.coordinates[span] = placed.coordinates
-                out.isolations[span] = placed.isolations
+                for whole, part in zip(out, placed, strict=True):
+                    whole[span] = part
                 advance()
 
             Threads().run(tasks, workers, done)
@@ -148,8 +137,8 @@ class NewRows:
 
         pieces = store_blocks(run, ceil_div(self.count, step), piece)
         stored = _store_model(run, self.model, self.count)
-        placed = run(TRANSFORM.each(pieces.blocks, place_piece, stored, pieces, self.for_novelty))
-        return PlacedRows(placed.read.coordinates, placed.read.isolations)
+        placed = run(TRANSFORM.each(pieces.blocks, place_piece, stored, pieces, self.asked))
+        return PlacedRows(placed.read.coordinates, placed.read.isolations, placed.read.pseudotimes)
 
 
 class ModelState(NamedTuple):
@@ -194,10 +183,10 @@ def lay_out_graph(stored: StoredModel) -> Layout:
 
 
 def place_piece(
-    number: int, stored: StoredModel, pieces: StepResult[Piece], for_novelty: bool
+    number: int, stored: StoredModel, pieces: StepResult[Piece], asked: Asked
 ) -> PlacedRows:
     piece = pieces.load(number)
-    return _place(stored.load(), [piece], slice(piece.start, piece.stop), CellNames(), for_novelty)
+    return _place(stored.load(), [piece], slice(piece.start, piece.stop), CellNames(), asked)
 
 
 def _store_model(run: Runner, model: Model, new_rows: int) -> StoredModel:
@@ -219,4 +208,4 @@ def _cost(sizes: Sizes) -> Cost:
 
 
 #: It builds an index and a layout as those stages do.
-TRANSFORM = Stage("transform", [4, NEIGHBORS.version, PATHS.version], _cost)
+TRANSFORM = Stage("transform", [5, NEIGHBORS.version, PATHS.version], _cost)

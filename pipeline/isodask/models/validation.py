@@ -6,7 +6,8 @@ Each of its parts says what its own fields must hold. The rest of the model is c
 import numpy as np
 
 from isodask.models.model import Model
-from isodask.models.rules import Along, Linear
+from isodask.models.rules.linear import Linear
+from isodask.models.rules.local import Along
 from isodask.models.schema import (
     Indices,
     Kind,
@@ -64,6 +65,9 @@ def check_model(model: Model) -> None:
         check_values(model.graph._asdict(), _GRAPH, lengths)
         _check_graph(model.graph, connected=settings.algorithm.family == "geodesic")
     _check_description(model, lengths["dims"])
+    if model.root is not None:
+        require(settings.algorithm.has_pseudotime and type(model.root) is int, "root")
+        require(0 <= model.root < shape.rows and model.embedding.vertices[model.root] >= 0, "root")
     if model.has_rows:
         for chunk in range(shape.chunks):
             _check_rows(model, chunk)

@@ -2,30 +2,42 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from isodask.engine.runner import Runner
 from isodask.inputs.chunks import Shape
 from isodask.inputs.stored_lists import Query, StoredLists
 from isodask.inputs.stored_points import StoredPoints
-from isodask.recipes.base.sizes import Sizes
+from isodask.recipes.base.diagnostics import Diagnostics
+from isodask.recipes.base.sizes import Sizes, listed_neighbors
 from isodask.recipes.base.stage import Cost, Stage
 from isodask.recipes.centering import CENTERING
 from isodask.recipes.denoise import DENOISE, denoise
 from isodask.recipes.distances import DISTANCES
-from isodask.recipes.eigen import local
 from isodask.recipes.eigen.classical.scaling import direct_scaling, geodesic_scaling
 from isodask.recipes.eigen.classical.solution import CLASSICAL_EIGEN
 from isodask.recipes.eigen.linear.axes import LINEAR_EIGEN
 from isodask.recipes.eigen.linear.discriminant import discriminant_axes
 from isodask.recipes.eigen.linear.principal import principal_axes
 from isodask.recipes.eigen.linear.projection import projection
+from isodask.recipes.eigen.local import ALIGNMENT_EIGEN, SPARSE_EIGEN, LocalSolver
 from isodask.recipes.fit import Fit
 from isodask.recipes.generalize import GENERALIZE, restore_removed
 from isodask.recipes.graph import GRAPH, neighbor_graph
 from isodask.recipes.input.gaps import with_gaps
 from isodask.recipes.input.prepare import INPUT, prepare
 from isodask.recipes.input.training import TrainingData
+from isodask.recipes.layout import LAYOUT, START_STAGES, laid_out
+from isodask.recipes.local_methods import (
+    Solve,
+    diffusion_map,
+    hessian_lle,
+    laplacian_eigenmaps,
+    lle,
+    ltsa,
+    modified_lle,
+)
 from isodask.recipes.moments import MOMENTS, centre_points
 from isodask.recipes.neighbors.search import (
     NEIGHBORS,
@@ -42,7 +54,7 @@ from isodask.recipes.stress.scaling import stress_scaling
 from isodask.recipes.stress.stage import STRESS
 from isodask.recipes.stress.triangle import PAIR_DISTANCES
 from isodask.recipes.weighting import with_weighting
-from isodask.recipes.weights import WEIGHTS, reconstruction_weights
+from isodask.recipes.weights import ALIGNMENT, WEIGHTS, Patches
 from isodask.settings.groups import Settings
 from isodask_stages.denoise.thresholds import DENOISING
 
@@ -93,19 +105,18 @@ def stress(run: Runner, stored_points: StoredPoints, settings: Settings) -> Fit:
     return Fit(stored_points, found.solved, found.diagnostics(), found.solved, stress=found)
 
 
-def lle(run: Runner, stored_points: StoredPoints, settings: Settings) -> Fit:
+def local(solve: Solve, run: Runner, stored_points: StoredPoints, settings: Settings) -> Fit:
     lists = _neighborhoods(run, stored_points, settings)
     graph = neighbor_graph(run, stored_points, lists, settings, join=False)
-    weights = reconstruction_weights(run, stored_points, lists)
-    solved = local.locally_linear(run, lists, graph, weights, settings)
+    solved = solve(run, Patches(stored_points, lists), LocalSolver.of(run, graph, settings))
     return Fit(stored_points, solved, solved.read.diagnostics, solved, lists, graph)
 
 
-def laplacian_eigenmaps(run: Runner, stored_points: StoredPoints, settings: Settings) -> Fit:
-    lists = _neighborhoods(run, stored_points, settings)
-    graph = neighbor_graph(run, stored_points, lists, settings, join=False)
-    solved = local.laplacian(run, graph, settings)
-    return Fit(stored_points, solved, solved.read.diagnostics, solved, lists, graph)
+def layout(run: Runner, stored_points: StoredPoints, settings: Settings) -> Fit:
+    lists = nearest(run, stored_points, Query(listed_neighbors(settings)))
+    graph = neighbor_graph(run, stored_points, lists, settings, join=not stored_points.is_graph)
+    placed = laid_out(run, lists, graph, settings)
+    return Fit(stored_points, placed, Diagnostics(int(settings.dims)), placed, lists, graph)
 
 
 def pca(run: Runner, stored_points: StoredPoints, settings: Settings) -> Fit:
@@ -129,13 +140,19 @@ class Recipe(NamedTuple):
 
 
 _SCALING = CENTERING, CLASSICAL_EIGEN
+_ALIGNING = NEIGHBORS, GRAPH, ALIGNMENT, ALIGNMENT_EIGEN
 RECIPES = {
     "isomap": Recipe(isomap, (NEIGHBORS, GRAPH, PATHS, *_SCALING)),
     "snn-isomap": Recipe(snn_isomap, (NEIGHBORS, GRAPH, DENOISE, PATHS, *_SCALING, GENERALIZE)),
     "mds": Recipe(mds, (DISTANCES, *_SCALING)),
     "stress": Recipe(stress, (PAIR_DISTANCES, STRESS)),
-    "lle": Recipe(lle, (NEIGHBORS, GRAPH, WEIGHTS, local.LLE_EIGEN)),
-    "le": Recipe(laplacian_eigenmaps, (NEIGHBORS, GRAPH, local.LE_EIGEN)),
+    "lle": Recipe(partial(local, lle), (NEIGHBORS, GRAPH, WEIGHTS, SPARSE_EIGEN)),
+    "ltsa": Recipe(partial(local, ltsa), _ALIGNING),
+    "hlle": Recipe(partial(local, hessian_lle), _ALIGNING),
+    "mlle": Recipe(partial(local, modified_lle), _ALIGNING),
+    "le": Recipe(partial(local, laplacian_eigenmaps), (NEIGHBORS, GRAPH, SPARSE_EIGEN)),
+    "diffusion": Recipe(partial(local, diffusion_map), (NEIGHBORS, GRAPH, SPARSE_EIGEN)),
+    "layout": Recipe(layout, (NEIGHBORS, GRAPH, *START_STAGES, LAYOUT)),
     "pca": Recipe(pca, (MOMENTS, LINEAR_EIGEN)),
     "lda": Recipe(lda, (MOMENTS, LINEAR_EIGEN)),
 }
@@ -180,7 +197,7 @@ def searches_of(settings: Settings) -> list[Query]:
     """Those that the method's recipe makes. Its refits take their neighbours from them."""
     if not settings.takes("neighbors"):
         return []
-    k = settings.neighbors
+    k = listed_neighbors(settings)
     if settings.algorithm.dissimilarity:
         return [Query(k, classes="same"), Query(k, classes="other")]
     queries = []

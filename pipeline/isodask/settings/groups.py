@@ -1,15 +1,16 @@
 """Every option and its default, once. The CLI, configs and estimators all read them here."""
 
 import math
+from bisect import bisect_right
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from isodask.settings import options as o
 from isodask.settings.methods import (
-    BASELINES,
     COMPARED_METHODS,
+    KERNEL_PCA,
     METHOD_OPTIONS,
     METHODS,
     Method,
@@ -26,7 +27,10 @@ PATH_METHODS = ("fast", "dijkstra", "floyd", "networkx")
 LARGEST = 1e140
 #: Of the stress methods, unless their number is given.
 MOST_STARTS = 20
-_ONLY_IF_NAMED = [name for name in (*METHODS, *BASELINES) if name not in COMPARED_METHODS]
+_ONLY_IF_NAMED = [name for name in (*METHODS, KERNEL_PCA) if name not in COMPARED_METHODS]
+_OWN_NEIGHBORS = ", ".join(
+    f"{method.neighbors} for {name}" for name, method in METHODS.items() if method.neighbors
+)
 _SCALE = (o.choice(("none", "standard", "minmax")), "scale columns: none, standard or minmax")
 
 
@@ -74,7 +78,13 @@ class Settings(Options):
     """The method"""
 
     method: str = option("isomap", o.choice(METHODS), ", ".join(METHODS), "NAME")
-    neighbors: int = option(10, o.whole(1), "neighbours of a row, itself not counted", "N", "-k")
+    neighbors: int = option(
+        10,
+        o.whole(1),
+        f"neighbours of a row, itself not counted, or the perplexity; {_OWN_NEIGHBORS}",
+        "N",
+        "-k",
+    )
     radius: float | None = option(None, o.positive, "neighbours within R, in place of -k", "R")
     dims: int | float = option(
         2, o.count_or_share, "output dimensions; for pca, also a share of the variance", "N", "-d"
@@ -110,6 +120,7 @@ class Settings(Options):
     beta: float | None = option(
         None, o.positive, "scale of squared distances (default: the squared mean distance)", "X"
     )
+    min_dist: float = option(0.1, o.between(0, 1), "for umap: how closely rows may pack", "X")
     missing: str = option(
         "error", o.choice(("error", "drop", "median")), "empty cells: error, drop or median", "HOW"
     )
@@ -123,12 +134,21 @@ class Settings(Options):
     pca: int | None = option(None, o.whole(1), "then project to N principal components", "N")
     seed: int = option(0, o.whole(0, 2**32 - 1), "seeds every random choice", "N")
 
+    @classmethod
+    def pick(cls, given: Mapping[str, Any]) -> Self:
+        """With the method's own default for the neighbours."""
+        settings = super().pick(given)
+        own = METHODS[settings.method].neighbors
+        if own and "neighbors" not in given:
+            return replace(settings, neighbors=own)
+        return settings
+
     @property
     def distance(self) -> Metric:
         """The metric's record, with its parameters."""
         metric = find_metric(self.metric, self.p, self.metric_params)
-        if metric.is_precomputed and METHODS[self.method].family == "stress":
-            return replace(metric, allows_nan=True)  # Such a pair is left out of the stress.
+        if metric.is_precomputed and METHODS[self.method].skips_missing_pairs:
+            return replace(metric, allows_nan=True)
         return metric
 
     @property
@@ -146,8 +166,12 @@ class Settings(Options):
         return self.algorithm.family == "linear"
 
     def most_dims(self, rows: int) -> int:
-        """The most that these rows, and any given number of landmarks, allow."""
-        return min(rows, self.landmarks if isinstance(self.landmarks, int) else rows) - 1
+        """The most that these rows allow, with the method's neighbours or landmarks."""
+        method = self.algorithm
+        if isinstance(self.landmarks, int):
+            rows = min(rows, self.landmarks)
+        most = int(min(rows - 1, method.most_dims))
+        return bisect_right(range(1, most + 1), self.neighbors, key=method.fewest_neighbors)
 
     def takes(self, option: str) -> bool:
         return option in self.algorithm.options
@@ -233,12 +257,12 @@ class CompareOptions(Options):
 
     methods: tuple[str, ...] = option(
         COMPARED_METHODS,
-        o.listed(o.choice([*METHODS, *BASELINES])),
+        o.listed(o.choice([*METHODS, KERNEL_PCA])),
         f"the methods; if named, also {', '.join(_ONLY_IF_NAMED)}",
         "A,B,C",
     )
-    neighbors: tuple[int, ...] = option(
-        (Settings.neighbors,), o.counts, "neighbours, such as 5,10,20", "LIST", "-k"
+    neighbors: tuple[int, ...] | None = option(
+        None, o.counts, "neighbours, such as 5,10,20 (default: each method's own)", "LIST", "-k"
     )
     dims: tuple[int, ...] | None = option(
         None, o.counts, "such as 2,5,10 or 1-10 (default: a spread for the data)", "LIST", "-d"
@@ -268,6 +292,9 @@ class Products(Options):
     save_model: Path | None = option(None, o.path, "a model, for `isodask transform`", "FILE")
     graph: Path | None = option(None, o.path, "the neighbour graph: .graphml", "FILE")
     distances: Path | None = option(None, o.path, "the geodesic distances: .npy or .zarr", "FILE")
+    root: str | None = option(
+        None, o.text, "a pseudotime from this row: its name, its number, or COLUMN=VALUE", "ROW"
+    )
     assess: bool = option(False, o.switch, "say how far the map can be trusted, and each row")
     evaluate: bool = option(False, o.switch, "score a classifier on held-out rows")
 

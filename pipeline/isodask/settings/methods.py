@@ -1,12 +1,15 @@
 """One record for each method. docs/architecture.md says how to add one."""
 
+import math
+from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 from isodask_stages.metrics import Metric
 
 #: Geodesic methods scale shortest paths, and direct ones the distances themselves. Stress methods
-#: fit a map to those distances. Local methods keep neighbourhoods, and linear ones project.
-Family = Literal["geodesic", "direct", "stress", "local", "linear"]
+#: fit a map to those distances. Local methods keep neighbourhoods by the eigenvectors of a sparse
+#: matrix, and layouts by another library's optimiser. Linear methods project.
+Family = Literal["geodesic", "direct", "stress", "local", "layout", "linear"]
 
 
 class Method(NamedTuple):
@@ -38,6 +41,22 @@ class Method(NamedTuple):
     is_compared: bool = True
     #: The recipe of a linear method that gives the same result under the Euclidean metric.
     euclidean_recipe: str | None = None
+    #: Its own default, if it has one.
+    neighbors: int | None = None
+    #: Those that it needs for so many dimensions, and the most dimensions that it can give at all.
+    fewest_neighbors: Callable[[int], int] = lambda dims: 1
+    most_dims: float = math.inf
+    #: The package that it needs. The extra that installs it has the method's name.
+    package: str | None = None
+
+    @property
+    def has_pseudotime(self) -> bool:
+        return self.family == "geodesic" or self.recipe == "diffusion"
+
+    @property
+    def skips_missing_pairs(self) -> bool:
+        """Whether precomputed distances may have NaN."""
+        return self.family == "stress"
 
     def under(self, metric: Metric) -> "Method":
         if metric.is_euclidean and self.euclidean_recipe:
@@ -57,6 +76,12 @@ _STRESS = Method(
     nests=False,
     has_eigenvalues=False,
     is_compared=False,
+)
+_VARIANT_OF_LLE = Method(
+    "", "local", "", "barycentric", ("neighbors",), nests=False, is_compared=False
+)
+_LAYOUT = Method(
+    "", "layout", "layout", "medoid", nests=False, has_eigenvalues=False, is_compared=False
 )
 
 METHODS = {
@@ -110,17 +135,42 @@ METHODS = {
     ),
     "stress-mds": _STRESS,
     "nmds": _STRESS._replace(estimator="NonMetricMDS", by_rank=True),
+    "ltsa": _VARIANT_OF_LLE._replace(
+        estimator="LTSA", recipe="ltsa", fewest_neighbors=lambda dims: dims + 2
+    ),
+    "hlle": _VARIANT_OF_LLE._replace(
+        estimator="HessianLLE", recipe="hlle", fewest_neighbors=lambda dims: dims * (dims + 3) // 2
+    ),
+    "mlle": _VARIANT_OF_LLE._replace(
+        estimator="ModifiedLLE", recipe="mlle", fewest_neighbors=lambda dims: dims
+    ),
+    "diffusion": Method(
+        "DiffusionMap", "local", "diffusion", "diffusion", _GRAPH, is_compared=False
+    ),
+    "tsne": _LAYOUT._replace(
+        estimator="TSNE",
+        options=("neighbors", *_METRIC),
+        neighbors=30,
+        most_dims=3,
+        package="openTSNE",
+    ),
+    "umap": _LAYOUT._replace(
+        estimator="UMAP",
+        options=("neighbors", *_METRIC, "min_dist"),
+        neighbors=15,
+        package="umap-learn",
+    ),
 }
 COMPARED_METHODS = tuple(name for name, method in METHODS.items() if method.is_compared)
 #: The options that only some methods take.
 METHOD_OPTIONS = {option for method in METHODS.values() for option in method.options}
 
-#: The methods of other libraries that `compare` knows by name, with the options that they take.
-BASELINES = {"kernel-pca": (), "umap": _METRIC, "tsne": _METRIC}
+#: scikit-learn's method that `compare` also knows by name.
+KERNEL_PCA = "kernel-pca"
 
 
 def options_of(method: str) -> tuple[str, ...]:
-    """A transformer of the user's takes none."""
+    """Another library's transformer takes none."""
     if method in METHODS:
         return METHODS[method].options
-    return BASELINES.get(method, ())
+    return ()

@@ -13,7 +13,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from isodask_stages.errors import InputError, opt, suggestion
 
@@ -49,9 +49,9 @@ class Options:
         }
 
     @classmethod
-    def pick(cls: type[T], given: Mapping[str, Any]) -> T:
+    def pick(cls, given: Mapping[str, Any]) -> Self:
         """This group, from those of the given options that belong to it."""
-        names = {declared.name for declared in fields(cls)}  # type: ignore[arg-type]
+        names = {declared.name for declared in fields(cls)}
         return cls(**{name: value for name, value in given.items() if name in names})
 
 

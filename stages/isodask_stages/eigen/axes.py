@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from isodask_stages.arrays import Array
+from isodask_stages.arrays import Array, padded
 
 
 def without(vectors: Array, basis: Array) -> Array:
@@ -24,10 +24,3 @@ def on_principal_axes(coordinates: Array, counts: Array) -> Array:
     _, lengths, axes = np.linalg.svd(centred * np.sqrt(counts)[:, None], full_matrices=False)
     turned = padded(centred @ axes[lengths > 1e-14 * lengths[0]].T, coordinates.shape[1])
     return turned * signs(turned) + 0.0
-
-
-def padded(array: Array, dims: int) -> Array:
-    """The array with its last axis cut, or filled with zeros, to `dims`."""
-    out = np.zeros((*array.shape[:-1], dims))
-    out[..., : array.shape[-1]] = array[..., :dims]
-    return out

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isodask_stages.arrays import Array
+from isodask_stages.arrays import Array, padded
 from isodask_stages.centering import before_product
-from isodask_stages.eigen.axes import padded, signs
+from isodask_stages.eigen.axes import signs
 from isodask_stages.eigen.krylov import EQUAL, Krylov
 from isodask_stages.quality import hides_structure
 

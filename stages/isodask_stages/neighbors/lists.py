@@ -27,6 +27,13 @@ class NeighborLists(NamedTuple):
         vertices = np.ascontiguousarray(self.vertices[:, :k])
         return NeighborLists(vertices, np.ascontiguousarray(self.distances[:, :k]))
 
+    def is_listed(self) -> Array:
+        return self.vertices != NO_NEIGHBOR
+
+    def indices(self) -> Array:
+        """The vertices, with 0 where a list has none, so that all can be looked up."""
+        return np.where(self.is_listed(), self.vertices, 0)
+
     def picked(self, places: Array) -> "NeighborLists":
         """For each query, the neighbours at these places in its list."""
         vertices = np.take_along_axis(self.vertices, places, 1)

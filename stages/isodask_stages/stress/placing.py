@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isodask_stages.arrays import Array, ceil_div, unit_of
+from isodask_stages.arrays import Array, ceil_div, padded, unit_of
 from isodask_stages.native import helper, kernel
 from isodask_stages.native.lanes import (
     LANES,
@@ -74,9 +74,7 @@ def rows_at_once(sources: int) -> int:
 
 
 def _in_whole_groups(lines: Array) -> Array:
-    widened = np.zeros((len(lines), LANES * ceil_div(lines.shape[1], LANES)))
-    widened[:, : lines.shape[1]] = lines
-    return widened
+    return padded(lines, LANES * ceil_div(lines.shape[1], LANES))
 
 
 def place_by_stress(dissimilarities: Array, fixed_map: FixedMap) -> Array:

@@ -13,6 +13,7 @@ from isodask_stages.arrays import whole_groups
 from isodask_stages.batches import BATCH_ROW_BYTES, whole_batches
 from isodask_stages.denoise.thresholds import DENOISING
 from isodask_stages.distances.formulas import FORMULAS
+from isodask_stages.layouts import LISTED_FOR_A_PERPLEXITY
 from isodask_stages.neighbors.choice import widest_sketch
 from isodask_stages.thresholds import THRESHOLDS
 
@@ -33,6 +34,13 @@ FIRST_CAPACITY = 32
 FIRST_LANDMARKS, _USUAL_AUTO = 256, 4
 #: So many leave the stress within about 1% of the least.
 _STRESS_LANDMARKS = 1024
+
+
+def listed_neighbors(settings: Settings) -> int:
+    """For t-SNE, the option is the perplexity."""
+    if settings.method == "tsne":
+        return LISTED_FOR_A_PERPLEXITY * settings.neighbors
+    return settings.neighbors
 
 
 def source_count(vertices: int, settings: Settings) -> int:
@@ -95,7 +103,7 @@ class Sizes:
     @property
     def k(self) -> int:
         """The neighbours in a list."""
-        k = FIRST_CAPACITY if self.settings.radius else self.settings.neighbors
+        k = FIRST_CAPACITY if self.settings.radius else listed_neighbors(self.settings)
         if self.settings.algorithm.denoises:
             return max(k, DENOISING.strength_neighbors)
         return k

@@ -1,8 +1,9 @@
-"""The eigen stage of LLE and Laplacian eigenmaps.
+"""The eigen stage of the local methods: LLE and its variants, Laplacian eigenmaps and diffusion.
 
 The solvers need SciPy, which is slow to import, so each task imports them for itself.
 """
 
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -18,12 +19,16 @@ from isodask.recipes.graph import NeighborGraph
 from isodask.recipes.weights import Reconstruction
 from isodask.settings.groups import Settings
 from isodask.store.results import StepResult
-from isodask_stages.arrays import Array
+from isodask_stages import diffusion
+from isodask_stages.arrays import Array, whole_groups
 from isodask_stages.errors import opt
-from isodask_stages.graph import Graph, traverse
+from isodask_stages.graph import traverse
+from isodask_stages.sparse_products import Compressed
+from isodask_stages.weights import heat_affinities
 
 if TYPE_CHECKING:
-    from isodask_stages.eigen.spectral import Problem
+    from isodask_stages.eigen.sparse.problems import Problem
+    from isodask_stages.eigen.sparse.solver import ComponentEmbeddings
 
 
 class LocalMap(NamedTuple):
@@ -34,86 +39,106 @@ class LocalMap(NamedTuple):
     #: components × d: where the centre of each lies, and its own eigenvalues.
     centres: Array
     piece_values: Array
-    #: Of the heat kernel, for Laplacian eigenmaps.
-    width: float = 0.0
+    #: Of a diffusion map.
+    kernel: diffusion.Kernel | None = None
 
 
-def _solve(
-    problem: "Problem", graph: Graph, dims: int, supervised: bool, seed: int, budget: Budget
-) -> LocalMap:
-    from isodask_stages.eigen import components, spectral
+@dataclass(frozen=True)
+class LocalSolver:
+    """What every local method's task solves its problem with."""
 
-    reserve = partial(
-        budget.reserve,
-        purpose="The sparse factorisation",
-        remedy=f"use {opt.method('isomap')} with {opt.landmarks}",
-    )
-    pieces = spectral.solve(problem, traverse(graph), dims, seed, reserve)
-    if supervised:
-        coordinates, values, centres = components.together(pieces, problem.mass)
-    else:
-        coordinates, values, centres = components.side_by_side(pieces, problem.mass)
-    zero_dims = int((~coordinates.any(axis=0)).sum())
-    diagnostics = Diagnostics(dims, zero_dims, values.tolist())
-    return LocalMap(
-        coordinates, diagnostics, pieces.components, centres, np.minimum(pieces.values, 1)
-    )
+    graph: StepResult[NeighborGraph]
+    dims: int
+    #: Whether the first axes tell the graph's components apart. If not, those lie side by side.
+    is_joint: bool
+    seed: int
+    budget: Budget = field(compare=False)
+
+    @classmethod
+    def of(cls, run: Runner, graph: StepResult[NeighborGraph], settings: Settings) -> "LocalSolver":
+        budget = run.budget_alone(SPARSE_EIGEN.name)
+        return cls(graph, int(settings.dims), settings.algorithm.supervised, settings.seed, budget)
+
+    def pieces(self, problem: "Problem") -> "ComponentEmbeddings":
+        from isodask_stages.eigen.sparse.problems import Room
+        from isodask_stages.eigen.sparse.solver import solve
+
+        reserve = partial(
+            self.budget.reserve,
+            purpose="The sparse factorisation",
+            remedy=f"use {opt.method('isomap')} with {opt.landmarks}",
+        )
+        room = Room(reserve, self.budget.threads)
+        return solve(problem, traverse(self.graph.read.graph), self.dims, self.seed, room)
+
+    def arranged(self, pieces: "ComponentEmbeddings", mass: Array) -> LocalMap:
+        from isodask_stages.eigen.sparse.components import side_by_side, together
+
+        arrange = together if self.is_joint else side_by_side
+        coordinates, values, centres = arrange(pieces, mass)
+        zero_dims = int((~coordinates.any(axis=0)).sum())
+        diagnostics = Diagnostics(self.dims, zero_dims, values.tolist())
+        piece_values = np.minimum(pieces.values, 1)
+        return LocalMap(coordinates, diagnostics, pieces.components, centres, piece_values)
+
+    def solve(self, problem: "Problem") -> LocalMap:
+        return self.arranged(self.pieces(problem), problem.mass)
 
 
 def solve_lle(
-    lists: StoredLists,
-    graph: StepResult[NeighborGraph],
-    weights: StepResult[Reconstruction],
-    dims: int,
-    supervised: bool,
-    seed: int,
-    budget: Budget,
+    solver: LocalSolver, lists: StoredLists, weights: StepResult[Reconstruction]
 ) -> LocalMap:
-    from isodask_stages.eigen.spectral import lle_problem
+    from isodask_stages.eigen.sparse.problems import lle_problem
 
-    problem = lle_problem(lists.load(), weights.read.weights, graph.read.counts)
-    return _solve(problem, graph.read.graph, dims, supervised, seed, budget)
-
-
-def solve_laplacian(
-    graph: StepResult[NeighborGraph], dims: int, supervised: bool, seed: int, budget: Budget
-) -> LocalMap:
-    from isodask_stages.eigen.spectral import heat_width, laplacian_problem
-
-    edges = graph.read.graph
-    problem = laplacian_problem(edges, graph.read.counts)
-    solved = _solve(problem, edges, dims, supervised, seed, budget)
-    return solved._replace(width=heat_width(edges))
+    return solver.solve(lle_problem(lists.load(), weights.read.weights, solver.graph.read.counts))
 
 
-def _options(run: Runner, settings: Settings) -> tuple[int, bool, int, Budget]:
-    return int(settings.dims), settings.algorithm.supervised, settings.seed, run.budget
+def solve_alignment(solver: LocalSolver, bands: StepResult[Compressed]) -> LocalMap:
+    from isodask_stages.eigen.sparse.problems import problem_of
+
+    counts = solver.graph.read.counts
+    matrix = sum(band.to_rows(len(counts)) for band in bands.load_each())
+    return solver.solve(problem_of(matrix, counts))
 
 
-def locally_linear(
-    run: Runner,
-    lists: StoredLists,
-    graph: StepResult[NeighborGraph],
-    weights: StepResult[Reconstruction],
-    settings: Settings,
-) -> StepResult[LocalMap]:
-    return run(LLE_EIGEN.once(solve_lle, lists, graph, weights, *_options(run, settings)))
+def solve_laplacian(solver: LocalSolver) -> LocalMap:
+    from isodask_stages.eigen.sparse.problems import laplacian_problem
+
+    graph = solver.graph.read
+    return solver.solve(laplacian_problem(heat_affinities(graph.graph, graph.counts)))
 
 
-def laplacian(
-    run: Runner, graph: StepResult[NeighborGraph], settings: Settings
-) -> StepResult[LocalMap]:
-    return run(LE_EIGEN.once(solve_laplacian, graph, *_options(run, settings)))
+def solve_diffusion(solver: LocalSolver, lists: StoredLists) -> LocalMap:
+    """An axis is λ ψ, where the walk has the eigenvalue λ and the Laplacian 1 − λ. Under the walk's
+    stationary distribution, ψ has a mean square of 1."""
+    from isodask_stages.eigen.sparse.problems import laplacian_problem
+
+    graph = solver.graph.read
+    widths = diffusion.local_widths(lists.load())
+    kernel, affinities, degrees = diffusion.random_walk(graph.graph, widths, graph.counts)
+    problem = laplacian_problem(affinities, degrees)
+    del affinities
+    pieces = solver.pieces(problem)
+    values = np.where(np.isfinite(pieces.values), 1 - pieces.values, 0)
+    damped = pieces._replace(coordinates=pieces.coordinates * abs(values)[pieces.components])
+    solved = solver.arranged(damped, degrees / degrees.sum())
+    of_largest = values[np.bincount(pieces.components, degrees).argmax()]
+    diagnostics = solved.diagnostics._replace(eigenvalues=of_largest.tolist())
+    return solved._replace(diagnostics=diagnostics, kernel=kernel)
 
 
-def _cost(graphs: int, sizes: Sizes) -> Cost:
+def _cost(graphs: float, sizes: Sizes) -> Cost:
     """The matrix takes so many graphs' room, in all its copies. The factorisation's need shows only
     in the graph, so its task checks that for itself."""
-    lanczos_vectors = 50 * sizes.column + 8 * sizes.coordinates
-    alone = 2 * SCIPY + graphs * sizes.graph + lanczos_vectors
-    return Cost(alone=alone, disk=sizes.coordinates + sizes.column)
+    block = sizes.column * whole_groups(2 * sizes.d + 8)
+    alone = 2 * SCIPY + graphs * sizes.graph + 4 * block
+    return Cost(alone=alone, disk=sizes.coordinates + 3 * sizes.column)
 
 
-#: LLE's matrix also links the rows that share a neighbour.
-LLE_EIGEN = Stage("eigen", 5, partial(_cost, 16))
-LE_EIGEN = Stage("eigen", 5, partial(_cost, 4))
+def _alignment_cost(sizes: Sizes) -> Cost:
+    """Its matrix links all the rows that share a patch."""
+    return _cost(2 * min(sizes.k, sizes.n / sizes.k), sizes)
+
+
+SPARSE_EIGEN = Stage("eigen", 6, partial(_cost, 6))
+ALIGNMENT_EIGEN = Stage("eigen", 6, _alignment_cost)

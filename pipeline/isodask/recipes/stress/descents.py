@@ -14,7 +14,6 @@ from typing import Any
 import numpy as np
 
 from isodask.engine.runner import Runner
-from isodask.engine.schedulers import Threads
 from isodask.engine.steps import Step
 from isodask.recipes.base.diagnostics import HasCoordinates
 from isodask.recipes.base.iteration import Iteration, converge
@@ -159,9 +158,8 @@ def descend(
     triangle = problem.triangle
     if not triangle.is_held:
         return [_descend_by_passes(run, problem, start) for start in starts]
-    if isinstance(run.scheduler, Threads):  # A cluster's idle cores may be on other machines.
-        idle_workers = run.workers_for(STRESS.name) // len(starts)
-        problem = replace(problem, threads=max(1, min(idle_workers, triangle.blocking.blocks)))
+    idle_workers = run.budget_alone(STRESS.name).threads // len(starts)
+    problem = replace(problem, threads=max(1, min(idle_workers, triangle.blocking.blocks)))
     return run.all([STRESS.once(descend_in_memory, problem, start) for start in starts])
 
 

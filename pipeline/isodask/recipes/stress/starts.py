@@ -12,9 +12,9 @@ from isodask.recipes.stress.stage import STRESS, Ordination
 from isodask.recipes.stress.triangle import triangle_of, with_kept_pairs
 from isodask.settings.groups import MOST_STARTS, Settings
 from isodask.store.results import StepResult
-from isodask_stages.arrays import Array
+from isodask_stages.arrays import Array, padded
 from isodask_stages.assess.stability import squared_moves
-from isodask_stages.eigen.axes import padded, signs
+from isodask_stages.eigen.axes import signs
 from isodask_stages.eigen.classical import pivot_axes
 from isodask_stages.eigen.krylov import DOUBLE
 from isodask_stages.stress.descent import ROUGH, Descent

@@ -34,10 +34,9 @@ from isodask.recipes.eigen.iteration import check_passes
 from isodask.recipes.matrix.distances import Distances
 from isodask.settings.groups import Settings
 from isodask.store.results import StepResult
-from isodask_stages.arrays import Array
+from isodask_stages.arrays import Array, padded
 from isodask_stages.centering import after_product, before_product, frobenius_bound
 from isodask_stages.eigen import classical, krylov
-from isodask_stages.eigen.axes import padded
 from isodask_stages.eigen.classical import Coordinates
 from isodask_stages.eigen.evidence import WITNESS_COLUMNS
 from isodask_stages.eigen.krylov import Hints, Krylov

@@ -11,9 +11,8 @@ from isodask.recipes.eigen.iteration import solver_cost
 from isodask.recipes.matrix.distances import Distances
 from isodask.recipes.matrix.landmarks import SAMPLE_BYTES, SampledPairs
 from isodask.recipes.paths import sweeping_memory
-from isodask_stages.arrays import Array
+from isodask_stages.arrays import Array, padded
 from isodask_stages.eigen import krylov
-from isodask_stages.eigen.axes import padded
 from isodask_stages.eigen.classical import Coordinates, is_out_of_range
 from isodask_stages.products import Blocking
 from isodask_stages.quality import residual_variances

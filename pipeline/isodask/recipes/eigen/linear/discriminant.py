@@ -18,8 +18,8 @@ from isodask.recipes.moments import (
 )
 from isodask.settings.groups import Settings
 from isodask.store.results import StepResult
+from isodask_stages.arrays import padded
 from isodask_stages.eigen import krylov, linear
-from isodask_stages.eigen.axes import padded
 
 
 def solve_lda(centred: CentredPoints, parts: StepResult[Summand]) -> Directions:

@@ -25,9 +25,8 @@ from isodask.recipes.moments import (
 )
 from isodask.settings.groups import Settings
 from isodask.store.results import StepResult
-from isodask_stages.arrays import Array
+from isodask_stages.arrays import Array, padded
 from isodask_stages.eigen import krylov, linear
-from isodask_stages.eigen.axes import padded
 from isodask_stages.eigen.krylov import Krylov
 from isodask_stages.eigen.linear import SCATTER_RANGE
 from isodask_stages.errors import opt

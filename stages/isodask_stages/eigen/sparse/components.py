@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isodask_stages.arrays import Array
-from isodask_stages.eigen.axes import padded, signs
-from isodask_stages.eigen.spectral import ComponentEmbeddings
+from isodask_stages.arrays import Array, padded
+from isodask_stages.eigen.axes import signs
+from isodask_stages.eigen.sparse.solver import ComponentEmbeddings
 
 
 class Arrangement(NamedTuple):
@@ -33,8 +33,8 @@ def side_by_side(pieces: ComponentEmbeddings, mass: Array) -> Arrangement:
 
 
 def together(pieces: ComponentEmbeddings, mass: Array) -> Arrangement:
-    """For supervised methods: the bottom eigenvectors of the whole matrix. The components are then
-    usually the classes, so the axes of eigenvalue zero, which tell them apart, come first."""
+    """The bottom eigenvectors of the whole matrix. Those of eigenvalue zero come first, and tell
+    the components apart. For a supervised method, these are usually the classes."""
     components, (count, dims) = pieces.components, pieces.values.shape
     totals = np.bincount(components, mass)
     contrasts = min(dims, count - 1)

@@ -1,44 +1,40 @@
-"""Solving with a sparse positive definite matrix, whose factors' size is known beforehand."""
+"""Solving with a sparse matrix, whose factors' size is known beforehand."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 from scipy.sparse.linalg import spilu, splu
 
 from isodask_stages.arrays import Array
 from isodask_stages.errors import InputError, opt
 from isodask_stages.native import kernel
 
-#: Is told the bytes that a solver is about to need, and raises if they are too many.
-Reserve = Callable[[float], None]
 #: SuperLU counts in 32 bits. It first makes room for 30 times the matrix's entries, and then
 #: grows a factor by half at a time.
 _MOST_ENTRIES, _MOST_FILL = (2**31 - 1) // 30, 2**31 - 1
-_SYMMETRIC: dict[str, Any] = {"diag_pivot_thresh": 0, "options": {"SymmetricMode": True}}
+#: A pivot leaves the diagonal only if it is tiny, so the factors keep the size that was counted.
+_PIVOTING: dict[str, Any] = {"diag_pivot_thresh": 1e-3, "options": {"SymmetricMode": True}}
 
 
-class Ordered(NamedTuple):
-    """A matrix with its rows and columns in minimum-degree order."""
-
-    matrix: Any
-    order: Array
-    #: The entries that L and U will have together.
-    fill: int
+class Factorisation(NamedTuple):
+    solve: Callable[[Array], Array]
+    solve_transposed: Callable[[Array], Array]
 
 
-def reorder(matrix: Any) -> Ordered:
-    """Order a matrix so that its factors stay sparse, and count their entries."""
+def _minimum_degree_order(matrix: Any) -> tuple[Array, int]:
+    """An order in which the factors stay sparse, and the entries that L and U then have."""
+    pattern = (abs(matrix) + abs(matrix.T) + sparse.eye_array(matrix.shape[0])).tocsc()
     # SciPy gives its ordering only with a factorisation. One that drops every entry is cheap.
-    dropped = spilu(matrix.tocsc(), 1e9, 1, permc_spec="MMD_AT_PLUS_A", **_SYMMETRIC)
-    order = np.argsort(dropped.perm_c)
-    matrix = matrix[order][:, order].tocsc()
+    order = np.argsort(spilu(pattern, 1e9, 1, permc_spec="MMD_AT_PLUS_A", **_PIVOTING).perm_c)
+    pattern = pattern[order][:, order]
     parents, seen = np.full((2, len(order)), -1, np.int32)
     below = _count_fill(
-        matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32), parents, seen
+        pattern.indptr.astype(np.int64), pattern.indices.astype(np.int32), parents, seen
     )
-    return Ordered(matrix, order, 2 * below + len(order))
+    return order, 2 * below + len(order)
 
 
 @kernel
@@ -56,17 +52,15 @@ def _count_fill(starts: Array, columns: Array, parents: Array, seen: Array) -> i
     return count
 
 
-def inverse(ordered: Ordered, reserve: Reserve) -> Callable[[Array], Array]:
-    """Factorise the matrix, and return the function that solves with it."""
-    matrix, order, fill = ordered
+def factorise(matrix: Any, reserve: Callable[[float], None]) -> Factorisation:
+    """`reserve` is first told the bytes that it will take."""
+    order, fill = _minimum_degree_order(matrix)
     size = len(order)
-    places = np.argsort(order)
     if fill > size**2 / 4:  # LAPACK is far quicker at factors that are nearly full.
         reserve(8.0 * size**2 + 100 * matrix.nnz)
-        full = matrix.toarray(order="F")
-        full[np.diag_indices(size)] *= 1 + 1e-12
-        factor = linalg.cho_factor(full, overwrite_a=True, check_finite=False)
-        return lambda vector: linalg.cho_solve(factor, vector[order], check_finite=False)[places]
+        full = linalg.lu_factor(matrix.toarray(order="F"), overwrite_a=True, check_finite=False)
+        solve = partial(linalg.lu_solve, full, check_finite=False)
+        return Factorisation(solve, partial(solve, trans=1))
     if matrix.nnz > _MOST_ENTRIES or fill > _MOST_FILL:
         raise InputError(
             f"The sparse factorisation has {matrix.nnz:,} entries that fill in to {fill:,}, and "
@@ -74,5 +68,9 @@ def inverse(ordered: Ordered, reserve: Reserve) -> Callable[[Array], Array]:
             f"{opt.neighbors}, or use {opt.method('isomap')} with {opt.landmarks}."
         )
     reserve(16.0 * fill + 110 * matrix.nnz + 700 * size)
-    factors = splu(matrix, "NATURAL", **_SYMMETRIC)
-    return lambda vector: factors.solve(vector[order])[places]
+    factors = splu(matrix[order][:, order].tocsc(), "NATURAL", **_PIVOTING)
+    places = np.argsort(order)
+    return Factorisation(
+        lambda vector: factors.solve(vector[order])[places],
+        lambda vector: factors.solve(vector[order], "T")[places],
+    )
