@@ -31,7 +31,7 @@ print(embed(rows), time.perf_counter() - started)"""
 _UMAP = """import sys, numpy as np, umap
 np.save("theirs.npy", umap.UMAP({}).fit_transform(np.load(sys.argv[1])))"""
 #: Runs one of scikit-learn's examples, with a t-SNE that does nothing, and times its other fits.
-_EXAMPLE = """import sys, time, warnings, matplotlib, numpy as np, sklearn.base
+_EXAMPLE = """import time, warnings, matplotlib, numpy as np
 from {module} import manifold
 matplotlib.use("agg")
 warnings.simplefilter("ignore")
@@ -51,7 +51,7 @@ class NoTSNE:
     def __init__(self, **_): pass
     def fit_transform(self, X, y=None): return np.random.rand(len(X), 2)
 manifold.TSNE = NoTSNE
-exec(open("example.py").read())
+exec(open("example.py").read(), {{}})
 print(seconds)"""
 
 

@@ -105,5 +105,8 @@ def summed(forms: Array, patches: Array, size: int) -> Any:
     from scipy.sparse import csr_array
 
     width = patches.shape[1]
-    ends = np.repeat(patches, width, axis=1).ravel(), np.tile(patches, width).ravel()
-    return csr_array((forms.ravel(), ends), shape=(size, size))
+    lines = np.arange(patches.size + 1, dtype=np.int32)
+    shape = patches.size, size
+    members = csr_array((np.ones(patches.size), patches.ravel(), lines), shape)
+    stacked = csr_array((forms.ravel(), np.tile(patches, width).ravel(), width * lines), shape)
+    return members.T.tocsr() @ stacked  # A product adds up repeated entries with no sort.

@@ -1,4 +1,5 @@
-"""Arithmetic on 32 lanes at once, in the type of the arrays: float32, float64 or uint16.
+"""Arithmetic on 32 lanes at once, in the type of the arrays: float32, float64 or uint16. Other
+integers may be loaded and stored.
 
 These bodies define the operations. In a kernel, `isodask_stages.native.instructions` replaces
 each with LLVM vector instructions, because numba does not vectorise loops over lanes by itself.

@@ -9,6 +9,7 @@ import numpy as np
 
 from isodask_stages.arrays import Array, Rows, is_sparse
 from isodask_stages.native import helper, kernel
+from isodask_stages.native.lanes import LANES, load, store
 
 #: Fills the end of a list that has fewer than k neighbours.
 NO_NEIGHBOR = 2**31 - 1
@@ -96,20 +97,28 @@ def empty_lists(queries: int, k: int, bound: float = np.inf) -> NeighborLists:
 
 
 @helper
+def _comes_before(vertex: int, distance: float, lists: NeighborLists, query: int, at: int) -> bool:
+    listed = lists.distances[query, at]
+    return distance < listed or (distance == listed and vertex < lists.vertices[query, at])
+
+
+@helper
 def offer(lists: NeighborLists, query: int, vertex: int, distance: float) -> None:
     """Insert a vertex into a query's sorted list, if it is nearer than the last."""
     vertices, distances = lists
-    last = at = vertices.shape[1] - 1
-    while at >= 0 and (
-        distance < distances[query, at]
-        or (distance == distances[query, at] and vertex < vertices[query, at])
-    ):
-        if at < last:
-            vertices[query, at + 1] = vertices[query, at]
-            distances[query, at + 1] = distances[query, at]
+    at = vertices.shape[1] - 1
+    if not _comes_before(vertex, distance, lists, query, at):
+        return
+    # A long list makes room a whole group of lanes at a time.
+    while at >= LANES and _comes_before(vertex, distance, lists, query, at - LANES):
+        at -= LANES
+        store(vertices, query, at + 1, load(vertices, query, at))
+        store(distances, query, at + 1, load(distances, query, at))
+    while at > 0 and _comes_before(vertex, distance, lists, query, at - 1):
+        vertices[query, at] = vertices[query, at - 1]
+        distances[query, at] = distances[query, at - 1]
         at -= 1
-    if at < last:
-        vertices[query, at + 1], distances[query, at + 1] = vertex, distance
+    vertices[query, at], distances[query, at] = vertex, distance
 
 
 @kernel

@@ -10,7 +10,7 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg
 
 from isodask_stages.arrays import Array, spans, whole_groups
 from isodask_stages.eigen.axes import without
@@ -50,27 +50,30 @@ class _RitzPairs(NamedTuple):
 class _Multiplier(NamedTuple):
     """Multiplies by one matrix, with a band of its rows on each thread."""
 
-    bands: list[tuple[slice, Compressed]]
+    lines: Compressed
+    bands: list[slice]
     pool: Executor
 
     @classmethod
     def of(cls, matrix: Any, threads: int, pool: Executor) -> "_Multiplier":
-        lines = Compressed.of_rows(matrix)
         count = max(1, min(threads, matrix.nnz // _BAND_ENTRIES))
-        edges = np.searchsorted(lines.starts, np.linspace(0, matrix.nnz, count + 1))
-        bands = []
-        for first, stop in itertools.pairwise(edges):
-            band = lines._replace(starts=lines.starts[first : stop + 1])
-            bands.append((slice(first, stop), band))
-        return cls(bands, pool)
+        edges = np.searchsorted(matrix.indptr, np.linspace(0, matrix.nnz, count + 1))
+        bands = [slice(first, stop) for first, stop in itertools.pairwise(edges)]
+        return cls(Compressed.of_rows(matrix), bands, pool)
+
+    def times(self, factor: float, dtype: np.dtype[np.generic]) -> "_Multiplier":
+        values = np.multiply(self.lines.values, factor, dtype=dtype)
+        return self._replace(lines=self.lines._replace(values=values))
 
     def add_product(self, table: Array, out: Array, column: int = 0) -> None:
         """As `gather`."""
-        (own_rows, own), *others = self.bands
-        running = [
-            self.pool.submit(gather, band, table, out[rows], column) for rows, band in others
-        ]
-        gather(own, table, out[own_rows], column)
+
+        def add(band: slice) -> None:
+            starts = self.lines.starts[band.start : band.stop + 1]
+            gather(self.lines._replace(starts=starts), table, out[band], column)
+
+        running = [self.pool.submit(add, band) for band in self.bands[1:]]
+        add(self.bands[0])
         for each in running:
             each.result()
 
@@ -87,9 +90,9 @@ def smallest_span(
     top = float((abs(part.matrix) @ constant / constant).max())  # Gershgorin's bound.
     block = np.random.default_rng(seed).standard_normal((part.size, width))
     with ThreadPoolExecutor(threads, "isodask") as pool:
-        plain = _Multiplier.of(part.matrix, threads, pool)
+        matrix = _Multiplier.of(part.matrix, threads, pool)
         while True:
-            values, block, residuals = _ritz_pairs(plain, block, constant, count)
+            values, block, residuals = _ritz_pairs(matrix, block, constant, count)
             wanted = values[:count]
             gaps = np.maximum(values[-1] - wanted, _EQUAL * wanted)
             excess = residuals / (_TOLERANCE * gaps + _ROUNDING * top)
@@ -103,9 +106,7 @@ def smallest_span(
             if products_left < 0:
                 return None
             dtype = np.dtype("f4" if residuals.max() > _FLOAT32_RESIDUAL * top else "f8")
-            doubled = _Multiplier.of(_doubled(part.matrix, cut, top, dtype), threads, pool)
-            for columns in spans(width, HALF):
-                block[:, columns] = _filtered(doubled, block[:, columns], degree, dtype)
+            _filter(matrix, block, degree, cut, top, dtype)
 
 
 def _ritz_pairs(matrix: _Multiplier, block: Array, constant: Array, count: int) -> _RitzPairs:
@@ -139,24 +140,28 @@ def _degree(wanted: Array, excess: Array, cut: float, top: float) -> int:
     return int(np.ceil(min(needed, np.arccosh(_MOST_GROWTH) / rate(min(wanted[0], 0)))))
 
 
-def _doubled(matrix: Any, cut: float, top: float, dtype: np.dtype[np.generic]) -> Any:
-    """Twice the matrix whose eigenvalues from `cut` to `top` have become those from 1 to −1."""
-    doubled = (top + cut) / 2 * sparse.eye_array(matrix.shape[0], format="csr") - matrix
-    doubled.data = (doubled.data * (4 / (top - cut))).astype(dtype, copy=False)
-    return doubled
-
-
-def _filtered(
-    doubled: _Multiplier, vectors: Array, degree: int, dtype: np.dtype[np.generic]
-) -> Array:
-    """By the recurrence T₀ = 1, T₁ = x, Tₙ₊₁ = 2x Tₙ − Tₙ₋₁."""
-    earlier, latest = empty_table(len(vectors), dtype), empty_table(len(vectors), dtype)
-    earlier[:] = vectors
-    latest[:] = 0
-    doubled.add_product(earlier, latest)
-    latest /= 2
-    for _ in range(degree - 1):
-        np.negative(earlier, out=earlier)
-        doubled.add_product(latest, earlier)
-        earlier, latest = latest, earlier
-    return latest
+def _filter(
+    matrix: _Multiplier,
+    block: Array,
+    degree: int,
+    cut: float,
+    top: float,
+    dtype: np.dtype[np.generic],
+) -> None:
+    """Multiply the block by Tₙ(x), where x falls from 1 to −1 as an eigenvalue rises from `cut` to
+    `top`. The recurrence is T₀ = 1, T₁ = x and Tₙ₊₁ = 2x Tₙ − Tₙ₋₁."""
+    # 2x is the offset plus this.
+    scaled = matrix.times(-4 / (top - cut), dtype)
+    offset = float(2 * (top + cut) / (top - cut))
+    earlier, latest, following = (empty_table(len(block), dtype) for _ in range(3))
+    for columns in spans(block.shape[1], HALF):
+        earlier[:] = 0
+        latest[:] = block[:, columns]
+        for power in range(degree):
+            np.multiply(latest, offset, out=following)
+            following -= earlier
+            scaled.add_product(latest, following)
+            if power == 0:
+                following /= 2
+            earlier, latest, following = latest, following, earlier
+        block[:, columns] = latest

@@ -37,7 +37,8 @@ def solve(
         count = min(dims, len(members) - 1)
         if not count:
             continue
-        part = Problem(matrix[start:stop, start:stop], problem.mass[members], problem.is_root)
+        own = matrix if len(stops) == 1 else matrix[start:stop, start:stop]  # A slice is a copy.
+        part = Problem(own, problem.mass[members], problem.is_root)
         widest_level = int(np.bincount(search.hops[members]).max())
         span = _smallest_span(part, count, widest_level, seed, room)
         values[component, :count], rotation = linalg.eigh(part.form(span))
