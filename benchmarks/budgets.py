@@ -149,5 +149,23 @@ def stress(given):
     at_the_limit("sparse.npz", "--method", "pca", "--normalize", "clr")
 
 
+def local(given):
+    roll, features = (
+        measure.make("roll", 100_000, given),
+        measure.make("components", 100_000, given),
+    )
+    header()
+    for method in "lle", "ltsa", "hlle", "mlle", "diffusion":
+        at_the_limit(roll, "--method", method)
+    at_the_limit(measure.make("roll", 20_000, given), "--method", "mlle", "-k", 40)
+    at_the_limit(measure.make("fashion", 5000, given), "--method", "ltsa", "--assess")
+    at_the_limit(features, "--method", "le")
+    at_the_limit(features, "--method", "diffusion", "-d", 30, "--root", 1, output="ours.csv")
+    at_the_limit(features, "--method", "diffusion", "-k", 50)
+    at_the_limit(features, "--method", "umap")
+    at_the_limit(measure.make("components", 30_000, given), "--method", "tsne")
+    at_the_limit(measure.make("components", 3000, given), "--method", "umap", "--assess")
+
+
 if __name__ == "__main__":
-    measure.main(__doc__, [roll, images, larger_than_memory, options, assessed, stress])
+    measure.main(__doc__, [roll, images, larger_than_memory, options, assessed, stress, local])

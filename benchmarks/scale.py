@@ -65,15 +65,6 @@ def exact_million(given):
     print(f"  disparity {disparity:.1e}, estimated as {run.summary['landmark_error']:.1e}")
 
 
-def umap(given):
-    """A different method, but the one that is usual at this size. It needs umap-learn."""
-    script = (
-        "import sys, numpy, umap; umap.UMAP(n_neighbors=10).fit_transform(numpy.load(sys.argv[1]))"
-    )
-    run = measure.python("-c", script, measure.make("components", 250_000, given))
-    print(f"umap-learn, 250,000 × 50: {run.seconds:.0f} s, {run.peak / 1e6:.0f} MB")
-
-
 def million(given):
     landmarks = "--landmarks", 256, "--memory", "3GB"
     for name, count, method in [
@@ -143,5 +134,5 @@ if __name__ == "__main__":
     measure.main(
         __doc__,
         [all_of_fashion, exact_roll, million, comparisons, workers, faults],
-        [exact_million, umap],
+        [exact_million],
     )

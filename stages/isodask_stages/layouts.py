@@ -32,15 +32,12 @@ class Neighborhoods(NamedTuple):
         return cls(np.where(is_listed, lists.vertices, themselves), np.minimum(distances, _FAR))
 
 
-def spread_out(coordinates: Array, seed: int) -> Array:
-    """A start, from 0 to 1 by each axis's ranks. No far row then crowds the others together, and an
-    axis that is zero becomes random."""
-    random = np.random.default_rng(seed)
-    start = np.empty(coordinates.shape)
-    for axis, values in enumerate(coordinates.T):
-        shuffled = random.permutation(len(values))
-        start[np.lexsort((shuffled, values)), axis] = np.linspace(0, 1, len(values))
-    return start
+def start_from(coordinates: Array, seed: int) -> Array:
+    """The bulk of each axis runs from 0 to 1, and far rows are drawn in, so that they do not crowd
+    the others together. A little noise parts equal places, and makes an axis of zeros random."""
+    low, high = np.quantile(coordinates, [0.01, 0.99], axis=0)
+    start = (coordinates - low) / np.where(high > low, high - low, 1)
+    return start.clip(-0.1, 1.1) + np.random.default_rng(seed).normal(0, 1e-3, start.shape)
 
 
 def tsne(near: Neighborhoods, start: Array, seed: int, threads: int) -> Array:

@@ -11,7 +11,13 @@ from isodask import manifold
 from isodask.estimators.classes import ESTIMATORS
 from support import classed
 
-STAND_INS = [manifold.Isomap, manifold.MDS, manifold.ClassicalMDS]
+STAND_INS = [
+    manifold.Isomap,
+    manifold.MDS,
+    manifold.ClassicalMDS,
+    manifold.LocallyLinearEmbedding,
+    manifold.SpectralEmbedding,
+]
 CLASSES = [*ESTIMATORS.values(), *STAND_INS]
 METHODS = {
     inspect.unwrap(member)
@@ -23,6 +29,8 @@ FUNCTIONS = [
     *sorted(METHODS, key=lambda f: f.__qualname__),
     manifold.trustworthiness,
     manifold.smacof,
+    manifold.locally_linear_embedding,
+    manifold.spectral_embedding,
 ]
 PUBLIC = [*CLASSES, *FUNCTIONS, isodask.load_model, isodask.compare]
 

@@ -1,10 +1,7 @@
 """An evaluation's scores, against pipelines that are built by hand in scikit-learn."""
 
-import importlib.util
-import os
 import sys
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -22,7 +19,7 @@ from sklearn.svm import SVC, SVR
 
 import isodask
 from isodask import InputError
-from support import classed, cloud, refusal_of, start, summary_of, write_csv
+from support import classed, cloud, refusal_of, summary_of, write_csv
 
 
 def subjects(count=60, each=6):
@@ -130,17 +127,6 @@ def test_every_folds_score_follows_from_the_predictions_and_the_guess_is_fitted(
             assert score["fold_scores"] == pytest.approx(each)
 
 
-def test_a_baseline_gets_the_metric_that_was_asked_for_or_is_refused(monkeypatch):
-    library = pytest.importorskip("openTSNE")
-    monkeypatch.setattr(library, "TSNE", tsne := mock.Mock(side_effect=ValueError("seen")))
-    with pytest.warns(match="seen"):
-        isodask.compare(*classed(), "tsne", n_components=2, metric="minkowski", p=1)
-    assert tsne.call_args.kwargs["metric"] == "manhattan"
-    for options in {"metric": "minkowski", "p": 3}, {"metric_params": {"w": [1] * 5}}:
-        with pytest.raises(InputError, match="tsne cannot take the p or metric_params"):
-            isodask.compare(*classed(), ["isomap", "tsne"], **options)
-
-
 def test_a_target_takes_the_unsupervised_methods_and_is_no_feature():
     rows = cloud(80, 3)
     write_csv("in.csv", rows, size=rows[:, 0], word="a", gap=np.r_[np.nan, rows[1:, 1]])
@@ -221,33 +207,6 @@ def test_a_supervised_transformer_sees_no_held_out_label():
     rows, labels = np.random.default_rng(0).normal(size=(80, 60)), np.arange(80) % 2
     scores = isodask.compare(rows, labels, [LinearDiscriminantAnalysis()])
     assert scores["accuracy"].max() < 0.68
-
-
-@pytest.mark.parametrize(("method", "package"), [("tsne", "openTSNE"), ("umap", "umap")])
-def test_the_baselines_come_from_their_own_libraries(method, package):
-    if not importlib.util.find_spec(package):
-        pytest.skip(f"{package} is not installed")
-    rows, labels = classed(60, gap=8)
-    write_csv("in.csv", rows, y=labels)
-    words = (
-        "compare",
-        "in.csv",
-        "--label",
-        "y",
-        "-o",
-        "out",
-        "-d",
-        2,
-        "--folds",
-        2,
-        "--scale",
-        "none",
-    )
-    assert summary_of(*words, "--methods", "pca")  # This compiles our own kernels.
-    # On so few rows, UMAP runs in the interpreter far sooner than it compiles.
-    process = start(*words, "--methods", method, env=os.environ | {"NUMBA_DISABLE_JIT": "1"})
-    assert "Warning" not in process.communicate()[1] and process.returncode == 0
-    assert pd.read_csv("out/scores.csv").set_index("method")["accuracy"][method] > 0.9
 
 
 def test_what_cannot_be_compared_is_refused_before_any_work(monkeypatch):

@@ -30,6 +30,11 @@ JOBS = {
     "lda": "table.npy --method lda",
     "slle": "table.npy --method slle --alpha 0.01",
     "le": "table.npy --method le --metric cosine",
+    "ltsa": "table.npy --method ltsa",
+    "hlle": "table.npy --method hlle",
+    "mlle": "table.npy --method mlle",
+    "diffusion": "table.npy --method diffusion",
+    "tsne": "table.npy --method tsne",
     "stress-mds": "table.npy --method stress-mds --metric manhattan --starts 1",
     "nmds": "table.npy --method nmds --starts 1 --landmarks 60",
     "clr": "counts.npy --method pca --normalize clr",
@@ -46,6 +51,7 @@ LARGE_JOBS = {
 JOBS |= LARGE_JOBS
 #: An eigensolver's working vectors follow the processor's rounding. Its results and the number of
 #: its steps do not. A descent's iterations do too, so the stress stage is held to its judged map.
+#: Another library's layout is chaotic, and has that library's version in its key.
 _WORKING = {
     "guess_axes",
     "plan_passes",
@@ -70,6 +76,7 @@ _WORKING = {
     "ordinate",
     "join_bands",
     "turn_to_axes",
+    "lay_out",
 }
 
 

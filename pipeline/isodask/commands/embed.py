@@ -31,6 +31,7 @@ from isodask.jobs.verdict import assessment_summary
 from isodask.models.model import Model
 from isodask.models.pseudotime import Clock, root_among
 from isodask.outputs.files import write_all
+from isodask.outputs.formats import MATRICES
 from isodask.recipes import methods
 from isodask.recipes.assess.assessment import fit_and_assess
 from isodask.recipes.fit import Fit
@@ -133,6 +134,12 @@ class _Embedding:
         clock = Clock(model, root_among(model, root.rows))
         found[PSEUDOTIME] = pseudotime_summary(self.table, clock)
         found["notes"] += [*root.notes, *unreached_notes(found[PSEUDOTIME]["rows_unreached"])]
+        output = Output.pick(self.given).output
+        if output and output.suffix.lower() in MATRICES:
+            found["notes"].append(
+                f"{output} holds only the coordinates. For the pseudotime, write a .csv, .parquet "
+                "or .h5ad."
+            )
         return clock
 
     def _hold_out(self, study: "Study", run: Runner, data: TrainingData, notes: list[str]) -> None:

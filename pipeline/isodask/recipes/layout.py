@@ -11,7 +11,7 @@ from isodask.engine.budget import Budget
 from isodask.engine.runner import Runner
 from isodask.inputs.stored_lists import StoredLists
 from isodask.recipes.base.diagnostics import HasCoordinates
-from isodask.recipes.base.sizes import FIRST_LANDMARKS, MB, SCIKIT_LEARN, Sizes
+from isodask.recipes.base.sizes import MB, SCIKIT_LEARN, Sizes
 from isodask.recipes.base.stage import Cost, Stage
 from isodask.recipes.centering import CENTERING
 from isodask.recipes.eigen.classical.scaling import geodesic_scaling
@@ -27,6 +27,8 @@ from isodask_stages.errors import InputError, opt
 from isodask_stages.graph import traverse
 
 _FEWEST_VERTICES = 4
+#: They place the rows far more exactly than a start needs.
+_LANDMARKS = 64
 #: numba, as it compiles UMAP.
 _COMPILING_UMAP = 450 * MB
 
@@ -67,14 +69,14 @@ def lay_out(
     coordinates = np.zeros((len(near.vertices), options.dims))
     if rough:
         coordinates = rough.read.coordinates
-    start = layouts.spread_out(coordinates, options.seed)
+    start = layouts.start_from(coordinates, options.seed)
     if options.method == "tsne":
         return LaidOut(layouts.tsne(near, start, options.seed, budget.threads))
     return LaidOut(layouts.umap(near, start, options.min_dist, options.seed, budget.threads))
 
 
 def _for_the_start(settings: Settings) -> Settings:
-    landmarks = max(FIRST_LANDMARKS, 2 * int(settings.dims))
+    landmarks = max(_LANDMARKS, 2 * int(settings.dims))
     return replace(settings, method="isomap", landmarks=landmarks)
 
 

@@ -19,6 +19,8 @@ from isodask_stages.weights import barycentric
 
 #: The most entries in the forms of one band's patches.
 _BAND_VALUES = GRAM_VALUES // 4
+#: So many take about as long as another stage's work on one vertex.
+_ENTRIES_FOR_A_ROW = 32
 
 
 @dataclass(frozen=True)
@@ -31,8 +33,9 @@ class Patches:
     @property
     def bands(self) -> int:
         size = self.stored_points.size
-        for_memory = ceil_div(size * (self.lists.count + 1) ** 2, _BAND_VALUES)
-        for_two_cores = min(2, size // THRESHOLDS.band_rows)
+        entries = size * (self.lists.count + 1) ** 2
+        for_memory = ceil_div(entries, _BAND_VALUES)
+        for_two_cores = min(2, entries // (_ENTRIES_FOR_A_ROW * THRESHOLDS.band_rows))
         return min(size, max(pass_tasks(self.stored_points), for_memory, for_two_cores))
 
     def of(self, band: int) -> Array:
