@@ -16,9 +16,12 @@ from scipy.spatial.distance import pdist
 from sklearn.datasets import make_swiss_roll
 
 from isodask.commands import cli
+from isodask.settings.methods import METHODS
 from isodask_stages.thresholds import THRESHOLDS, SizeThresholds
 
 ROOT = Path(__file__).parent.parent
+#: Those whose map hardly moves with the rounding. A layout is chaotic.
+STEADY_METHODS = [name for name, method in METHODS.items() if method.family != "layout"]
 COMMAND = [sys.executable, "-m", "isodask"]
 
 

@@ -36,7 +36,7 @@ def test_links_lead_somewhere(page):
         assert file.exists()
         if anchor:
             headings = re.findall(r"^#+ (.*)", file.read_text().lower(), re.M)
-            assert anchor in [re.sub(r"[^\w ]", "", h).replace(" ", "-") for h in headings]
+            assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
 
 
 def test_the_references_name_every_option_and_parameter():

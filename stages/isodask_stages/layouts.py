@@ -40,10 +40,10 @@ def start_from(coordinates: Array, seed: int) -> Array:
     return start.clip(-0.1, 1.1) + np.random.default_rng(seed).normal(0, 1e-3, start.shape)
 
 
-def tsne(near: Neighborhoods, start: Array, seed: int, threads: int) -> Array:
+def tsne(near: Neighborhoods, start: Array, perplexity: float, seed: int, threads: int) -> Array:
     from openTSNE import TSNE, affinity, initialization, nearest_neighbors
 
-    perplexity = near.vertices.shape[1] / LISTED_FOR_A_PERPLEXITY
+    perplexity = min(perplexity, near.vertices.shape[1] / LISTED_FOR_A_PERPLEXITY)
     index = nearest_neighbors.PrecomputedNeighbors(near.vertices, near.distances)
     affinities = affinity.PerplexityBasedNN(None, perplexity, n_jobs=threads, knn_index=index)
     dims = start.shape[1]

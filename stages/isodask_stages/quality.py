@@ -8,6 +8,8 @@ from isodask_stages.arrays import Array
 SAMPLED_PAIRS = 60_000
 #: Above this residual variance, a map misses most of the distances.
 MOST_OF_THE_DISTANCES = 0.5
+#: No picture would show a fall from a lower stress.
+NO_STRESS = 1e-3
 
 
 def sample_pairs(sources: Array, size: int, of_sources: int, seed: int) -> Array:

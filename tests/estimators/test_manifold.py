@@ -24,7 +24,7 @@ def test_it_has_the_same_names_and_signatures():
     assert set(isodask.manifold.__all__) == {*sklearn.manifold.__all__, "ClassicalMDS"}
     for name in set(manifold.__all__) - {"MDS", "ClassicalMDS", "smacof"}:  # Those have their own.
         ours, theirs = getattr(manifold, name), getattr(sklearn.manifold, name)
-        assert (ours is theirs) == (name not in ("Isomap", "trustworthiness"))
+        assert (ours is theirs) == (name == "TSNE")
         shapes = [
             [(p.name, p.kind, p.default) for p in inspect.signature(each).parameters.values()]
             for each in (ours, theirs)

@@ -1,6 +1,5 @@
 """The stand-ins for LLE and spectral embedding, against scikit-learn's own."""
 
-import inspect
 import io
 import pickle
 
@@ -16,25 +15,11 @@ from sklearn.utils.estimator_checks import check_estimator
 from isodask import InputError, assess, manifold
 from support import assert_same_axes, cloud, disparity, roll
 
-NAMES = "LocallyLinearEmbedding SpectralEmbedding locally_linear_embedding spectral_embedding"
-
-
-def test_every_name_but_one_is_ours():
-    theirs = {n for n in manifold.__all__ if getattr(manifold, n).__module__ != "isodask.manifold"}
-    assert theirs == {"TSNE"}
-
-
-@pytest.mark.parametrize("name", NAMES.split())
-def test_the_parameters_and_defaults_are_scikit_learns(name):
-    def defaults(module):
-        parameters = inspect.signature(getattr(module, name)).parameters.values()
-        return [(each.name, each.kind, each.default) for each in parameters]
-
-    assert defaults(manifold) == defaults(sklearn.manifold)
+CLASSES = "LocallyLinearEmbedding", "SpectralEmbedding"
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("name", NAMES.split()[:2])
+@pytest.mark.parametrize("name", CLASSES)
 def test_scikit_learns_checks_pass(name):
     check_estimator(getattr(manifold, name)())
 
@@ -140,7 +125,7 @@ def test_affinities_that_add_up_to_less_than_nothing_are_refused():
         manifold.spectral_embedding([[0, 4, -1], [4, 0, -2], [-1, -2, 0]], n_components=1)
 
 
-@pytest.mark.parametrize("name", NAMES.split()[:2])
+@pytest.mark.parametrize("name", CLASSES)
 def test_a_stand_in_is_assessed_and_its_pickle_names_no_other_class_of_ours(name):
     named = set()
 

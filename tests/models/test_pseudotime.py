@@ -113,9 +113,9 @@ def test_of_several_rows_the_root_is_the_most_central_in_any_order(cells):
 
 
 def test_a_name_that_is_also_a_rows_number_is_taken_for_the_name_and_says_so():
-    write_csv("in.csv", cloud(50, 2), id=np.arange(50)[::-1] + 1)
+    write_csv("in.csv", cloud(50, 2), id=3 * np.arange(50) + 2)
     summary, _ = embed("--root", 5)
-    assert summary["pseudotime"]["root"] == 46 and "not its number" in summary["notes"][-1]
+    assert summary["pseudotime"]["root"] == 2 and "not its number" in summary["notes"][-1]
 
 
 @pytest.mark.parametrize(

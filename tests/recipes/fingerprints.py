@@ -76,7 +76,7 @@ _WORKING = {
     "ordinate",
     "join_bands",
     "turn_to_axes",
-    "lay_out",
+    "find_layout",
 }
 
 

@@ -9,7 +9,7 @@ from sklearn.datasets import load_wine
 from isodask import LLE, PCA, ClassicalMDS, InputError, Isomap
 from isodask.estimators.classes import ESTIMATORS
 from isodask_stages.thresholds import THRESHOLDS
-from support import assert_same_axes, cloud, disparity, roll
+from support import STEADY_METHODS, assert_same_axes, cloud, disparity, roll
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 every_method = pytest.mark.parametrize("kind", ESTIMATORS.values(), ids=ESTIMATORS)
@@ -55,9 +55,9 @@ def test_many_distant_blobs_are_all_placed_and_reported():
     )
 
 
-@every_method
+@pytest.mark.parametrize("method", STEADY_METHODS)
 @pytest.mark.parametrize("change", ["offset", "constant", "tiny", "huge", "sparse"])
-def test_units_offsets_and_storage_change_nothing(kind, change):
+def test_units_offsets_and_storage_change_nothing(method, change):
     rows = (ROLL + 1e4).astype(np.float32).astype(float) - 1e4
     changed = {
         "offset": (rows + 1e4).astype(np.float32),
@@ -66,7 +66,7 @@ def test_units_offsets_and_storage_change_nothing(kind, change):
         "huge": rows * 1e20,
         "sparse": sparse.hstack([rows, sparse.csr_array((1000, 50))]),
     }[change]
-    expected, found = (kind().fit_transform(x, LABELS) for x in (rows, changed))
+    expected, found = (ESTIMATORS[method]().fit_transform(x, LABELS) for x in (rows, changed))
     np.testing.assert_allclose(found / abs(found).max(), expected / abs(expected).max(), atol=1e-3)
 
 

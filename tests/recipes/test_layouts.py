@@ -26,7 +26,7 @@ def topics(count=500):
 @both
 def test_it_parts_many_clusters_and_new_rows_join_theirs(kind):
     rows, labels = topics(600)
-    model = kind(n_neighbors=10).fit(rows[:500])
+    model = kind().fit(rows[:500])
     placed = model.transform(rows[500:])
     assert trustworthiness(rows[:500], model.embedding_) > 0.97
     learner = KNeighborsClassifier().fit(model.embedding_, labels[:500])
@@ -38,10 +38,18 @@ def test_it_parts_many_clusters_and_new_rows_join_theirs(kind):
 
 
 @both
-def test_the_map_follows_from_the_rows_and_the_seed_alone(kind):
+def test_the_map_follows_from_the_rows_and_the_seed_alone(kind, monkeypatch):
+    monkeypatch.setattr("isodask.recipes.layout._ROWS_FOR_A_THREAD", 10)
     rows, order = cloud(150), np.random.default_rng(0).permutation(150)
     found = kind(n_jobs=1).fit_transform(rows)
     np.testing.assert_array_equal(kind(n_jobs=2).fit_transform(rows[order]), found[order])
+
+
+@both
+@pytest.mark.parametrize("unit", [1e-100, 1e100])
+def test_the_units_do_not_matter(kind, unit):
+    rows = topics(200)[0]
+    assert trustworthiness(rows, kind().fit_transform(unit * rows)) > 0.97
 
 
 @pytest.mark.parametrize(("kind", "name", "listed"), [(TSNE, "tsne", 90), (UMAP, "umap", 15)])
@@ -81,7 +89,7 @@ def test_compare_gives_each_its_own_neighbours_and_dimensions():
     scores = compare(rows, labels, methods, "none", n_components=[2, 4], folds=2, scale="none")
     scores = scores[scores["method"].isin(methods)]
     found = set(scores[["method", "k", "dims"]].itertuples(index=False, name=None))
-    assert found == {("tsne", 30, 2), ("umap", 15, 2), ("umap", 15, 4), ("hlle", 10, 2)}
+    assert found == {("tsne", 10, 2), ("umap", 15, 2), ("umap", 15, 4), ("hlle", 10, 2)}
     assert scores["accuracy"].min() > 0.9
 
 

@@ -17,7 +17,7 @@ from isodask.inputs.stored_points import StoredPoints
 from isodask.recipes import methods
 from isodask.recipes.base.diagnostics import Diagnostics
 from isodask.recipes.base.reduction import Summand, total
-from isodask.recipes.eigen.local import LLE_EIGEN
+from isodask.recipes.eigen.local import SPARSE_EIGEN
 from isodask.recipes.fit import Fit
 from isodask.recipes.graph import NeighborGraph, neighbor_graph
 from isodask.recipes.input.ingest import store_record
@@ -47,7 +47,7 @@ def lle_keeps_the_last_features(monkeypatch):
     def recipe(run, stored_points, settings):
         lists = nearest(run, stored_points, Query(settings.neighbors))
         graph = neighbor_graph(run, stored_points, lists, settings, join=False)
-        placed = run(LLE_EIGEN.once(last_features, stored_points, settings.dims))
+        placed = run(SPARSE_EIGEN.once(last_features, stored_points, settings.dims))
         return Fit(stored_points, placed, Diagnostics(settings.dims), placed, lists, graph)
 
     monkeypatch.setitem(methods.RECIPES, "lle", methods.RECIPES["lle"]._replace(fit=recipe))

@@ -24,9 +24,18 @@ from isodask import (
 from isodask.estimators.classes import ESTIMATORS
 from isodask.store.catalog import Store
 from isodask.store.files import LocalFiles
-from isodask_stages.eigen import factoring, lanczos
+from isodask_stages.eigen.sparse import chebyshev, factoring
 from isodask_stages.thresholds import THRESHOLDS
-from support import as_if_large, classed, cloud, refusal_of, roll, summary_of, write_csv
+from support import (
+    STEADY_METHODS,
+    as_if_large,
+    classed,
+    cloud,
+    refusal_of,
+    roll,
+    summary_of,
+    write_csv,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 ROLL, TRUTH = roll(1100, seed=4)
@@ -143,7 +152,7 @@ def test_lda_blames_the_number_of_classes_only_when_that_is_the_limit():
 
 
 @pytest.mark.parametrize("scale", ["none", "standard", "minmax"])
-@pytest.mark.parametrize("method", [*ESTIMATORS, "cosine"])
+@pytest.mark.parametrize("method", [*STEADY_METHODS, "cosine"])
 def test_sparse_and_dense_storage_give_one_result_with_ties_and_a_date(method, scale):
     random = np.random.default_rng(3)
     counts = random.poisson(0.4 * 0.97 ** np.arange(70), (150, 70))
@@ -172,7 +181,7 @@ def test_le_finds_each_group_that_is_all_but_cut_off():
 
 
 def test_le_turns_to_a_factorisation_when_plain_iteration_stalls(monkeypatch):
-    monkeypatch.setattr(lanczos, "_COSTLY_FILL", 0)
+    monkeypatch.setattr(chebyshev, "_FEWEST_PRODUCTS", 0)
     line = np.outer(np.linspace(2, 600, 1500), np.eye(8)[0]) + cloud(1500, 8) / 1000
     rows = np.r_[np.random.default_rng(0).normal(size=(300, 8)), line]
     distances = cdist(rows, rows)

@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from isodask.commands import evaluating, text
-from isodask.jobs.stress_summary import NO_STRESS
-from isodask.reports.content import stress_label
+from isodask.reports.content import may_have_better_start, stress_label
 
 _LISTED_AXES = 3
 _PCA_LINE = "From {components} principal components, with {explained_variance:.1%} of the variance"
@@ -79,7 +78,7 @@ def _stress_line(summary: Mapping[str, Any]) -> str:
     starts, found = len(summary["start_stresses"]), summary["best_found"]
     if starts == 1:
         return f"{stress}, from one start"
-    if found == 1 and summary["stress"] > NO_STRESS:
+    if may_have_better_start(summary):
         return f"{stress}; only 1 of {starts} starts led to this map. More --starts may do better"
     return f"{stress}; {found} of {starts} starts led to this map"
 

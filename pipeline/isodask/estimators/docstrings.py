@@ -61,6 +61,7 @@ _PARAMETERS = {
     "point_threshold": ("float", "The same for rows."),
     "alpha": ("float", "From 0 to 1: how the labels alter the dissimilarity between classes."),
     "beta": ("float", "The scale of the squared distances. None is the squared mean distance."),
+    "perplexity": ("float", "About how many neighbours count. Three times as many are listed."),
     "min_dist": ("float", "From 0 to 1: how closely rows may pack in the map."),
     "scale": (
         "{'none', 'standard', 'minmax'}",

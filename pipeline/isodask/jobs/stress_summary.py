@@ -6,13 +6,12 @@ from isodask.recipes.fit import Fit
 from isodask.recipes.stress.scaling import StressFit
 from isodask.recipes.stress.stage import Ordination
 from isodask.settings.groups import Settings
+from isodask_stages.quality import NO_STRESS
 from isodask_stages.stress.descent import MOST_ITERATIONS
 
 #: A map has collapsed if so many of its pairs have, and that has taken away nearly all its stress.
 #: In a crowded map of higher stress, as many pairs meet by chance.
 _COLLAPSED_SHARE, _SUSPECT_STRESS = 0.03, 0.05
-#: No picture would show a fall from a lower stress.
-NO_STRESS = 1e-3
 
 
 def stress_summary(fit: Fit) -> dict[str, Any]:

@@ -29,6 +29,8 @@ from isodask_stages.graph import traverse
 _FEWEST_VERTICES = 4
 #: They place the rows far more exactly than a start needs.
 _LANDMARKS = 64
+#: With fewer, the threads mostly wait for each other.
+_ROWS_FOR_A_THREAD = 1000
 #: numba, as it compiles UMAP.
 _COMPILING_UMAP = 450 * MB
 
@@ -43,6 +45,7 @@ class LayoutOptions:
     #: Of its package, whose next may give another map.
     version: str
     dims: int
+    perplexity: float
     min_dist: float
     seed: int
 
@@ -59,7 +62,7 @@ def package_version(method: str) -> str:
         raise InputError(f"{method} needs {package}: pip install 'isodask[{method}]'.") from None
 
 
-def lay_out(
+def find_layout(
     lists: StoredLists,
     rough: StepResult[HasCoordinates] | None,
     options: LayoutOptions,
@@ -70,9 +73,10 @@ def lay_out(
     if rough:
         coordinates = rough.read.coordinates
     start = layouts.start_from(coordinates, options.seed)
+    threads = max(1, min(budget.threads, len(start) // _ROWS_FOR_A_THREAD))
     if options.method == "tsne":
-        return LaidOut(layouts.tsne(near, start, options.seed, budget.threads))
-    return LaidOut(layouts.umap(near, start, options.min_dist, options.seed, budget.threads))
+        return LaidOut(layouts.tsne(near, start, options.perplexity, options.seed, threads))
+    return LaidOut(layouts.umap(near, start, options.min_dist, options.seed, threads))
 
 
 def _for_the_start(settings: Settings) -> Settings:
@@ -99,9 +103,14 @@ def laid_out(
         rough = geodesic_scaling(run, graph, health.vertices, _for_the_start(settings))
     version = package_version(settings.method)
     options = LayoutOptions(
-        settings.method, version, int(settings.dims), settings.min_dist, settings.seed
+        settings.method,
+        version,
+        int(settings.dims),
+        settings.perplexity,
+        settings.min_dist,
+        settings.seed,
     )
-    return run(LAYOUT.once(lay_out, lists, rough, options, run.budget_alone(LAYOUT.name)))
+    return run(LAYOUT.once(find_layout, lists, rough, options, run.budget_alone(LAYOUT.name)))
 
 
 def _cost_for_the_start(stage: Stage, sizes: Sizes) -> Cost:

@@ -6,6 +6,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from isodask_stages.quality import NO_STRESS
+
 #: One of a summary's `scores`.
 Score = Mapping[str, Any]
 SCORE_NAMES = {"accuracy": "accuracy", "balanced": "balanced accuracy", "r2": "R²"}
@@ -127,6 +129,12 @@ def shortened(text: str, length: int) -> str:
 def stress_label(summary: Mapping[str, Any]) -> str:
     about = "about " if summary["stress_is_estimate"] else ""
     return f"stress {about}{summary['stress']:.4f}"
+
+
+def may_have_better_start(summary: Mapping[str, Any]) -> bool:
+    """Whether only one of several starts led to the map, which still has some stress."""
+    is_alone = summary["best_found"] == 1 < len(summary["start_stresses"])
+    return bool(is_alone and summary["stress"] > NO_STRESS)
 
 
 def percent(share: float) -> str:

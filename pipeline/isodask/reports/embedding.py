@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from isodask.reports.content import Picture, Rerun, RowDetails
+from isodask.reports.content import Picture, Rerun, RowDetails, may_have_better_start
 from isodask.reports.page import render
 from isodask.reports.scatter import scatter_data
 from isodask.reports.shepard import diagram_of
@@ -36,5 +36,6 @@ def embedding_report(
         caution=pictures[0].caution,
         axis_images=axis_images,
         left_out=details.left_out,
+        may_have_better_start=may_have_better_start,
         shepard=diagram_of(shepard) if shepard else None,
     )

@@ -81,7 +81,7 @@ class Settings(Options):
     neighbors: int = option(
         10,
         o.whole(1),
-        f"neighbours of a row, itself not counted, or the perplexity; {_OWN_NEIGHBORS}",
+        f"neighbours of a row, itself not counted; {_OWN_NEIGHBORS}",
         "N",
         "-k",
     )
@@ -119,6 +119,9 @@ class Settings(Options):
     alpha: float = option(0.5, o.between(0, 1), "how labels alter the dissimilarity", "X")
     beta: float | None = option(
         None, o.positive, "scale of squared distances (default: the squared mean distance)", "X"
+    )
+    perplexity: float = option(
+        30.0, o.between(1, 10_000), "for tsne: about how many neighbours count", "X"
     )
     min_dist: float = option(0.1, o.between(0, 1), "for umap: how closely rows may pack", "X")
     missing: str = option(

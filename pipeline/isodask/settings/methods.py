@@ -149,8 +149,7 @@ METHODS = {
     ),
     "tsne": _LAYOUT._replace(
         estimator="TSNE",
-        options=("neighbors", *_METRIC),
-        neighbors=30,
+        options=("neighbors", *_METRIC, "perplexity"),
         most_dims=3,
         package="openTSNE",
     ),

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 from isodask.estimators.base import Reducer
 from isodask.estimators.docstrings import with_shared_text
-from isodask.estimators.methods.fields import MetricFields
+from isodask.estimators.methods.fields import MetricFields, NeighborsField
 from isodask.settings.groups import Settings
 from isodask.settings.methods import METHODS
 
 
 @with_shared_text
 @dataclass(kw_only=True, repr=False, eq=False)
-class TSNE(MetricFields, Reducer):
+class TSNE(NeighborsField, MetricFields, Reducer):
     """t-SNE: openTSNE's layout of the exact neighbours, in up to three dimensions.
 
     It parts clusters, whose sizes and gaps then mean little. A new row goes to the most central of
@@ -19,8 +19,8 @@ class TSNE(MetricFields, Reducer):
 
     Parameters
     ----------
-    n_neighbors : int, default=30
-        The perplexity. Three times as many neighbours are listed.
+    n_neighbors : int, default=10
+        Of the Isomap that it starts from. ``perplexity`` matters far more.
     {parameters}
 
     Attributes
@@ -42,7 +42,7 @@ class TSNE(MetricFields, Reducer):
     (89, 2)
     """
 
-    n_neighbors: int | None = METHODS["tsne"].neighbors
+    perplexity: float = Settings.perplexity
 
 
 @with_shared_text

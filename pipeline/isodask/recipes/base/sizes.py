@@ -1,6 +1,7 @@
 """The arrays that several stages hold, sized from the input's shape alone. A stage's cost counts
 how many of each it may hold at once."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -37,9 +38,9 @@ _STRESS_LANDMARKS = 1024
 
 
 def listed_neighbors(settings: Settings) -> int:
-    """For t-SNE, the option is the perplexity."""
-    if settings.method == "tsne":
-        return LISTED_FOR_A_PERPLEXITY * settings.neighbors
+    """t-SNE has its k only for its start."""
+    if settings.takes("perplexity"):
+        return max(settings.neighbors, math.ceil(LISTED_FOR_A_PERPLEXITY * settings.perplexity))
     return settings.neighbors
 
 

@@ -78,7 +78,7 @@ class LocalSolver:
         coordinates, values, centres = arrange(pieces, mass)
         zero_dims = int((~coordinates.any(axis=0)).sum())
         diagnostics = Diagnostics(self.dims, zero_dims, values.tolist())
-        piece_values = np.minimum(pieces.values, 1)
+        piece_values = np.minimum(pieces.values, 2)  # A model holds no infinity.
         return LocalMap(coordinates, diagnostics, pieces.components, centres, piece_values)
 
     def solve(self, problem: "Problem") -> LocalMap:
