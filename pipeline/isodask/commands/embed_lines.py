@@ -87,7 +87,7 @@ def _root_line(root: int, root_name: str | None, **_: Any) -> str:
     line = f"Pseudotime from row {root:,}"
     if root_name is None:
         return line
-    return f"{line}, {text.printable(root_name)}"
+    return f"{line}, named {text.printable(root_name)}"
 
 
 def _assessment_lines(assessment: Mapping[str, Any]) -> list[str]:

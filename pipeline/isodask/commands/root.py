@@ -12,7 +12,7 @@ from isodask.readers.roles.labels import classes
 from isodask.reports.content import Picture
 from isodask.settings.groups import Reading
 from isodask_stages.arrays import Array
-from isodask_stages.errors import InputError, opt, suggestion
+from isodask_stages.errors import InputError, as_flag, opt, suggestion
 
 PSEUDOTIME = "pseudotime"
 
@@ -81,7 +81,11 @@ def find_root(table: Table, root: str) -> Root:
         names = classes(column).tolist()
         rows = _rows_with(column, root)
         if len(rows) and is_number and rows[0] + 1 != int(root):
-            note = f"{root} was taken for the root's name in {table.names_column}, not its number."
+            other = f"{table.names_column}={names[int(root) - 1]}"
+            note = (
+                f"The root {root} was taken for a row's name, not its number. For the row of that "
+                f"number, give {as_flag('root', other)}."
+            )
             return Root(rows, (note,))
         if len(rows):
             return Root(rows)

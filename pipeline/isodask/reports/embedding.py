@@ -36,6 +36,6 @@ def embedding_report(
         caution=pictures[0].caution,
         axis_images=axis_images,
         left_out=details.left_out,
-        may_have_better_start=may_have_better_start,
+        may_have_better_start="stress" in summary and may_have_better_start(summary),
         shepard=diagram_of(shepard) if shepard else None,
     )
