@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import linalg, sparse
 
 from isodask_stages import alignment
-from isodask_stages.eigen.sparse import chebyshev, lanczos, solver
+from isodask_stages.eigen.sparse import blocks, chebyshev, lanczos, solver
 from isodask_stages.eigen.sparse.problems import Room, laplacian_problem
 from isodask_stages.graph import Edges, build_graph, traverse
 from isodask_stages.weights import local_grams
@@ -72,7 +72,7 @@ def test_a_high_dimension_takes_no_factors_and_a_low_one_no_products(monkeypatch
     with monkeypatch.context() as patch:
         patch.delattr(lanczos, "factorise")
         np.testing.assert_allclose(solve(hypercube(12)), 2 / 12)
-    monkeypatch.delattr(chebyshev, "gather")
+    monkeypatch.delattr(chebyshev, "BandedMatrix")
     np.testing.assert_allclose(solve(ring(5000)), 1 - np.cos(2 * np.pi / 5000), rtol=1e-7)
 
 
@@ -82,7 +82,7 @@ def test_the_block_method_gives_up_where_the_gaps_are_tiny():
 
 
 def test_the_threads_change_no_bit(monkeypatch):
-    monkeypatch.setattr(chebyshev, "_BAND_ENTRIES", 10)
+    monkeypatch.setattr(blocks, "_BAND_ENTRIES", 500)
     problem = laplacian_problem(hypercube(9))
     alone, shared = (chebyshev.smallest_span(problem, 9, np.inf, 0, threads) for threads in (1, 3))
     np.testing.assert_array_equal(alone, shared)

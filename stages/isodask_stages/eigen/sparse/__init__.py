@@ -1,5 +1,6 @@
 """The bottom eigenvectors of a sparse matrix, for the local methods.
 
 `problems` has each method's matrix. `solver` hands each connected component to a dense solver, to
-`chebyshev`, or to `lanczos` with its `factoring`. `components` arranges the results in one map.
+`chebyshev` with its `blocks`, or to `lanczos` with its `factoring`. `components` arranges the
+results in one map. `affinities` does all that for `sklearn.manifold`'s spectral embedding.
 """

@@ -5,18 +5,14 @@ and grows quickly below it. The block's own eigenvalues then give a better cut. 
 products, which take 16 vectors at once in the lanes.
 """
 
-import itertools
-from concurrent.futures import Executor, ThreadPoolExecutor
-from typing import Any, NamedTuple
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from scipy import linalg
 
-from isodask_stages.arrays import Array, spans, whole_groups
-from isodask_stages.eigen.axes import without
+from isodask_stages.arrays import Array, whole_groups
+from isodask_stages.eigen.sparse.blocks import BandedMatrix, empty_block
 from isodask_stages.eigen.sparse.problems import Problem
-from isodask_stages.native.lanes import HALF
-from isodask_stages.sparse_products import Compressed, empty_table, gather
 
 #: The share of an axis that may lie outside the block.
 _TOLERANCE = 1e-6
@@ -29,70 +25,29 @@ _ROUNDING, _FLOAT32_RESIDUAL = 1e-14, 1e-5
 _MOST_GROWTH = 1e4
 #: Few solutions take under the first number of products. After the second, it is given up.
 _FEWEST_PRODUCTS, _MOST_PRODUCTS = 50, 20_000
-#: Fewer entries are multiplied sooner than a thread wakes.
-_BAND_ENTRIES = 100_000
 
 
-def block_width(count: int) -> int:
+def _block_width(count: int) -> int:
     """With spare vectors, whose eigenvalues set the cut well above the wanted ones."""
     return whole_groups(count + max(8, count // 2))
-
-
-class _RitzPairs(NamedTuple):
-    """The best approximations within a block, the smallest first."""
-
-    values: Array
-    vectors: Array
-    #: Of the wanted ones.
-    residuals: Array
-
-
-class _Multiplier(NamedTuple):
-    """Multiplies by one matrix, with a band of its rows on each thread."""
-
-    lines: Compressed
-    bands: list[slice]
-    pool: Executor
-
-    @classmethod
-    def of(cls, matrix: Any, threads: int, pool: Executor) -> "_Multiplier":
-        count = max(1, min(threads, matrix.nnz // _BAND_ENTRIES))
-        edges = np.searchsorted(matrix.indptr, np.linspace(0, matrix.nnz, count + 1))
-        bands = [slice(first, stop) for first, stop in itertools.pairwise(edges)]
-        return cls(Compressed.of_rows(matrix), bands, pool)
-
-    def times(self, factor: float, dtype: np.dtype[np.generic]) -> "_Multiplier":
-        values = np.multiply(self.lines.values, factor, dtype=dtype)
-        return self._replace(lines=self.lines._replace(values=values))
-
-    def add_product(self, table: Array, out: Array, column: int = 0) -> None:
-        """As `gather`."""
-
-        def add(band: slice) -> None:
-            starts = self.lines.starts[band.start : band.stop + 1]
-            gather(self.lines._replace(starts=starts), table, out[band], column)
-
-        running = [self.pool.submit(add, band) for band in self.bands[1:]]
-        add(self.bands[0])
-        for each in running:
-            each.result()
 
 
 def smallest_span(
     part: Problem, count: int, operations: float, seed: int, threads: int
 ) -> Array | None:
     """None if it would take more than so many multiplications."""
-    width = block_width(count)
+    width = _block_width(count)
     products_left = min(operations / (part.matrix.nnz * width), _MOST_PRODUCTS)
     if products_left < _FEWEST_PRODUCTS:
         return None
     constant = part.constant
     top = float((abs(part.matrix) @ constant / constant).max())  # Gershgorin's bound.
-    block = np.random.default_rng(seed).standard_normal((part.size, width))
+    block = empty_block((part.size, width), float)
+    np.random.default_rng(seed).standard_normal(out=block)
     with ThreadPoolExecutor(threads, "isodask") as pool:
-        matrix = _Multiplier.of(part.matrix, threads, pool)
+        matrix = BandedMatrix.of(part.matrix, pool)
         while True:
-            values, block, residuals = _ritz_pairs(matrix, block, constant, count)
+            values, residuals = _turn_to_ritz_vectors(matrix, block, constant, count)
             wanted = values[:count]
             gaps = np.maximum(values[-1] - wanted, _EQUAL * wanted)
             excess = residuals / (_TOLERANCE * gaps + _ROUNDING * top)
@@ -105,29 +60,39 @@ def smallest_span(
             products_left -= degree
             if products_left < 0:
                 return None
-            dtype = np.dtype("f4" if residuals.max() > _FLOAT32_RESIDUAL * top else "f8")
+            dtype = np.float32 if residuals.max() > _FLOAT32_RESIDUAL * top else np.float64
             _filter(matrix, block, degree, cut, top, dtype)
 
 
-def _ritz_pairs(matrix: _Multiplier, block: Array, constant: Array, count: int) -> _RitzPairs:
-    block = without(block, constant[:, None])
-    images = np.zeros_like(block)
-    table = empty_table(len(block), block.dtype)
-    for columns in spans(block.shape[1], HALF):
-        table[:] = block[:, columns]
-        matrix.add_product(table, images, columns.start)
-    values, rotation = linalg.eigh(block.T @ images, block.T @ block)
-    misses = images @ rotation[:, :count]
-    del images
-    block = block @ rotation
-    misses -= block[:, :count] * values[:count]
+def _turn_to_ritz_vectors(
+    matrix: BandedMatrix, block: Array, constant: Array, count: int
+) -> tuple[Array, Array]:
+    """Make the block the best approximations within its span, the smallest first. Returns their
+    eigenvalues, and the residuals of the wanted ones."""
+    along_constant = constant @ block
+    images = empty_block(block.shape, float)
+
+    def centre(rows: slice) -> None:
+        block[rows] -= constant[rows, None] * along_constant
+        images[rows] = 0
+
+    def products(rows: slice) -> Array:
+        return np.array([block[rows].T @ images[rows], block[rows].T @ block[rows]])
+
+    matrix.in_bands(centre)
+    matrix.step(0.0, block, images)
+    values, rotation = linalg.eigh(*np.sum(matrix.in_bands(products), axis=0))
+
+    def turn(rows: slice) -> Array:
+        block[rows] = block[rows] @ rotation
+        wanted = block[rows, :count]
+        misses = (images[rows] @ rotation[:, :count] - wanted * values[:count]) ** 2
+        in_map = constant[rows] ** -2
+        return np.array([misses.sum(axis=0), in_map @ misses, in_map @ wanted**2])
+
+    misses, misses_in_map, lengths_in_map = np.sum(matrix.in_bands(turn), axis=0)
     # A vertex of little mass counts for nothing in a vector, and for as much as any in the map.
-    in_map = _lengths(misses, 1 / constant) / _lengths(block[:, :count], 1 / constant)
-    return _RitzPairs(values, block, np.maximum(np.linalg.norm(misses, axis=0), in_map))
-
-
-def _lengths(vectors: Array, factors: Array) -> Array:
-    return np.sqrt(factors**2 @ vectors**2)
+    return values, np.sqrt(np.maximum(misses, misses_in_map / lengths_in_map))
 
 
 def _degree(wanted: Array, excess: Array, cut: float, top: float) -> int:
@@ -141,27 +106,19 @@ def _degree(wanted: Array, excess: Array, cut: float, top: float) -> int:
 
 
 def _filter(
-    matrix: _Multiplier,
-    block: Array,
-    degree: int,
-    cut: float,
-    top: float,
-    dtype: np.dtype[np.generic],
+    matrix: BandedMatrix, block: Array, degree: int, cut: float, top: float, dtype: type
 ) -> None:
     """Multiply the block by Tₙ(x), where x falls from 1 to −1 as an eigenvalue rises from `cut` to
     `top`. The recurrence is T₀ = 1, T₁ = x and Tₙ₊₁ = 2x Tₙ − Tₙ₋₁."""
     # 2x is the offset plus this.
     scaled = matrix.times(-4 / (top - cut), dtype)
     offset = float(2 * (top + cut) / (top - cut))
-    earlier, latest, following = (empty_table(len(block), dtype) for _ in range(3))
-    for columns in spans(block.shape[1], HALF):
-        earlier[:] = 0
-        latest[:] = block[:, columns]
-        for power in range(degree):
-            np.multiply(latest, offset, out=following)
-            following -= earlier
-            scaled.add_product(latest, following)
-            if power == 0:
-                following /= 2
-            earlier, latest, following = latest, following, earlier
-        block[:, columns] = latest
+    earlier, latest = (empty_block(block.shape, dtype) for _ in range(2))
+    earlier[:] = block
+    latest[:] = 0
+    scaled.step(offset, earlier, latest)
+    latest /= 2
+    for _ in range(degree - 1):
+        scaled.step(offset, latest, earlier)
+        earlier, latest = latest, earlier
+    block[:] = latest
