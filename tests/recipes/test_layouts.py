@@ -93,6 +93,18 @@ def test_compare_gives_each_its_own_neighbours_and_dimensions():
     assert scores["accuracy"].min() > 0.9
 
 
+def test_another_version_of_the_library_is_no_cached_map_or_score(monkeypatch):
+    rows, labels = classed(40)
+    np.save("in.npy", rows)
+    np.save("labels.npy", labels)
+    words = "embed", "in.npy", "-o", "out.npy", "--method", "tsne", "--labels", "labels.npy"
+    words += "--evaluate", "--folds", 2
+    summary_of(*words)
+    monkeypatch.setattr("importlib.metadata.version", lambda package: "99")
+    found = statuses(summary_of(*words))
+    assert found["neighbors"] == "cached" and "cached" not in (found["layout"], found["evaluate"])
+
+
 def test_what_it_cannot_lay_out_is_refused(monkeypatch):
     with pytest.raises(InputError, match="n_components is 4, but tsne gives at most 3"):
         TSNE(n_components=4).fit(cloud())

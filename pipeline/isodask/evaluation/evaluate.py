@@ -25,6 +25,7 @@ from isodask.recipes.base.sizes import FLOAT64, Sizes
 from isodask.recipes.base.stage import Cost, Stage
 from isodask.recipes.input.prepare import INPUT
 from isodask.recipes.input.training import ForEachRow, TrainingData
+from isodask.recipes.layout import package_version
 from isodask.recipes.methods import RECIPE_VERSIONS, fit
 from isodask.recipes.normalize import NORMALIZE
 from isodask.recipes.pca import PCA_STAGE
@@ -219,7 +220,10 @@ def candidate_step(trial: Trial, candidate: Candidate) -> Step[FoldPredictions]:
     folds = trial.splits.blocks
     if transformer:
         return EVALUATE.each(folds, score_transformer, trial, settings, dims, transformer)
-    return EVALUATE.each(folds, score_method, trial, settings, dims)
+    stage = EVALUATE
+    if settings.algorithm.package:
+        stage = replace(stage, version=[stage.version, package_version(settings.method)])
+    return stage.each(folds, score_method, trial, settings, dims)
 
 
 def baseline_step(trial: Trial, settings: Settings) -> Step[FoldPredictions]:

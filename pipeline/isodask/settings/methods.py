@@ -77,12 +77,34 @@ _STRESS = Method(
     has_eigenvalues=False,
     is_compared=False,
 )
-_VARIANT_OF_LLE = Method(
-    "", "local", "", "barycentric", ("neighbors",), nests=False, is_compared=False
-)
-_LAYOUT = Method(
-    "", "layout", "layout", "medoid", nests=False, has_eigenvalues=False, is_compared=False
-)
+
+
+def _variant_of_lle(estimator: str, recipe: str, fewest_neighbors: Callable[[int], int]) -> Method:
+    return Method(
+        estimator,
+        "local",
+        recipe,
+        "barycentric",
+        ("neighbors",),
+        nests=False,
+        is_compared=False,
+        fewest_neighbors=fewest_neighbors,
+    )
+
+
+def _layout(estimator: str, package: str, option: str) -> Method:
+    return Method(
+        estimator,
+        "layout",
+        "layout",
+        "medoid",
+        ("neighbors", *_METRIC, option),
+        nests=False,
+        has_eigenvalues=False,
+        is_compared=False,
+        package=package,
+    )
+
 
 METHODS = {
     "isomap": Method("Isomap", "geodesic", "isomap", "geodesic", (*_GRAPH, *_PATHS, "join")),
@@ -135,30 +157,14 @@ METHODS = {
     ),
     "stress-mds": _STRESS,
     "nmds": _STRESS._replace(estimator="NonMetricMDS", by_rank=True),
-    "ltsa": _VARIANT_OF_LLE._replace(
-        estimator="LTSA", recipe="ltsa", fewest_neighbors=lambda dims: dims + 2
-    ),
-    "hlle": _VARIANT_OF_LLE._replace(
-        estimator="HessianLLE", recipe="hlle", fewest_neighbors=lambda dims: dims * (dims + 3) // 2
-    ),
-    "mlle": _VARIANT_OF_LLE._replace(
-        estimator="ModifiedLLE", recipe="mlle", fewest_neighbors=lambda dims: dims
-    ),
+    "ltsa": _variant_of_lle("LTSA", "ltsa", lambda dims: dims + 2),
+    "hlle": _variant_of_lle("HessianLLE", "hlle", lambda dims: dims * (dims + 3) // 2),
+    "mlle": _variant_of_lle("ModifiedLLE", "mlle", lambda dims: dims),
     "diffusion": Method(
         "DiffusionMap", "local", "diffusion", "diffusion", _GRAPH, is_compared=False
     ),
-    "tsne": _LAYOUT._replace(
-        estimator="TSNE",
-        options=("neighbors", *_METRIC, "perplexity"),
-        most_dims=3,
-        package="openTSNE",
-    ),
-    "umap": _LAYOUT._replace(
-        estimator="UMAP",
-        options=("neighbors", *_METRIC, "min_dist"),
-        neighbors=15,
-        package="umap-learn",
-    ),
+    "tsne": _layout("TSNE", "openTSNE", "perplexity")._replace(most_dims=3),
+    "umap": _layout("UMAP", "umap-learn", "min_dist")._replace(neighbors=15),
 }
 COMPARED_METHODS = tuple(name for name, method in METHODS.items() if method.is_compared)
 #: The options that only some methods take.
