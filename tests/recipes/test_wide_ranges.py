@@ -218,3 +218,10 @@ def test_a_new_row_too_far_for_float64_is_named(kind):
         return
     with pytest.raises(InputError, match=r"1e\+100 away from row 4 \(index 3\)"):
         model.transform(new)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_new_row_whose_distances_overflow_is_named():
+    model = ESTIMATORS["nmds"](scale="standard", n_init=1).fit(cloud(60) * 1e-100)
+    with pytest.raises(InputError, match=r"row 1 \(index 0\)"):
+        model.transform(np.full((1, 6), 1e100))

@@ -88,7 +88,8 @@ def place_by_stress(dissimilarities: Array, fixed_map: FixedMap) -> Array:
     places = coordinates[np.where(is_missing, np.inf, dissimilarities).argmin(axis=1)] / unit
 
     if len(fixed_map.floors):
-        known = np.where(is_missing, LEFT_OUT, dissimilarities)
+        finite = np.minimum(dissimilarities, np.finfo(float).max)  # Infinity has no level.
+        known = np.where(is_missing, LEFT_OUT, finite)
         levels = levels_of(_in_whole_groups(known), fixed_map.floors)
         lower, upper = fixed_map.disparities.scaled(1 / unit)
         intervals = _Intervals(lower[levels], upper[levels])
