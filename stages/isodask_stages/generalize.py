@@ -8,7 +8,7 @@ from isodask_stages.arrays import Array
 from isodask_stages.batches import batch_spans
 from isodask_stages.native import kernel
 from isodask_stages.native.lanes import LANES, least, load, plus, splat, store, times
-from isodask_stages.neighbors.lists import NO_NEIGHBOR, NeighborLists
+from isodask_stages.neighbors.lists import NeighborLists
 from isodask_stages.paths.layout import Layout
 from isodask_stages.paths.sweep import Sweeper
 from isodask_stages.weights import combine, heat
@@ -36,9 +36,8 @@ def _entries(layout: Layout, places: Array, lists: NeighborLists) -> tuple[Array
     The steps are given less t, so a sweep finds e = distance − t. The projector sums to zero, so
     t² drops out of distance² = t² + (2t + e) e, and a far row loses no digits to it.
     """
-    absent = lists.vertices == NO_NEIGHBOR
     shortest = lists.distances[:, 0]
-    steps = np.where(absent, np.inf, (lists.distances - shortest[:, None]) / layout.unit)
+    steps = np.where(lists.is_listed(), (lists.distances - shortest[:, None]) / layout.unit, np.inf)
     entered = places[lists.indices()]
     return entered, steps.astype(layout.dtype), shortest / layout.unit
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from isodask_stages.arrays import Array
 from isodask_stages.native import kernel
-from isodask_stages.neighbors.lists import NO_NEIGHBOR, NeighborLists
+from isodask_stages.neighbors.lists import NeighborLists
 from isodask_stages.union_find import unite
 
 
@@ -45,7 +45,7 @@ class Graph(NamedTuple):
 
 
 def list_edges(lists: NeighborLists) -> Edges:
-    tails, places = np.nonzero(lists.vertices != NO_NEIGHBOR)
+    tails, places = np.nonzero(lists.is_listed())
     return Edges(
         tails.astype(np.int32), lists.vertices[tails, places], lists.distances[tails, places]
     )

@@ -1,6 +1,6 @@
 """Products of a compressed sparse matrix with dense columns, 16 at a time in the vector lanes."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from isodask_stages.arrays import Array, Rows, ceil_div, spans, whole_groups
 from isodask_stages.native import kernel
 from isodask_stages.native.lanes import (
     HALF,
+    LANES,
     empty_lanes,
     load_half,
     plus,
@@ -38,9 +39,16 @@ class Compressed(NamedTuple):
         return csr_array(entries, shape=(len(self.starts) - 1, columns))
 
 
+def empty_block(shape: tuple[int, ...], dtype: Any) -> Array:
+    """With a multiple of 16 columns, whose groups fill whole cache lines."""
+    size, width = shape
+    lanes = empty_lanes(ceil_div(size * width, LANES), dtype)
+    return lanes.ravel()[: size * width].reshape(size, width)
+
+
 def empty_table(rows: int, dtype: np.dtype[np.generic]) -> Array:
     """rows × 16, with each row in as few cache lines as can be."""
-    return empty_lanes(ceil_div(rows, 2), dtype).reshape(-1, HALF)[:rows]
+    return empty_block((rows, HALF), dtype)
 
 
 def with_spare_columns(vectors: Array, dtype: np.dtype[np.generic]) -> Array:

@@ -20,6 +20,7 @@ from isodask.recipes.fit import Fit
 from isodask.recipes.input.training import TrainingData
 from isodask.recipes.weights import Patches
 from isodask.settings.groups import Settings
+from isodask.settings.methods import METHODS
 from isodask.store.results import StepResult
 from isodask_stages.arrays import Array
 from isodask_stages.errors import InputError
@@ -108,7 +109,7 @@ class LocallyLinearEmbedding(StandIn, sklearn.manifold.LocallyLinearEmbedding):
                 f"n_components is {dims}, and X has {features} feature(s). The output dimension "
                 "must be less than or equal to input dimension."
             )
-        quadratic_terms = dims * (dims + 3) // 2
+        quadratic_terms = METHODS["hlle"].fewest_neighbors(int(dims))
         if self.method == "hessian" and self.n_neighbors <= quadratic_terms:
             raise InputError(
                 f"n_neighbors is {self.n_neighbors}. For method='hessian', n_neighbors must be "

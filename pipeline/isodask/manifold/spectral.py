@@ -254,6 +254,5 @@ def spectral_embedding(
     shared = {"eigen_solver": eigen_solver, "eigen_tol": eigen_tol, "random_state": random_state}
     SpectralEmbedding(n_components, **shared)._validate_params()
     first = 1 if drop_first else 0
-    return _solve(adjacency, first + n_components, norm_laplacian, random_state, None).axes[
-        :, first:
-    ]
+    found = _solve(adjacency, first + n_components, norm_laplacian, random_state, None)
+    return found.axes[:, first:]

@@ -24,7 +24,6 @@ from isodask.store.results import StepResult
 from isodask_stages import layouts
 from isodask_stages.arrays import Array
 from isodask_stages.errors import InputError, opt
-from isodask_stages.graph import traverse
 
 _FEWEST_VERTICES = 4
 #: They place the rows far more exactly than a start needs.
@@ -85,7 +84,11 @@ def _for_the_start(settings: Settings) -> Settings:
 
 
 def laid_out(
-    run: Runner, lists: StoredLists, graph: StepResult[NeighborGraph], settings: Settings
+    run: Runner,
+    lists: StoredLists,
+    graph: StepResult[NeighborGraph],
+    is_joined: bool,
+    settings: Settings,
 ) -> StepResult[LaidOut]:
     health = graph.read.health
     if health.vertices < _FEWEST_VERTICES:
@@ -99,7 +102,7 @@ def laid_out(
             "for it. Give each row at least one."
         )
     rough = None
-    if not traverse(graph.read.graph).components.any():  # A precomputed one cannot be joined.
+    if is_joined or health.components == 1:
         rough = geodesic_scaling(run, graph, health.vertices, _for_the_start(settings))
     version = package_version(settings.method)
     options = LayoutOptions(

@@ -114,8 +114,9 @@ def local(solve: Solve, run: Runner, stored_points: StoredPoints, settings: Sett
 
 def layout(run: Runner, stored_points: StoredPoints, settings: Settings) -> Fit:
     lists = nearest(run, stored_points, Query(listed_neighbors(settings)))
-    graph = neighbor_graph(run, stored_points, lists, settings, join=not stored_points.is_graph)
-    placed = laid_out(run, lists, graph, settings)
+    join = not stored_points.is_graph  # A precomputed graph has no distances to join it by.
+    graph = neighbor_graph(run, stored_points, lists, settings, join)
+    placed = laid_out(run, lists, graph, join, settings)
     return Fit(stored_points, placed, Diagnostics(int(settings.dims)), placed, lists, graph)
 
 

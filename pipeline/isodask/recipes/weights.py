@@ -1,6 +1,6 @@
 """The weights stage of LLE and its variants: how each row relates to its neighbours."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -104,4 +104,4 @@ def _alignment_cost(sizes: Sizes) -> Cost:
 
 
 WEIGHTS = Stage("weights", 4, _cost)
-ALIGNMENT = Stage("weights", 4, _alignment_cost)
+ALIGNMENT = replace(WEIGHTS, array_cost=_alignment_cost)

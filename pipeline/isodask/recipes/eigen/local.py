@@ -3,7 +3,7 @@
 The solvers need SciPy, which is slow to import, so each task imports them for itself.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -141,4 +141,4 @@ def _alignment_cost(sizes: Sizes) -> Cost:
 
 
 SPARSE_EIGEN = Stage("eigen", 6, partial(_cost, 6))
-ALIGNMENT_EIGEN = Stage("eigen", 6, _alignment_cost)
+ALIGNMENT_EIGEN = replace(SPARSE_EIGEN, array_cost=_alignment_cost)

@@ -28,7 +28,7 @@ from isodask.store.results import StepResult
 from isodask_stages.arrays import Array, ceil_div
 from isodask_stages.errors import opt
 from isodask_stages.neighbors import choice
-from isodask_stages.neighbors.lists import NO_NEIGHBOR, NeighborLists, merge
+from isodask_stages.neighbors.lists import NeighborLists, merge
 from isodask_stages.neighbors.tiles import Side
 from isodask_stages.thresholds import THRESHOLDS
 
@@ -119,7 +119,7 @@ def merge_bands(
     lists = query.empty(stored_points.size, stored_points.metric)
     for part in parts.load_each():
         merge(lists, part.queries, part.lists)
-    found = lists.vertices != NO_NEIGHBOR
+    found = lists.is_listed()
     longest = query.neighbors
     if query.radius:
         longest = max(1, int(found.any(axis=0).sum()))

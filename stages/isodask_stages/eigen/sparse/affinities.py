@@ -35,9 +35,8 @@ def spectrum_of(
     size = graph.size
     axes, values = np.zeros((size, dims)), np.zeros(dims)
     linked = np.arange(size)
-    if (
-        normalised and not graph.degrees().all()
-    ):  # A vertex with no edge has no mass, and lies at 0.
+    # A vertex with no edge has no mass, and lies at 0.
+    if normalised and not graph.degrees().all():
         linked = np.flatnonzero(graph.degrees())
         graph = subgraph(graph, linked)
     if not len(linked):

@@ -10,8 +10,6 @@ from isodask_stages.arrays import Array, ceil_div, spans
 from isodask_stages.native import kernel
 from isodask_stages.native.lanes import (
     HALF,
-    LANES,
-    empty_lanes,
     load_half,
     minus,
     prefetch,
@@ -27,13 +25,6 @@ T = TypeVar("T")
 _BAND_ENTRIES = 200_000
 #: An entry's row of the block is fetched so many entries before it is needed.
 _AHEAD = 24
-
-
-def empty_block(shape: tuple[int, ...], dtype: Any) -> Array:
-    """With a multiple of 16 columns, whose groups fill whole cache lines."""
-    size, width = shape
-    lanes = empty_lanes(ceil_div(size * width, LANES), dtype)
-    return lanes.ravel()[: size * width].reshape(size, width)
 
 
 class BandedMatrix(NamedTuple):

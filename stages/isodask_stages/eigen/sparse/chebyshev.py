@@ -11,13 +11,13 @@ import numpy as np
 from scipy import linalg
 
 from isodask_stages.arrays import Array, whole_groups
-from isodask_stages.eigen.sparse.blocks import BandedMatrix, empty_block
+from isodask_stages.eigen.krylov import EQUAL
+from isodask_stages.eigen.sparse.blocks import BandedMatrix
 from isodask_stages.eigen.sparse.problems import Problem
+from isodask_stages.sparse_products import empty_block
 
 #: The share of an axis that may lie outside the block.
 _TOLERANCE = 1e-6
-#: Eigenvalues within this share of each other need not be told apart.
-_EQUAL = 1e-3
 #: Residuals, as shares of the largest eigenvalue: the least that float64 reaches, and the least
 #: that float32 is used for.
 _ROUNDING, _FLOAT32_RESIDUAL = 1e-14, 1e-5
@@ -49,7 +49,7 @@ def smallest_span(
         while True:
             values, residuals = _turn_to_ritz_vectors(matrix, block, constant, count)
             wanted = values[:count]
-            gaps = np.maximum(values[-1] - wanted, _EQUAL * wanted)
+            gaps = np.maximum(values[-1] - wanted, EQUAL * wanted)
             excess = residuals / (_TOLERANCE * gaps + _ROUNDING * top)
             if excess.max() <= 1:
                 return block[:, :count]
