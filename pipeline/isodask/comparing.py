@@ -13,6 +13,7 @@ from isodask.estimators import matrices
 from isodask.estimators.callables import with_user_metric
 from isodask.estimators.docstrings import with_shared_text
 from isodask.estimators.labels import as_words, classes_of, index_in_another_order, per_row_values
+from isodask.estimators.metadata import Joined, join_metadata
 from isodask.estimators.parameters import as_parameter, in_python_terms, options_from
 from isodask.estimators.running import Running
 from isodask.evaluation.candidates import choose_candidates, default_methods, shared_settings
@@ -23,8 +24,7 @@ from isodask.evaluation.transformers import Transformer
 from isodask.inputs.checks import CellNames, check_not_logged
 from isodask.inputs.chunks import Shape
 from isodask.inputs.classes import Response, Target
-from isodask.readers.base.source import unused_name
-from isodask.readers.roles.features import is_identifier
+from isodask.readers.base.names import is_identifier, unused_name
 from isodask.settings.groups import GROUPINGS, CompareOptions, Evaluation, Settings
 from isodask.settings.methods import COMPARED_METHODS, KERNEL_PCA, METHOD_OPTIONS, METHODS
 from isodask_stages.arrays import Array
@@ -40,6 +40,7 @@ def compare(
     methods: Any = None,
     groups: Any = None,
     *,
+    metadata: Any = None,
     n_components: int | Sequence[int] | None = None,
     n_neighbors: int | Sequence[int] | None = None,
     folds: int = Evaluation.folds,
@@ -63,15 +64,19 @@ def compare(
     Parameters
     ----------
     {X}
-    y : array-like of shape (n_samples,)
-        The classes; or a continuous outcome, if it has numbers that are not whole.
+    y : array-like of shape (n_samples,) or str
+        The classes; or a continuous outcome, if it has numbers that are not whole. Or the name
+        of such a column of ``metadata``.
     methods : list or dict, default=None
         Names, such as 'isomap' or 'umap', and scikit-learn transformers. A dict gives the
         transformers their names. None is all of isodask's own that suit y.
     groups : array-like of shape (n_samples,) or str, default=None
-        Rows with the same value share a fold. Or the name of such a column of X; 'none', for
-        independent rows; or 'blocks', for rows in time order. None finds them from the data,
-        and then gives the scores both ways.
+        Rows with the same value share a fold. Or the name of such a column of X or of
+        ``metadata``; 'none', for independent rows; or 'blocks', for rows in time order. None
+        finds them from the data, and then gives the scores both ways.
+    metadata : data frame, default=None
+        Facts about the rows, in any order. They are joined by the rows' names, which each table
+        has as its index or in a column. Other samples in it are ignored.
     n_components : int or list of int, default=None
         The dimensions to score. None is a spread for the data, and leaves a transformer its own.
     n_neighbors : int or list of int, default=None
@@ -117,7 +122,13 @@ def compare(
             misalignment = index_in_another_order(name, values, X)
             if misalignment:
                 raise InputError(misalignment)
-        X, groups, column = _without_groups(X, groups)
+        joined = None
+        if metadata is not None:
+            joined = join_metadata(X, metadata)
+            X = joined.X
+            if isinstance(y, str):
+                y = joined.column("y", y)
+        X, groups, column = _without_groups(X, groups, joined)
         X, identifiers = _without_identifiers(X)
         matrix = matrices.checked(X, 2, "compare")
         columns = matrices.columns_for_transformers(X, matrix.shape[1])
@@ -139,7 +150,8 @@ def compare(
             chosen = default_methods(response)
         candidates = choose_candidates(chosen, wanted, shared, shape, response, evaluation.folds)
         if groups is None:
-            grouping = from_columns(identifiers.items(), response, evaluation.folds)
+            subjects = identifiers | _facts_beside(y, joined)
+            grouping = from_columns(subjects.items(), response, evaluation.folds)
         else:
             grouping = _grouping(groups, column, rows)
         study = Study(shape, response, grouping, evaluation, shared, *candidates)
@@ -147,17 +159,22 @@ def compare(
             shape, shared
         ) as environment:
             findings = study.job(matrix, CellNames(columns), environment).execute(study.run)
-    scores = _frame(study.summary(findings, as_parameter))
+    summary = study.summary(findings, as_parameter)
+    if joined:
+        summary["notes"] = [joined.note, *summary["notes"]]
+    scores = _frame(summary)
     if not return_predictions:
         return scores
     return scores, _predictions(findings, y)
 
 
-def _without_groups(X: Any, groups: Any) -> tuple[Any, Any, str]:
+def _without_groups(X: Any, groups: Any, joined: Joined | None) -> tuple[Any, Any, str]:
     """X without the column that `groups` names, the groups, and their name."""
     if not isinstance(groups, str) or groups in GROUPINGS:
         return X, groups, "groups"
     names = matrices.column_names(X) or []
+    if joined and groups not in names:
+        return X, joined.column("groups", groups), groups
     if groups not in names:
         raise InputError(
             f"{opt.groups} is {groups!r}, which is no column of X.{suggestion(groups, names)} Give "
@@ -181,6 +198,17 @@ def _without_identifiers(X: Any) -> tuple[Any, dict[str, Array]]:
     warnings.warn(f"Set aside as identifiers: {', '.join(identifiers)}.", stacklevel=3)
     features = [name for name in names if name not in identifiers]
     return matrices.select_columns(X, features), identifiers
+
+
+def _facts_beside(y: Any, joined: Joined | None) -> dict[str, Array]:
+    """The metadata's columns, any of which may name the rows' subjects."""
+    if not joined:
+        return {}
+    facts = {}
+    for name, column in joined.facts.items():
+        if name != getattr(y, "name", None):
+            facts[str(name)] = as_words(*per_row_values(str(name), column, len(column)))
+    return facts
 
 
 def _grouping(groups: Any, name: str, rows: int) -> Grouping:

@@ -40,7 +40,7 @@ def test_any_layout_gives_the_same_rows(read, tmp_path, monkeypatch, shape, tran
 
 @pytest.mark.parametrize("group", [7, 1000])
 def test_parquet_ranges_may_be_read_in_any_order_from_threads(read, tmp_path, monkeypatch, group):
-    monkeypatch.setattr("isodask.readers.arrays.parquet.WINDOW_BYTES", 100)
+    monkeypatch.setattr("isodask.readers.arrays.parquet_parts.WINDOW_BYTES", 100)
     values = np.random.default_rng(0).random((100, 3), np.float32)
     pd.DataFrame(values, columns=list("abc")).to_parquet(
         tmp_path / "x.parquet", row_group_size=group

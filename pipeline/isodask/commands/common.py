@@ -27,13 +27,13 @@ from isodask.jobs.summary import (
     run_summary,
 )
 from isodask.outputs.files import Writer
-from isodask.outputs.formats import beside, names_beside, write_coordinates
+from isodask.outputs.formats import MATRICES, beside, names_beside, write_coordinates
 from isodask.readers import read_table
 from isodask.readers.roles.labels import colors
 from isodask.recipes.input.prepare import prepare
 from isodask.recipes.input.spread import measure_spread
 from isodask.recipes.input.training import TrainingData
-from isodask.reports.content import Images, Picture, RowDetails
+from isodask.reports.content import CHANNELS, Images, Picture, RowDetails
 from isodask.settings import options
 from isodask.settings.groups import LARGEST, Reading, Resources, Settings
 from isodask_stages.arrays import Array
@@ -45,8 +45,12 @@ _REPORTED_COLUMNS = 8
 
 
 def input_paths(given: Mapping[str, Any]) -> list[Path]:
-    labels = Reading.pick(given).labels
-    return [options.argument_path("input", given["input"]), *filter(None, [labels])]
+    reading = Reading.pick(given)
+    paths = [options.argument_path("input", given["input"])]
+    paths += filter(None, [reading.labels, reading.metadata])
+    if reading.mask and options.path(reading.mask).exists():
+        paths.append(options.path(reading.mask))
+    return paths
 
 
 def refusing_distances(given: Mapping[str, Any]) -> Callable[[str], None] | None:
@@ -64,7 +68,7 @@ def for_table(settings: Settings, given: Mapping[str, Any], table: Table) -> Set
     return settings.with_whole_graph(table.features)
 
 
-def _check_memory(path: Path, limits: Limits, need: float) -> None:
+def _check_memory(limits: Limits, path: Path, need: float) -> None:
     if need > max(limits.spare, _ALWAYS_READ):
         raise InputError(
             f"Reading {path} needs about {show_size(limits.taken + need)} of memory, and the "
@@ -84,7 +88,7 @@ def read_input(
     else:
         path = input_paths(given)[0]
         limits = process_limits(Resources.pick(given))
-        table = read_table(path, reading, expected, partial(_check_memory, path, limits))
+        table = read_table(path, reading, expected, partial(_check_memory, limits))
     check_not_logged(table.anndata, table.features, settings)
     for line in (*text.input_lines(input_summary(given, table)), *table.notes):
         progress.say(f"input: {text.printable(line)}")  # A misread file shows before a long job.
@@ -120,6 +124,10 @@ def input_summary(given: Mapping[str, Any], table: Table) -> dict[str, Any]:
     about = {"input": str(given["input"]), "rows": rows, "features": features}
     if table.target_name:
         about["target"] = table.target_name
+    if table.pixels:
+        about["grid"] = list(table.pixels.shape)
+    if table.cube_shape:
+        about["array_shape"] = list(table.cube_shape)
     return {**about, "label": table.label_name, "set_aside": table.set_aside}
 
 
@@ -132,6 +140,9 @@ def picture_of(table: Table, title: str, coordinates: Array, **more: Any) -> Pic
     names = None
     if table.names_column:
         names = table.carried[table.names_column]
+    on_grid = None
+    if table.pixels and len(table.pixels.shape) > 1:
+        on_grid = table.pixels.on_grid(coordinates[:, :CHANNELS])
     return Picture(
         title,
         coordinates,
@@ -139,6 +150,7 @@ def picture_of(table: Table, title: str, coordinates: Array, **more: Any) -> Pic
         table.colors,
         names=names,
         images=images_of(table),
+        on_grid=on_grid,
         **more,
     )
 
@@ -155,6 +167,8 @@ def coordinates_writer(
     def write(path: Path) -> None:
         if is_h5ad(path):
             write_h5ad(path, table, method, coordinates, marks)
+        elif table.pixels and path.suffix.lower() in MATRICES:
+            write_coordinates(path, table.pixels.on_grid(coordinates), {}, {})
         else:
             write_coordinates(path, coordinates, table.carried, marks)
 

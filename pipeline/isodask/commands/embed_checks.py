@@ -1,5 +1,6 @@
 """Whether `isodask embed` can give what is asked for: its options, and its outputs' room."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any
 from isodask.commands import common
 from isodask.commands.h5ad import check_h5ad, is_h5ad, memory_for_h5ad
 from isodask.engine.budget import show_size
-from isodask.inputs.table import Table
+from isodask.inputs.table import Pixels, Table
 from isodask.models.geodesics import writing_memory
 from isodask.outputs.files import check_targets, free_space
 from isodask.outputs.formats import (
@@ -19,12 +20,13 @@ from isodask.outputs.formats import (
 from isodask.recipes.assess.assessment import assessment_costs
 from isodask.recipes.base.sizes import FLOAT64, MATPLOTLIB, NETWORKX, PANDAS, Sizes
 from isodask.recipes.base.stage import Cost
-from isodask.reports.content import ATLAS_PIXELS
+from isodask.reports.content import ATLAS_PIXELS, CHANNELS
+from isodask.reports.false_color import LONGEST_SIDE
 from isodask.settings.groups import Evaluation, Output, Products, Settings, check_taken
 from isodask_stages.errors import InputError, opt
 
-#: Bytes for a node, an edge or a value on its way to GraphML, and for a plotted row.
-_GRAPHML_ELEMENT, _MARKER = 900, 200
+#: Bytes for a node, an edge or a value on its way to GraphML, for a plotted row, and a pixel.
+_GRAPHML_ELEMENT, _MARKER, _DRAWN_PIXEL = 900, 200, 120
 
 
 def check_options(
@@ -74,6 +76,15 @@ def check_room_for_distances(path: Path, rows: int) -> None:
         )
 
 
+def _grid_memory(pixels: Pixels, dims: int, products: Products) -> float:
+    """The coordinates on the whole grid, and its picture's."""
+    cells = math.prod(pixels.shape)
+    memory = FLOAT64 * cells * (dims + CHANNELS)
+    if products.plot or products.report:
+        memory += _DRAWN_PIXEL * min(cells, LONGEST_SIDE**2)
+    return memory
+
+
 def product_costs(
     sizes: Sizes, products: Products, output: Path | None, table: Table
 ) -> dict[str, Cost]:
@@ -92,6 +103,8 @@ def product_costs(
         memory += PANDAS + memory_for_h5ad(table)
     if products.report and table.image_shape:
         memory += FLOAT64 * ATLAS_PIXELS
+    if table.pixels:
+        memory += _grid_memory(table.pixels, sizes.d, products)
     if products.plot or products.report:
         memory += MATPLOTLIB + sizes.n * _MARKER
     costs = {}

@@ -9,7 +9,7 @@ import numpy as np
 
 from isodask.inputs.table import Table
 from isodask.outputs.formats import names_beside
-from isodask.readers.base.source import distinct_names
+from isodask.readers.base.names import distinct_names
 from isodask.readers.roles.labels import keeps_distinct
 from isodask_stages.arrays import Array, is_sparse
 from isodask_stages.errors import InputError, opt

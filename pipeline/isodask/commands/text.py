@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from isodask.engine.budget import show_size
+from isodask.readers.base.names import by
 
 
 def printable(text: object) -> str:
@@ -40,10 +41,14 @@ def input_lines(summary: Mapping[str, Any]) -> list[str]:
         f"Read {printable(summary['input'])}: {summary['rows']:,} rows, "
         f"{summary['features']:,} features"
     )
+    if "grid" in summary:
+        read += f", from {by(summary['grid'])} pixels"
     if summary["label"]:
         read += f", label {summary['label']!r}"
     if summary.get("target"):
         read += f", target {summary['target']!r}"
+    if "array_shape" in summary:
+        read += f" (the array is {by(summary['array_shape'])}; --pixels makes each pixel a row)"
     aside = [f"{name!r} ({why})" for name, why in summary["set_aside"].items()]
     if not aside:
         return [read]

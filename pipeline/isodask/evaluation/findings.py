@@ -10,7 +10,7 @@ from isodask.evaluation.candidates import Candidate
 from isodask.evaluation.evaluate import FoldPredictions
 from isodask.evaluation.grouping import Grouping
 from isodask.inputs.classes import Classes, Response
-from isodask.readers.base.source import unused_name
+from isodask.readers.base.names import unused_name
 from isodask.recipes.input.training import TrainingData
 from isodask.store.results import StepResult
 from isodask_stages.arrays import Array

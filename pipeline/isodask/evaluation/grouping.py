@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from isodask.inputs.classes import Classes, Response
-from isodask.readers.roles.features import is_identifier
+from isodask.readers.base.names import is_identifier
 from isodask.recipes.input.training import ForEachRow
 from isodask.settings.groups import BLOCKS, INDEPENDENT
 from isodask.store.results import StepResult

@@ -1,8 +1,10 @@
 """What a reader returns: the features, and the columns that travel beside them."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+import numpy as np
 from numpy.typing import NDArray
 
 
@@ -33,6 +35,9 @@ class Column:
         """From an array whose type says whether it holds numbers."""
         return cls(values, values if values.dtype.kind in "iuf" else None)
 
+    def __getitem__(self, rows: NDArray[Any]) -> "Column":
+        return Column(self.values[rows], None if self.numbers is None else self.numbers[rows])
+
 
 @dataclass(frozen=True)
 class Columns:
@@ -44,6 +49,21 @@ class Columns:
     #: The features' places, from 0, among the file's `width` columns. None for all of them.
     positions: tuple[int, ...] | None = None
     width: int | None = None
+
+
+@dataclass(frozen=True)
+class Pixels:
+    """Where the rows lie, if they are the cells of a grid."""
+
+    shape: tuple[int, ...]
+    #: Each row's place in the flattened grid, in rising order.
+    places: NDArray[np.intp]
+
+    def on_grid(self, rows: NDArray[Any]) -> NDArray[np.float64]:
+        """With NaN for the pixels that were left out."""
+        grid = np.full((math.prod(self.shape), rows.shape[1]), np.nan)
+        grid[self.places] = rows
+        return grid.reshape(*self.shape, -1)
 
 
 @dataclass(frozen=True)
@@ -75,6 +95,9 @@ class Table:
     names_column: str | None = None
     #: height × width, and perhaps × channels, if each row is an image.
     image_shape: tuple[int, ...] | None = None
+    #: The array's own shape, if it may be a cube of pixels and was not read as one.
+    cube_shape: tuple[int, ...] | None = None
+    pixels: Pixels | None = None
     #: The AnnData that it was read from, for the output to repeat.
     anndata: Any = None
 

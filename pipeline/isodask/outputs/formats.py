@@ -1,6 +1,7 @@
 """The formats of the output files."""
 
 import itertools
+import math
 import re
 from collections.abc import Container, Iterable, Iterator, Mapping
 from pathlib import Path
@@ -48,17 +49,18 @@ def write_table(path: Path, columns: Mapping[str, Any]) -> None:
 def write_coordinates(
     path: Path, coordinates: Array, before: Mapping[str, Array], after: Mapping[str, Array]
 ) -> None:
-    """Tables also get the columns `before` and `after`."""
+    """Tables also get the columns `before` and `after`. Arrays may have the shape of a grid."""
     if path.suffix.lower() == ".npy":
         with path.open("wb") as file:
             np.save(file, coordinates)
     elif path.suffix.lower() == ".zarr":
         import zarr
 
+        lines = max(1, 2**16 // math.prod(coordinates.shape[1:-1]))
         zarr.create_array(
             str(path),
             data=coordinates,
-            chunks=(2**16, coordinates.shape[1]),
+            chunks=(lines, *coordinates.shape[1:]),
             config={"write_empty_chunks": True},
         )
     else:

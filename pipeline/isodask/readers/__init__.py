@@ -11,6 +11,7 @@ from isodask.readers.base.files import File, readable
 from isodask.readers.formats import memory_to_read, read_source
 from isodask.readers.roles.columns import build_table
 from isodask.settings.groups import Reading
+from isodask_stages.errors import InputError, opt
 
 __all__ = ["read_table"]
 
@@ -19,12 +20,32 @@ def read_table(
     path: Path,
     reading: Reading,
     expected: Columns | None = None,
-    reserve: Callable[[float], None] | None = None,
+    reserve: Callable[[Path, float], None] | None = None,
 ) -> Table:
     """Read a file or folder. `expected` is a saved model's columns, to find again here. `reserve`
-    is first told the bytes that reading will take, and raises if they are too many."""
+    is first told each file and the bytes that reading it takes, and raises if they are too many."""
+    with readable(path):
+        file = _opened(path, reserve)
+        source = read_source(file, reading, expected)
+        if reading.samples and source.file_columns is None:
+            raise InputError(
+                f"{opt.samples} chooses among a table's named columns, and {path} is no such "
+                f"table. Give {opt.transpose} in its place."
+            )
+        if reading.pixels:
+            from isodask.readers.roles.pixels import with_pixels_as_rows
+
+            source = with_pixels_as_rows(source, reading.mask)
+        if reading.metadata:
+            from isodask.readers.metadata import with_metadata
+
+            source = with_metadata(source, reading, _opened(reading.metadata, reserve))
+        return build_table(source, reading, expected)
+
+
+def _opened(path: Path, reserve: Callable[[Path, float], None] | None) -> File:
     with readable(path):
         file = File(path)
         if reserve:
-            reserve(memory_to_read(file))
-        return build_table(read_source(file, reading, expected), reading, expected)
+            reserve(path, memory_to_read(file))
+        return file

@@ -5,13 +5,13 @@ from importlib import import_module
 
 from isodask.inputs.table import Columns
 from isodask.readers.arrays.idx import is_idx, load_idx
-from isodask.readers.base.arrays import array_source
+from isodask.readers.base.arrays import read_array
 from isodask.readers.base.files import File
 from isodask.readers.base.source import Source
 from isodask.readers.field.libsvm import is_libsvm, read_libsvm
 from isodask.readers.field.market import BANNER, matrices_in, memory_for_market
+from isodask.readers.other_formats import refuse_by_content, refuse_by_name
 from isodask.settings.groups import Reading
-from isodask_stages.errors import InputError
 
 #: Suffix → module and function, for the formats that hold typed arrays.
 _BINARY = {
@@ -25,40 +25,12 @@ _BINARY = {
     ".mtx": ("field.market", "read_market"),
 }
 _IMAGES = "arrays.images", "read_images"
-_SHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_REFUSED = (".pkl", ".pickle", ".joblib", ".pt", ".json", ".jsonl", ".html", ".xml", ".tar")
+_ONE_IMAGE = "arrays.images", "read_one_image"
+SHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 #: The first bytes of formats that we read under another suffix.
 _KNOWN = {b"\x93numpy": ".npy", b"par1\x15": ".parquet", b"matlab 5": ".mat", BANNER: ".mtx"}
-_AS_TABLE = "Save the data as CSV, Parquet or .npy."
-#: Formats that we do not read, by their first bytes, each with its name and what to do.
-_OTHERS = {
-    rb"ply\r?\nformat ": ("a PLY file", "Save its vertices as CSV or .npy."),
-    rb"solid .*\r?\n\s*facet ": ("an STL mesh", "Save its vertices as CSV or .npy."),
-    rb"# \.PCD |# vtk DataFile|LASF|C?OFF\r?\n\d": (
-        "a point cloud or a mesh",
-        "Save its points as CSV or .npy.",
-    ),
-    rb"\x89HDF\r\n": (
-        "an HDF5 file",
-        "If it is AnnData, name it .h5ad. For 10x, give the folder with matrix.mtx. Otherwise "
-        "save the array as .npy or Zarr.",
-    ),
-    rb"CDF[\x01\x02\x05]": ("a NetCDF file", "Save the variable as Zarr or .npy."),
-    rb"ARROW1|FEA1": ("an Arrow or Feather file", "Save it as Parquet."),
-    rb"RD[XA][23]\n|X\n\0\0\0": ("an R data file", "Save it with write.csv."),
-    rb"FCS[23]\.\d": ("a flow cytometry file", _AS_TABLE),
-    rb"SQLite format 3": ("an SQLite database", _AS_TABLE),
-    rb"\$FL[23]|<stata_dta>": ("an SPSS or Stata file", _AS_TABLE),
-    rb"##fileformat=VCF|#NEXUS": (
-        "a VCF or NEXUS file",
-        "Save a table of numbers, or of distances.",
-    ),
-    rb"%PDF-": ("a PDF", _AS_TABLE),
-    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\0|MM\0\*|RIFF....WEBP": (
-        "an image",
-        "Give a folder with one image for each row.",
-    ),
-}
+_SERIES_MATRIX = re.compile(r'(?mi)^"?!series_matrix_table_begin')
+_SIMULATION = re.compile(r"(?:(?:#.*)?\n)*?(?:#! FIELDS |@\s+(?:title|xaxis|TYPE)\b)")
 
 
 def _binary_reader(file: File) -> tuple[str, str] | None:
@@ -69,7 +41,7 @@ def _binary_reader(file: File) -> tuple[str, str] | None:
         for sign, suffix in _KNOWN.items():
             if start.startswith(sign):
                 return _BINARY[suffix]
-        return None
+        return _ONE_IMAGE if file.is_image else None
     if any((file.path / name).exists() for name in ("zarr.json", ".zarray", ".zgroup")):
         return _BINARY[".zarr"]
     if matrices_in(file.path):
@@ -78,26 +50,37 @@ def _binary_reader(file: File) -> tuple[str, str] | None:
     return _BINARY[".parquet"] if has_parts else _IMAGES
 
 
-def _refuse_others(file: File) -> None:
-    start = file.head(256)[0]
-    for sign, (name, remedy) in _OTHERS.items():
-        if re.match(sign, start):
-            raise InputError(f"{file.path} is {name}, which isodask does not read. {remedy}")
+def is_json_lines(file: File, text: str) -> bool:
+    return file.suffix in (".jsonl", ".ndjson") or text.startswith('{"')
+
+
+def is_plain_text(file: File) -> bool:
+    """Whether it is to be parsed as delimited text or as JSON Lines, if it is a table."""
+    return not (_binary_reader(file) or file.suffix in (*SHEETS, ".arff"))
 
 
 def _read_text(file: File, reading: Reading, expected: Columns | None) -> Source:
+    from isodask.readers.field.counted import read_counted
+    from isodask.readers.field.geo import read_series_matrix
+    from isodask.readers.field.simulations import read_simulation
+    from isodask.readers.text.delimited import read_delimited
+    from isodask.readers.text.json_lines import read_json_lines
+
     text = file.text(reading.encoding)
     if file.suffix == ".arff":
         from isodask.readers.field.arff import read_arff
 
         return read_arff(text, reading)
+    if is_json_lines(file, text):
+        return read_json_lines(text, reading, expected)
     if file.suffix in (".libsvm", ".svm", ".svmlight") or (
         not reading.delimiter and is_libsvm(text)
     ):
         return read_libsvm(file, text, reading, expected)
-    from isodask.readers.field.counted import read_counted
-    from isodask.readers.text.delimited import read_delimited
-
+    if text.lstrip('\n"').startswith("!") and _SERIES_MATRIX.search(text):
+        return read_series_matrix(text, reading, expected)
+    if _SIMULATION.match(text):
+        return read_simulation(text, reading)
     return read_counted(text, reading) or read_delimited(text, reading, expected)
 
 
@@ -108,6 +91,10 @@ def memory_to_read(file: File) -> float:
         from isodask.readers.arrays.images import memory_for_images
 
         return memory_for_images(file)
+    if reader == _ONE_IMAGE:
+        from isodask.readers.arrays.images import memory_for_one_image
+
+        return memory_for_one_image(file)
     if reader == _BINARY[".mtx"]:
         return memory_for_market(file)
     if file.suffix == ".h5ad":
@@ -119,7 +106,7 @@ def memory_to_read(file: File) -> float:
     head, size = file.head(2**18)
     if file.suffix == ".npz":
         size = file.check_archive()
-    if file.suffix in _SHEETS:
+    if file.suffix in SHEETS:
         return 20 * size
     if file.suffix in _BINARY or is_idx(head):
         return 2 * size
@@ -128,19 +115,20 @@ def memory_to_read(file: File) -> float:
 
 
 def read_source(file: File, reading: Reading, expected: Columns | None) -> Source:
-    if file.suffix in _REFUSED:
-        raise InputError(
-            f"{file.path} is a {file.suffix} file, which isodask does not read. {_AS_TABLE}"
-        )
+    refuse_by_name(file)
     reader = _binary_reader(file)
+    if reader == _BINARY[".parquet"]:
+        from isodask.readers.arrays.parquet import read_parquet
+
+        return read_parquet(file, reading, expected)
     if reader:
         module, function = reader
         return getattr(import_module(f"isodask.readers.{module}"), function)(file, reading)
-    if file.suffix in _SHEETS:
+    if file.suffix in SHEETS:
         from isodask.readers.text.sheets import read_sheet
 
         return read_sheet(file, reading, expected)
-    _refuse_others(file)
+    refuse_by_content(file)
     if is_idx(file.data):
-        return array_source(file.path, load_idx(file), reading.transpose)
+        return read_array(file.path, load_idx(file), reading)
     return _read_text(file, reading, expected)

@@ -22,6 +22,8 @@ LEARNERS = {
 
 #: The most pixels in all of a report's thumbnails.
 ATLAS_PIXELS = 25_000_000
+#: False colour shows so many axes.
+CHANNELS = 3
 #: Up to this many rows are named on a picture.
 NAMED_ROWS = 50
 
@@ -56,6 +58,8 @@ class Picture:
     #: For each row: its name, and what it looks like.
     names: NDArray[Any] | None = None
     images: Images | None = None
+    #: Where the rows are pixels: their grid × up to three axes, with NaN for those left out.
+    on_grid: NDArray[Any] | None = None
     #: The ends of a quantity's colour scale, where they do not follow from its values.
     limits: tuple[float, float] | None = None
     #: The coordinates of the training rows, to draw in grey beneath new ones.

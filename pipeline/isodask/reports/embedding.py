@@ -3,11 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from PIL import Image
+
 from isodask.reports.content import Picture, Rerun, RowDetails, may_have_better_start
+from isodask.reports.false_color import FalseColor
 from isodask.reports.page import render
 from isodask.reports.scatter import scatter_data
 from isodask.reports.shepard import diagram_of
-from isodask.reports.thumbnails import along_axes
+from isodask.reports.thumbnails import along_axes, data_url
 from isodask.settings.methods import METHODS
 from isodask_stages.stress.isotonic import Shepard
 
@@ -27,6 +30,7 @@ def embedding_report(
     if details.images:
         axes = min(MOST_AXES, summary["dims"] - summary["zero_dims"])
         axis_images = along_axes(details.images, pictures[0].coordinates[:, : max(axes, 1)])
+    grid = FalseColor.of(pictures[0])
     return render(
         "embedding.html",
         summary=summary,
@@ -35,6 +39,8 @@ def embedding_report(
         supervised=METHODS[summary["method"]].supervised,
         caution=pictures[0].caution,
         axis_images=axis_images,
+        grid=grid,
+        grid_url=grid and data_url(Image.fromarray(grid.image), "png"),
         left_out=details.left_out,
         may_have_better_start="stress" in summary and may_have_better_start(summary),
         shepard=diagram_of(shepard) if shepard else None,

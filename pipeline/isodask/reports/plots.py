@@ -1,5 +1,6 @@
 """Embeddings as picture files."""
 
+import textwrap
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,6 +19,7 @@ from numpy.typing import NDArray
 
 from isodask.reports.colors import PALETTE, UNKNOWN, Categories, Quantity, Scale, scales
 from isodask.reports.content import Picture
+from isodask.reports.false_color import FalseColor, false_colors
 from isodask.reports.lettering import choose_fonts, fitted
 from isodask.reports.markers import MOST_ELONGATED, Markers, markers
 from isodask.reports.thumbnails import spread_out, thumbnails
@@ -83,25 +85,40 @@ class _Panel(NamedTuple):
         return cls(picture, cloud, scale, scale.codes(values), _shape(picture, cloud))
 
     @property
+    def colors(self) -> NDArray[Any]:
+        """Pixels with no other colours have those of their grid, and so are its key."""
+        picture = self.picture
+        if picture.on_grid is not None and picture.colors is None:
+            return false_colors(picture.coordinates[self.cloud.rows], picture.coordinates) / 255
+        return to_rgba_array(list(self.scale.palette))[self.codes]
+
+    @property
     def inches(self) -> float:
         return HEIGHT_INCHES * float(np.clip(self.shape or 1.5, 1.15, 2.1))
 
 
 def draw(pictures: Sequence[Picture]) -> Figure:
+    """If the rows are pixels, their grid comes first."""
     panels = [_Panel.of(*pair) for pair in zip(pictures, scales(pictures), strict=True)]
     widths = [panel.inches for panel in panels]
+    grid = FalseColor.of(pictures[0])
+    if grid:
+        height, width = grid.size
+        widths.insert(0, HEIGHT_INCHES * float(np.clip(width / height, 0.6, 2.1)))
     # Panels with one scale share a key, which hangs outside the last of them and needs room.
     last_with_scale = {id(panel.scale): panel for panel in panels}
     gap = 0.85 if len(last_with_scale) == 1 else 3.6
     figure = Figure((sum(widths) + gap * (len(widths) - 1), HEIGHT_INCHES))
     figure.subplots_adjust(0, 0, 1, 1, wspace=gap * len(widths) / sum(widths))
     (row,) = figure.subplots(1, len(widths), squeeze=False, width_ratios=widths)
+    if grid:
+        _show_grid(row[0], grid)
     with_unknown = set()
-    for axes, panel in zip(row, panels, strict=True):
+    for axes, panel in zip(row[-len(panels) :], panels, strict=True):
         picture, cloud, scale, codes, shape = panel
         if picture.beneath is not None:
             _scatter_beneath(axes, picture.beneath)
-        _scatter(axes, cloud, to_rgba_array(list(scale.palette))[codes])
+        _scatter(axes, cloud, panel.colors)
         _frame(axes, picture, to_scale=shape is not None)
         _name_rows(axes, picture, cloud)
         _show_images(axes, picture, cloud, np.array(scale.palette)[codes])
@@ -110,6 +127,12 @@ def draw(pictures: Sequence[Picture]) -> Figure:
         if panel is last_with_scale[id(scale)]:
             _key(axes, scale, unknown=id(scale) in with_unknown)
     return figure
+
+
+def _show_grid(axes: Axes, grid: FalseColor) -> None:
+    height, width = grid.size
+    axes.imshow(grid.image, extent=(-0.5, width - 0.5, height - 0.5, -0.5))
+    axes.set(title="in false colour", xlabel=textwrap.fill(grid.caption, 50), anchor="NE")
 
 
 def _shape(picture: Picture, cloud: Markers) -> float | None:

@@ -33,7 +33,7 @@ def _as_image(pixels: NDArray[Any], low: float, high: float) -> Image.Image:
     return Image.fromarray(np.squeeze(shades.round().astype(np.uint8)))
 
 
-def _data_url(image: Image.Image, kind: str) -> str:
+def data_url(image: Image.Image, kind: str) -> str:
     saved = io.BytesIO()
     image.save(saved, kind, quality=80)
     return f"data:image/{kind};base64,{base64.b64encode(saved.getvalue()).decode()}"
@@ -67,7 +67,7 @@ def atlas(images: Images, rows: NDArray[Any]) -> dict[str, Any]:
         kind = "png"
     else:
         kind = "jpeg"
-    url = _data_url(sheet, kind)
+    url = data_url(sheet, kind)
     return {"url": url, "across": across, "width": image.width, "height": image.height}
 
 
@@ -81,7 +81,7 @@ def along_axes(images: Images, coordinates: NDArray[Any]) -> list[list[str]]:
     for axis in coordinates[rows].T:
         stretches = np.array_split(np.argsort(axis), min(_STRETCHES, len(rows)))
         means = [small[stretch].mean(axis=0) for stretch in stretches]
-        strips.append([_data_url(_as_image(mean, 0, 255), "png") for mean in means])
+        strips.append([data_url(_as_image(mean, 0, 255), "png") for mean in means])
     return strips
 
 

@@ -48,6 +48,10 @@ class Reading(Options):
         None, o.text, "the class column: a name, a position from 1, or 'last'", "COLUMN"
     )
     labels: Path | None = option(None, o.path, "the classes, from a file of their own", "FILE")
+    metadata: Path | None = option(
+        None, o.path, "a table of facts about the rows, joined by their names", "FILE"
+    )
+    metadata_key: str | None = option(None, o.text, "its sheet, in a file with several", "NAME")
     target: str | None = option(None, o.text, "a continuous outcome, in place of a label", "COLUMN")
     groups: str | None = option(
         None,
@@ -59,9 +63,11 @@ class Reading(Options):
     overlay: tuple[str, ...] | None = option(
         None, o.listed(o.text), "more columns or genes that the report can colour by", "A,B"
     )
-    drop: tuple[str, ...] = option((), o.repeated, "leave a column out; repeatable", "COLUMN")
+    drop: tuple[str, ...] = option(
+        (), o.repeated, "leave out a column, or those like 'Area*'; repeatable", "COLUMN"
+    )
     features: tuple[str, ...] | None = option(
-        None, o.listed(o.text), "use exactly these columns", "A,B,C"
+        None, o.listed(o.text), "use exactly these columns, or those like 'Area*'", "A,B,C"
     )
     delimiter: str | None = option(None, o.text, "the separator of a text file", "CHAR")
     decimal: str | None = option(None, o.choice(".,"), "the decimal mark of a text file", "CHAR")
@@ -71,6 +77,30 @@ class Reading(Options):
     )
     key: str | None = option(None, o.text, "the array or sheet, in a file with several", "NAME")
     transpose: bool = option(False, o.switch, "the file has a sample in each column")
+    samples: tuple[str, ...] | None = option(
+        None, o.listed(o.text), "these columns are the samples, such as 'LFQ *'", "PATTERN"
+    )
+    pixels: bool = option(False, o.switch, "each pixel is a row; the last axis has the features")
+    mask: str | None = option(
+        None, o.text, "for --pixels: an array or a file, which is 0 where to leave one out", "GRID"
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.samples:
+            object.__setattr__(self, "transpose", True)
+        if self.mask and not self.pixels:
+            raise InputError(f"{opt.mask} belongs to {opt.pixels}. Add that, or leave it out.")
+        if self.metadata_key and not self.metadata:
+            raise InputError(
+                f"{opt.metadata_key} belongs to {opt.metadata}. Add that, or leave it out."
+            )
+
+    def named_columns(self) -> list[str]:
+        """Those that get a role. Some of the options also take a keyword."""
+        single = self.label, self.color, self.target, self.groups
+        names = filter(None, (*single, *(self.features or ()), *(self.overlay or ())))
+        return [name for name in names if name.lower() not in ("last", *GROUPINGS)]
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,7 @@ def _arrays(name: str, value: Any) -> Iterator[tuple[str, Any]]:
         yield name, value
 
 
-def read_mat(file: File, reading: Reading) -> Source:
+def load_mat(file: File) -> dict[str, Any]:
     if matlab.matfile_version(file.handle())[0] == 2:
         raise InputError(f"{file.path} is a MATLAB 7.3 file. Save it again with save(..., '-v7').")
     # MATLAB stores small whole numbers in one byte each, whatever their class.
@@ -45,4 +45,8 @@ def read_mat(file: File, reading: Reading) -> Source:
     for variable, value in variables.items():
         if not variable.startswith("__"):
             arrays.update(_arrays(variable, value))
-    return container_source(file.path, arrays, reading)
+    return arrays
+
+
+def read_mat(file: File, reading: Reading) -> Source:
+    return container_source(file.path, load_mat(file), reading)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib import format as npy_format
 from numpy.typing import NDArray
 
-from isodask.readers.base.arrays import array_source, container_source
+from isodask.readers.base.arrays import array_source, container_source, read_array
 from isodask.readers.base.files import File
 from isodask.readers.base.limits import WINDOW_BYTES
 from isodask.readers.base.source import Source
@@ -19,8 +19,8 @@ from isodask_stages.errors import InputError
 
 @dataclass(frozen=True)
 class _OnDisk:
-    """An array that gives `[lo:hi]` and `[..., lo:hi]`. Each map of the file is small and
-    brief, since mapped pages count as resident memory once touched."""
+    """An array that gives a range along one axis: `[lo:hi]`, `[:, lo:hi]` or `[..., lo:hi]`. Each
+    map of the file is small and brief, since mapped pages count as resident memory once touched."""
 
     path: Path
     offset: int
@@ -29,15 +29,16 @@ class _OnDisk:
     dtype: np.dtype[Any]
 
     def __getitem__(self, key: Any) -> NDArray[Any]:
-        last_axis = isinstance(key, tuple)
-        span = key[1] if last_axis else key
-        stored = self.shape[::-1] if self.fortran else self.shape
-        if last_axis == self.fortran:
-            lo, hi, _ = span.indices(stored[0])
-            block = np.array(self._map(lo, hi, math.prod(stored[1:]))).reshape(-1, *stored[1:])
-        else:
-            block = self._strided(span, math.prod(stored[:-1]), stored[-1])
-            block = block.reshape(*stored[:-1], -1)
+        *others, span = np.index_exp[key]
+        axis = len(self.shape) - 1 if Ellipsis in others else len(others)
+        stored = self.shape
+        if self.fortran:
+            stored, axis = stored[::-1], len(stored) - 1 - axis
+        before, size, after = stored[:axis], stored[axis], stored[axis + 1 :]
+        lo, hi, _ = span.indices(size)
+        inner = math.prod(after)
+        block = self._strided(slice(lo * inner, hi * inner), math.prod(before), size * inner)
+        block = block.reshape(*before, hi - lo, *after)
         return block.T if self.fortran else block
 
     def _map(self, lo: int, hi: int, length: int) -> NDArray[Any]:
@@ -111,7 +112,7 @@ def open_npy(file: File) -> Any:
 
 
 def read_npy(file: File, reading: Reading) -> Source:
-    return array_source(file.path, open_npy(file), reading.transpose)
+    return read_array(file.path, open_npy(file), reading)
 
 
 def read_npz(file: File, reading: Reading) -> Source:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import zarr
 
-from isodask.readers.base.arrays import array_source, container_source
+from isodask.readers.base.arrays import container_source, read_array
 from isodask.readers.base.files import File
 from isodask.readers.base.limits import check_bytes
 from isodask.readers.base.source import Source
@@ -29,7 +29,11 @@ class _Decoded:
     the others may be packed into small integers."""
 
     stored: Any
-    missing: list[float]
+    #: What its values are before they are unpacked. `_Unsigned` makes that differ from their type.
+    packed_type: np.dtype[Any]
+    #: `_FillValue` is written in the stored type, and `missing_value` in the packed one.
+    fill_values: list[float]
+    missing_values: list[float]
     scale: float
     offset: float
     dtype = np.dtype(float)
@@ -39,24 +43,45 @@ class _Decoded:
         return self.stored.shape
 
     def __getitem__(self, key: Any) -> Array:
-        values = self.stored[key]
-        absent = np.isin(values, np.array(self.missing).astype(values.dtype))
-        return np.where(absent, np.nan, values.astype(float) * self.scale + self.offset)
+        stored = self.stored[key]
+        packed = stored.astype(self.packed_type)
+        absent = _is_one_of(stored, self.fill_values)
+        absent |= _is_one_of(packed, self.fill_values + self.missing_values)
+        return np.where(absent, np.nan, packed.astype(float) * self.scale + self.offset)
 
 
-def _missing_values(array: Any) -> list[float]:
-    """In format 2, xarray's `_FillValue` is the array's own. In format 3, a float is in base64."""
-    given = [array.attrs.get("_FillValue"), array.attrs.get("missing_value")]
-    if "_ARRAY_DIMENSIONS" in array.attrs:
-        given.append(array.fill_value)
-    missing = []
-    for each in given:
-        if isinstance(each, str) and len(each) == 12:
-            each = struct.unpack("<d", base64.b64decode(each))
-        if each is not None:
-            numbers = np.ravel(each).astype(float)
-            missing += numbers[~np.isnan(numbers)].tolist()
-    return missing
+def _is_one_of(values: Array, markers: list[float]) -> Array:
+    """A marker is rounded as floats are. One that integers cannot hold marks none of them."""
+    if values.dtype.kind != "f":
+        return np.isin(values, markers)
+    with np.errstate(over="ignore"):
+        return np.isin(values, np.array(markers, values.dtype))
+
+
+def _markers(given: Any) -> list[float]:
+    """In format 3, xarray writes a float in base64."""
+    if given is None:
+        return []
+    if isinstance(given, str) and len(given) == 12:
+        given = struct.unpack("<d", base64.b64decode(given))
+    numbers = np.ravel(given).astype(float)
+    return numbers[~np.isnan(numbers)].tolist()
+
+
+def _decoded(array: Any) -> Any:
+    attributes = array.attrs
+    fill_values = _markers(attributes.get("_FillValue"))
+    if "_ARRAY_DIMENSIONS" in attributes:  # In format 2, xarray uses the array's own.
+        fill_values += _markers(array.fill_value)
+    missing_values = _markers(attributes.get("missing_value"))
+    packing = float(attributes.get("scale_factor", 1)), float(attributes.get("add_offset", 0))
+    packed_type = array.dtype
+    kind = {"true": "u", "false": "i"}.get(str(attributes.get("_Unsigned")))
+    if kind and array.dtype.kind in "iu":
+        packed_type = np.dtype(f"{kind}{array.dtype.itemsize}")
+    if fill_values or missing_values or packing != (1, 0) or packed_type != array.dtype:
+        return _Decoded(array, packed_type, fill_values, missing_values, *packing)
+    return array
 
 
 def _checked(array: Any) -> Any:
@@ -68,18 +93,14 @@ def _checked(array: Any) -> Any:
     check_bytes(f"A chunk of {array.name}", array.dtype.itemsize * math.prod(array.chunks))
     if array.dtype.kind not in "iuf":
         return array
-    packing = float(array.attrs.get("scale_factor", 1)), float(array.attrs.get("add_offset", 0))
-    missing = _missing_values(array)
-    if missing or packing != (1, 0):
-        return _Decoded(array, missing, *packing)
-    return array
+    return _decoded(array)
 
 
 def read_zarr(file: File, reading: Reading) -> Source:
     zarr.config.set({"threading.max_workers": _DECODING_THREADS})
     node = zarr.open(str(file.path.absolute()), mode="r")
     if isinstance(node, zarr.Array):
-        return array_source(file.path, _checked(node), reading.transpose)
+        return read_array(file.path, _checked(node), reading)
     members = sorted(node.members(max_depth=None), key=itemgetter(0))
     arrays = {name: _checked(item) for name, item in members if isinstance(item, zarr.Array)}
     if node.attrs.get("encoding-type") == "anndata" or {"obs", "var", "X"} <= set(node.keys()):

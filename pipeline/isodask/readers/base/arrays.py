@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from isodask.inputs.table import Column, Matrix
+from isodask.inputs.table import Column, Matrix, Pixels
 from isodask.readers.base.files import readable
 from isodask.readers.base.limits import WINDOW_BYTES, check_shape
-from isodask.readers.base.source import Source, choose, listing
+from isodask.readers.base.names import by, choose, listing
+from isodask.readers.base.source import Source
 from isodask.settings.groups import Reading
-from isodask_stages.arrays import dense, is_sparse
+from isodask_stages.arrays import ceil_div, dense, is_sparse
 from isodask_stages.errors import InputError, opt
 
 
@@ -94,6 +95,19 @@ def _take(matrix: Any, positions: Sequence[int]) -> Any:
     return replace(matrix, shape=(rows, len(index)), read=read)
 
 
+def take_rows(matrix: Any, rows: NDArray[Any]) -> Streamed:
+    """Some rows of a streamed matrix, in rising order. They may lie far apart."""
+    width = matrix.shape[1]
+    step = max(1, WINDOW_BYTES // (width * matrix.dtype.itemsize))
+
+    def read(lo: int, hi: int) -> NDArray[Any]:
+        wanted = rows[lo:hi]
+        windows = np.split(wanted, np.flatnonzero(np.diff(wanted // step)) + 1)
+        return np.concatenate([matrix[at[0] : at[-1] + 1][at - at[0]] for at in windows])
+
+    return Streamed(matrix.path, (len(rows), width), matrix.dtype, read)
+
+
 def matrix_source(matrix: Matrix) -> Source:
     def columns(positions: Sequence[int]) -> list[Column]:
         block = _take(matrix, positions)[:]
@@ -116,36 +130,89 @@ def array_source(path: Path, array: Any, transpose: bool = False) -> Source:
     if is_sparse(array):
         return matrix_source(_sparse_rows(array, transpose))
     each = array.shape[:-1] if transpose else array.shape[1:]
-    return replace(
-        matrix_source(_dense_rows(path, array, transpose)), image_shape=image_shape(each)
-    )
+    source = matrix_source(_dense_rows(path, array, transpose))
+    return replace(source, image_shape=image_shape(each))
 
 
-def vector(name: str, array: Any, rows: int) -> Column:
-    """An array that should hold one value for each row."""
-    if math.prod(array.shape) != rows or rows not in array.shape:
-        raise InputError(
-            f"{name} has {' × '.join(f'{size:,}' for size in array.shape) or 1} values, but the "
-            f"data has {rows:,} rows. Give one value for each row, or {opt.transpose} if the data "
-            "has a sample in each column."
-        )
+def _pixel_source(path: Path, array: Any, bands_first: bool) -> Source:
+    """Every pixel is a row. They are read by whole lines of the grid."""
+    if is_sparse(array) or len(array.shape) < 2:
+        raise InputError(f"{opt.pixels} takes a dense array of height × width × features.")
+    if bands_first:
+        bands, *grid = array.shape
+    else:
+        *grid, bands = array.shape
+    shape = math.prod(grid), bands
+    check_shape(shape)
+    line = math.prod(grid[1:])
+
+    def read(lo: int, hi: int) -> NDArray[Any]:
+        first, stop = lo // line, ceil_div(hi, line)
+        if bands_first:
+            lines = np.moveaxis(array[:, first:stop], 0, -1)
+        else:
+            lines = array[first:stop]
+        return lines.reshape(-1, bands)[lo - first * line : hi - first * line]
+
+    source = matrix_source(Streamed(path, shape, _feature_type(array.dtype), read))
+    return replace(source, pixels=Pixels(tuple(grid), np.arange(shape[0])))
+
+
+def _may_be_a_cube(shape: Sequence[int]) -> bool:
+    """Rather than a stack of square images."""
+    return len(shape) >= 3 and (shape[0] == shape[1] or shape[1] != shape[2])
+
+
+def read_array(path: Path, array: Any, reading: Reading) -> Source:
+    """With its samples, or its pixels, as the rows."""
+    if reading.pixels:
+        return _pixel_source(path, array, reading.transpose)
+    source = array_source(path, array, reading.transpose)
+    if _may_be_a_cube(array.shape) and not reading.transpose:
+        return replace(source, cube_shape=tuple(array.shape))
+    return source
+
+
+def _flat(array: Any) -> Column:
     values = np.asarray(array.toarray() if is_sparse(array) else array[:]).ravel()
     if values.dtype.kind == "S":
         return Column(np.char.decode(values, "utf-8"))
     return Column.of(values if values.dtype.isnative else values.astype(values.dtype.name))
 
 
+def _without_ones(shape: Sequence[int]) -> list[int]:
+    return [size for size in shape if size != 1]
+
+
+def vector(name: str, array: Any, source: Source) -> Column:
+    """An array that should hold one value for each of the source's rows, or for each pixel."""
+    if source.pixels:
+        wanted = source.pixels.shape
+        remedy = f"the grid is {by(wanted)}. Give one value for each pixel."
+    else:
+        wanted = (source.rows,)
+        remedy = f"the data has {source.rows:,} rows. Give one value for each row."
+    if _without_ones(array.shape) == _without_ones(wanted):
+        column = _flat(array)
+        return column[source.pixels.places] if source.pixels else column
+    if source.cube_shape and tuple(array.shape) == source.cube_shape[:-1]:
+        remedy += f" If each pixel is a row, give {opt.pixels}."
+    elif not source.pixels and _without_ones(array.shape) == [source.width]:
+        remedy += f" If the data has a sample in each column, give {opt.transpose}."
+    raise InputError(f"{name} has {by(array.shape) or 1} values, but {remedy}")
+
+
 def container_source(path: Path, arrays: Mapping[str, Any], reading: Reading) -> Source:
     """From named arrays: one is the matrix, and the others may be labels or colours."""
     numeric = [name for name, array in arrays.items() if array.dtype.kind in "biufc"]
     matrices = [name for name in numeric if np.greater(arrays[name].shape, 1).sum() > 1]
+    if reading.pixels:
+        matrices = [name for name in matrices if len(arrays[name].shape) > 2]
     shapes = {name: array.shape for name, array in arrays.items()}
     key = choose(reading.key, shapes, matrices or numeric)
-    source = array_source(path, arrays[key], reading.transpose)
+    source = read_array(path, arrays[key], reading)
     extras = {
-        name: partial(vector, name, array, source.rows)
-        for name, array in arrays.items()
-        if name != key
+        name: partial(vector, name, array, source) for name, array in arrays.items() if name != key
     }
     if extras and not reading.key:
         source = source.noting(f"Read the array {key}; the file also holds {listing(extras)}.")

@@ -31,6 +31,10 @@ _NUMBER = re.compile(_EITHER)
 #: A number and its unit, such as 39.1 mm, 12kg or 3 m/s.
 _WITH_UNIT = f"^{_EITHER}[\\s\u00a0]*(?P<unit>[\\pL°‰][\\pL°/²³·]{{0,7}}[23]?)$"
 _TRUTHS = "false", "true"
+#: In a list: brackets and separators, and a name such as `np.float64(`.
+BETWEEN_VALUES = r"[a-z][\w.]{0,20}\(|dtype=[\w.]+|[][(){},;]"
+#: Fewer numbers with no brackets round them may be a date or a telephone number.
+_FEWEST_BARE = 8
 
 
 def is_number(cell: str) -> bool:
@@ -39,6 +43,19 @@ def is_number(cell: str) -> bool:
 
 def is_word(cell: str) -> bool:
     return cell.strip().lower() not in (*MISSING, *_TRUTHS) and not is_number(cell)
+
+
+def is_list(cell: str) -> bool:
+    """Of numbers, as Python, NumPy, JSON and SQL write one. NumPy may leave out its middle."""
+    values = re.sub(BETWEEN_VALUES, " ", cell).split()
+    fewest = 2 if re.match(r"\s*[\w.]*[\[({]", cell) else _FEWEST_BARE
+    words = set(filter(is_word, values[:_FEWEST_BARE])) - {"..."}
+    return len(values) >= fewest and not words and any(map(is_number, values))
+
+
+def is_value(cell: str) -> bool:
+    """Whether it measures something in any form, such as <0.1, 12% or true."""
+    return bool(cell.lower() in _TRUTHS or re.match(_DRESSED, cell) or is_list(cell))
 
 
 def _mask(array: Any) -> NDArray[np.bool_]:

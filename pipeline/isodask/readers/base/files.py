@@ -1,6 +1,7 @@
 """A file's bytes and text, and the one place where a library's failure becomes a message."""
 
 import io
+import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +15,7 @@ from isodask_stages.errors import InputError, opt, suggestion
 _NO_LETTERS = b"0123456789.,;-" + bytes(range(32))
 _ONLY_WORDS = bytes.maketrans(_NO_LETTERS, b" " * len(_NO_LETTERS))
 _COMPRESSED = ".gz", ".bz2", ".xz", ".zip"
+_IMAGE_START = re.compile(rb"(?s)\x89PNG|\xff\xd8\xff|GIF8[79]a|II[*+]\0|MM\0[*+]|RIFF....WEBP")
 
 
 @contextmanager
@@ -83,6 +85,10 @@ class File:
         if self.packed:
             return Path(self.path.stem).suffix.lower()
         return self.path.suffix.lower()
+
+    @property
+    def is_image(self) -> bool:
+        return _IMAGE_START.match(self.head(16)[0]) is not None
 
     @cached_property
     def contents(self) -> list[Path]:

@@ -4,7 +4,6 @@ matrix."""
 import numpy as np
 
 from isodask_stages.arrays import Array
-from isodask_stages.errors import opt, spell
 
 _SHORTEST_AXIS, _MOST_AXES = 8, 3
 #: An axis lies this many times further from the samples than they lie from each other.
@@ -31,16 +30,14 @@ def count_axes(rows: Array) -> int:
     return 0
 
 
-def axis_note(count: int, transposed: bool) -> str:
-    what = "column" if transposed else "row"
-    if count == 1:
-        first = f"The first {what} is"
-    else:
-        first = f"The first {count} {what}s are"
-    return spell(
-        f"{first} read as a header: the numbers there run like wavelengths, on another scale than "
-        f"the samples. {opt.header('no')} reads them as data."
-    )
+def runs_evenly(values: Array) -> bool:
+    """Whether each step is about as long as the others, and in their direction. The steps between
+    sorted measurements differ far more."""
+    if len(values) < _SHORTEST_AXIS or not np.isfinite(values).all():
+        return False
+    steps = np.diff(values.clip(-1e100, 1e100))
+    usual = np.median(steps)
+    return bool(usual and (np.abs(steps - usual) <= 0.5 * abs(usual)).all())
 
 
 def mirror_triangle(square: Array) -> bool:

@@ -1,18 +1,26 @@
 """What every format is read into, before the options give its columns their roles."""
 
-from collections import Counter
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from numpy.typing import NDArray
 
-from isodask.inputs.table import Column, Matrix
-from isodask_stages.errors import InputError, opt, suggestion
+from isodask.inputs.table import Column, Matrix, Pixels
 
 TEXT, EMPTY, INDEX, IDENTIFIER = "text", "empty", "an index", "an identifier"
+COUNTER, LISTS, FILE_NAME, METADATA = "numbers the rows", "lists", "the image's file", "metadata"
 #: How a missing value is written, in lower case.
 MISSING = ("", "?", "na", "nan", "n/a", "#n/a", "<na>", "null", "none")
+
+
+@dataclass(frozen=True)
+class ListColumn:
+    """A column with a list of numbers in each cell, as embeddings are often saved."""
+
+    #: How many features it has. Infinite where the file's types say that it is the features.
+    weight: float
+    source: Callable[[], "Source"]
 
 
 @dataclass(frozen=True)
@@ -32,6 +40,11 @@ class Source:
     reasons: Mapping[int, str] = field(default_factory=dict)
     #: The error to give if a column is used as a feature.
     faults: Mapping[int, str] = field(default_factory=dict)
+    lists: Mapping[int, ListColumn] = field(default_factory=dict)
+    #: The column of lists that is the matrix, if one is.
+    list_name: str | None = None
+    #: If the file had a sample in each column: the names of all its columns.
+    file_columns: tuple[str, ...] | None = None
     #: Arrays beside the matrix, which --label and --color may name.
     extras: Mapping[str, Callable[[], Column]] = field(default_factory=dict)
     #: The extras that are always carried, with the reason.
@@ -44,6 +57,9 @@ class Source:
     has_genes: bool = False
     #: height × width, and perhaps × channels, if each row is an image.
     image_shape: tuple[int, ...] | None = None
+    #: The array's own shape, if it may be a cube of pixels and was not read as one.
+    cube_shape: tuple[int, ...] | None = None
+    pixels: Pixels | None = None
     #: The AnnData that it was read from, if that has the same rows.
     anndata: Any = None
 
@@ -57,60 +73,5 @@ class Source:
         extras = {**self.extras, name: lambda: column}
         return replace(self, extras=extras, attached={**self.attached, name: reason})
 
-    def noting(self, note: str) -> "Source":
-        return replace(self, notes=(*self.notes, note))
-
-
-def unused_name(name: str, taken: Container[str]) -> str:
-    candidate, copy = name, 1
-    while candidate in taken:
-        copy += 1
-        candidate = f"{name}_{copy}"
-    return candidate
-
-
-def distinct_names(written: Iterable[str]) -> tuple[str, ...]:
-    """A name of its own for each column: x and x_2 for duplicates, column3 for a blank."""
-    names: dict[str, None] = {}
-    copies: Counter[str] = Counter()
-    for position, text in enumerate(written):
-        name = " ".join(text.split()) or f"column{position + 1}"
-        copies[name] += 1
-        if copies[name] > 1:
-            name = f"{name}_{copies[name]}"
-        names[unused_name(name, names)] = None
-    return tuple(names)
-
-
-def match(name: str, known: Iterable[str]) -> str | None:
-    """The known name that is `name`, exactly or else in another letter case."""
-    found = [other for other in known if other.casefold() == name.strip().casefold()]
-    if len(found) > 1 and name not in found:
-        raise InputError(f"{name!r} could be any of {listing(found)}. Give its exact letter case.")
-    if name in found:
-        return name
-    return next(iter(found), None)
-
-
-def listing(names: Iterable[str], most: int = 12) -> str:
-    names = list(names)
-    listed = ", ".join(names[:most])
-    if len(names) > most:
-        listed += f" and {len(names) - most:,} more"
-    return listed
-
-
-def choose(key: str | None, shapes: Mapping[str, Sequence[int]], likely: Sequence[str]) -> str:
-    """The array or sheet that --key names, or else the only likely one."""
-    if not shapes:
-        raise InputError("The file holds no array or sheet with data. Give one that does.")
-    if key is None and len(likely) == 1:
-        return likely[0]
-    if key is not None:
-        name = match(key, shapes)
-        if name is not None:
-            return name
-    held = listing(f"{name} ({' × '.join(map(str, shape))})" for name, shape in shapes.items())
-    if key is None:
-        raise InputError(f"The file holds {held}. Choose one with {opt.key}.")
-    raise InputError(f"{opt.key} is {key!r}, but the file holds {held}.{suggestion(key, shapes)}")
+    def noting(self, *notes: str) -> "Source":
+        return replace(self, notes=(*self.notes, *notes))

@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from isodask.readers.base.source import TEXT, Source
-from isodask.readers.text.grid import Grid, typed_source
+from isodask.readers.text.grid import Grid
+from isodask.readers.text.typed import typed_source
 from isodask.settings.groups import Reading
 from isodask_stages.errors import InputError, opt
 

@@ -11,10 +11,11 @@ from isodask.inputs.table import Column
 from isodask.readers.base.arrays import array_source
 from isodask.readers.base.files import File
 from isodask.readers.base.limits import check_bytes
-from isodask.readers.base.source import INDEX, Source, choose, distinct_names, unused_name
+from isodask.readers.base.names import choose, distinct_names, match, unused_name
+from isodask.readers.base.source import INDEX, Source
 from isodask.settings.groups import Reading
 from isodask_stages.arrays import dense, is_sparse
-from isodask_stages.errors import InputError
+from isodask_stages.errors import InputError, opt
 
 try:
     import anndata
@@ -63,20 +64,49 @@ def _genes(data: Any) -> dict[str, Callable[[], Column]]:
     return genes
 
 
+def _arrays(data: Any) -> dict[str, Any]:
+    """By their paths in the file."""
+    arrays = {"X": data.X}
+    if data.raw is not None:
+        arrays["raw/X"] = data.raw.X
+    for group in "layers", "obsm", "obsp":
+        for name, array in getattr(data, group).items():
+            if name:
+                arrays[f"{group}/{name}"] = array
+    return {path: array for path, array in arrays.items() if array is not None}
+
+
+def _short_name(path: str) -> str:
+    if path == "raw/X":
+        return "raw"
+    return path.split("/", 1)[-1]
+
+
+def _chosen_path(key: str | None, arrays: dict[str, Any]) -> str:
+    """A name alone will do, if only one array has it."""
+    if key and not match(key, arrays):
+        name = match(key, dict.fromkeys(map(_short_name, arrays)))
+        paths = [path for path in arrays if _short_name(path) == name]
+        if len(paths) > 1:
+            raise InputError(
+                f"Several arrays are named {name!r}. Give {' or '.join(map(opt.key, paths))}."
+            )
+        if paths:
+            return paths[0]
+    shapes = {path: array.shape for path, array in arrays.items()}
+    return choose(key, shapes, ["X"] if "X" in arrays else list(arrays))
+
+
 def _source(file: File, data: Any, reading: Reading) -> Source:
-    raw = {} if data.raw is None else {"raw": data.raw.X}
-    arrays = {"X": data.X, **raw, **data.layers, **data.obsm, **data.obsp}
-    arrays = {name: array for name, array in arrays.items() if name and array is not None}
-    shapes = {name: array.shape for name, array in arrays.items()}
-    key = choose(reading.key, shapes, ["X"] if "X" in arrays else list(arrays))
+    arrays = _arrays(data)
+    key = _chosen_path(reading.key, arrays)
     if is_sparse(arrays[key]):
         array = arrays[key]
     else:
         array = np.asarray(arrays[key])
     source = array_source(file.path, array, reading.transpose)
-    is_raw = array is raw.get("raw")
-    per_gene = is_raw or key == "X" or key in data.layers
-    genes = (data.raw if is_raw else data).var
+    per_gene = not key.startswith(("obsm/", "obsp/"))
+    genes = (data.raw if key == "raw/X" else data).var
     if reading.transpose and not per_gene:
         return source
     if reading.transpose:

@@ -12,7 +12,8 @@ from isodask.inputs.table import Column
 from isodask.readers.base.arrays import array_source
 from isodask.readers.base.files import File
 from isodask.readers.base.limits import check_bytes, check_shape
-from isodask.readers.base.source import INDEX, Source, distinct_names, listing
+from isodask.readers.base.names import distinct_names, listing
+from isodask.readers.base.source import INDEX, Source
 from isodask.settings.groups import Reading
 from isodask_stages.arrays import is_sparse
 from isodask_stages.errors import InputError, opt, spell
@@ -99,6 +100,8 @@ def _load(file: File) -> Any:
     with file.stream() as stream:
         matrix = mmread(io.BufferedReader(_CheckedText(file.path, stream), 2**17), spmatrix=False)
     if is_sparse(matrix) and matrix.dtype.kind == "f":
+        if np.abs(matrix.data).sum() >= 2**31:  # The entries of one cell could overflow later.
+            matrix.sum_duplicates()
         with np.errstate(invalid="ignore"):
             whole = matrix.data.astype(np.int32)
         if (whole == matrix.data).all():

@@ -7,47 +7,27 @@ from typing import Any
 from numpy.typing import NDArray
 
 from isodask.inputs.table import Column, Columns, Table
-from isodask.readers.base.source import IDENTIFIER, INDEX, TEXT, Source, listing, match, unused_name
-from isodask.readers.roles.features import expected_features, identifiers, remaining, row_counters
+from isodask.readers.base.names import listing, matching, unused_name
+from isodask.readers.base.source import METADATA, Source
+from isodask.readers.roles.counters import non_measurements, order_notes
+from isodask.readers.roles.features import expected_features, remaining
 from isodask.readers.roles.labels import class_notes, classes, colors
+from isodask.readers.roles.places import Place, dropped_places, feature_positions, find, name_of
+from isodask.readers.roles.row_names import names_column
 from isodask.settings.groups import GROUPINGS, Reading
-from isodask_stages.errors import InputError, opt, suggestion
+from isodask_stages.errors import InputError, opt
 
-#: A column's position, or the name of an array beside the matrix.
-Place = int | str
 #: Unused columns of a streamed or sparse file are carried up to this many cells.
 _MOST_UNUSED_CELLS = 4_000_000
-
-
-def _find(source: Source, flag: str, name: str, extras: Sequence[str] = ()) -> Place:
-    known = [*(source.names or ()), *extras]
-    found = match(name, dict.fromkeys(known))
-    if found is not None:
-        if found in extras:
-            return found
-        return known.index(found)
-    if name.lower() == "last":
-        return source.width - 1
-    number = name.lower().removeprefix("column")
-    if number.isdecimal() and 1 <= int(number) <= source.width:
-        return int(number) - 1
-    names = ""
-    if known:
-        names = f"one of {listing([*extras, *(source.names or ())])}; "
-    raise InputError(
-        f"{flag} is {name!r}, but there is no such column.{suggestion(name, known)} "
-        f"Give {names}a position from 1 to {source.width:,}, or 'last'."
-    )
-
-
-def _positions(source: Source, flag: str, names: Sequence[str]) -> list[int]:
-    return list(dict.fromkeys(int(_find(source, flag, name)) for name in names))
+#: So many dropped columns are carried at any size.
+_ALWAYS_CARRIED = 20
+_DROPPED = "dropped"
 
 
 def _place(source: Source, flag: str, name: str | None) -> Place | None:
     if name is None:
         return None
-    return _find(source, flag, name, list(source.extras))
+    return find(source, flag, name)
 
 
 def _label_place(source: Source, reading: Reading) -> Place | None:
@@ -59,6 +39,15 @@ def _label_place(source: Source, reading: Reading) -> Place | None:
     return _place(source, opt.label, reading.label or own)
 
 
+def _wanted_features(source: Source, reading: Reading) -> Sequence[str] | None:
+    """A column of lists that --features names is the whole matrix by now."""
+    if source.list_name and any(
+        matching(name, [source.list_name]) for name in reading.features or ()
+    ):
+        return None
+    return reading.features
+
+
 def _features(
     source: Source, reading: Reading, expected: Columns | None, roles: dict[Place, str]
 ) -> tuple[Sequence[int], dict[Place, str]]:
@@ -67,50 +56,50 @@ def _features(
     reasons: dict[Place, str] = dict(
         chain(source.attached.items(), source.reasons.items(), roles.items())
     )
-    if expected is None and reading.features is None:
-        candidates = remaining(source, named | set(source.reasons))
-        reasons |= dict.fromkeys(identifiers(source, candidates), IDENTIFIER)
-        reasons |= dict.fromkeys(row_counters(source, candidates), "numbers the rows")
-        return remaining(source, {place for place in reasons if isinstance(place, int)}), reasons
-    if expected is None:
-        chosen: Sequence[int] = _positions(source, opt.features, reading.features or ())
-    else:
+    wanted = _wanted_features(source, reading)
+    if expected:
         chosen = expected_features(source, expected, named)
-    both = [at for at in named if at in chosen]
+    else:
+        reasons.update(
+            non_measurements(source, remaining(source, named | set(source.reasons))).items()
+        )
+        if wanted is None:
+            return remaining(source, {at for at in reasons if isinstance(at, int)}), reasons
+        chosen = feature_positions(source, wanted, reasons)
+    taken = chosen if isinstance(chosen, range) else set(chosen)
+    both = [at for at in named if at in taken]
     if both:
         raise InputError(
             f"Column {source.name(both[0])!r} cannot be both a feature and {roles[both[0]]}. "
             "Give it one role."
         )
     return chosen, {
-        place: why
-        for place, why in reasons.items()
-        if isinstance(place, str) or place not in chosen
+        at: why for at, why in reasons.items() if isinstance(at, str) or at not in taken
     }
 
 
 def _check(source: Source, features: Sequence[int], reasons: dict[Place, str]) -> None:
-    faulty = [at for at in source.faults if at in features]
+    faulty = [at for at in source.faults if at not in reasons and at in features]
     if faulty:
         raise InputError(source.faults[faulty[0]])
     if not features:
-        found = listing(f"{_name(source, place)} ({why})" for place, why in reasons.items())
+        found = listing(f"{name_of(source, place)} ({why})" for place, why in reasons.items())
         raise InputError(
-            f"No column is left as a feature: {found}. Check {opt.delimiter} and {opt.decimal}, "
-            f"or name the columns with {opt.features}."
+            f"No column is left as a feature: {found}. Give a table with measurements. If this "
+            f"one has some, check {opt.delimiter} and {opt.decimal}."
         )
 
 
-def _name(source: Source, place: Place) -> str:
-    if isinstance(place, int):
-        return source.name(place)
-    return unused_name(place, source.names or ())
-
-
 def _add_unused(source: Source, features: Sequence[int], reasons: dict[Place, str]) -> list[str]:
-    """Give a reason to the columns that were simply not chosen, so that they are carried."""
+    """Give a reason to the columns that were simply not chosen, so that they are carried. The many
+    that a pattern may drop count as those do."""
     placed = {place for place in reasons if isinstance(place, int)}
     count = source.width - len(features) - len(placed)
+    dropped = [at for at in placed if reasons[at] == _DROPPED]
+    if source.is_large and len(dropped) > max(_ALWAYS_CARRIED, _MOST_UNUSED_CELLS / source.rows):
+        count += len(dropped)
+        for at in dropped:
+            del reasons[at]
     if source.is_large and count * source.rows > _MOST_UNUSED_CELLS:
         return [f"The {count:,} unused columns are too large to repeat in the output."]
     if count:
@@ -119,13 +108,14 @@ def _add_unused(source: Source, features: Sequence[int], reasons: dict[Place, st
 
 
 def _carry(source: Source, places: Sequence[Place]) -> dict[Place, Column]:
-    carried: dict[Place, Column] = {
-        place: source.extras[place]() for place in places if isinstance(place, str)
-    }
+    """What the file has beside its matrix, then the matrix's own columns, then the metadata."""
+    extras = [place for place in places if isinstance(place, str)]
+    joined = [place for place in extras if source.attached.get(place) == METADATA]
+    carried: dict[Place, Column] = {at: source.extras[at]() for at in extras if at not in joined}
     positions = sorted(place for place in places if isinstance(place, int))
     if positions:
         carried |= zip(positions, source.columns(positions), strict=True)
-    return carried
+    return carried | {place: source.extras[place]() for place in joined}
 
 
 def _describe(source: Source, features: Sequence[int]) -> Columns:
@@ -150,26 +140,11 @@ def _colors(source: Source, place: Place, column: Column, features: Sequence[int
     return colors(column, False)
 
 
-def _never_repeats(column: Column) -> bool:
-    return len(set(column.values.tolist())) == len(column.values)
-
-
-def _names_column(carried: Mapping[str, Column], set_aside: Mapping[str, str]) -> str | None:
-    """The index if there is one, or else the first identifier or text that never repeats."""
-    kinds = INDEX, IDENTIFIER, TEXT, "the image's file"
-    for kind in kinds:
-        for name, why in set_aside.items():
-            if why == kind and _never_repeats(carried[name]):
-                return name
-    return None
-
-
 def _roles(
     source: Source, reading: Reading, places: Mapping[str, Place | None]
 ) -> dict[Place, str]:
     """The columns that the options take out of the features."""
-    dropped = (_find(source, opt.drop, name, list(source.extras)) for name in reading.drop)
-    roles: dict[Place, str] = dict.fromkeys(dropped, "dropped")
+    roles: dict[Place, str] = dict.fromkeys(dropped_places(source, reading.drop), _DROPPED)
     for role, place in places.items():
         stays = role == "the colour" and source.has_genes and isinstance(place, int)
         if place is not None and not stays:
@@ -192,20 +167,24 @@ def build_table(source: Source, reading: Reading, expected: Columns | None) -> T
     features, reasons = _features(source, reading, expected, roles)
     _check(source, features, reasons)
     notes = [*source.notes, *_add_unused(source, features, reasons)]
+    if not (expected or reading.features):
+        notes += order_notes(source, features)
     to_carry = list(reasons)
     if color is not None and color not in reasons:
         to_carry.append(color)
     by_place = _carry(source, to_carry)
-    carried = {_name(source, at): column for at, column in by_place.items()}
-    set_aside = {_name(source, at): reasons[at] for at in by_place if at in reasons}
-    names = {role: _name(source, at) for role, at in places.items() if at is not None}
+    carried = {name_of(source, at): column for at, column in by_place.items()}
+    set_aside = {name_of(source, at): reasons[at] for at in by_place if at in reasons}
+    names = {role: name_of(source, at) for role, at in places.items() if at is not None}
     label_name = names.get("the label")
     target_name = names.get("the target")
     if reading.labels:
-        from isodask.readers.roles.label_files import read_labels  # Arrow is slow to import.
+        # Arrow is slow to import.
+        from isodask.readers.roles.label_files import pairing_notes, read_labels
 
         label_name = unused_name("label", carried)
-        carried[label_name] = read_labels(reading.labels, source.rows, reading.encoding)
+        carried[label_name] = read_labels(reading.labels, source, reading.encoding)
+        notes += pairing_notes(source)
         set_aside[label_name] = "the label"
     labels = None
     if label_name:
@@ -217,12 +196,10 @@ def build_table(source: Source, reading: Reading, expected: Columns | None) -> T
         shades = colors(carried[color_name], color_name == label_name)
     if color is not None and color_name != label_name:
         shades = _colors(source, color, by_place[color], features)
-    overlaid = [
-        _find(source, opt.overlay, name, list(source.extras)) for name in reading.overlay or ()
-    ]
+    overlaid = [find(source, opt.overlay, name) for name in reading.overlay or ()]
     overlays = {}
     for at, column in _carry(source, overlaid).items():
-        overlays[_name(source, at)] = _colors(source, at, column, features)
+        overlays[name_of(source, at)] = _colors(source, at, column, features)
     return Table(
         features=source.matrix(features),
         columns=_describe(source, features),
@@ -238,7 +215,9 @@ def build_table(source: Source, reading: Reading, expected: Columns | None) -> T
         lines=source.lines,
         notes=tuple(notes),
         overlays=overlays,
-        names_column=_names_column(carried, set_aside),
+        names_column=names_column(carried, set_aside),
         image_shape=source.image_shape if features == range(source.width) else None,
+        cube_shape=source.cube_shape,
+        pixels=source.pixels,
         anndata=source.anndata,
     )

@@ -1,20 +1,11 @@
-"""Which columns are the features: by default, or as a saved model expects them."""
+"""Which columns are the features, as a saved model expects them."""
 
-import re
 from collections.abc import Container, Sequence
 
-import numpy as np
-
 from isodask.inputs.table import Columns
-from isodask.readers.base.source import INDEX, Source, distinct_names, listing
+from isodask.readers.base.names import distinct_names, listing
+from isodask.readers.base.source import INDEX, Source
 from isodask_stages.errors import InputError, opt, suggestion
-
-#: In words: id, sample id, sampleid, subject, patient no; but not lipid, or the gene ID2.
-_IDENTIFIER = re.compile(
-    r"(.* )?(u?id|identifier)|id (no|nr|num|number|code)|id of .*"
-    r"|(sample|subject|patient|participant|case|row|record|cell|site|user) ?id"
-    r"|(subject|patient|participant)( no| nr| num| number)?|sample (no|nr|num|number)"
-)
 
 
 def remaining(source: Source, excluded: Container[int]) -> Sequence[int]:
@@ -22,42 +13,6 @@ def remaining(source: Source, excluded: Container[int]) -> Sequence[int]:
     if not excluded:
         return everything
     return [at for at in everything if at not in excluded]
-
-
-def _are_consecutive(values: np.ndarray) -> bool:
-    ordered = np.sort(values)
-    return bool(ordered[0] % 1 == 0 and np.all(np.diff(ordered) == 1))
-
-
-def row_counters(source: Source, positions: Sequence[int]) -> list[int]:
-    """The columns that merely number the rows: consecutive integers, in any order."""
-    positions = [at for at in positions if at not in source.faults]
-    if not source.is_table or source.rows < 3 or not positions:
-        return []
-    head = np.nan_to_num(
-        source.matrix(positions)[:64].astype(float), nan=0.5, posinf=0.5, neginf=0.5
-    )
-    if len(positions) == source.rows and not head.diagonal().any():
-        return []  # Distances, which along a line are consecutive too.
-    # The first rows rule out nearly every column, which spares a streamed file a full read.
-    head.sort(axis=0)
-    likely = (head % 1 == 0).all(0) & np.diff(head, axis=0).all(0) & (np.ptp(head, 0) < source.rows)
-    suspects = [at for at, suspect in zip(positions, likely, strict=True) if suspect]
-    return [at for at in suspects if _are_consecutive(source.matrix([at])[:].ravel())]
-
-
-def identifiers(source: Source, positions: Sequence[int]) -> list[int]:
-    """The columns of whole numbers whose names say that they identify a row or its subject."""
-    if not (source.is_table and source.names):
-        return []
-    named = [at for at in positions if at not in source.faults and is_identifier(source.name(at))]
-    heads = ((at, source.matrix([at])[:4096]) for at in named)
-    return [at for at, head in heads if not (head[np.isfinite(head)] % 1).any()]
-
-
-def is_identifier(name: str) -> bool:
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).lower().strip()
-    return _IDENTIFIER.fullmatch(words) is not None
 
 
 def _by_name(names: Sequence[str], wanted: Sequence[str]) -> list[int]:

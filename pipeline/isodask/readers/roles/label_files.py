@@ -1,6 +1,7 @@
-"""Labels from a file of their own."""
+"""Labels from a file of their own, with a value for each row or each pixel, in their order."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -10,24 +11,58 @@ from isodask.readers.arrays.npy import open_npy
 from isodask.readers.base.arrays import vector
 from isodask.readers.base.cells import is_word
 from isodask.readers.base.files import File, readable
+from isodask.readers.base.source import Source
+from isodask.readers.roles.joining import key_of
+from isodask.readers.roles.row_names import possible_names
 from isodask.readers.text.delimited import table_cells
 from isodask.readers.text.dialect import BLANKS, find_delimiter, first_lines
-from isodask.readers.text.grid import typed_source
-from isodask_stages.errors import InputError
+from isodask.readers.text.grid import Grid
+from isodask.readers.text.trimming import without_empty_rows
+from isodask.readers.text.typed import typed_source
+from isodask_stages.arrays import Array
+from isodask_stages.errors import InputError, opt, spell
 
 
-def _text_labels(file: File, rows: int, encoding: str | None) -> Column:
+def _named_rows(source: Source) -> Array | None:
+    """The rows' names, if they have any."""
+    for names in possible_names(source).values():
+        if len(set(names.tolist())) == len(names) and not _counts(list(map(str, names))):
+            return names
+    return None
+
+
+def _counts(cells: list[str]) -> bool:
+    """As the index of pandas or R does."""
+    return any(cells == list(map(str, range(first, first + len(cells)))) for first in (0, 1))
+
+
+def _check_order(file: File, grid: Grid, names: Array | None) -> None:
+    """Beside the labels may stand an index, which has no name and does not contradict the order."""
+    first = grid.head()[0]
+    is_index = grid.width == 2 and not first[0]
+    if is_index and names is not None:
+        index = [key_of(cell) for cell in without_empty_rows(grid)[1:].column(0).to_pylist()]
+        is_index = _counts(index) or index == list(map(key_of, names))
+    if grid.width == 1 or is_index:
+        return
+    problem = f"{file.path} has the line {','.join(first)[:60]!r}, so it is a table."
+    if names is None:
+        raise InputError(
+            f"{problem} Give one label on each line, in the order of the input's rows."
+        )
+    raise InputError(
+        f"{problem} To join it by the rows' names, give {opt.metadata(file.path)} in place of "
+        f"{opt.labels}, and name its column of classes with {opt.label}."
+    )
+
+
+def _text_labels(file: File, source: Source, encoding: str | None) -> Column:
     """One on each line, perhaps below a header or beside the index that pandas and R write."""
-
+    rows = source.rows
     text = file.text(encoding)
     delimiter = find_delimiter(first_lines(text))
     grid = table_cells(text, "\t" if delimiter == BLANKS else delimiter, None)
-    first = grid.head()[0]
-    most_columns = 1 if first[0] else 2  # An index has no name.
-    if grid.width > most_columns:
-        raise InputError(
-            f"{file.path} has the line {','.join(first)[:60]!r}. Give one label on each line."
-        )
+    _check_order(file, grid, _named_rows(source))
     words = [word.strip() for word in grid.column(grid.width - 1).to_pylist()]
     header = int(grid.width > 1 or _names_labels(words, rows))
     last = max(at for at, word in enumerate(words) if word or not at)
@@ -42,7 +77,7 @@ def _text_labels(file: File, rows: int, encoding: str | None) -> Column:
     where = str(file.path)
     if header:
         where += f", below its header {words[0]!r},"
-    vector(where, kept, rows)
+    vector(where, kept, source)
     return typed_source(grid[kept], None, ".").columns([grid.width - 1])[0]
 
 
@@ -58,11 +93,48 @@ def _names_labels(words: list[str], rows: int) -> bool:
     return are_classes or not any(map(is_word, rest)) or len(rest) == rows
 
 
-def read_labels(path: Path, rows: int, encoding: str | None) -> Column:
+def _load_array(file: File) -> Any:
+    """None for text."""
+    if file.suffix == ".npy":
+        return open_npy(file)
+    if file.suffix == ".mat":
+        from isodask.readers.arrays.matlab import load_mat
+
+        arrays = load_mat(file)
+        if len(arrays) != 1:
+            raise InputError(f"{file.path} holds {len(arrays)} arrays. Give a file with one.")
+        return next(iter(arrays.values()))
+    if file.is_image:
+        from isodask.readers.arrays.images import load_codes
+
+        return load_codes(file.path)
+    if is_idx(file.data):
+        return load_idx(file)
+    return None
+
+
+def read_grid(path: Path, source: Source) -> Column:
+    """A value for each of the source's pixels."""
+    with readable(path):
+        array = _load_array(File(path))
+        if array is None:
+            raise InputError(f"{path} is no grid. Give a .npy, a .mat or an image.")
+        return vector(str(path), array, source)
+
+
+def read_labels(path: Path, source: Source, encoding: str | None) -> Column:
+    if source.pixels:
+        return read_grid(path, source)
     with readable(path):
         file = File(path)
-        if file.suffix == ".npy":
-            return vector(str(path), open_npy(file), rows)
-        if is_idx(file.data):
-            return vector(str(path), load_idx(file), rows)
-        return _text_labels(file, rows, encoding)
+        array = _load_array(file)
+        if array is None:
+            return _text_labels(file, source, encoding)
+        return vector(str(path), array, source)
+
+
+def pairing_notes(source: Source) -> list[str]:
+    if _named_rows(source) is None:
+        return []
+    note = f"The labels are paired with the rows in their order. {opt.metadata} joins by name."
+    return [spell(note)]

@@ -1,6 +1,7 @@
 """Delimited text, split into cells by Arrow's CSV parser."""
 
 import re
+from collections.abc import Container
 from typing import Any
 
 import numpy as np
@@ -20,9 +21,9 @@ from isodask.readers.text.dialect import (
     split,
     usual_width,
 )
-from isodask.readers.text.grid import Grid, grid_source
-from isodask.readers.text.header import Row
+from isodask.readers.text.grid import Grid, Row
 from isodask.readers.text.preamble import check_titles, fitted_header, table_start
+from isodask.readers.text.table import grid_source
 from isodask.settings.groups import Reading
 from isodask_stages.arrays import spans
 from isodask_stages.errors import InputError
@@ -134,7 +135,10 @@ def _with_header(grid: Grid, names: Row, line: int) -> Grid:
     return grid if names[0] else grid.noting(note)
 
 
-def table_cells(text: str, delimiter: str | None, header: str | None) -> Grid:
+def table_cells(
+    text: str, delimiter: str | None, header: str | None, row_names: Container[str] = ()
+) -> Grid:
+    """A row that starts with one of `row_names` is known to be data."""
     delimiter = delimiter or find_delimiter(first_lines(text))
     if delimiter == BLANKS:
         text = _with_literal_quotes(text)
@@ -150,7 +154,7 @@ def table_cells(text: str, delimiter: str | None, header: str | None) -> Grid:
     grid = parse_cells(text.split("\n", skipped)[-1], skipped + 1, width, delimiter)
     names = None
     if above and header != "no":
-        names = fitted_header(above[-1].cells, rows)
+        names = fitted_header(above[-1].cells, rows, row_names)
     if names:
         grid = _with_header(grid, names, above.pop().index + 1)
     else:
@@ -160,12 +164,18 @@ def table_cells(text: str, delimiter: str | None, header: str | None) -> Grid:
     return grid
 
 
-def read_delimited(text: str, reading: Reading, expected: Columns | None) -> Source:
-    delimiter = reading.delimiter and given_delimiter(reading.delimiter)
+def without_hint(text: str) -> tuple[str, str | None]:
+    """The text without Excel's `sep=;`, and the delimiter that this declares."""
     declared = re.match(r'"?sep=(.)"?[,;\t]*(?=\n)', text, re.IGNORECASE)
-    if declared:  # Excel's hint
-        delimiter = delimiter or declared[1]
-        text = text[declared.end() :]
+    if not declared:
+        return text, None
+    return text[declared.end() :], declared[1]
+
+
+def read_delimited(text: str, reading: Reading, expected: Columns | None) -> Source:
+    text, delimiter = without_hint(text)
+    if reading.delimiter:
+        delimiter = given_delimiter(reading.delimiter)
     source = grid_source(table_cells(text, delimiter, reading.header), reading, expected)
     pa.default_memory_pool().release_unused()  # It would count against the budget.
     return source

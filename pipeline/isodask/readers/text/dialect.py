@@ -14,6 +14,7 @@ from isodask_stages.errors import InputError, opt
 #: Stands for any run of spaces and tabs.
 BLANKS = " "
 _MOST_TITLE_LINES = 30
+_LIST = re.compile(r"[\[({][-+\d.,; \neEnaif]+[\])}]")
 _NAMES = {"tab": "\t", "\\t": "\t", "space": BLANKS, "comma": ",", "semicolon": ";", "pipe": "|"}
 
 
@@ -47,11 +48,13 @@ def first_lines(text: str) -> list[str]:
     """Enough lines to judge by: at least 12 with content, and more if they are short."""
     lines: list[str] = []
     filled = size = 0
+    in_list = False  # NumPy wraps a long one.
     for line in io.StringIO(text[: 2**24]):
         lines.append(line.rstrip("\n"))
-        filled += bool(line.strip(" \t\n,;|")) and not line.startswith("#")
+        in_list = line.rfind('"[') > line.rfind("]") or (in_list and "]" not in line)
+        filled += bool(line.strip(" \t\n,;|")) and not line.startswith("#") and not in_list
         size += len(line)
-        if filled >= 100 or (filled >= 12 and size > 50_000):
+        if not in_list and (filled >= 100 or (filled >= 12 and size > 50_000)):
             break
     return lines
 
@@ -65,10 +68,15 @@ def given_delimiter(value: str) -> str:
     return delimiter
 
 
+def words_of(line: str) -> list[str]:
+    """A blank that is not ASCII's may be a part of a word."""
+    return re.findall(r"\S+", line, re.ASCII)
+
+
 def split(lines: list[str], delimiter: str) -> list[Record]:
     """The records that are not blank."""
     if delimiter == BLANKS:
-        lines = [" ".join(re.findall(r"\S+", line, re.ASCII)) for line in lines]
+        lines = [" ".join(words_of(line)) for line in lines]
     reader = csv.reader((line + "\n" for line in lines), delimiter=delimiter, skipinitialspace=True)
     records, start = [], 0
     try:
@@ -123,6 +131,7 @@ def _width_under(lines: list[str], delimiter: str) -> int:
 
 def find_delimiter(lines: list[str]) -> str:
     """The one that `csv.Sniffer` finds, among those that leave the cells numbers."""
+    lines = _LIST.sub("list", "\n".join(lines)).split("\n")  # Its own separators say nothing.
     lines = [line for line in lines if line.strip(" \t,;|") and not re.match(r"#\s|#$", line)]
     # Quoted text is taken out: it may hold any mark, and the sniffer is slow to search it.
     lines = [re.sub(r'"[^"]*"', _placeholder, line).replace('"', "") for line in lines]

@@ -1,15 +1,14 @@
-"""Where a table starts, and whether its first row names the columns."""
+"""Where a table starts, and which of its first rows name the columns."""
 
 import itertools
 import re
 from itertools import pairwise
 
 from isodask.inputs.table import Columns
-from isodask.readers.base.cells import is_number, is_word
-from isodask.settings.groups import GROUPINGS, Reading
+from isodask.readers.base.cells import is_list, is_number, is_value, is_word
+from isodask.readers.text.grid import Row
+from isodask.settings.groups import Reading
 from isodask_stages.errors import InputError, opt
-
-Row = list[str]
 
 
 def _numeric_columns(rows: list[Row]) -> list[int]:
@@ -18,6 +17,55 @@ def _numeric_columns(rows: list[Row]) -> list[int]:
         for at, cells in enumerate(zip(*rows, strict=True))
         if sum(map(is_number, cells)) >= max(1, sum(map(is_word, cells)))
     ]
+
+
+def wordy_columns(rows: list[Row]) -> list[int]:
+    """Those with no more numbers than words below the first row. Rows without a number, such as
+    one of classes, tell nothing."""
+    body = [row for row in rows[1:] if any(map(is_number, row))] or rows[1:]
+    return [
+        at
+        for at, cells in enumerate(zip(*body, strict=True))
+        if sum(map(is_number, cells)) <= sum(map(is_word, cells))
+    ]
+
+
+def first_row(rows: list[Row]) -> Row:
+    """Without the mark that numpy.savetxt puts before a header."""
+    return [rows[0][0].removeprefix("# "), *rows[0][1:]]
+
+
+def header_depth(rows: list[Row], least: int) -> int:
+    """Below the first `least`, a row with words above the numbers and no number of its own is a
+    part of the header: one of units, of types, or of more names."""
+    numeric = _numeric_columns(rows[least:])
+    for depth in range(least, len(rows)):
+        row = rows[depth]
+        if any(map(is_value, row)) or not any(is_word(row[at]) for at in numeric):
+            return depth
+    return least
+
+
+def _filled_to_the_right(row: Row) -> Row:
+    """A name above several columns may be written only above the first, as in merged cells."""
+    filled = row[:1]
+    for cell in row[1:]:
+        filled.append(cell or filled[-1])
+    return filled
+
+
+def joined_names(header: list[Row]) -> Row:
+    """From as many of the header's rows as it takes to tell the columns apart."""
+    names = first_row(header)
+    above: list[Row] = []
+    for row in [names, *header[1:]]:
+        if len(row) > 2 and len(set(row[1:])) == 1:
+            continue  # It says the same of all.
+        names = [" ".join(cells).strip() for cells in zip(*above, row, strict=True)]
+        if len(set(names)) == len(names) and all(names[1:]):
+            break
+        above.append(_filled_to_the_right(row))
+    return names
 
 
 def title_rows(rows: list[Row]) -> int:
@@ -93,24 +141,23 @@ def _is_index(cells: Row) -> bool:
     return counts or (all(map(is_word, cells)) and len(set(cells)) == len(cells))
 
 
-def _named(reading: Reading) -> set[str]:
-    """The names of columns that the options give. Some options also take a keyword."""
-    single = reading.label, reading.color, reading.target, reading.groups
-    names = *single, *reading.drop, *(reading.features or ()), *(reading.overlay or ())
-    return {name.strip().casefold() for name in names if name} - {"last", *GROUPINGS}
-
-
 def has_header(rows: list[Row], reading: Reading, expected: Columns | None) -> bool:
     """Judged from the first rows, with their cells trimmed."""
     first = rows[0]
     wanted = {name.casefold() for name in (expected and expected.names) or ()}
     if len(rows) == 1:
-        return not any(map(is_number, first))
+        return not any(is_number(cell) or is_list(cell) for cell in first)
     if wanted and wanted <= {cell.casefold() for cell in first}:
         return True
-    if any(map(is_word, _named(reading).intersection(map(str.casefold, first)))):
+    named = {name.strip().casefold() for name in (*reading.named_columns(), *reading.drop)}
+    if any(map(is_word, named.intersection(map(str.casefold, first)))):
         return True
+    above_lists = [name for name, cell in zip(first, rows[1], strict=True) if is_list(cell)]
+    if above_lists:
+        return not any(map(is_list, above_lists))
     numeric = _numeric_columns(rows[1:])
+    if numeric == [0] and not first[0] and _is_index([row[0] for row in rows[1:]]):
+        return True
     if names_its_rows(rows) and not is_number(first[0]):
         return True
     if not any(is_number(first[at]) for at in numeric):

@@ -1,10 +1,11 @@
 """The lines above a text table whose width differs from its own: titles, and some headers."""
 
 import re
+from collections.abc import Container
 
 from isodask.readers.base.cells import is_number, is_word
 from isodask.readers.text.dialect import BLANKS, Record, is_comment, ragged
-from isodask.readers.text.header import Row
+from isodask.readers.text.grid import Row
 from isodask_stages.errors import InputError, opt
 
 
@@ -14,14 +15,15 @@ def table_start(records: list[Record], width: int) -> int:
     return next((at for at in fits if not re.match(r"#\s|#$", records[at].cells[0])), fits[0])
 
 
-def fitted_header(above: Row, rows: list[Row]) -> Row | None:
+def fitted_header(above: Row, rows: list[Row], row_names: Container[str]) -> Row | None:
     """The line above the table as its header, if it differs in width for a known reason."""
     width, names = len(rows[0]), list(above)
     if names[0] == "#" and len(names) > width:
         del names[0]
     while len(names) > width and not names[-1].strip():
         names.pop()
-    if not any(map(is_number, rows[0])) or not any(map(is_word, names)):
+    is_data = any(map(is_number, rows[0])) or rows[0][0] in row_names
+    if not is_data or not any(map(is_word, names)):
         return None
     if len(names) == width - 1 and not any(row[-1].strip() for row in rows):
         return [*names, ""]

@@ -1,0 +1,188 @@
+"""In a table with a sample in each column: the block of samples, and the annotation beside it."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import groupby
+
+from isodask.readers.base.cells import is_word
+from isodask.readers.base.layouts import count_axes, runs_evenly
+from isodask.readers.base.names import UNNAMED, in_words, is_identifier, listing, match, matching
+from isodask.readers.base.orientation import JUDGED_COLUMNS, FileColumns, names_features
+from isodask.settings.groups import Reading
+from isodask_stages.errors import InputError, opt, spell, suggestion
+
+#: In words, and without a unit: numbers that describe a feature.
+_ANNOTATION = re.compile(
+    r"((gene|transcript|effective) )?length|(row )?(m ?z|retention time)|mol(ecular)? weight"
+    r"|wave ?(length|number)s?|raman shift|ppm|entrez( gene)?|(ncbi )?taxid|total|sum"
+)
+#: These are annotation only beside a chromosome. Elsewhere a sample may be named Start.
+_CHROMOSOME = re.compile(r"chr(om(osome)?)?|seqnames?")
+_PLACE = re.compile(r"(chrom )?(start|end)|stop|pos(ition)?|width|strand")
+#: What tools report several of, for each sample.
+_MEASURE = re.compile(
+    r"(?<![a-z])(lfq intensity|intensity|ibaq|peptides|counts?|tpm|fpkm|rpkm|cpm"
+    r"|peak (area|height)|p[ ._-]?val(ue)?)(?![a-z])",
+    re.IGNORECASE,
+)
+_MOST_LISTED = 12
+
+
+@dataclass(frozen=True)
+class Layout:
+    samples: list[int]
+    #: The column that names the features, if one does.
+    feature_names: int | None
+    #: Whether the first row is known to name the samples.
+    has_sample_names: bool
+    notes: tuple[str, ...]
+
+
+def _named_as_annotation(columns: FileColumns) -> set[int]:
+    words = [in_words(re.sub(r"[(\[].*", "", name)) for name in columns.names]
+    has_chromosome = any(map(_CHROMOSOME.fullmatch, words))
+    found = set()
+    for at, name in enumerate(words):
+        is_place = has_chromosome and (_CHROMOSOME.fullmatch(name) or _PLACE.fullmatch(name))
+        if is_place or _ANNOTATION.fullmatch(name) or is_identifier(name):
+            found.add(at)
+    if columns.names[0] in UNNAMED and any(map(is_word, columns.names[1:])):
+        found.add(0)
+    if names_features(columns.heading):
+        found.add(columns.first)
+    return found
+
+
+def _axes(columns: FileColumns, candidates: list[int]) -> list[int]:
+    """The first of them that run like an index or like wavelengths."""
+    judged = candidates[:JUDGED_COLUMNS]
+    if not judged:
+        return []
+    values = columns.numbers(judged).T
+    even = list(map(runs_evenly, values))
+    leading = even.index(False) if False in even else 0
+    if any(even[leading:]):
+        leading = 0  # The samples may run so too.
+    return judged[: leading + count_axes(values[leading:])]
+
+
+def _dropped(columns: FileColumns, reading: Reading) -> set[int]:
+    """A number is the position of a feature."""
+    names = (name for name in reading.drop if not name.isdecimal())
+    return {at for name in names for at in matching(name, columns.names)}
+
+
+def _chosen(columns: FileColumns, patterns: tuple[str, ...], annotation: set[int]) -> list[int]:
+    """A pattern passes over the annotation, and a name does not."""
+    chosen: set[int] = set()
+    for pattern in patterns:
+        found = set(matching(pattern, columns.names))
+        if match(pattern, dict.fromkeys(columns.names)) is None:
+            found -= annotation
+        if not found - set(columns.text):
+            numeric = [columns.names[at] for at in columns.numeric]
+            raise InputError(
+                f"{opt.samples} is {pattern!r}, but no column of numbers has such a name."
+                f"{suggestion(pattern, numeric)} They are {listing(numeric)}."
+            )
+        chosen |= found - set(columns.text)
+    return sorted(chosen)
+
+
+def _measure_pattern(name: str) -> str:
+    """`LFQ intensity *` for `LFQ intensity s1`, and `*_tpm` for `s1_tpm`."""
+    found = _MEASURE.search(name)
+    if not found:
+        return ""
+    before, after = name[: found.start()], name[found.end() :]
+    return f"{before and '*' + before[-1]}{found[0]}{after and after[0] + '*'}"
+
+
+def _check_one_measure(names: list[str]) -> None:
+    counts = Counter(map(_measure_pattern, names))
+    patterns = [pattern for pattern, count in counts.most_common() if pattern and count > 1]
+    if patterns and len(counts) > 1:
+        remedies = " or ".join(opt.samples(repr(pattern)) for pattern in patterns[:4])
+        raise InputError(
+            f"The columns are not all one measure of the samples. Choose them with {remedies}."
+        )
+
+
+def _check_one_block(columns: FileColumns, samples: list[int]) -> None:
+    """Numbers that text parts from the others may well be annotation too."""
+    runs = groupby(range(len(columns.names)), lambda at: at in columns.text)
+    is_sample = set(samples).__contains__
+    blocks = [list(filter(is_sample, run)) for _, run in runs]
+    longest = max(reversed(blocks), key=len)
+    strays = sorted(set(samples).difference(longest))
+    if not strays:
+        return
+    names = [columns.names[at] for at in strays]
+    remedy = f"Choose the samples with {opt.samples}"
+    if len(names) <= _MOST_LISTED:
+        drops = " ".join(opt.drop(repr(name)) for name in names)
+        remedy = f"If they are no samples, give {drops}. If they are, give {opt.samples(repr('*'))}"
+    raise InputError(f"Text parts these columns from the samples: {listing(names)}. {remedy}.")
+
+
+def _feature_names(columns: FileColumns, annotation: set[int], samples: list[int]) -> int | None:
+    """An index that has no name gives way to any other annotation before the samples."""
+    before = sorted(at for at in annotation if at < samples[0] or at == columns.first)
+    if columns.first in before and (
+        columns.first in columns.text or columns.heading not in UNNAMED
+    ):
+        return columns.first
+    named = [at for at in before if at != columns.first]
+    return next(iter(named or before), None)
+
+
+def _notes(columns: FileColumns, reading: Reading, axes: list[int], unused: list[int]) -> list[str]:
+    notes = []
+    if not reading.transpose:
+        notes.append(
+            f"Each column is read as a sample, since the header begins with {columns.heading!r}. To "
+            f"embed the rows, name their features, as with {opt.features(repr('*'))}."
+        )
+    if unused:
+        names = listing((columns.names[at] or f"column{at + 1}" for at in unused), 8)
+        notes.append(f"These columns are no samples, and were left out: {names}.")
+    if axes:
+        notes.append(
+            f"The samples begin at column {axes[-1] + 2}: the numbers before it run like an index or "
+            f"like wavelengths. {opt.header('no')} reads them as data."
+        )
+    return list(map(spell, notes))
+
+
+def lay_out(columns: FileColumns, reading: Reading) -> Layout:
+    """With the samples in columns, --header speaks of the first column."""
+    annotation = set(columns.text)
+    by_name: set[int] = set()
+    axes = []
+    if reading.header != "no":
+        by_name = _named_as_annotation(columns)
+        annotation |= by_name
+        if reading.header == "yes":
+            annotation.add(columns.first)
+        axes = _axes(columns, [at for at in columns.numeric if at not in annotation])
+        annotation.update(axes)
+    dropped = _dropped(columns, reading)
+    if reading.samples:
+        samples = [at for at in _chosen(columns, reading.samples, annotation) if at not in dropped]
+    else:
+        samples = [at for at in columns.numeric if at not in annotation and at not in dropped]
+        _check_one_measure([columns.names[at] for at in samples])
+        _check_one_block(columns, samples)
+    if not samples:
+        raise InputError(
+            f"No column of numbers is left as a sample, among {listing(columns.names)}. Check "
+            f"{opt.delimiter} and {opt.decimal}."
+        )
+    feature_names = None
+    if reading.header != "no":
+        feature_names = _feature_names(columns, annotation - set(samples), samples)
+    used = {*samples, *axes, feature_names}
+    unused = [at for at in range(len(columns.names)) if at not in used]
+    is_headed = bool(reading.samples or by_name)
+    return Layout(samples, feature_names, is_headed, tuple(_notes(columns, reading, axes, unused)))

@@ -1,0 +1,173 @@
+"""A second table, of facts about the input's rows. Its columns are carried beside theirs."""
+
+from collections.abc import Callable, Container
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from isodask.inputs.table import Column
+from isodask.readers.base.files import File, readable
+from isodask.readers.base.names import distinct_names, listing, unused_name
+from isodask.readers.base.source import METADATA, Source
+from isodask.readers.formats import SHEETS, is_json_lines, is_plain_text, read_source
+from isodask.readers.other_formats import refuse_by_content, refuse_by_name
+from isodask.readers.roles.joining import join, key_of
+from isodask.readers.roles.row_names import possible_names
+from isodask.readers.text.delimited import table_cells, without_hint
+from isodask.readers.text.dialect import BLANKS, first_lines, split
+from isodask.readers.text.grid import Grid
+from isodask.readers.text.header import first_row
+from isodask.readers.text.json_lines import json_cells
+from isodask.readers.text.sheets import sheet_cells
+from isodask.readers.text.trimming import without_empty_rows, without_margins, without_title
+from isodask.readers.text.typed import typed_source
+from isodask.settings.groups import Reading
+from isodask_stages.arrays import Array
+from isodask_stages.errors import InputError, as_flag, opt
+
+
+class _Facts(NamedTuple):
+    cells: dict[str, Array]
+    #: The columns, for some of the rows. Text gets its types only then, so that a row of units or
+    #: of another study does not make words of a column of numbers.
+    typed: Callable[[Array], list[Column]]
+
+
+def _delimiter(text: str, keys: Container[str]) -> str | None:
+    """The one that leaves most names whole. A table of words shows no other sign of it."""
+    lines = first_lines(text)
+    found = {}
+    for mark in "\t", ",", ";", "|", BLANKS:
+        rows = (record.cells for record in split(lines, mark) if len(record.cells) > 1)
+        found[mark] = sum(any(key_of(cell) in keys for cell in row) for row in rows)
+    best = max(found, key=found.__getitem__)
+    return best if found[best] else None
+
+
+def _text_cells(file: File, reading: Reading, names: set[str], keys: set[str]) -> Grid:
+    refuse_by_name(file)
+    refuse_by_content(file)
+    text, declared = without_hint(file.text(reading.encoding))
+    if is_json_lines(file, text):
+        return json_cells(text)
+    return table_cells(text, declared or _delimiter(text, keys), None, names)
+
+
+def _sheet_cells(file: File, reading: Reading, keys: set[str]) -> Grid:
+    def lists_the_samples(rows: list[list[Any]]) -> bool:
+        return sum(any(key_of(cell) in keys for cell in row) for row in rows) > 1
+
+    return sheet_cells(file, reading.metadata_key, reading.decimal, lists_the_samples)
+
+
+def _from_cells(grid: Grid, decimal: str | None) -> _Facts:
+    grid = without_margins(without_title(without_empty_rows(grid)))
+    names = distinct_names(first_row(grid[:1].head()))
+    body = grid[1:]
+    firsts = body.column(0).to_pylist()
+    body = body[np.array([not cell.lower().startswith("#q2:") for cell in firsts], bool)]
+    cells = {name: body.column(at).to_numpy(False) for at, name in enumerate(names)}
+
+    def typed(rows: Array) -> list[Column]:
+        return typed_source(body[rows], names, decimal).columns(range(len(names)))
+
+    return _Facts(cells, typed)
+
+
+def _from_source(source: Source) -> _Facts:
+    """Of a format that has types. An AnnData's facts are its `obs`."""
+    columns = {name: source.extras[name]() for name in source.attached}
+    if source.is_table:
+        positions = range(source.width)
+        columns = (
+            dict(zip(map(source.name, positions), source.columns(positions), strict=True)) | columns
+        )
+    if not columns:
+        raise InputError("It is no table with named columns. Save it as CSV.")
+    cells = {name: column.values for name, column in columns.items()}
+    return _Facts(cells, lambda rows: [column[rows] for column in columns.values()])
+
+
+def _read_facts(file: File, reading: Reading, own: dict[str, Array]) -> _Facts:
+    names = {str(name).strip() for column in own.values() for name in column.tolist()}
+    keys = set(map(key_of, names)) - {""}
+    if file.suffix in SHEETS:
+        return _from_cells(_sheet_cells(file, reading, keys), reading.decimal)
+    if is_plain_text(file):
+        return _from_cells(_text_cells(file, reading, names, keys), reading.decimal)
+    as_it_is = Reading(header="no", encoding=reading.encoding)
+    return _from_source(read_source(file, as_it_is, None))
+
+
+def _spelling(name: str, value: str | None) -> str:
+    """The options that speak of the input alone are no remedy here."""
+    if name == "key":
+        return as_flag("metadata_key", value)
+    if name in ("encoding", "decimal"):
+        return as_flag(name, value)
+    return name
+
+
+def _check_header(facts: _Facts, own: dict[str, Array], what: str) -> None:
+    titles = set(map(key_of, facts.cells))
+    for column in own.values():
+        named = [name for name in map(str, column.tolist()) if key_of(name) in titles]
+        if named and len(set(column.tolist())) == len(column):
+            raise InputError(
+                f"The first row of {what} has the sample {named[0]!r}. Give it a row of column "
+                "names, above a row for each sample."
+            )
+
+
+def _has_the_features(facts: _Facts, source: Source) -> bool:
+    features = set(map(key_of, source.names or ()))
+    return any(len(features.intersection(map(key_of, cells))) > 2 for cells in facts.cells.values())
+
+
+def with_metadata(source: Source, reading: Reading, file: File) -> Source:
+    what = f"the metadata {file.path}"
+    own = possible_names(source)
+    with readable(file.path):
+        try:
+            facts = _read_facts(file, reading, own)
+        except InputError as error:
+            error.respell(_spelling)
+            raise InputError(f"In {what}: {error}") from None
+    try:
+        if not own:
+            raise InputError(
+                f"The input's rows have no names, by which to join {what}. Add a column of names, "
+                f"or give classes in the rows' order with {opt.labels}."
+            )
+        joined = join(own, facts.cells, what)
+    except InputError:
+        _explain(facts, source, own, what)
+        raise
+    columns = dict(zip(facts.cells, facts.typed(joined.rows), strict=True))
+    del columns[joined.column]
+    return _beside(source.noting(joined.note(what)), columns)
+
+
+def _explain(facts: _Facts, source: Source, own: dict[str, Array], what: str) -> None:
+    """Raise a better error, if the layout of one of the tables is the cause."""
+    if source.file_columns is None and _has_the_features(facts, source):
+        raise InputError(
+            f"The samples of {what} are the input's columns, not its rows. Give {opt.transpose}."
+        ) from None
+    _check_header(facts, own, what)
+
+
+def _beside(source: Source, columns: dict[str, Column]) -> Source:
+    """A name that the input has too stays the input's, so a feature is never also the outcome."""
+    taken = {name.casefold() for name in (*(source.names or ()), *source.extras)}
+    renamed = []
+    for name, column in columns.items():
+        if name.casefold() in taken:
+            name = unused_name(f"{name}_metadata", {*columns, *source.extras})
+            renamed.append(name)
+        source = source.with_column(name, column, METADATA)
+    if not renamed:
+        return source
+    return source.noting(
+        f"Both tables have columns of the same name. Those of the metadata are {listing(renamed)}."
+    )
