@@ -107,3 +107,27 @@ def test_an_expected_feature_may_look_like_row_numbers_or_be_empty(read):
 def test_a_file_without_the_models_features_is_refused(read, text, message):
     with pytest.raises(InputError, match=message):
         read(text, expected=MODEL)
+
+
+SHAPES = "Area_a,area b,Area_kind,Mass [g],Age [d],x*,x1\n1.5,2,red,3,4,5,6\n7,8,blue,9,1,2,4\n"
+
+
+@pytest.mark.parametrize(
+    ("options", "features"),
+    [
+        ({"features": "Area*"}, ("Area_a", "area b")),
+        ({"features": "x?,area*", "drop": ["area b"]}, ("x*", "x1", "Area_a")),
+        ({"features": "A*", "color": "age [d]"}, ("Area_a", "area b")),
+        ({"features": "* [g]"}, ("Mass [g]",)),
+        ({"features": "x[0-9]"}, ("x1",)),
+        ({"drop": ["A*", "x*"]}, ("Mass [g]", "x1")),
+    ],
+)
+def test_a_pattern_chooses_among_the_columns_and_a_name_comes_first(read, options, features):
+    assert read(SHAPES, **options).columns.names == features
+
+
+@pytest.mark.parametrize("options", [{"features": "z*"}, {"drop": ["z*"]}, {"features": "*kind"}])
+def test_a_pattern_that_fits_no_column_is_refused(read, options):
+    with pytest.raises(InputError, match=r"no such column|only columns that are set aside"):
+        read(SHAPES, **options)

@@ -331,3 +331,97 @@ def test_a_grey_palette_is_grey_and_what_would_be_cut_is_refused(read, tmp_path)
 def test_another_format_is_refused_by_name(read, start, name):
     with pytest.raises(InputError, match=name):
         read(start, "data")
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "message"),
+    [
+        ("3\nwater\nO 0.0 0.0 0.1\nH 0.0 0.7 -0.5\nH 0.0 -0.7 -0.5\n" * 30, "a.xyz", "XYZ"),
+        ("^DATABASE = Geo\n!Database_name = Gene Expression Omnibus\n", "a.soft", "SOFT"),
+        ('{"id": null, "format": "Biological Observation Matrix 1.0.0"}', "a.txt", "biom convert"),
+        ('{"rows": [{"id": "a", "metadata": null}]}', "a.json", "biom convert"),
+        (b"\x89HDF\r\n\x1a\n\0\0", "a.biom", "biom convert"),
+    ],
+)
+def test_a_format_of_the_field_that_is_not_read_is_named(read, content, name, message):
+    with pytest.raises(InputError, match=message):
+        read(content, name)
+
+
+@pytest.mark.parametrize("layout", SPANS)
+@pytest.mark.parametrize("name", ["Strain {}", "HIV 1 B{}", "Escherichia coli {}", "Isolate_{:02}"])
+def test_a_number_in_a_phylip_name_is_no_distance(read, points, layout, name):
+    distances, names = cdist(points, points).round(4), [name.format(at + 1) for at in range(12)]
+    text = "  12\n"
+    for at, row in enumerate(distances):
+        gap = " " if len(names[at]) > 10 else ""
+        text += f"{names[at]:<10}{gap}{' '.join(f'{d:.4f}' for d in row[SPANS[layout](at)])}\n"
+    table = read(text, "d.phy")
+    assert_array_equal(values(table), distances)
+    assert table.carried["name"].tolist() == names
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("zarr_format", [2, 3])
+@pytest.mark.parametrize(
+    ("dtype", "attributes"),
+    [
+        ("i1", {"_Unsigned": "true"}),
+        ("i1", {"_Unsigned": "true", "_FillValue": -1, "scale_factor": 0.5}),
+        ("i1", {"_Unsigned": "true", "missing_value": 200}),
+        ("u1", {"_Unsigned": "false"}),
+        ("u1", {"missing_value": -56}),
+        ("i2", {"missing_value": 65_541}),
+        ("i2", {"missing_value": 5.5}),
+    ],
+)
+def test_a_zarr_array_is_decoded_as_xarray_does(read, zarr_format, dtype, attributes):
+    xarray = pytest.importorskip("xarray")
+    stored = np.array([[-56, -1], [5, 0], [127, 9]]).astype(dtype)
+    xarray.Dataset({"v": (("a", "b"), stored, attributes)}).to_zarr(
+        "x.zarr", zarr_format=zarr_format
+    )
+    assert_array_equal(values(read(Path("x.zarr"))), xarray.open_zarr("x.zarr")["v"])
+
+
+def test_a_folder_that_polars_partitioned_sets_its_key_aside(read, points):
+    import polars
+
+    frame = polars.DataFrame(
+        {"x": points[:, 0], "y": points[:, 1], "year": [2020] * 6 + [2024] * 6}
+    )
+    frame.write_parquet("parts", partition_by="year")
+    table = read(Path("parts"))
+    assert_array_equal(values(table), points[:, :2])
+    assert table.set_aside == {"year": "a partition"}
+    Path("parts/_delta_log").mkdir()
+    Path("parts/_delta_log/0.json").write_text("{}")
+    with pytest.raises(InputError, match="a Delta table"):
+        read(Path("parts"))
+
+
+def test_parts_may_differ_in_what_their_values_made_of_a_type(read, tmp_path):
+    pq.write_table(pa.table({"x": [None] * 2, "y": [4, 9], "note": [None] * 2}), "0.parquet")
+    pq.write_table(pa.table({"y": [0.5, 2], "x": [7, 3], "note": ["a", "b"]}), "1.parquet")
+    table = read(tmp_path)
+    assert_array_equal(values(table), [[np.nan, 4], [np.nan, 9], [7, 0.5], [3, 2]])
+    assert table.carried["note"].tolist() == ["", "", "a", "b"]
+    pq.write_table(pa.table({"y": ["a"], "x": [7], "note": ["a"]}), "2.parquet")
+    with pytest.raises(InputError, match="other columns"):
+        read(tmp_path)
+
+
+def test_arrays_of_one_name_in_an_anndata_are_told_apart_by_their_paths(read, points):
+    anndata = pytest.importorskip("anndata")
+    data = anndata.AnnData(points, layers={"scaled": 2 * points}, obsm={"scaled": points[:, :2]})
+    with anndata.settings.override(allow_write_nullable_strings=True):
+        data.write_h5ad("x.h5ad")
+    with pytest.raises(InputError, match="--key layers/scaled or --key obsm/scaled"):
+        read(Path("x.h5ad"), key="scaled")
+    assert_array_equal(values(read(Path("x.h5ad"), key="layers/scaled")), 2 * points)
+    assert_array_equal(values(read(Path("x.h5ad"), key="obsm/scaled")), points[:, :2])
+
+
+def test_the_entries_of_one_cell_sum_past_int32(read):
+    text = "%%MatrixMarket matrix coordinate integer general\n2 2 3\n" + "1 1 2000000000\n" * 2
+    assert values(read(text + "2 2 5\n", "m.mtx")).tolist() == [[4e9, 0], [0, 5]]

@@ -89,7 +89,8 @@ class _Panel(NamedTuple):
         """Pixels with no other colours have those of their grid, and so are its key."""
         picture = self.picture
         if picture.on_grid is not None and picture.colors is None:
-            return false_colors(picture.coordinates[self.cloud.rows], picture.coordinates) / 255
+            colors = false_colors(picture.coordinates[self.cloud.rows], picture.coordinates)
+            return colors[:, :3] / 290  # A little darker, or white would vanish.
         return to_rgba_array(list(self.scale.palette))[self.codes]
 
     @property
@@ -107,7 +108,9 @@ def draw(pictures: Sequence[Picture]) -> Figure:
         widths.insert(0, HEIGHT_INCHES * float(np.clip(width / height, 0.6, 2.1)))
     # Panels with one scale share a key, which hangs outside the last of them and needs room.
     last_with_scale = {id(panel.scale): panel for panel in panels}
-    gap = 0.85 if len(last_with_scale) == 1 else 3.6
+    gap = 1.1 if grid else 0.85
+    if len(last_with_scale) > 1:
+        gap = 3.6
     figure = Figure((sum(widths) + gap * (len(widths) - 1), HEIGHT_INCHES))
     figure.subplots_adjust(0, 0, 1, 1, wspace=gap * len(widths) / sum(widths))
     (row,) = figure.subplots(1, len(widths), squeeze=False, width_ratios=widths)

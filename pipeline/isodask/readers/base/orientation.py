@@ -62,7 +62,7 @@ def names_features(heading: str) -> bool:
 
 
 def _runs_down_the_column(columns: FileColumns) -> bool:
-    """`Wavelength` may also stand before the wavelengths of a header, and above samples' numbers."""
+    """`Wavelength` may also stand before a header's wavelengths, and above the samples' numbers."""
     if columns.first in columns.text:
         return False
     values = columns.numbers([columns.first])[:, 0]
@@ -74,7 +74,7 @@ def _runs_down_the_column(columns: FileColumns) -> bool:
 
 
 def header_says_so(columns: FileColumns) -> bool:
-    """Under `gene_id` or `wavelength`, it takes numbered columns too, as properties have plain names.
+    """Under `gene_id` or `wavelength`, it takes numbered columns too: properties have plain names.
     Amounts of genes are not negative, as their embeddings are."""
     if _WRITTEN_BY_TOOLS.fullmatch(columns.heading):
         return True

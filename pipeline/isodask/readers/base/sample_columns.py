@@ -20,6 +20,8 @@ _ANNOTATION = re.compile(
 #: These are annotation only beside a chromosome. Elsewhere a sample may be named Start.
 _CHROMOSOME = re.compile(r"chr(om(osome)?)?|seqnames?")
 _PLACE = re.compile(r"(chrom )?(start|end)|stop|pos(ition)?|width|strand")
+#: These stand above the names of features, and are no feature's own.
+_HEADING = re.compile(r"names?|tax(on|a|onomy)|species|(metabolite|compound|variable|marker)s?")
 #: What tools report several of, for each sample.
 _MEASURE = re.compile(
     r"(?<![a-z])(lfq intensity|intensity|ibaq|peptides|counts?|tpm|fpkm|rpkm|cpm"
@@ -137,20 +139,30 @@ def _feature_names(columns: FileColumns, annotation: set[int], samples: list[int
     return next(iter(named or before), None)
 
 
+def _has_sample_names(columns: FileColumns, annotation: set[int]) -> bool:
+    """Samples may be named by numbers, so the cells above the annotation have to show it."""
+    heading = columns.heading
+    if columns.first in annotation and (heading in UNNAMED or names_features(heading)):
+        return True
+    if is_identifier(heading) or _HEADING.fullmatch(in_words(heading)):
+        return True
+    return any(is_word(columns.names[at]) for at in annotation if at not in columns.text)
+
+
 def _notes(columns: FileColumns, reading: Reading, axes: list[int], unused: list[int]) -> list[str]:
     notes = []
     if not reading.transpose:
         notes.append(
-            f"Each column is read as a sample, since the header begins with {columns.heading!r}. To "
-            f"embed the rows, name their features, as with {opt.features(repr('*'))}."
+            f"Each column is read as a sample, since the header begins with {columns.heading!r}. "
+            f"To embed the rows, name their features, as with {opt.features(repr('*'))}."
         )
     if unused:
         names = listing((columns.names[at] or f"column{at + 1}" for at in unused), 8)
         notes.append(f"These columns are no samples, and were left out: {names}.")
     if axes:
         notes.append(
-            f"The samples begin at column {axes[-1] + 2}: the numbers before it run like an index or "
-            f"like wavelengths. {opt.header('no')} reads them as data."
+            f"The samples begin at column {axes[-1] + 2}: the numbers before it run like an index "
+            f"or like wavelengths. {opt.header('no')} reads them as data."
         )
     return list(map(spell, notes))
 
@@ -158,11 +170,9 @@ def _notes(columns: FileColumns, reading: Reading, axes: list[int], unused: list
 def lay_out(columns: FileColumns, reading: Reading) -> Layout:
     """With the samples in columns, --header speaks of the first column."""
     annotation = set(columns.text)
-    by_name: set[int] = set()
     axes = []
     if reading.header != "no":
-        by_name = _named_as_annotation(columns)
-        annotation |= by_name
+        annotation |= _named_as_annotation(columns)
         if reading.header == "yes":
             annotation.add(columns.first)
         axes = _axes(columns, [at for at in columns.numeric if at not in annotation])
@@ -184,5 +194,5 @@ def lay_out(columns: FileColumns, reading: Reading) -> Layout:
         feature_names = _feature_names(columns, annotation - set(samples), samples)
     used = {*samples, *axes, feature_names}
     unused = [at for at in range(len(columns.names)) if at not in used]
-    is_headed = bool(reading.samples or by_name)
-    return Layout(samples, feature_names, is_headed, tuple(_notes(columns, reading, axes, unused)))
+    has_names = bool(reading.samples) or _has_sample_names(columns, annotation)
+    return Layout(samples, feature_names, has_names, tuple(_notes(columns, reading, axes, unused)))

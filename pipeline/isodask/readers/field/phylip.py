@@ -46,9 +46,11 @@ def _before_first(row: str, mark: str) -> _Record:
 
 
 def _readings(rows: list[str]) -> Iterator[list[_Record]]:
-    """A name may hold blanks and numbers, so there are several places where it may end."""
+    """A name may hold blanks and numbers, or touch the first value, so it may end in several
+    places. mothur ends it with a tab."""
     if any("\t" in row for row in rows):
         yield [_cut(row, len(row.partition("\t")[0])) for row in rows]
+        return
     yield [_before_first(row, "") for row in rows]
     yield [_cut(row, _NAME_WIDTH) for row in rows]
     yield [_before_first(row, ".") for row in rows]
@@ -85,25 +87,32 @@ def _source(records: list[_Record], matrix: Array) -> Source:
     return source.with_column("name", Column(names), INDEX)
 
 
+def _end_alike(records: list[_Record]) -> bool:
+    """As the names do that have swallowed a diagonal of similarities."""
+    return len({name.rpartition(" ")[2] for name, _ in records}) == 1
+
+
 def read_phylip(lines: list[str], count: int) -> Source | None:
-    """From the lines below the count. None if they hold no matrix."""
+    """From the lines below the count. None if they hold no matrix. The best reading has a diagonal
+    of zeros, the next best has none, and the worst has another."""
     rows = _joined(lines)
     if len(rows) < 3:
         return None
-    with_other_diagonal = None
+    without_diagonal = with_other_diagonal = None
     for records in _readings(rows):
         given = _given_cells([len(values) for _, values in records])
         if given is None:
             continue
-        if with_other_diagonal and len({name.rpartition(" ")[2] for name, _ in records}) == 1:
-            break  # That is a diagonal of similarities, and no part of the names.
         if len(rows) != count:
             raise InputError(
                 f"The first line announces {count:,} rows of distances, and {len(rows):,} follow. "
                 "Correct that line, or get the whole file."
             )
-        matrix = _matrix(records, given)
-        if not matrix.diagonal().any():
-            return _source(records, matrix)
-        with_other_diagonal = with_other_diagonal or _source(records, matrix)
-    return with_other_diagonal
+        if given[0, 0]:
+            matrix = _matrix(records, given)
+            if not matrix.diagonal().any():
+                return _source(records, matrix)
+            with_other_diagonal = with_other_diagonal or _source(records, matrix)
+        elif not (without_diagonal or (with_other_diagonal and _end_alike(records))):
+            without_diagonal = _source(records, _matrix(records, given))
+    return without_diagonal or with_other_diagonal

@@ -82,7 +82,7 @@ def non_measurements(source: Source, positions: Sequence[int]) -> dict[int, str]
         return {}
     head = _head(source, positions)
     names = list(map(source.name, positions))
-    reasons = {}
+    reasons: dict[int, str] = {}
     if source.rows >= _FEWEST_IN_ORDER:
         reasons = dict.fromkeys(_counters(head, names), "a counter")
         for at, name in enumerate(names):
@@ -113,7 +113,7 @@ def order_notes(source: Source, features: Sequence[int]) -> list[str]:
     ordered = np.flatnonzero(only_rises | _count_rows(head))
     if not 0 < len(ordered) < len(features):
         return []
-    names = [source.name(features[at]) for at in ordered]
+    names = [source.name(features[at]) for at in ordered.tolist()]
     note = (
         f"These features follow the order of the rows: {listing(names, 5)}. If one is a time or a "
         f"counter, and no measurement, leave it out, as with {opt.drop(repr(names[0]))}."

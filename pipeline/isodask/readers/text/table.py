@@ -113,10 +113,12 @@ def _from_columns(
         if reading.samples or header_says_so(columns):
             names[0] = "sample"  # The heading speaks of the features, which are no longer below it.
     source = typed_source(turned, names, reading.decimal)
-    if not (layout.has_sample_names or columns.heading in UNNAMED or names_its_rows(grid.head())):
-        return source
-    # A gene's counts in a few samples may be consecutive, and number nothing.
-    return replace(source, reasons={**source.reasons, 0: INDEX}, is_table=False)
+    if layout.has_sample_names or names_its_rows(grid.head()):
+        source = replace(source, reasons={**source.reasons, 0: INDEX})
+    if reading.samples or names_features(columns.heading):
+        # A gene's counts in a few samples may be consecutive, and yet number nothing.
+        source = replace(source, is_table=False)
+    return source
 
 
 def grid_source(grid: Grid, reading: Reading, expected: Columns | None) -> Source:
