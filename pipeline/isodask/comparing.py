@@ -127,7 +127,7 @@ def compare(
             joined = join_metadata(X, metadata)
             X = joined.X
             if isinstance(y, str):
-                y = joined.column("y", y)
+                y = joined.outcome(y)
         X, groups, column = _without_groups(X, groups, joined)
         X, identifiers = _without_identifiers(X)
         matrix = matrices.checked(X, 2, "compare")

@@ -111,6 +111,22 @@ def test_numbered_samples_are_joined_by_their_own_column_and_not_by_an_index(joi
         )
 
 
+def test_names_come_before_the_numbers_that_each_table_gave_its_rows(joined):
+    table = joined(SHUFFLED.assign(id=range(40)), DATA.assign(id=range(40)))
+    assert_array_equal(table.numbers["dose"], FACTS["dose"])
+
+
+def test_numbers_under_the_same_title_are_names_and_no_feature(joined):
+    plots = np.arange(40) * 7 + 1000
+    data = DATA.reset_index(drop=True).assign(Plot=plots)
+    facts = pd.DataFrame({"plot": plots, "site": FACTS["site"]})[::-1]
+    table = joined(facts, data, label="site")
+    assert_array_equal(table.features[:], ROWS)
+    assert table.labels.tolist() == FACTS["site"].tolist()
+    scores = compare(data, "site", "pca", "none", metadata=facts, n_components=2)
+    assert scores.equals(compare(ROWS, FACTS["site"], "pca", "none", n_components=2))
+
+
 def test_a_column_that_both_have_stays_the_inputs(joined):
     table = joined(FACTS.rename(columns={"dose": "X0"}), target="X0")
     assert table.columns.names == ("x1", "x2", "x3", "x4")

@@ -54,6 +54,13 @@ def test_empty_pixels_and_bands_are_left_out(read):
     assert "3 empty pixels" in table.notes[0]
 
 
+def test_an_array_named_mask_is_the_mask(read):
+    np.savez("both.npz", cube=CUBE, mask=CLASSES > 0)
+    assert_array_equal(read(Path("both.npz"), pixels=True).features[:], CUBE[CLASSES > 0])
+    for options in {"mask": "none"}, {"color": "mask"}:
+        assert read(Path("both.npz"), pixels=True, **options).features.shape == (63, 6)
+
+
 def test_a_picture_keeps_its_black_pixels(read):
     colors = RANDOM.integers(2, size=(5, 4, 3), dtype=np.uint8) * 255
     Image.fromarray(colors).save("x.png")

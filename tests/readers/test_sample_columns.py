@@ -174,3 +174,20 @@ def test_any_annotation_beside_the_block_leaves_the_block(read, data):
     table = read(path, transpose=True)
     assert_array_equal(table.features[:], COUNTS.T)
     assert table.columns.names == tuple(GENES)
+
+
+def test_the_columns_may_be_in_any_order_and_a_comment_may_follow(read):
+    frame = between(*SAYING_SO["biom"])
+    text = frame.iloc[:, ::-1].to_csv(sep="\t", index=False)
+    assert_array_equal(read(text).features[:], COUNTS.T[::-1])
+    assert sample_names(read(frame.to_csv(sep="\t", index=False) + "#end\n")) == SAMPLES
+
+
+def test_a_long_table_is_not_turned(read):
+    frame = between({"OTU": ["a", "b"] * 8})
+    assert_array_equal(read(saved(frame, ".csv")).features[:], COUNTS)
+
+
+def test_a_pattern_for_the_features_is_not_taken_for_one_of_the_annotation(read):
+    table = read(saved(between(*SAYING_SO["featureCounts"]), ".tsv"), features="[gl]*")
+    assert_array_equal(table.features[:], COUNTS.T)

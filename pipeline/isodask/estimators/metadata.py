@@ -7,12 +7,12 @@ import pandas as pd
 
 from isodask.estimators import matrices
 from isodask.readers.base.names import is_identifier, listing, unused_name
-from isodask.readers.roles.joining import join
+from isodask.readers.roles.joining import are_one_title, is_titled, join
 from isodask_stages.arrays import Array
 from isodask_stages.errors import InputError, suggestion
 
-#: As pandas calls an index without a name, once it has been through a file.
-_INDEX = "Unnamed: 0"
+#: The title of an index without a name.
+_INDEX = "column0"
 
 
 class Joined(NamedTuple):
@@ -29,26 +29,32 @@ class Joined(NamedTuple):
                 f"{parameter} is {name!r}, which is no column of the metadata."
                 f"{suggestion(name, names)} It has {listing(names)}."
             )
-        if name in (matrices.column_names(self.X) or ()) and parameter == "y":
-            raise InputError(f"y is {name!r}, which X has too. Leave that column out of X.")
         return self.facts[name]
+
+    def outcome(self, name: str) -> pd.Series:
+        if name in (matrices.column_names(self.X) or ()):
+            raise InputError(f"y is {name!r}, which X has too. Leave that column out of X.")
+        return self.column("y", name)
 
 
 def _index_of(table: Any) -> Any:
     return getattr(table, "obs_names", getattr(table, "index", None))
 
 
-def _possible_names(X: Any) -> dict[str, Array]:
-    """Its index, and its columns of text or of identifiers."""
+def _possible_names(X: Any, first_title: str) -> dict[str, Array]:
+    """Its index, and its columns of text, of identifiers, or with the metadata's first title."""
     names = {}
     index = _index_of(X)
     if isinstance(index, pd.Index):
         names[str(index.name or _INDEX)] = index.to_numpy()
-    if not matrices.is_anndata(X):
-        for name in matrices.column_names(X) or ():
-            values = np.asarray(X[name])
-            if values.ndim == 1 and (values.dtype.kind not in "biuf" or is_identifier(name)):
-                names[name] = values
+    if matrices.is_anndata(X):
+        return names
+    for name in matrices.column_names(X) or ():
+        values = np.asarray(X[name])
+        is_titled_so = is_identifier(name) or are_one_title(name, first_title)
+        is_text = values.dtype.kind not in "biuf"
+        if values.ndim == 1 and (is_text or (is_titled_so and not (values % 1).any())):
+            names[name] = values
     return names
 
 
@@ -62,15 +68,15 @@ def _as_frame(metadata: Any) -> pd.DataFrame:
 
 def join_metadata(X: Any, metadata: Any) -> Joined:
     frame = _as_frame(metadata)
-    own = _possible_names(X)
+    cells = {unused_name(str(frame.index.name or _INDEX), frame): frame.index.to_numpy()}
+    for name, values in frame.items():
+        cells[str(name)] = values.to_numpy(object, na_value="")
+    own = _possible_names(X, next(filter(is_titled, cells), ""))
     if not own:
         raise InputError(
             "The rows of X have no names, by which to join the metadata. Give X as a data frame, "
             "with the names as its index."
         )
-    cells = {unused_name(str(frame.index.name or _INDEX), frame): frame.index.to_numpy()}
-    for name, values in frame.items():
-        cells[str(name)] = values.to_numpy(object, na_value="")
     found = join(own, cells, "the metadata")
     facts = frame.iloc[found.rows]
     if isinstance(_index_of(X), pd.Index):

@@ -35,7 +35,7 @@ def read_table(
         if reading.pixels:
             from isodask.readers.roles.pixels import with_pixels_as_rows
 
-            source = with_pixels_as_rows(source, reading.mask)
+            source = with_pixels_as_rows(source, reading)
         if reading.metadata:
             from isodask.readers.metadata import with_metadata
 

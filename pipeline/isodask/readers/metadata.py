@@ -1,114 +1,39 @@
 """A second table, of facts about the input's rows. Its columns are carried beside theirs."""
 
-from collections.abc import Callable, Container
-from typing import Any, NamedTuple
-
-import numpy as np
+from dataclasses import replace
 
 from isodask.inputs.table import Column
-from isodask.readers.base.files import File, readable
-from isodask.readers.base.names import distinct_names, listing, unused_name
-from isodask.readers.base.source import METADATA, Source
-from isodask.readers.formats import SHEETS, is_json_lines, is_plain_text, read_source
-from isodask.readers.other_formats import refuse_by_content, refuse_by_name
-from isodask.readers.roles.joining import join, key_of
+from isodask.readers.base.files import File
+from isodask.readers.base.names import listing, unused_name
+from isodask.readers.base.source import IDENTIFIER, METADATA, Source
+from isodask.readers.facts import Facts, read_facts
+from isodask.readers.roles.joining import Join, are_one_title, is_titled, join, key_of
 from isodask.readers.roles.row_names import possible_names
-from isodask.readers.text.delimited import table_cells, without_hint
-from isodask.readers.text.dialect import BLANKS, first_lines, split
-from isodask.readers.text.grid import Grid
-from isodask.readers.text.header import first_row
-from isodask.readers.text.json_lines import json_cells
-from isodask.readers.text.sheets import sheet_cells
-from isodask.readers.text.trimming import without_empty_rows, without_margins, without_title
-from isodask.readers.text.typed import typed_source
 from isodask.settings.groups import Reading
 from isodask_stages.arrays import Array
-from isodask_stages.errors import InputError, as_flag, opt
+from isodask_stages.errors import InputError, opt
 
 
-class _Facts(NamedTuple):
-    cells: dict[str, Array]
-    #: The columns, for some of the rows. Text gets its types only then, so that a row of units or
-    #: of another study does not make words of a column of numbers.
-    typed: Callable[[Array], list[Column]]
-
-
-def _delimiter(text: str, keys: Container[str]) -> str | None:
-    """The one that leaves most names whole. A table of words shows no other sign of it."""
-    lines = first_lines(text)
+def _numbered_names(source: Source, facts: Facts) -> dict[int, Array]:
+    """A column of whole numbers, under the title that the facts have first, may name the rows."""
+    title = next(filter(is_titled, facts.cells), "")
     found = {}
-    for mark in "\t", ",", ";", "|", BLANKS:
-        rows = (record.cells for record in split(lines, mark) if len(record.cells) > 1)
-        found[mark] = sum(any(key_of(cell) in keys for cell in row) for row in rows)
-    best = max(found, key=found.__getitem__)
-    return best if found[best] else None
+    for at, name in enumerate(source.names or ()):
+        if source.is_table and at not in source.reasons and are_one_title(name, title):
+            (column,) = source.columns([at])
+            if column.numbers is not None and not (column.numbers % 1).any():
+                found[at] = column.values
+    return found
 
 
-def _text_cells(file: File, reading: Reading, names: set[str], keys: set[str]) -> Grid:
-    refuse_by_name(file)
-    refuse_by_content(file)
-    text, declared = without_hint(file.text(reading.encoding))
-    if is_json_lines(file, text):
-        return json_cells(text)
-    return table_cells(text, declared or _delimiter(text, keys), None, names)
-
-
-def _sheet_cells(file: File, reading: Reading, keys: set[str]) -> Grid:
-    def lists_the_samples(rows: list[list[Any]]) -> bool:
-        return sum(any(key_of(cell) in keys for cell in row) for row in rows) > 1
-
-    return sheet_cells(file, reading.metadata_key, reading.decimal, lists_the_samples)
-
-
-def _from_cells(grid: Grid, decimal: str | None) -> _Facts:
-    grid = without_margins(without_title(without_empty_rows(grid)))
-    names = distinct_names(first_row(grid[:1].head()))
-    body = grid[1:]
-    firsts = body.column(0).to_pylist()
-    body = body[np.array([not cell.lower().startswith("#q2:") for cell in firsts], bool)]
-    cells = {name: body.column(at).to_numpy(False) for at, name in enumerate(names)}
-
-    def typed(rows: Array) -> list[Column]:
-        return typed_source(body[rows], names, decimal).columns(range(len(names)))
-
-    return _Facts(cells, typed)
-
-
-def _from_source(source: Source) -> _Facts:
-    """Of a format that has types. An AnnData's facts are its `obs`."""
-    columns = {name: source.extras[name]() for name in source.attached}
-    if source.is_table:
-        positions = range(source.width)
-        columns = (
-            dict(zip(map(source.name, positions), source.columns(positions), strict=True)) | columns
+def _check_layouts(source: Source, own: dict[str, Array], facts: Facts, what: str) -> None:
+    """Once the join has failed: whether that is because one of the tables lies another way."""
+    features = set(map(key_of, source.names or ()))
+    in_common = (features.intersection(map(key_of, cells)) for cells in facts.cells.values())
+    if source.file_columns is None and any(len(names) > 2 for names in in_common):
+        raise InputError(
+            f"The samples of {what} are the input's columns, not its rows. Give {opt.transpose}."
         )
-    if not columns:
-        raise InputError("It is no table with named columns. Save it as CSV.")
-    cells = {name: column.values for name, column in columns.items()}
-    return _Facts(cells, lambda rows: [column[rows] for column in columns.values()])
-
-
-def _read_facts(file: File, reading: Reading, own: dict[str, Array]) -> _Facts:
-    names = {str(name).strip() for column in own.values() for name in column.tolist()}
-    keys = set(map(key_of, names)) - {""}
-    if file.suffix in SHEETS:
-        return _from_cells(_sheet_cells(file, reading, keys), reading.decimal)
-    if is_plain_text(file):
-        return _from_cells(_text_cells(file, reading, names, keys), reading.decimal)
-    as_it_is = Reading(header="no", encoding=reading.encoding)
-    return _from_source(read_source(file, as_it_is, None))
-
-
-def _spelling(name: str, value: str | None) -> str:
-    """The options that speak of the input alone are no remedy here."""
-    if name == "key":
-        return as_flag("metadata_key", value)
-    if name in ("encoding", "decimal"):
-        return as_flag(name, value)
-    return name
-
-
-def _check_header(facts: _Facts, own: dict[str, Array], what: str) -> None:
     titles = set(map(key_of, facts.cells))
     for column in own.values():
         named = [name for name in map(str, column.tolist()) if key_of(name) in titles]
@@ -119,42 +44,13 @@ def _check_header(facts: _Facts, own: dict[str, Array], what: str) -> None:
             )
 
 
-def _has_the_features(facts: _Facts, source: Source) -> bool:
-    features = set(map(key_of, source.names or ()))
-    return any(len(features.intersection(map(key_of, cells))) > 2 for cells in facts.cells.values())
-
-
-def with_metadata(source: Source, reading: Reading, file: File) -> Source:
-    what = f"the metadata {file.path}"
-    own = possible_names(source)
-    with readable(file.path):
-        try:
-            facts = _read_facts(file, reading, own)
-        except InputError as error:
-            error.respell(_spelling)
-            raise InputError(f"In {what}: {error}") from None
-    try:
-        if not own:
-            raise InputError(
-                f"The input's rows have no names, by which to join {what}. Add a column of names, "
-                f"or give classes in the rows' order with {opt.labels}."
-            )
-        joined = join(own, facts.cells, what)
-    except InputError:
-        _explain(facts, source, own, what)
-        raise
-    columns = dict(zip(facts.cells, facts.typed(joined.rows), strict=True))
-    del columns[joined.column]
-    return _beside(source.noting(joined.note(what)), columns)
-
-
-def _explain(facts: _Facts, source: Source, own: dict[str, Array], what: str) -> None:
-    """Raise a better error, if the layout of one of the tables is the cause."""
-    if source.file_columns is None and _has_the_features(facts, source):
+def _join(own: dict[str, Array], facts: Facts, what: str) -> Join:
+    if not own:
         raise InputError(
-            f"The samples of {what} are the input's columns, not its rows. Give {opt.transpose}."
-        ) from None
-    _check_header(facts, own, what)
+            f"The input's rows have no names, by which to join {what}. Add a column of names, or "
+            f"give classes in the rows' order with {opt.labels}."
+        )
+    return join(own, facts.cells, what)
 
 
 def _beside(source: Source, columns: dict[str, Column]) -> Source:
@@ -171,3 +67,22 @@ def _beside(source: Source, columns: dict[str, Column]) -> Source:
     return source.noting(
         f"Both tables have columns of the same name. Those of the metadata are {listing(renamed)}."
     )
+
+
+def with_metadata(source: Source, reading: Reading, file: File) -> Source:
+    what = f"the metadata {file.path}"
+    own = possible_names(source)
+    facts = read_facts(file, reading, own)
+    numbered = _numbered_names(source, facts)
+    own |= {source.name(at): names for at, names in numbered.items()}
+    try:
+        joined = _join(own, facts, what)
+    except InputError:
+        _check_layouts(source, own, facts, what)
+        raise
+    for at in numbered:
+        if source.name(at) == joined.own_column:
+            source = replace(source, reasons={**source.reasons, at: IDENTIFIER})
+    columns = dict(zip(facts.cells, facts.typed(joined.rows), strict=True))
+    del columns[joined.column]
+    return _beside(source.noting(joined.note(what)), columns)

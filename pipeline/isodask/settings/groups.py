@@ -82,7 +82,7 @@ class Reading(Options):
     )
     pixels: bool = option(False, o.switch, "each pixel is a row; the last axis has the features")
     mask: str | None = option(
-        None, o.text, "for --pixels: an array or a file, which is 0 where to leave one out", "GRID"
+        None, o.text, "an array or a file that is 0 at the pixels to leave out, or none", "GRID"
     )
 
     def __post_init__(self) -> None:

@@ -22,9 +22,9 @@ from isodask.readers.base.names import distinct_names
 from isodask.readers.base.orientation import (
     JUDGED_ROWS,
     FileColumns,
-    first_titled,
     has_samples_in_columns,
     names_features,
+    naming_column,
     orientation_notes,
 )
 from isodask.readers.base.sample_columns import Layout, lay_out
@@ -132,10 +132,13 @@ def _file_columns(table: Source) -> FileColumns:
 
     indexes = [at for at, why in table.reasons.items() if why == INDEX]
     names = list(map(table.name, range(table.width)))
-    first = first_titled(names)
-    if indexes and not names_features(names[first]):
-        first = indexes[0]
-    return FileColumns(names, table.reasons.keys(), numbers, first)
+    naming = naming_column(names)
+    if indexes and not names_features(names[naming]):
+        naming = indexes[0]
+    row_names = []
+    if names_features(names[naming]):
+        row_names = table.columns([naming])[0].values[:JUDGED_ROWS].tolist()
+    return FileColumns(names, table.reasons.keys(), numbers, naming, row_names)
 
 
 def read_parquet(file: File, reading: Reading, expected: Columns | None) -> Source:

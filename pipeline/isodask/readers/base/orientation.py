@@ -3,12 +3,13 @@
 import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from isodask.inputs.table import Columns
 from isodask.readers.base.cells import is_number
-from isodask.readers.base.names import UNNAMED, in_words, matching
+from isodask.readers.base.names import UNNAMED, in_words, match, matching
 from isodask.settings.groups import Reading
 from isodask_stages.arrays import Array
 from isodask_stages.errors import opt, spell
@@ -24,6 +25,7 @@ _WRITTEN_BY_TOOLS = re.compile(
 _MEASURED = re.compile(r"(gene|transcript|probe|probe ?set|protein|feature)s?( ?(id|name|symbol))?")
 _EXPRESSED = re.compile(r"(gene|transcript|probe|probe ?set) ?id")
 _SPECTRAL = re.compile(r"(wave ?(length|number)s?|raman shift)( \w{1,2})*")
+_COUNT_START = r"[01]([.,]0*)?([eE][-+]?0+)?"
 
 
 @dataclass(frozen=True)
@@ -36,8 +38,9 @@ class FileColumns:
     text: Collection[int]
     #: For some of the others, their first values: rows × columns.
     numbers: Callable[[Sequence[int]], Array]
-    #: The one that would name its rows.
-    first: int
+    #: The one that would name its rows, and its first cells.
+    naming: int
+    row_names: Sequence[Any]
 
     @property
     def numeric(self) -> list[int]:
@@ -46,16 +49,24 @@ class FileColumns:
     @property
     def heading(self) -> str:
         """The name that may say what the rows are."""
-        return self.names[self.first]
+        return self.names[self.naming]
 
 
-def first_titled(names: Sequence[str]) -> int:
-    """The first column, or the second if that one says what the rows are, beside a bare index."""
-    return int(len(names) > 1 and names[0] in UNNAMED and names_features(names[1]))
+def naming_column(names: Sequence[str]) -> int:
+    """The first, unless another's name says what the rows are: the second beside a bare index, or
+    one anywhere that a tool wrote."""
+    if names_features(names[0]):
+        return 0
+    if len(names) > 1 and names[0] in UNNAMED and names_features(names[1]):
+        return 1
+    for at, name in enumerate(names):
+        if _WRITTEN_BY_TOOLS.fullmatch(name):
+            return at
+    return 0
 
 
 def names_features(heading: str) -> bool:
-    """Whether the name of a table's first column says that its rows are genes or the like."""
+    """Whether a column's name says that the table's rows are genes or the like."""
     words = in_words(heading)
     is_measured = _MEASURED.fullmatch(words) or _SPECTRAL.fullmatch(words)
     return bool(is_measured or _WRITTEN_BY_TOOLS.fullmatch(heading))
@@ -63,12 +74,12 @@ def names_features(heading: str) -> bool:
 
 def _runs_down_the_column(columns: FileColumns) -> bool:
     """`Wavelength` may also stand before a header's wavelengths, and above the samples' numbers."""
-    if columns.first in columns.text:
+    if columns.naming in columns.text:
         return False
-    values = columns.numbers([columns.first])[:, 0]
+    values = columns.numbers([columns.naming])[:, 0]
     steps = np.diff(values)
-    across = columns.names[columns.first + 1 :]
-    has_axis_across = all(map(is_number, across)) and not {"0", "1"} & set(across[:1])
+    across = columns.names[columns.naming + 1 :]
+    has_axis_across = all(map(is_number, across)) and not re.fullmatch(_COUNT_START, across[0])
     is_monotone = (steps > 0).all() or (steps < 0).all()
     return bool(is_monotone and values[0] not in (0, 1) and not has_axis_across)
 
@@ -76,9 +87,11 @@ def _runs_down_the_column(columns: FileColumns) -> bool:
 def header_says_so(columns: FileColumns) -> bool:
     """Under `gene_id` or `wavelength`, it takes numbered columns too: properties have plain names.
     Amounts of genes are not negative, as their embeddings are."""
+    if 2 * len(set(columns.row_names)) <= len(columns.row_names):
+        return False  # A long table has a row for each feature of each sample.
     if _WRITTEN_BY_TOOLS.fullmatch(columns.heading):
         return True
-    others = [at for at in columns.numeric if at > columns.first]
+    others = [at for at in columns.numeric if at > columns.naming]
     numbered = [at for at in others if re.search(r"\d", columns.names[at])]
     if 2 * len(numbered) <= len(others):
         return False
@@ -89,8 +102,14 @@ def header_says_so(columns: FileColumns) -> bool:
 
 
 def _are_given_roles(columns: FileColumns, reading: Reading) -> bool:
-    """To name a column as a feature or a label is to say that it is no sample."""
-    return any(matching(name, columns.names) for name in reading.named_columns())
+    """To name a column as a feature or a label is to say that it is no sample. A pattern for
+    the features may fit one of the columns by chance."""
+    numeric = [columns.names[at] for at in columns.numeric]
+    for name in reading.named_columns():
+        is_a_name = match(name, dict.fromkeys(columns.names)) is not None
+        if is_a_name or len(matching(name, numeric)) > 1:
+            return True
+    return False
 
 
 def has_samples_in_columns(

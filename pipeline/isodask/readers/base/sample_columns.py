@@ -3,7 +3,8 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import groupby
+
+import numpy as np
 
 from isodask.readers.base.cells import is_word
 from isodask.readers.base.layouts import count_axes, runs_evenly
@@ -15,7 +16,7 @@ from isodask_stages.errors import InputError, opt, spell, suggestion
 #: In words, and without a unit: numbers that describe a feature.
 _ANNOTATION = re.compile(
     r"((gene|transcript|effective) )?length|(row )?(m ?z|retention time)|mol(ecular)? weight"
-    r"|wave ?(length|number)s?|raman shift|ppm|entrez( gene)?|(ncbi )?taxid|total|sum"
+    r"|wave ?(length|number)s?|raman shift|ppm|entrez( gene)?|(ncbi )?taxid|taxonomy|total|sum"
 )
 #: These are annotation only beside a chromosome. Elsewhere a sample may be named Start.
 _CHROMOSOME = re.compile(r"chr(om(osome)?)?|seqnames?")
@@ -52,7 +53,7 @@ def _named_as_annotation(columns: FileColumns) -> set[int]:
     if columns.names[0] in UNNAMED and any(map(is_word, columns.names[1:])):
         found.add(0)
     if names_features(columns.heading):
-        found.add(columns.first)
+        found.add(columns.naming)
     return found
 
 
@@ -63,9 +64,9 @@ def _axes(columns: FileColumns, candidates: list[int]) -> list[int]:
         return []
     values = columns.numbers(judged).T
     even = list(map(runs_evenly, values))
-    leading = even.index(False) if False in even else 0
-    if any(even[leading:]):
-        leading = 0  # The samples may run so too.
+    leading = sum(even)
+    if all(even) or not all(even[:leading]):
+        leading = 0  # The samples run so too.
     return judged[: leading + count_axes(values[leading:])]
 
 
@@ -98,7 +99,12 @@ def _measure_pattern(name: str) -> str:
     if not found:
         return ""
     before, after = name[: found.start()], name[found.end() :]
-    return f"{before and '*' + before[-1]}{found[0]}{after and after[0] + '*'}"
+    pattern = found[0]
+    if before:
+        pattern = f"*{before[-1]}{pattern}"
+    if after:
+        pattern = f"{pattern}{after[0]}*"
+    return pattern
 
 
 def _check_one_measure(names: list[str]) -> None:
@@ -113,11 +119,10 @@ def _check_one_measure(names: list[str]) -> None:
 
 def _check_one_block(columns: FileColumns, samples: list[int]) -> None:
     """Numbers that text parts from the others may well be annotation too."""
-    runs = groupby(range(len(columns.names)), lambda at: at in columns.text)
-    is_sample = set(samples).__contains__
-    blocks = [list(filter(is_sample, run)) for _, run in runs]
-    longest = max(reversed(blocks), key=len)
-    strays = sorted(set(samples).difference(longest))
+    blocks = np.searchsorted(sorted(columns.text), samples)
+    sizes = np.bincount(blocks)
+    longest = np.flatnonzero(sizes == sizes.max())[-1]
+    strays = np.array(samples)[blocks != longest].tolist()
     if not strays:
         return
     names = [columns.names[at] for at in strays]
@@ -130,19 +135,20 @@ def _check_one_block(columns: FileColumns, samples: list[int]) -> None:
 
 def _feature_names(columns: FileColumns, annotation: set[int], samples: list[int]) -> int | None:
     """An index that has no name gives way to any other annotation before the samples."""
-    before = sorted(at for at in annotation if at < samples[0] or at == columns.first)
-    if columns.first in before and (
-        columns.first in columns.text or columns.heading not in UNNAMED
-    ):
-        return columns.first
-    named = [at for at in before if at != columns.first]
-    return next(iter(named or before), None)
+    naming = columns.naming
+    is_bare_index = columns.heading in UNNAMED and naming not in columns.text
+    if naming in annotation and not is_bare_index:
+        return naming
+    before = sorted(at for at in annotation if at < samples[0] and at != naming)
+    if before:
+        return before[0]
+    return naming if naming in annotation else None
 
 
 def _has_sample_names(columns: FileColumns, annotation: set[int]) -> bool:
     """Samples may be named by numbers, so the cells above the annotation have to show it."""
     heading = columns.heading
-    if columns.first in annotation and (heading in UNNAMED or names_features(heading)):
+    if columns.naming in annotation and (heading in UNNAMED or names_features(heading)):
         return True
     if is_identifier(heading) or _HEADING.fullmatch(in_words(heading)):
         return True
@@ -153,7 +159,7 @@ def _notes(columns: FileColumns, reading: Reading, axes: list[int], unused: list
     notes = []
     if not reading.transpose:
         notes.append(
-            f"Each column is read as a sample, since the header begins with {columns.heading!r}. "
+            f"Each column is read as a sample, since the header has {columns.heading!r}. "
             f"To embed the rows, name their features, as with {opt.features(repr('*'))}."
         )
     if unused:
@@ -174,7 +180,7 @@ def lay_out(columns: FileColumns, reading: Reading) -> Layout:
     if reading.header != "no":
         annotation |= _named_as_annotation(columns)
         if reading.header == "yes":
-            annotation.add(columns.first)
+            annotation.add(0)
         axes = _axes(columns, [at for at in columns.numeric if at not in annotation])
         annotation.update(axes)
     dropped = _dropped(columns, reading)
@@ -182,13 +188,14 @@ def lay_out(columns: FileColumns, reading: Reading) -> Layout:
         samples = [at for at in _chosen(columns, reading.samples, annotation) if at not in dropped]
     else:
         samples = [at for at in columns.numeric if at not in annotation and at not in dropped]
-        _check_one_measure([columns.names[at] for at in samples])
-        _check_one_block(columns, samples)
     if not samples:
         raise InputError(
             f"No column of numbers is left as a sample, among {listing(columns.names)}. Check "
             f"{opt.delimiter} and {opt.decimal}."
         )
+    if not reading.samples:
+        _check_one_measure([columns.names[at] for at in samples])
+        _check_one_block(columns, samples)
     feature_names = None
     if reading.header != "no":
         feature_names = _feature_names(columns, annotation - set(samples), samples)

@@ -41,10 +41,9 @@ def _label_place(source: Source, reading: Reading) -> Place | None:
 
 def _wanted_features(source: Source, reading: Reading) -> Sequence[str] | None:
     """A column of lists that --features names is the whole matrix by now."""
-    if source.list_name and any(
-        matching(name, [source.list_name]) for name in reading.features or ()
-    ):
-        return None
+    for name in reading.features or ():
+        if source.list_name and matching(name, [source.list_name]):
+            return None
     return reading.features
 
 
@@ -60,9 +59,8 @@ def _features(
     if expected:
         chosen = expected_features(source, expected, named)
     else:
-        reasons.update(
-            non_measurements(source, remaining(source, named | set(source.reasons))).items()
-        )
+        candidates = remaining(source, named | set(source.reasons))
+        reasons.update(non_measurements(source, candidates).items())
         if wanted is None:
             return remaining(source, {at for at in reasons if isinstance(at, int)}), reasons
         chosen = feature_positions(source, wanted, reasons)
@@ -73,9 +71,9 @@ def _features(
             f"Column {source.name(both[0])!r} cannot be both a feature and {roles[both[0]]}. "
             "Give it one role."
         )
-    return chosen, {
-        at: why for at, why in reasons.items() if isinstance(at, str) or at not in taken
-    }
+    for at in [at for at in reasons if isinstance(at, int) and at in taken]:
+        del reasons[at]
+    return chosen, reasons
 
 
 def _check(source: Source, features: Sequence[int], reasons: dict[Place, str]) -> None:

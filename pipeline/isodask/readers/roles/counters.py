@@ -118,4 +118,6 @@ def order_notes(source: Source, features: Sequence[int]) -> list[str]:
         f"These features follow the order of the rows: {listing(names, 5)}. If one is a time or a "
         f"counter, and no measurement, leave it out, as with {opt.drop(repr(names[0]))}."
     )
+    if ordered[0] == 0 and source.file_columns is None:
+        note += f" If it is an axis, and the other columns are the samples, give {opt.transpose}."
     return [spell(note)]

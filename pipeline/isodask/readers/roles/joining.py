@@ -3,12 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from isodask.readers.base.cells import is_number
-from isodask.readers.base.names import in_words, is_identifier, listing
+from isodask.readers.base.names import UNNAMED, in_words, is_identifier, listing
 from isodask_stages.arrays import Array
 from isodask_stages.errors import InputError, suggestion
 
@@ -31,67 +33,82 @@ class Join(NamedTuple):
 
 def key_of(name: object) -> str:
     """Equal for two spellings of one name. A spreadsheet may have turned 7 into 7.0."""
-    return re.sub(r"^(\d+)[.,]0$", r"\1", str(name).strip()).casefold()
+    key = str(name).strip().casefold()
+    if key.endswith((".0", ",0")) and key[:-2].isdecimal():
+        return key[:-2]
+    return key
 
 
-class _Names(NamedTuple):
+def is_titled(title: str) -> bool:
+    """Not by us, and not by pandas."""
+    return title not in UNNAMED and not re.fullmatch(r"column\d+", title)
+
+
+def are_one_title(title: str, other: str) -> bool:
+    letters, others = (in_words(each).replace(" ", "") for each in (title, other))
+    return is_titled(title) and letters == others
+
+
+@dataclass(frozen=True)
+class _Names:
     """A column that may have them."""
 
     title: str
-    written: list[str]
-    keys: list[str]
+    values: Array
+
+    @property
+    def written(self) -> list[str]:
+        return [str(value).strip() for value in self.values.tolist()]
+
+    @cached_property
+    def keys(self) -> set[str]:
+        return set(map(key_of, self.values.tolist())) - {""}
+
+    @cached_property
+    def are_words(self) -> bool:
+        return not all(map(is_number, self.keys))
+
+    @property
+    def is_bare_index(self) -> bool:
+        """As pandas or R gives to any table."""
+        if is_titled(self.title) or not all(map(str.isdecimal, self.keys)):
+            return False
+        return max(map(int, self.keys), default=0) <= len(self.values)
+
+
+def _likeliest(columns: list[_Names]) -> list[_Names]:
+    """Classes agree by chance, and so do bare indexes. Each is tried only for want of names."""
+    columns = [each for each in columns if 2 * len(each.keys) > len(each.values)] or columns
+    return [each for each in columns if not each.is_bare_index] or columns
+
+
+class _Fit(NamedTuple):
+    """How well two columns go together. The better compares as the greater."""
+
+    #: Whether they share words that name most of the rows, which is never by chance.
+    is_sure: bool
+    have_one_title: bool
+    shared: int
 
     @classmethod
-    def of(cls, title: str, values: Array) -> "_Names":
-        written = [str(value).strip() for value in values.tolist()]
-        return cls(title, written, list(map(key_of, written)))
-
-    @property
-    def is_titled(self) -> bool:
-        return not re.fullmatch(r"column\d+|Unnamed: 0", self.title)
-
-    @property
-    def are_numbers(self) -> bool:
-        return all(map(is_number, filter(None, self.keys)))
-
-    @property
-    def only_counts(self) -> bool:
-        """As the index that pandas or R gives to any table does."""
-        if self.is_titled or not all(map(str.isdecimal, self.keys)):
-            return False
-        return max(map(int, self.keys)) <= len(self.keys)
-
-    @property
-    def mostly_differ(self) -> bool:
-        return 2 * len(set(self.keys)) > len(self.keys)
+    def of(cls, own: _Names, other: _Names) -> "_Fit":
+        shared = len(own.keys & other.keys)
+        name_the_rows = own.are_words and len(own.keys) == len(own.values)
+        is_sure = name_the_rows and 2 * shared > len(own.keys)
+        return cls(is_sure, are_one_title(own.title, other.title), shared)
 
 
-def _best_kind(columns: list[_Names]) -> list[_Names]:
-    """Numbers agree by chance, and so do classes. Each is tried only for want of better names."""
-    columns = [column for column in columns if column.mostly_differ] or columns
-    return [column for column in columns if not column.only_counts] or columns
-
-
-def _have_one_title(own: _Names, other: _Names) -> bool:
-    return own.is_titled and in_words(own.title).replace(" ", "") == in_words(other.title).replace(
-        " ", ""
-    )
-
-
-def _best_pair(own: list[_Names], facts: list[_Names]) -> tuple[_Names, _Names] | None:
-    """Two columns of one title, or else those with most names in common. Numbers are names only
-    where a table would have its names: under such a title, or in its first column."""
-    facts = [column for column in facts if not column.only_counts]
-    best, best_rank = None, (False, False, 0)
-    for mine in own:
-        are_words, keys = not mine.are_numbers, set(mine.keys) - {""}
-        for other in facts:
-            alike = _have_one_title(mine, other)
-            if not (are_words or alike or is_identifier(other.title) or other is facts[0]):
-                continue
-            shared = len(keys.intersection(other.keys))
-            if shared and (alike, are_words, shared) > best_rank:
-                best, best_rank = (mine, other), (alike, are_words, shared)
+def _best_pair(own: list[_Names], facts: Mapping[str, Array]) -> tuple[_Names, _Names] | None:
+    """Numbers are names only where a table would have its names: under the input's title for them
+    or one such as `id`, or in its first column."""
+    best, best_fit = None, _Fit(False, False, 0)
+    columns = (_Names(title, values) for title, values in facts.items())
+    for position, other in enumerate(each for each in columns if not each.is_bare_index):
+        for mine in own:
+            fit = _Fit.of(mine, other)
+            is_likely = fit.have_one_title or is_identifier(other.title) or position == 0
+            if fit.shared and (mine.are_words or is_likely) and fit > best_fit:
+                best, best_fit = (mine, other), fit
     return best
 
 
@@ -104,26 +121,26 @@ def _check_distinct(names: list[str], where: str) -> None:
         )
 
 
-def _spelled(own: _Names, other: _Names) -> tuple[list[str], list[str]]:
-    """Letter case counts only where it tells two of the input's rows apart."""
-    if len(set(own.keys)) < len(set(own.written)):
-        return own.written, other.written
-    as_written = dict(zip(other.keys, other.written, strict=True))
-    as_written |= zip(own.keys, own.written, strict=True)
-    return own.written, [as_written[key] for key in other.keys]
+def _spelled_alike(own: _Names, other: _Names) -> tuple[list[str], list[str]]:
+    """As the input spells them, unless the spelling tells two rows of a table apart."""
+    names, others = own.written, other.written
+    if len(set(names) - {""}) > len(own.keys) or len(set(others) - {""}) > len(other.keys):
+        return names, others
+    spellings = {key_of(name): name for name in names}
+    return names, [spellings.get(key_of(name), name) for name in others]
 
 
 def join(own: Mapping[str, Array], facts: Mapping[str, Array], what: str) -> Join:
     """`own` has the input's columns that may name its rows. `what` names the facts, in messages."""
-    candidates = _best_kind([_Names.of(*column) for column in own.items()])
-    pair = _best_pair(candidates, [_Names.of(*column) for column in facts.items()])
+    candidates = _likeliest([_Names(title, values) for title, values in own.items()])
+    pair = _best_pair(candidates, facts)
     if pair is None:
         shown = listing(map(repr, candidates[0].written[:3]))
         raise InputError(
             f"No column of {what} has the names of the input's rows, such as {shown}. Its columns "
-            f"are {listing(facts)}. Write the names alike in both."
+            f"are {listing(filter(is_titled, facts))}. Write the names alike in both."
         )
-    names, others = _spelled(*pair)
+    names, others = _spelled_alike(*pair)
     own_column, column = (each.title for each in pair)
     _check_distinct(names, f"the input's column {own_column!r}")
     _check_distinct(others, f"the column {column!r} of {what}")

@@ -14,6 +14,7 @@ from isodask.readers.base.limits import WINDOW_BYTES
 from isodask.readers.base.names import listing, match
 from isodask.readers.base.source import EMPTY, Source
 from isodask.readers.roles.label_files import read_grid
+from isodask.settings.groups import Reading
 from isodask_stages.arrays import Array, spans
 from isodask_stages.errors import InputError, opt
 
@@ -59,6 +60,25 @@ def _mask(source: Source, given: str) -> Array:
     return np.nan_to_num(column.values) != 0
 
 
+def _own_mask(source: Source, reading: Reading, filled: Array) -> Array | None:
+    """An array named `mask` beside the cube, unless an option gives it another role. One that
+    marks only empty pixels means the opposite, and they are left out anyway."""
+    name = match("mask", source.extras)
+    if not name or match(name, reading.named_columns()):
+        return None
+    inside = _mask(source, name)
+    return inside if (inside & filled).any() else None
+
+
+def _inside(source: Source, reading: Reading, filled: Array) -> Array:
+    inside = None
+    if reading.mask is None:
+        inside = _own_mask(source, reading, filled)
+    elif reading.mask.lower() != "none":
+        inside = _mask(source, reading.mask)
+    return np.ones(source.rows, bool) if inside is None else inside
+
+
 def _of_rows(column: Callable[[], Column], rows: Array) -> Column:
     return column()[rows]
 
@@ -71,21 +91,21 @@ def _with_positions(source: Source, pixels: Pixels) -> Source:
     return replace(source, pixels=pixels)
 
 
-def with_pixels_as_rows(grid: Source, mask: str | None) -> Source:
+def with_pixels_as_rows(grid: Source, reading: Reading) -> Source:
     """From a source that has every pixel."""
     if grid.pixels is None:
         raise InputError(
             f"{opt.pixels} takes an array or an image, and this is none. Leave it out."
         )
     matrix = grid.matrix(range(grid.width))
-    inside = _mask(grid, mask) if mask else np.ones(grid.rows, bool)
     filled_pixels, filled_features = _filled(matrix)
+    inside = _inside(grid, reading, filled_pixels)
     places = np.flatnonzero(inside & filled_pixels)
     if not len(places):
         raise InputError("Every pixel is empty or masked. Give data, and a mask that is not all 0.")
     notes = list(grid.notes)
     if not inside.all():
-        notes.append(f"Left out the {(~inside).sum():,} pixels outside the mask.")
+        notes.append(f"Left out the {(~inside).sum():,} pixels where the mask is 0.")
     if len(places) < inside.sum():
         notes.append(f"Left out {inside.sum() - len(places):,} empty pixels.")
     source = replace(

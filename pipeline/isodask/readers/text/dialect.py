@@ -100,7 +100,8 @@ def _is_blank_separated(lines: list[str]) -> bool:
     rows = [record.cells for record in split(lines, BLANKS)]
     width = usual_width(rows)
     whole = [row for row in rows if len(row) == width and not any(map(_joins_numbers, row))]
-    tabbed = len({line.count("\t") for line in lines}) == 1 and _numbers(lines, "\t")
+    tabs = [line.count("\t") for line in lines if "\t" in line]  # Others may be comments.
+    tabbed = len(set(tabs)) == 1 and 2 * len(tabs) > len(lines) and _numbers(lines, "\t")
     return not tabbed and 2 * len(whole) > len(lines) and _numbers(lines, BLANKS) > 0
 
 

@@ -152,9 +152,9 @@ def has_header(rows: list[Row], reading: Reading, expected: Columns | None) -> b
     named = {name.strip().casefold() for name in (*reading.named_columns(), *reading.drop)}
     if any(map(is_word, named.intersection(map(str.casefold, first)))):
         return True
-    above_lists = [name for name, cell in zip(first, rows[1], strict=True) if is_list(cell)]
+    above_lists = [name for name, cell in zip(first, rows[-1], strict=True) if is_list(cell)]
     if above_lists:
-        return not any(map(is_list, above_lists))
+        return any(is_word(name) and not is_list(name) for name in above_lists)
     numeric = _numeric_columns(rows[1:])
     if numeric == [0] and not first[0] and _is_index([row[0] for row in rows[1:]]):
         return True

@@ -14,10 +14,10 @@ from isodask.readers.base.names import UNNAMED
 from isodask.readers.base.orientation import (
     JUDGED_ROWS,
     FileColumns,
-    first_titled,
     has_samples_in_columns,
     header_says_so,
     names_features,
+    naming_column,
     orientation_notes,
 )
 from isodask.readers.base.sample_columns import lay_out
@@ -70,7 +70,8 @@ def _file_columns(grid: Grid, decimal: str | None) -> FileColumns:
         return _numbers(body.only(list(positions)), decimal)
 
     names = first_row(head)
-    return FileColumns(names, text, numbers, first_titled(names))
+    naming = naming_column(names)
+    return FileColumns(names, text, numbers, naming, body.column(naming).to_pylist())
 
 
 def _from_rows(grid: Grid, reading: Reading, expected: Columns | None) -> Source:
@@ -129,7 +130,7 @@ def grid_source(grid: Grid, reading: Reading, expected: Columns | None) -> Sourc
     if expected is None or expected.width != grid.width:
         grid = without_margins(grid)
     names = first_row(grid[:1].head())
-    heading = names[first_titled(names)]
+    heading = names[naming_column(names)]
     if reading.transpose or names_features(heading):
         columns = _file_columns(grid, reading.decimal)
         if has_samples_in_columns(columns, reading, expected):
