@@ -22,7 +22,6 @@ import measure
 from isodask import InputError, load_model
 from isodask.estimators.classes import ESTIMATORS
 from isodask.readers import read_table
-from isodask.readers.formats import memory_to_read
 from isodask.settings.groups import Reading
 
 LONGEST_SECONDS = 60
@@ -32,6 +31,11 @@ FILES = {
     "b.csv": b"sep=;\r\nx;y;ok\r\n1,5;2.000,25;True\r\n3;4;False\r\n5;NA;True\r\n",
     "c.txt": b'x y\nr1 1.5 2\nr"2 3 4\nr3 5 7\n',
     "d.csv": b",a,b,c\na,0,,\nb,1.5,0,\nc,2,3,0\n",
+    "e.tsv": b"#OTU ID\ta1\ta2\tLength\ttaxonomy\no1\t1\t5\t70\tk; p\no2\t3\t0\t9\tk; q\n",
+    "f.csv": b',part,v\n,unit,\n0,a,"[1, 2.5, 3]"\n1,b,"[4, 0, 7]"\n',
+    "a.jsonl": b'{"a": {"b": 1}, "v": [1, 2, 5]}\n{"a": null, "v": [3, 4, 0]}\n',
+    "geo.txt": b"!Sample_x\tp\tq\n!series_matrix_table_begin\nID_REF\ta\tb\ng\t1\t2\nh\t4\t3\n",
+    "a.xvg": b'# a\n@ xaxis label "Time"\n@ s0 legend "r"\n0 1.5\n1 2.5\n',
     "a.vec": b'3 2\nthe 1 2\n" 3 4\n#x 5 6.5\n',
     "a.dist": b"4\na\nb\t1\nc\t2\t3\nd\t4\t5\t6\n",
     "b.dist": b" 3\nx y 0 1\n  2\nb 1 0 3\nc 2 3 0\n",
@@ -40,11 +44,13 @@ FILES = {
     "a.mtx": b"%%MatrixMarket matrix coordinate real general\n3 2 3\n1 1 1.5\n2 2 3\n3 1 7\n",
     "a.arff": b"@relation r\n@attribute x real\n@attribute c {a,'b c'}\n@data\n1,a\n2,'b c',{2}\n",
 }
+FACTS = b"id,kind,age\n#q2:types,,\na,u,1\nb,v,2.5\nc,u,\na1,v,4\na2,u,5\n"
 PIECES = (
     *(bytes([byte]) for byte in b"\0\n\r\t ,;|\"'#%{}:.-+e01\xff\xc3"),
     *b"nan inf 1e999 99999999999 -1 null true [] {} NA 1_0 \xef\xbb\xbf \xd9\xa1".split(),
 )
 OPTIONS = {"transpose": True, "header": "yes", "label": "last", "decimal": ",", "color": "1"}
+OPTIONS |= {"samples": "a*", "pixels": True}
 
 
 def damage(data, chance):
@@ -73,10 +79,12 @@ def readers(chance):
         if chance.random() < 0.1 and "label" not in options:
             Path("y.txt").write_bytes(labels := damage(b"kind\na\nb\na\n", chance))
             options, data = options | {"labels": Path("y.txt")}, (data, labels)
+        elif chance.random() < 0.2:
+            Path("m.csv").write_bytes(facts := damage(FACTS, chance))
+            options, data = options | {"metadata": Path("m.csv")}, (data, facts)
 
         def attempt(path=path, options=options):
-            memory_to_read(path)
-            read_table(path, Reading(**options)).features[:]
+            read_table(path, Reading(**options), reserve=lambda _: None).features[:]
 
         yield (path, data, options), attempt
 

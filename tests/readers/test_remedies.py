@@ -13,6 +13,7 @@ from PIL import Image
 from isodask.commands import COMMANDS, cli
 from isodask.readers import read_table
 from isodask.settings.groups import Reading
+from isodask_stages.arrays import dense
 from isodask_stages.errors import InputError, as_flag
 
 RANDOM = np.random.default_rng(0)
@@ -25,13 +26,16 @@ FACTS = pd.DataFrame({"id": NAMES, "kind": KINDS}).sample(frac=1, random_state=1
 COLORS = RANDOM.integers(256, size=(4, 5, 3), dtype=np.uint8)
 #: What a user gives where the advice leaves the value to them.
 THEIRS = {"--label": "kind", "--key": "x", "--metadata-key": "facts", "--samples": "s*"}
+THEIRS["--encoding"] = "utf-16"
 _FLAGS = {as_flag(name): about for name, (_, about) in COMMANDS["embed"].options().items()}
 _ADVICE = re.compile(r"(--[a-z-]+)(?: ('[^']*'|(?:yes|no|[.,])(?!\w)|\S+[./]\w+))?")
 
 
 def remedies(message):
     """Each way to follow it: the options to add, and those to take away."""
-    message = re.sub(r"^--[a-z-]+", "", message)  # The option that it complains of.
+    subject, message = re.match(r"(--[a-z-]+)?(.*)", message).groups()
+    message = message.replace("in its place", f"in place of {subject}")
+    message = message.replace("Leave it out", f"Leave out {subject}")
     for sentence in re.split(r"(?<=[a-z')]\.) | or (?:else )?(?=--)", message):
         removed = re.findall(r"(?:in place of|Leave out) (--[a-z-]+)", sentence)
         added = []
@@ -51,10 +55,8 @@ def outcomes(path, options, depth=0):
         yield read_table(Path(path), Reading.pick(given))
         return
     except InputError as error:
-        assert error.__cause__ is None
+        assert "damaged" not in str(error)
         ways = list(remedies(str(error)))
-        if "in its place" in str(error):
-            ways = [(added, [str(error).split()[0]]) for added, _ in ways]
     if not ways:
         yield None
     for added, removed in ways:
@@ -73,6 +75,13 @@ def text(content):
 
 def arrays(**named):
     return lambda: np.savez("in.npz", **named) or "in.npz"
+
+
+def workbook():
+    with pd.ExcelWriter("in.xlsx") as book:
+        FRAME.to_excel(book, sheet_name="data")
+        FACTS.to_excel(book, sheet_name="facts", index=False)
+    return "in.xlsx"
 
 
 def measures():
@@ -117,6 +126,16 @@ CASES = {
         "--label kind",
         [ROWS],
     ),
+    "two sheets of the samples": (workbook, "--metadata in.xlsx --label kind", [ROWS]),
+    "another encoding": (csv(FRAME, encoding="utf-16"), "--encoding utf-8", [ROWS]),
+    "one column with decimal commas": (text("x\n1,5\n2,25\n7,5\n"), "", [[[1.5], [2.25], [7.5]]]),
+    "pixels of a table": (csv(FRAME), "--pixels", [ROWS]),
+    "columns of word vectors": (
+        text("2 3\na 1 5 3\nb 4 2 9\n"),
+        "--transpose",
+        [[[1, 5, 3], [4, 2, 9]]],
+    ),
+    "columns of LIBSVM": (text("1 1:2 2:3\n0 1:7 2:4\n"), "--transpose", [[[2, 3], [7, 4]]]),
     "samples of an array": (arrays(x=ROWS.T), "--samples s*", [ROWS]),
     "one image": (
         lambda: Image.fromarray(COLORS).save("in.png") or "in.png",
@@ -139,6 +158,6 @@ def test_the_advice_of_a_refusal_works(case):
         if rows is None:
             assert table is None
             continue
-        assert_allclose(table.features[:], rows)
+        assert_allclose(dense(table.features[:]), rows)
         if "--label" in words:
             assert table.labels.tolist() == KINDS

@@ -68,12 +68,12 @@ def for_table(settings: Settings, given: Mapping[str, Any], table: Table) -> Set
     return settings.with_whole_graph(table.features)
 
 
-def _check_memory(limits: Limits, path: Path, need: float) -> None:
+def _check_memory(paths: list[Path], limits: Limits, need: float) -> None:
     if need > max(limits.spare, _ALWAYS_READ):
         raise InputError(
-            f"Reading {path} needs about {show_size(limits.taken + need)} of memory, and the "
-            f"limit is {show_size(limits.memory)}. Raise {opt.memory}, or save the data as "
-            ".npy, Zarr or Parquet, which are read in chunks."
+            f"Reading {' and '.join(map(str, paths))} needs about {show_size(limits.taken + need)} "
+            f"of memory, and the limit is {show_size(limits.memory)}. Raise {opt.memory}, or save "
+            "the data as .npy, Zarr or Parquet, which are read in chunks."
         )
 
 
@@ -86,9 +86,9 @@ def read_input(
     if source.startswith(SAMPLE_PREFIX):
         table = samples.read_sample(source.removeprefix(SAMPLE_PREFIX), reading, expected)
     else:
-        path = input_paths(given)[0]
+        paths = input_paths(given)
         limits = process_limits(Resources.pick(given))
-        table = read_table(path, reading, expected, partial(_check_memory, limits))
+        table = read_table(paths[0], reading, expected, partial(_check_memory, paths, limits))
     check_not_logged(table.anndata, table.features, settings)
     for line in (*text.input_lines(input_summary(given, table)), *table.notes):
         progress.say(f"input: {text.printable(line)}")  # A misread file shows before a long job.

@@ -1,5 +1,6 @@
 """A data frame of facts about the rows of X, joined by their names."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -68,9 +69,9 @@ def _as_frame(metadata: Any) -> pd.DataFrame:
 
 def join_metadata(X: Any, metadata: Any) -> Joined:
     frame = _as_frame(metadata)
-    cells = {unused_name(str(frame.index.name or _INDEX), frame): frame.index.to_numpy()}
+    cells = {unused_name(str(frame.index.name or _INDEX), frame): frame.index.to_numpy}
     for name, values in frame.items():
-        cells[str(name)] = values.to_numpy(object, na_value="")
+        cells[str(name)] = partial(values.to_numpy, object, na_value="")
     own = _possible_names(X, next(filter(is_titled, cells), ""))
     if not own:
         raise InputError(

@@ -1,6 +1,7 @@
 """From the file that a user has to a `Table`.
 
-Each format's module turns a file into a `Source`; `columns` then gives each column its role.
+Each format's module turns a file into a `Source`, with a sample in each row. Any metadata is joined
+to that, and `roles.columns` then gives each column its role.
 """
 
 from collections.abc import Callable
@@ -20,12 +21,14 @@ def read_table(
     path: Path,
     reading: Reading,
     expected: Columns | None = None,
-    reserve: Callable[[Path, float], None] | None = None,
+    reserve: Callable[[float], None] | None = None,
 ) -> Table:
     """Read a file or folder. `expected` is a saved model's columns, to find again here. `reserve`
-    is first told each file and the bytes that reading it takes, and raises if they are too many."""
+    is first told the bytes that reading will take, and raises if they are too many."""
     with readable(path):
-        file = _opened(path, reserve)
+        file = File(path)
+        if reserve:
+            reserve(memory_to_read(file) + _memory_to_join(reading.metadata))
         source = read_source(file, reading, expected)
         if reading.samples and source.file_columns is None:
             raise InputError(
@@ -39,13 +42,13 @@ def read_table(
         if reading.metadata:
             from isodask.readers.metadata import with_metadata
 
-            source = with_metadata(source, reading, _opened(reading.metadata, reserve))
+            source = with_metadata(source, reading, File(reading.metadata))
         return build_table(source, reading, expected)
 
 
-def _opened(path: Path, reserve: Callable[[Path, float], None] | None) -> File:
-    with readable(path):
-        file = File(path)
-        if reserve:
-            reserve(path, memory_to_read(file))
-        return file
+def _memory_to_join(metadata: Path | None) -> float:
+    """Its cells are read, compared as names, and then carried."""
+    if metadata is None:
+        return 0
+    with readable(metadata):
+        return 3 * memory_to_read(File(metadata))

@@ -1,6 +1,7 @@
 """Reads a table of facts about samples, in any format. It may hold no number at all."""
 
 from collections.abc import Callable, Container
+from functools import partial
 from typing import Any, NamedTuple
 
 import pyarrow.compute as pc
@@ -11,7 +12,7 @@ from isodask.readers.base.names import distinct_names
 from isodask.readers.base.source import Source
 from isodask.readers.formats import SHEETS, is_json_lines, is_plain_text, read_source
 from isodask.readers.other_formats import refuse_by_content, refuse_by_name
-from isodask.readers.roles.joining import key_of
+from isodask.readers.roles.joining import LazyColumns, key_of
 from isodask.readers.text.delimited import table_cells, without_hint
 from isodask.readers.text.dialect import BLANKS, first_lines, split
 from isodask.readers.text.grid import Grid
@@ -26,7 +27,7 @@ from isodask_stages.errors import InputError, as_flag
 
 
 class Facts(NamedTuple):
-    cells: dict[str, Array]
+    cells: LazyColumns
     #: The columns, for some of the rows. Text gets its types only then, so that a row of units or
     #: of another study does not make words of a column of numbers.
     typed: Callable[[Array], list[Column]]
@@ -64,12 +65,14 @@ def _from_cells(grid: Grid, decimal: str | None) -> Facts:
     names = distinct_names(first_row(grid[:1].head()))
     directives = pc.starts_with(grid[1:].column(0), "#q2:", ignore_case=True)  # QIIME's
     body = grid[1:][~directives.to_numpy(False)]
-    cells = {name: body.column(at).to_numpy(False) for at, name in enumerate(names)}
+
+    def cells(at: int) -> Array:
+        return body.column(at).to_numpy(False)
 
     def typed(rows: Array) -> list[Column]:
         return typed_source(body[rows], names, decimal).columns(range(len(names)))
 
-    return Facts(cells, typed)
+    return Facts({name: partial(cells, at) for at, name in enumerate(names)}, typed)
 
 
 def _from_source(source: Source) -> Facts:
@@ -81,7 +84,7 @@ def _from_source(source: Source) -> Facts:
         columns = dict(zip(names, source.columns(positions), strict=True)) | columns
     if not columns:
         raise InputError("It is no table with named columns. Save it as CSV.")
-    cells = {name: column.values for name, column in columns.items()}
+    cells = {name: column.values.view for name, column in columns.items()}
     return Facts(cells, lambda rows: [column[rows] for column in columns.values()])
 
 

@@ -111,7 +111,8 @@ def memory_to_read(file: File) -> float:
     if file.suffix in _BINARY or is_idx(head):
         return 2 * size
     cells = len(re.findall(rb"[,;|\s]+", head))
-    return size * (5 + 28 * cells / max(1, len(head)))
+    copies = 8 if head.startswith(b"{") else 5  # JSON is made into cells of text first.
+    return size * (copies + 28 * cells / max(1, len(head)))
 
 
 def read_source(file: File, reading: Reading, expected: Columns | None) -> Source:

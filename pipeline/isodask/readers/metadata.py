@@ -29,7 +29,7 @@ def _numbered_names(source: Source, facts: Facts) -> dict[int, Array]:
 def _check_layouts(source: Source, own: dict[str, Array], facts: Facts, what: str) -> None:
     """Once the join has failed: whether that is because one of the tables lies another way."""
     features = set(map(key_of, source.names or ()))
-    in_common = (features.intersection(map(key_of, cells)) for cells in facts.cells.values())
+    in_common = (features.intersection(map(key_of, cells())) for cells in facts.cells.values())
     if source.file_columns is None and any(len(names) > 2 for names in in_common):
         raise InputError(
             f"The samples of {what} are the input's columns, not its rows. Give {opt.transpose}."

@@ -35,6 +35,8 @@ _TRUTHS = "false", "true"
 BETWEEN_VALUES = r"[a-z][\w.]{0,20}\(|dtype=[\w.]+|[][(){},;]"
 #: Fewer numbers with no brackets round them may be a date or a telephone number.
 _FEWEST_BARE = 8
+#: With every digit of the largest float64.
+_LONGEST_NUMBER = 400
 
 
 def is_number(cell: str) -> bool:
@@ -47,6 +49,8 @@ def is_word(cell: str) -> bool:
 
 def is_list(cell: str) -> bool:
     """Of numbers, as Python, NumPy, JSON and SQL write one. NumPy may leave out its middle."""
+    if is_number(cell):
+        return False
     values = re.sub(BETWEEN_VALUES, " ", cell).split()
     fewest = 2 if re.match(r"\s*[\w.]*[\[({]", cell) else _FEWEST_BARE
     words = set(filter(is_word, values[:_FEWEST_BARE])) - {"..."}
@@ -62,13 +66,20 @@ def _mask(array: Any) -> NDArray[np.bool_]:
     return array.to_numpy(zero_copy_only=False)
 
 
+def _starts(cells: Any) -> Any:
+    """Enough of each to tell a number. A long text or a list need not be copied whole."""
+    if cells.nbytes <= _LONGEST_NUMBER * len(cells):
+        return cells
+    return pc.utf8_slice_codeunits(cells, 0, _LONGEST_NUMBER)
+
+
 def _matches(cells: Any, decimal: str) -> NDArray[np.bool_]:
     return _mask(pc.match_substring_regex(cells, f"^{_pattern(decimal)}$"))
 
 
 def _with_mark(cells: Any, mark: str) -> Any:
     """An even sample of the cells that hold the mark."""
-    marked = cells.filter(pc.match_substring(cells, mark))
+    marked = _starts(cells).filter(pc.match_substring(cells, mark))
     return marked.take(np.arange(0, len(marked), len(marked) // 2000 + 1))
 
 
@@ -165,7 +176,7 @@ def parse(column: Any, decimal: str) -> Parsed:
     numbers = plain_numbers(column, decimal)
     if numbers is not None:
         return Parsed(numbers)
-    cells = pc.utf8_trim_whitespace(column)
+    cells = pc.utf8_trim_whitespace(_starts(column))
     filled = ~_mask(pc.is_in(pc.ascii_lower(cells), pa.array(MISSING)))
     truths = pc.index_in(pc.ascii_lower(cells), pa.array(_TRUTHS))
     if filled.any() and truths.null_count == (~filled).sum():

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -13,6 +13,9 @@ from isodask.readers.base.cells import is_number
 from isodask.readers.base.names import UNNAMED, in_words, is_identifier, listing
 from isodask_stages.arrays import Array
 from isodask_stages.errors import InputError, suggestion
+
+#: By their titles. Only one at a time need be in memory.
+LazyColumns = Mapping[str, Callable[[], Array]]
 
 
 class Join(NamedTuple):
@@ -98,11 +101,11 @@ class _Fit(NamedTuple):
         return cls(is_sure, are_one_title(own.title, other.title), shared)
 
 
-def _best_pair(own: list[_Names], facts: Mapping[str, Array]) -> tuple[_Names, _Names] | None:
+def _best_pair(own: list[_Names], facts: LazyColumns) -> tuple[_Names, _Names] | None:
     """Numbers are names only where a table would have its names: under the input's title for them
     or one such as `id`, or in its first column."""
     best, best_fit = None, _Fit(False, False, 0)
-    columns = (_Names(title, values) for title, values in facts.items())
+    columns = (_Names(title, cells()) for title, cells in facts.items())
     for position, other in enumerate(each for each in columns if not each.is_bare_index):
         for mine in own:
             fit = _Fit.of(mine, other)
@@ -130,7 +133,7 @@ def _spelled_alike(own: _Names, other: _Names) -> tuple[list[str], list[str]]:
     return names, [spellings.get(key_of(name), name) for name in others]
 
 
-def join(own: Mapping[str, Array], facts: Mapping[str, Array], what: str) -> Join:
+def join(own: Mapping[str, Array], facts: LazyColumns, what: str) -> Join:
     """`own` has the input's columns that may name its rows. `what` names the facts, in messages."""
     candidates = _likeliest([_Names(title, values) for title, values in own.items()])
     pair = _best_pair(candidates, facts)

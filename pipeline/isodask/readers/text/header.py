@@ -38,10 +38,11 @@ def first_row(rows: list[Row]) -> Row:
 def header_depth(rows: list[Row], least: int) -> int:
     """Below the first `least`, a row with words above the numbers and no number of its own is a
     part of the header: one of units, of types, or of more names."""
-    numeric = _numeric_columns(rows[least:])
     for depth in range(least, len(rows)):
         row = rows[depth]
-        if any(map(is_value, row)) or not any(is_word(row[at]) for at in numeric):
+        if any(map(is_value, row)):
+            return depth
+        if not any(is_word(row[at]) for at in _numeric_columns(rows[least:])):
             return depth
     return least
 
