@@ -192,6 +192,17 @@ def test_every_command_takes_the_metadata():
     assert "m.csv" in refusal_of("embed", *both, "-o", "m.csv")
 
 
+def test_an_anndata_gets_the_metadata_among_its_obs():
+    anndata = pytest.importorskip("anndata")
+    with anndata.settings.override(allow_write_nullable_strings=True):
+        anndata.AnnData(DATA).write_h5ad("x.h5ad")
+    SHUFFLED.to_csv("m.csv", index=False)
+    summary_of("embed", "x.h5ad", "--metadata", "m.csv", "--method", "pca", "-o", "y.h5ad")
+    obs = anndata.read_h5ad("y.h5ad").obs
+    assert obs["site"].tolist() == FACTS["site"].tolist()
+    assert_array_equal(obs["dose"], FACTS["dose"])
+
+
 @pytest.mark.parametrize("as_index", [False, True])
 def test_compare_joins_a_data_frame_in_the_same_way(as_index):
     X, facts = (

@@ -191,3 +191,10 @@ def test_a_long_table_is_not_turned(read):
 def test_a_pattern_for_the_features_is_not_taken_for_one_of_the_annotation(read):
     table = read(saved(between(*SAYING_SO["featureCounts"]), ".tsv"), features="[gl]*")
     assert_array_equal(table.features[:], COUNTS.T)
+
+
+def test_classes_may_stand_above_the_names_and_an_annotation_may_be_empty(read):
+    text = between({"Geneid": GENES, "Description": "na"}).to_csv(index=False)
+    table = read("kind,,a,b,a,b,a,b\n" + text, label="kind")
+    assert_array_equal(table.features[:], COUNTS.T)
+    assert (sample_names(table), table.labels.tolist()) == (SAMPLES, list("ababab"))

@@ -9,10 +9,13 @@ import numpy as np
 
 from isodask.inputs.table import Table
 from isodask.outputs.formats import names_beside
-from isodask.readers.base.names import distinct_names
+from isodask.readers.base.names import distinct_names, unused_name
 from isodask.readers.roles.labels import keeps_distinct
 from isodask_stages.arrays import Array, is_sparse
 from isodask_stages.errors import InputError, opt
+
+#: anndata keeps this name for itself.
+_INDEX = "_index"
 
 
 def is_h5ad(output: Path | None) -> bool:
@@ -45,6 +48,11 @@ def _obs_column(table: Table, name: str) -> Any:
     return column.numbers if keeps_distinct(column) else column.values
 
 
+def _storable(name: str) -> str:
+    """HDF5 would see a path in a slash."""
+    return name.replace("/", "_")
+
+
 def _new(table: Table) -> Any:
     import anndata
     import pandas as pd
@@ -54,8 +62,7 @@ def _new(table: Table) -> Any:
     if table.names_column:
         index = table.carried[table.names_column]
     carried = [name for name in table.carried if name != table.names_column]
-    # HDF5 would see a path in a slash, and anndata keeps the name _index for itself.
-    _, *names = distinct_names(["_index", *(name.replace("/", "_") for name in carried)])
+    _, *names = distinct_names([_INDEX, *map(_storable, carried)])
     columns = (_obs_column(table, name) for name in carried)
     obs = pd.DataFrame(dict(zip(names, columns, strict=True)), _index(index))
     var = pd.DataFrame(index=_index(table.columns.names or range(features)))
@@ -79,6 +86,8 @@ def write_h5ad(
         data = _new(table)
     else:
         data = table.anndata
+        for name in table.joined:
+            data.obs[unused_name(_storable(name), {_INDEX, *data.obs})] = _obs_column(table, name)
     data.obsm[f"X_{method.replace('-', '_')}"] = coordinates
     data.obs.columns = names_beside(data.obs.columns, marks)
     for name, values in marks.items():

@@ -76,6 +76,8 @@ class Table:
     numbers: dict[str, NDArray[Any]] = field(default_factory=dict)
     #: Why each carried column is not a feature, such as "text" or "numbers the rows".
     set_aside: dict[str, str] = field(default_factory=dict)
+    #: Those of them that came from the metadata.
+    joined: tuple[str, ...] = ()
     label_name: str | None = None
     #: Each row's class as text, equal for equal classes (1 and 1.0); "" where it is missing.
     labels: NDArray[Any] | None = None

@@ -16,9 +16,10 @@ from isodask_stages.errors import opt, spell
 
 #: The numbers are judged by so many of the first.
 JUDGED_ROWS, JUDGED_COLUMNS = 2000, 12
-#: What BIOM, QIIME, featureCounts, GEO, MetaPhlAn, HUMAnN and MaxQuant write above the features.
+#: What BIOM, QIIME, featureCounts, GEO, MetaPhlAn, HUMAnN, MaxQuant and MZmine call the features.
 _WRITTEN_BY_TOOLS = re.compile(
-    r"#? ?((z?otu|asv)([ _.]?id)?|feature[- ]?id|geneid|id_ref|clade_name|gene family|protein ids)",
+    r"#? ?((z?otu|asv)([ _.]?id)?|feature[- ]?id|geneid|id_ref|clade_name|gene family|protein ids"
+    r"|row m/z)",
     re.IGNORECASE,
 )
 #: In words: what is usually measured, though a table of such things may be one to embed.

@@ -204,6 +204,7 @@ def build_table(source: Source, reading: Reading, expected: Columns | None) -> T
         carried={name: column.values for name, column in carried.items()},
         numbers={name: c.numbers for name, c in carried.items() if c.numbers is not None},
         set_aside=set_aside,
+        joined=tuple(name for name, why in source.attached.items() if why == METADATA),
         label_name=label_name,
         labels=labels,
         target_name=target_name,

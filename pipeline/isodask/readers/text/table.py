@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from isodask.inputs.table import Columns
-from isodask.readers.base.cells import parse
+from isodask.readers.base.cells import is_value, parse
 from isodask.readers.base.layouts import count_axes
 from isodask.readers.base.lists import with_list_as_features
 from isodask.readers.base.names import UNNAMED
@@ -41,6 +41,8 @@ from isodask.readers.text.typed import typed_source
 from isodask.settings.groups import Reading
 from isodask_stages.arrays import Array
 
+_MOST_ROWS_ABOVE = 10
+
 
 def _numbers(grid: Grid, decimal: str | None) -> Array:
     """rows × columns, by the decimal mark that gives more of them."""
@@ -63,7 +65,10 @@ def _file_columns(grid: Grid, decimal: str | None) -> FileColumns:
     body = grid[1 : JUDGED_ROWS + 1]
     text = set()
     for at in wordy_columns(head):
-        if parse(body.column(at), decimal or ".").is_text:
+        parsed = parse(body.column(at), decimal or ".")
+        # Before the samples, a column with no value at all is an annotation that was left empty.
+        is_unfilled = len(text) == at and parsed.word is None and np.isnan(parsed.numbers).all()
+        if parsed.is_text or is_unfilled:
             text.add(at)
 
     def numbers(positions: Sequence[int]) -> Array:
@@ -122,6 +127,17 @@ def _from_columns(
     return source
 
 
+def _with_names_on_top(grid: Grid) -> Grid:
+    """Rows of words, such as the samples' classes, may stand above the row that names them."""
+    for depth in range(len(grid)):
+        (row,) = grid[depth : depth + 1].head()
+        if depth == _MOST_ROWS_ABOVE or any(map(is_value, row)):
+            break
+        if names_features(row[0]):
+            return grid[np.r_[depth, :depth, depth + 1 : len(grid)]] if depth else grid
+    return grid
+
+
 def grid_source(grid: Grid, reading: Reading, expected: Columns | None) -> Source:
     grid = without_empty_rows(grid)
     if reading.header != "no":
@@ -129,12 +145,13 @@ def grid_source(grid: Grid, reading: Reading, expected: Columns | None) -> Sourc
     grid = without_total(grid)
     if expected is None or expected.width != grid.width:
         grid = without_margins(grid)
-    names = first_row(grid[:1].head())
+    headed = _with_names_on_top(grid)
+    names = first_row(headed[:1].head())
     heading = names[naming_column(names)]
     if reading.transpose or names_features(heading):
-        columns = _file_columns(grid, reading.decimal)
+        columns = _file_columns(headed, reading.decimal)
         if has_samples_in_columns(columns, reading, expected):
-            source = _from_columns(grid, columns, reading, expected)
+            source = _from_columns(headed, columns, reading, expected)
             return replace(source, file_columns=tuple(columns.names))
     source = _from_rows(grid, reading, expected).noting(*orientation_notes(heading, reading))
     return with_list_as_features(source, reading, expected)
