@@ -146,7 +146,9 @@ def test_a_turned_tiff_is_set_upright(read, tmp_path, mode, orientation):
     assert_array_equal(read(tmp_path).features[:], [np.ravel(upright)])
 
 
-@pytest.mark.parametrize("options", [{"imagej": True, "truncate": True}, {"imagej": True}, {}])
+@pytest.mark.parametrize(
+    "options", [{"imagej": True, "truncate": True}, {"imagej": True}, {"metadata": None}]
+)
 def test_a_stack_is_refused_as_a_row_and_read_as_bands(read, tmp_path, options):
     stack = extremes("u2", 6, 9, 7)
     tifffile.imwrite("a.tif", stack, **options)
@@ -155,3 +157,14 @@ def test_a_stack_is_refused_as_a_row_and_read_as_bands(read, tmp_path, options):
     table = read(Path("a.tif"), pixels=True)
     assert_array_equal(table.features[:], stack.reshape(6, -1).T)
     assert table.pixels.shape == (9, 7)
+
+
+def test_an_array_that_was_saved_as_a_tiff_is_read_as_that_array(read):
+    cube = RANDOM.random((16, 14, 6))
+    tifffile.imwrite("last.tif", cube)
+    tifffile.imwrite("first.tif", np.moveaxis(cube, -1, 0))
+    for name, transpose in ("last.tif", False), ("first.tif", True):
+        table = read(Path(name), pixels=True, transpose=transpose)
+        assert_array_equal(table.features[:], cube.reshape(-1, 6))
+        assert not table.notes
+    assert "--transpose" in read(Path("first.tif"), pixels=True).notes[0]

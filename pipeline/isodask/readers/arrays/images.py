@@ -1,4 +1,4 @@
-"""A folder of images: each is a row of pixels, and its subfolder is its class."""
+"""Images. In a folder each is a row, and its subfolder is its class. One alone is a cube."""
 
 import math
 import os
@@ -134,12 +134,12 @@ def read_one_image(file: File, reading: Reading) -> Source:
             f"{file.path} is an image. To embed its pixels, give {opt.pixels}. To embed whole "
             "images, give their folder."
         )
-    if reading.transpose:
-        raise InputError(f"An image knows which axis holds its bands. Leave out {opt.transpose}.")
     if _is_for_tifffile(file.path):
-        cube = tiff.load_cube(file.path)
+        cube, knows_its_bands = tiff.load_cube(file.path)
     else:
-        cube = np.atleast_3d(load_image(file.path))
+        cube, knows_its_bands = np.atleast_3d(load_image(file.path)), True
+    if reading.transpose and knows_its_bands:
+        raise InputError(f"The image says which axis holds its bands. Leave out {opt.transpose}.")
     return read_array(file.path, np.ascontiguousarray(cube), reading)
 
 

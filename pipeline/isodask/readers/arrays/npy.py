@@ -37,7 +37,10 @@ class _OnDisk:
         before, size, after = stored[:axis], stored[axis], stored[axis + 1 :]
         lo, hi, _ = span.indices(size)
         inner = math.prod(after)
-        block = self._strided(slice(lo * inner, hi * inner), math.prod(before), size * inner)
+        if before:
+            block = self._strided(slice(lo * inner, hi * inner), math.prod(before), size * inner)
+        else:
+            block = np.array(self._map(lo, hi, inner))
         block = block.reshape(*before, hi - lo, *after)
         return block.T if self.fortran else block
 

@@ -18,7 +18,7 @@ from isodask.readers.base.arrays import Streamed, image_shape, matrix_source
 from isodask.readers.base.files import File
 from isodask.readers.base.limits import check_shape
 from isodask.readers.base.lists import with_list_as_features
-from isodask.readers.base.names import distinct_names
+from isodask.readers.base.names import UNNAMED, distinct_names
 from isodask.readers.base.orientation import (
     JUDGED_ROWS,
     FileColumns,
@@ -64,7 +64,7 @@ def _table_source(parts: Parts) -> Source:
             lists[at] = ListColumn(math.inf, partial(_list_source, parts, field.name))
         elif field.name in categories and at not in faults:
             reasons[at] = "categories"
-        elif field.name in index or (at == 0 and field.name in ("", "Unnamed: 0")):
+        elif field.name in index or (at == 0 and field.name in UNNAMED):
             reasons[at] = INDEX
         elif field.type == pa.null() or nulls.get(field.name) == parts.rows:
             reasons[at] = EMPTY

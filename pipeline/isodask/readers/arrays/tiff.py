@@ -20,8 +20,9 @@ def holds_shades(path: Path) -> bool:
     """Whether its values stand for shades, as those of a palette, CMYK or a fax do."""
     with tifffile.TiffFile(path) as tiff:
         page = tiff.pages.first
-        is_measured = page.photometric in _MEASURED and page.bitspersample >= 8
-        return bool(page.bitspersample <= 8 and not is_measured)
+        if page.bitspersample == 8:
+            return page.photometric not in _MEASURED
+        return bool(page.bitspersample < 8 or page.photometric == tifffile.PHOTOMETRIC.PALETTE)
 
 
 def unpacked_size(path: Path) -> int:
@@ -53,7 +54,7 @@ def several_pages(path: Path, count: int) -> InputError:
 
 def load_page(path: Path) -> NDArray[Any]:
     """height × width, and perhaps × channels, without transparency."""
-    with tifffile.TiffFile(path) as tiff:
+    with tifffile.TiffFile(path, is_ome=False) as tiff:  # OME's series may span many files.
         array, axes = _load(path, tiff)
         extras = tiff.pages.first.extrasamples
     pages = 1
@@ -69,12 +70,14 @@ def load_page(path: Path) -> NDArray[Any]:
     return array[..., 0] if array.shape[2] == 1 else array
 
 
-def load_cube(path: Path) -> NDArray[Any]:
-    """height × width × bands, perhaps after the axes of a stack. The bands are its samples, or
-    else its channels, or else its pages."""
+def load_cube(path: Path) -> tuple[NDArray[Any], bool]:
+    """Its array, and whether the file says which axis holds the bands. That axis is then last: the
+    samples, or else the channels, or else the pages. An array that tifffile saved may not say."""
     with tifffile.TiffFile(path) as tiff:
         array, axes = _load(path, tiff)
     if array.ndim == 2:
-        return array[..., None]
+        return array[..., None], True
+    if set(axes[2:]) == {"Q"}:
+        return np.moveaxis(array, (0, 1), (-2, -1)), False
     bands = max(axes.find("S"), axes.find("C"))
-    return np.moveaxis(np.moveaxis(array, bands, -1), (0, 1), (-3, -2))
+    return np.moveaxis(np.moveaxis(array, bands, -1), (0, 1), (-3, -2)), True

@@ -17,7 +17,7 @@ from isodask.readers.base.names import by, choose, listing
 from isodask.readers.base.source import Source
 from isodask.settings.groups import Reading
 from isodask_stages.arrays import ceil_div, dense, is_sparse
-from isodask_stages.errors import InputError, opt
+from isodask_stages.errors import InputError, opt, spell
 
 
 @dataclass(frozen=True)
@@ -134,6 +134,13 @@ def array_source(path: Path, array: Any, transpose: bool = False) -> Source:
     return replace(source, image_shape=image_shape(each))
 
 
+def _seems_bands_first(shape: Sequence[int]) -> bool:
+    if len(shape) != 3:
+        return False
+    first, middle, last = shape
+    return first != middle == last or 2 * first <= min(middle, last)
+
+
 def _pixel_source(path: Path, array: Any, bands_first: bool) -> Source:
     """Every pixel is a row. They are read by whole lines of the grid."""
     if is_sparse(array) or len(array.shape) < 2:
@@ -155,6 +162,9 @@ def _pixel_source(path: Path, array: Any, bands_first: bool) -> Source:
         return lines.reshape(-1, bands)[lo - first * line : hi - first * line]
 
     source = matrix_source(Streamed(path, shape, _feature_type(array.dtype), read))
+    if not bands_first and _seems_bands_first(array.shape):
+        note = f"The last axis of {by(array.shape)} is read as the bands. If they come first, give"
+        source = source.noting(spell(f"{note} {opt.transpose}."))
     return replace(source, pixels=Pixels(tuple(grid), np.arange(shape[0])))
 
 

@@ -63,7 +63,7 @@ def _axis_rows(grid: Grid, decimal: str | None) -> int:
 def _file_columns(grid: Grid, decimal: str | None) -> FileColumns:
     head = grid.head()
     body = grid[1 : JUDGED_ROWS + 1]
-    text = set()
+    text: set[int] = set()
     for at in wordy_columns(head):
         parsed = parse(body.column(at), decimal or ".")
         # Before the samples, a column with no value at all is an annotation that was left empty.
