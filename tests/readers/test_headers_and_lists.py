@@ -69,6 +69,9 @@ def test_a_list_in_each_cell_is_the_features(read, style, separator, width):
 def test_lists_without_a_header_keep_their_first_row(read):
     text = "".join(f"w{at}\t{row.tolist()}\n" for at, row in enumerate(VALUES))
     assert_array_equal(read(text).features[:], VALUES)
+    labelled = read(text, label="1")
+    assert_array_equal(labelled.features[:], VALUES)
+    assert labelled.labels[3] == "w3"
 
 
 def test_a_short_list_beside_measurements_is_carried_until_it_is_named(read):

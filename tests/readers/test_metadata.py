@@ -162,6 +162,8 @@ def test_labels_in_another_order_point_to_the_metadata(read):
         read(DATA.to_csv(), labels="y.csv")
     FACTS.set_index("sample-id")["site"].rename_axis(None).to_csv("y.csv")
     assert read(DATA.to_csv(), labels="y.csv").labels.tolist() == FACTS["site"].tolist()
+    SHUFFLED["site"].to_csv("y.csv")  # Its index says nothing of the names.
+    assert read(DATA.to_csv(), labels="y.csv").labels.tolist() == SHUFFLED["site"].tolist()
 
 
 def test_every_command_takes_the_metadata():

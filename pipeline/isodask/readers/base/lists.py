@@ -21,9 +21,8 @@ def _by_default(table: Source, reading: Reading) -> list[int]:
     score beside it, and a pair of coordinates does not outnumber a table of measurements."""
     taken = _named(table, [*reading.drop, *reading.named_columns()])
     others = table.width - len(taken | table.reasons.keys())
-    return [
-        at for at, lists in table.lists.items() if at not in taken and lists.weight > 2 * others
-    ]
+    free = [at for at in table.lists if at not in taken]
+    return [at for at in free if table.lists[at].weight > 2 * others]
 
 
 def _chosen(
@@ -44,9 +43,8 @@ def _chosen(
     if expected and expected.names:
         return []
     if expected:
-        return [
-            at for at, lists in table.lists.items() if lists.weight in (expected.count, math.inf)
-        ]
+        fitting = expected.count, math.inf
+        return [at for at, lists in table.lists.items() if lists.weight in fitting]
     return _by_default(table, reading)
 
 
@@ -78,6 +76,7 @@ def with_list_as_features(
         extras={**extras, **table.extras},
         attached={**attached, **table.attached},
         list_name=name,
+        table_names=tuple(map(table.name, range(table.width))),
         lines=table.lines,
         notes=(*table.notes, f"Read the lists in the column {name} as the features."),
     )

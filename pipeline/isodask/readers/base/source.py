@@ -41,8 +41,9 @@ class Source:
     #: The error to give if a column is used as a feature.
     faults: Mapping[int, str] = field(default_factory=dict)
     lists: Mapping[int, ListColumn] = field(default_factory=dict)
-    #: The column of lists that is the matrix, if one is.
+    #: If a column of lists is the matrix: its name, and those of all the table's columns.
     list_name: str | None = None
+    table_names: tuple[str, ...] = ()
     #: If the file had a sample in each column: the names of all its columns.
     file_columns: tuple[str, ...] | None = None
     #: Arrays beside the matrix, which --label and --color may name.

@@ -42,7 +42,8 @@ def _check_order(file: File, grid: Grid, names: Array | None) -> None:
     is_index = grid.width == 2 and not first[0]
     if is_index and names is not None:
         index = [key_of(cell) for cell in without_empty_rows(grid)[1:].column(0).to_pylist()]
-        is_index = _counts(index) or index == list(map(key_of, names))
+        keys = list(map(key_of, names))
+        is_index = _counts(index) or index == keys or set(keys).isdisjoint(index)
     if grid.width == 1 or is_index:
         return
     problem = f"{file.path} has the line {','.join(first)[:60]!r}, so it is a table."

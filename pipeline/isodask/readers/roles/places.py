@@ -31,6 +31,15 @@ def _absent(source: Source, flag: str, name: str, extras: Sequence[str]) -> Inpu
     )
 
 
+def _position(name: str, count: int) -> int | None:
+    number = name.lower().removeprefix("column")
+    if name.lower() == "last":
+        number = str(count)
+    if number.isdecimal() and 1 <= int(number) <= count:
+        return int(number) - 1
+    return None
+
+
 def _find(source: Source, flag: str, name: str, extras: Sequence[str]) -> Place:
     known = [*(source.names or ()), *extras]
     found = match(name, dict.fromkeys(known))
@@ -38,15 +47,17 @@ def _find(source: Source, flag: str, name: str, extras: Sequence[str]) -> Place:
         if found in extras:
             return found
         return known.index(found)
-    if name.lower() == "last":
-        return source.width - 1
-    number = name.lower().removeprefix("column")
-    if number.isdecimal() and 1 <= int(number) <= source.width:
-        return int(number) - 1
-    raise _absent(source, flag, name, extras)
+    position = _position(name, source.width)
+    if position is None:
+        raise _absent(source, flag, name, extras)
+    return position
 
 
 def find(source: Source, flag: str, name: str) -> Place:
+    """Beside a column of lists, a position is that of a column, not of a number in the lists."""
+    position = _position(name, len(source.table_names))
+    if position is not None and name not in source.extras:
+        name = source.table_names[position]
     return _find(source, flag, name, list(source.extras))
 
 
