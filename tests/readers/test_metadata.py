@@ -39,7 +39,7 @@ WRITERS = {
 def joined(read):
     def joined(facts, data=DATA, **options):
         text = facts if isinstance(facts, str) else facts.to_csv(index=False)
-        Path("m.csv").write_text(text)
+        Path("m.csv").write_text(text, "utf-8")
         return read(data.to_csv(), metadata="m.csv", **options)
 
     return joined
@@ -78,6 +78,14 @@ def test_a_table_of_words_as_people_save_it_is_joined(joined, text):
     table = joined(text, DATA[:3], label="site")
     assert table.labels.tolist() == list("abc")
     assert "Ignored" not in table.notes[-1]
+
+
+def test_an_accent_is_the_same_in_either_form(joined):
+    data = DATA[:3].rename(index={"S0": "caf\u00e9"})
+    table = joined(
+        "id,site\ncafe\u0301,n\u00e9\nS1,ne\u0301\nS2,x\n", data, label="site", encoding="utf-8"
+    )
+    assert table.labels.tolist() == ["n\u00e9", "n\u00e9", "x"]
 
 
 def test_a_row_of_units_leaves_the_numbers_numbers(joined):
@@ -192,6 +200,15 @@ def test_every_command_takes_the_metadata():
     )
     assert (pd.read_csv("c/predictions.csv").groupby("person")["fold"].nunique() == 1).all()
     assert "m.csv" in refusal_of("embed", *both, "-o", "m.csv")
+
+
+def test_a_column_that_parts_a_subject_does_not_make_the_folds():
+    """Both keep to one class. The treatment is coarser, but changes from visit to visit."""
+    person = np.arange(40) % 10
+    facts = pd.DataFrame({"kind": person % 2, "infant": person}, NAMES)
+    facts["treatment"] = [f"{at % 2}-{at // 10}" for at in range(40)]
+    with pytest.warns(UserWarning, match="the same 'infant' share a fold"):
+        compare(DATA, "kind", "pca", metadata=facts, n_components=2)
 
 
 def test_an_anndata_gets_the_metadata_among_its_obs():

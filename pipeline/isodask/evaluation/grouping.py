@@ -134,9 +134,26 @@ class _Subjects(NamedTuple):
     difference: float
 
 
+def _outermost(columns: list[_Subjects], used: Array, folds: int) -> _Subjects:
+    """The coarsest that fills the folds and keeps each subject whole, as a family does. A treatment
+    that changes over a subject's visits does not. The subjects are those of a column that is named
+    as an identifier, or else of the finest."""
+    subjects = max(
+        columns,
+        key=lambda column: (column.groups >= folds and is_identifier(column.name), column.groups),
+    )
+    inner = _each_alone(subjects.codes[used])
+    around = []
+    for column in columns:
+        pairs = np.unique(np.c_[inner, _each_alone(column.codes[used])], axis=0)
+        if len(pairs) == subjects.groups:
+            around.append(column)
+    return min(around, key=lambda column: (column.groups < folds, column.groups))
+
+
 def from_columns(columns: Iterable[tuple[str, Array]], response: Response, folds: int) -> Grouping:
     """By a column that repeats, and whose name or whose rows' outcomes show that it names their
-    subjects. Of several that agree with the outcome, the coarsest that fills the folds."""
+    subjects."""
     used = response.codes >= 0
     outcome = outcome_of(response).of(used)
     likely = []
@@ -151,7 +168,7 @@ def from_columns(columns: Iterable[tuple[str, Array]], response: Response, folds
             likely.append(_Subjects(name, codes, count, agree, outcome.within(groups)))
     agreeing = [column for column in likely if column.agree]
     if agreeing:
-        chosen = min(agreeing, key=lambda column: (column.groups < folds, column.groups))
+        chosen = _outermost(agreeing, used, folds)
         if outcome.is_class:
             kept_to = "one class"
         else:

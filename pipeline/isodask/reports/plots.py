@@ -135,6 +135,7 @@ def draw(pictures: Sequence[Picture]) -> Figure:
 def _show_grid(axes: Axes, grid: FalseColor) -> None:
     height, width = grid.size
     axes.imshow(grid.image, extent=(-0.5, width - 0.5, height - 0.5, -0.5))
+    axes.locator_params(integer=True)
     axes.set(title="in false colour", xlabel=textwrap.fill(grid.caption, 50), anchor="NE")
 
 

@@ -27,7 +27,7 @@ from isodask.readers.base.orientation import (
     naming_column,
     orientation_notes,
 )
-from isodask.readers.base.sample_columns import Layout, lay_out
+from isodask.readers.base.sample_columns import SampleBlock, find_block
 from isodask.readers.base.source import EMPTY, INDEX, LISTS, TEXT, ListColumn, Source
 from isodask.settings.groups import Reading
 from isodask_stages.errors import InputError
@@ -106,9 +106,9 @@ def _with_partitions(source: Source, parts: Parts) -> Source:
     return replace(source, reasons=reasons, extras=extras, attached=attached)
 
 
-def _turned(path: Path, table: Source, layout: Layout) -> Source:
+def _turned(path: Path, table: Source, block: SampleBlock) -> Source:
     """A range of rows is a range of the file's columns."""
-    samples = layout.samples
+    samples = block.samples
     shape = (len(samples), table.rows)
     check_shape(shape)
 
@@ -116,9 +116,9 @@ def _turned(path: Path, table: Source, layout: Layout) -> Source:
         return table.matrix(samples[lo:hi])[:].T
 
     source = matrix_source(Streamed(path, shape, table.matrix(samples).dtype, read))
-    source = replace(source, file_columns=table.names, notes=layout.notes)
-    if layout.feature_names is not None:
-        (column,) = table.columns([layout.feature_names])
+    source = replace(source, file_columns=table.names, notes=block.notes)
+    if block.feature_names is not None:
+        (column,) = table.columns([block.feature_names])
         source = replace(source, names=distinct_names(map(str, column.values.tolist())))
     names = np.array([table.name(at) for at in samples], object)
     return source.with_column("name", Column(names), INDEX)
@@ -152,5 +152,5 @@ def read_parquet(file: File, reading: Reading, expected: Columns | None) -> Sour
     table = with_list_as_features(table, reading, expected, reading.key)
     columns = _file_columns(table)
     if has_samples_in_columns(columns, reading, expected):
-        return _turned(file.path, table, lay_out(columns, reading))
+        return _turned(file.path, table, find_block(columns, reading))
     return table.noting(*orientation_notes(columns.heading, reading))

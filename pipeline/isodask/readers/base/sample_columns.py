@@ -33,7 +33,7 @@ _MOST_LISTED = 12
 
 
 @dataclass(frozen=True)
-class Layout:
+class SampleBlock:
     samples: list[int]
     #: The column that names the features, if one does.
     feature_names: int | None
@@ -173,7 +173,7 @@ def _notes(columns: FileColumns, reading: Reading, axes: list[int], unused: list
     return list(map(spell, notes))
 
 
-def lay_out(columns: FileColumns, reading: Reading) -> Layout:
+def find_block(columns: FileColumns, reading: Reading) -> SampleBlock:
     """With the samples in columns, --header speaks of the first column."""
     annotation = set(columns.text)
     axes = []
@@ -202,4 +202,6 @@ def lay_out(columns: FileColumns, reading: Reading) -> Layout:
     used = {*samples, *axes, feature_names}
     unused = [at for at in range(len(columns.names)) if at not in used]
     has_names = bool(reading.samples) or _has_sample_names(columns, annotation)
-    return Layout(samples, feature_names, has_names, tuple(_notes(columns, reading, axes, unused)))
+    return SampleBlock(
+        samples, feature_names, has_names, tuple(_notes(columns, reading, axes, unused))
+    )

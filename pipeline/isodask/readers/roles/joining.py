@@ -1,6 +1,7 @@
 """Finds each of the input's rows in a table of facts about them, by its name."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -36,7 +37,7 @@ class Join(NamedTuple):
 
 def key_of(name: object) -> str:
     """Equal for two spellings of one name. A spreadsheet may have turned 7 into 7.0."""
-    key = str(name).strip().casefold()
+    key = unicodedata.normalize("NFC", str(name).strip()).casefold()
     if key.endswith((".0", ",0")) and key[:-2].isdecimal():
         return key[:-2]
     return key

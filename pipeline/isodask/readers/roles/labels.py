@@ -1,6 +1,7 @@
 """Classes and colours from a column."""
 
 import re
+import unicodedata
 from itertools import compress
 from typing import Any
 
@@ -21,7 +22,8 @@ def _number_text(number: Any) -> str:
 
 
 def _words(column: Column) -> list[str]:
-    return [str(value).strip() for value in column.values.tolist()]
+    """An accent is the same whether or not it was written as a character of its own."""
+    return [unicodedata.normalize("NFC", str(value).strip()) for value in column.values.tolist()]
 
 
 def _spelling(word: str) -> str:

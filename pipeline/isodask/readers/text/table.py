@@ -20,7 +20,7 @@ from isodask.readers.base.orientation import (
     naming_column,
     orientation_notes,
 )
-from isodask.readers.base.sample_columns import lay_out
+from isodask.readers.base.sample_columns import find_block
 from isodask.readers.base.source import INDEX, Source
 from isodask.readers.text.grid import Grid
 from isodask.readers.text.header import (
@@ -109,17 +109,17 @@ def _from_rows(grid: Grid, reading: Reading, expected: Columns | None) -> Source
 def _from_columns(
     grid: Grid, columns: FileColumns, reading: Reading, expected: Columns | None
 ) -> Source:
-    layout = lay_out(columns, reading)
-    turned = without_empty_rows(grid.only(layout.samples).transposed()).noting(*layout.notes)
-    if layout.feature_names is None and not layout.has_sample_names:
+    block = find_block(columns, reading)
+    turned = without_empty_rows(grid.only(block.samples).transposed()).noting(*block.notes)
+    if block.feature_names is None and not block.has_sample_names:
         return _from_rows(turned, reading, expected)
     names = None
-    if layout.feature_names is not None:
-        names = [cell.strip() for cell in grid.column(layout.feature_names).to_pylist()]
+    if block.feature_names is not None:
+        names = [cell.strip() for cell in grid.column(block.feature_names).to_pylist()]
         if reading.samples or header_says_so(columns):
             names[0] = "sample"  # The heading speaks of the features, which are no longer below it.
     source = typed_source(turned, names, reading.decimal)
-    if layout.has_sample_names or names_its_rows(grid.head()):
+    if block.has_sample_names or names_its_rows(grid.head()):
         source = replace(source, reasons={**source.reasons, 0: INDEX})
     if reading.samples or names_features(columns.heading):
         # A gene's counts in a few samples may be consecutive, and yet number nothing.
