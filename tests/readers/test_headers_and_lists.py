@@ -74,6 +74,11 @@ def test_lists_without_a_header_keep_their_first_row(read):
     assert labelled.labels[3] == "w3"
 
 
+def test_numbers_above_lists_are_names(read):
+    text = pd.DataFrame({0: "word", 1: VALUES.tolist()}).to_csv()
+    assert_array_equal(read(text).features[:], VALUES)
+
+
 def test_a_short_list_beside_measurements_is_carried_until_it_is_named(read):
     text = pd.DataFrame(VALUES).add_prefix("x").assign(box=VALUES[:, :2].tolist()).to_csv()
     assert_array_equal(read(text).features[:], VALUES)

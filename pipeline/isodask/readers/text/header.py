@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from isodask.inputs.table import Columns
 from isodask.readers.base.cells import is_list, is_number, is_value, is_word
+from isodask.readers.base.source import MISSING
 from isodask.readers.text.grid import Row
 from isodask.settings.groups import Reading
 from isodask_stages.errors import InputError, opt
@@ -155,7 +156,7 @@ def has_header(rows: list[Row], reading: Reading, expected: Columns | None) -> b
         return True
     above_lists = [name for name, cell in zip(first, rows[-1], strict=True) if is_list(cell)]
     if above_lists:
-        return any(is_word(name) and not is_list(name) for name in above_lists)
+        return not all(is_list(cell) or cell.lower() in MISSING for cell in above_lists)
     numeric = _numeric_columns(rows[1:])
     if numeric == [0] and not first[0] and _is_index([row[0] for row in rows[1:]]):
         return True
