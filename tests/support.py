@@ -4,6 +4,7 @@ import contextlib
 import gzip
 import io
 import json
+import pickle
 import subprocess
 import sys
 from pathlib import Path
@@ -80,6 +81,19 @@ def assert_same_axes(found, expected, tolerance=1e-6):
     """Equal, up to each axis's sign."""
     flipped = found * np.sign((found * expected).sum(axis=0))
     np.testing.assert_allclose(flipped, expected, atol=tolerance * abs(expected).max())
+
+
+def unpickled(model):
+    """A copy of it through a pickle, and those of our names that the pickle holds."""
+    named = set()
+
+    class Watching(pickle.Unpickler):
+        def find_class(self, module, name):
+            named.add(f"{module}.{name}")
+            return super().find_class(module, name)
+
+    copy = Watching(io.BytesIO(pickle.dumps(model))).load()
+    return copy, {name for name in named if "isodask" in name}
 
 
 class Result(NamedTuple):

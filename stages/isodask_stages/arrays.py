@@ -88,6 +88,12 @@ def spans(count: int, step: int) -> Iterator[slice]:
         yield slice(first, min(first + step, count))
 
 
+def rows_by_windows(matrix: Any, rows: Array, step: int) -> Iterator[Array]:
+    """Some rows, in rising order, of a matrix that is read by slices of at most `step` rows."""
+    for group in np.split(rows, np.flatnonzero(np.diff(rows // step)) + 1):
+        yield matrix[int(group[0]) : int(group[-1]) + 1][group - group[0]]
+
+
 def equal_part(count: int, part: int, parts: int) -> slice:
     """One of several consecutive runs of positions, whose lengths differ by 1 at most."""
     return slice(part * count // parts, (part + 1) * count // parts)

@@ -1,4 +1,3 @@
-import io
 import json
 import pickle
 import tempfile
@@ -19,7 +18,7 @@ from isodask import InputError, Isomap, load_model
 from isodask.estimators.classes import ESTIMATORS
 from isodask.models import file as model_file
 from isodask.store import temporary
-from support import ROOT, classed, cloud, noisy_roll, roll
+from support import ROOT, classed, cloud, noisy_roll, roll, unpickled
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 every_method = pytest.mark.parametrize("kind", ESTIMATORS.values(), ids=ESTIMATORS)
@@ -131,16 +130,9 @@ def test_the_graph_has_a_node_for_each_row():
 
 @every_method
 def test_a_pickle_names_no_class_of_ours_but_the_public_one(kind):
-    named = set()
-
-    class Watching(pickle.Unpickler):
-        def find_class(self, module, name):
-            named.add(f"{module}.{name}")
-            return super().find_class(module, name)
-
     rows, labels = classed()
     model = kind().fit(rows, labels)
-    copy = Watching(io.BytesIO(pickle.dumps(model))).load()
-    assert {name for name in named if "isodask" in name} == {f"isodask.{kind.__name__}"}
+    copy, named = unpickled(model)
+    assert named == {f"isodask.{kind.__name__}"}
     assert copy.get_params() == model.get_params() and copy.summary_ == model.summary_
     np.testing.assert_array_equal(copy.transform(rows + 0.1), model.transform(rows + 0.1))

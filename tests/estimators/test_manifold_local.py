@@ -1,6 +1,5 @@
 """The stand-ins for LLE and spectral embedding, against scikit-learn's own."""
 
-import io
 import pickle
 
 import numpy as np
@@ -13,7 +12,7 @@ from sklearn.neighbors import NearestNeighbors
 from sklearn.utils.estimator_checks import check_estimator
 
 from isodask import InputError, assess, manifold
-from support import assert_same_axes, cloud, disparity, roll
+from support import assert_same_axes, cloud, disparity, roll, unpickled
 
 CLASSES = "LocallyLinearEmbedding", "SpectralEmbedding"
 
@@ -127,14 +126,7 @@ def test_affinities_that_add_up_to_less_than_nothing_are_refused():
 
 @pytest.mark.parametrize("name", CLASSES)
 def test_a_stand_in_is_assessed_and_its_pickle_names_no_other_class_of_ours(name):
-    named = set()
-
-    class Watching(pickle.Unpickler):
-        def find_class(self, module, name):
-            named.add(f"{module}.{name}")
-            return super().find_class(module, name)
-
     model, rows = getattr(manifold, name)(n_neighbors=12), cloud(200, 2)
     assert assess(model, rows).attrs["assessment"]["trustworthiness"] > 0.8
-    Watching(io.BytesIO(pickle.dumps(model.fit(rows)))).load()
-    assert {each for each in named if "isodask" in each} == {f"isodask.manifold.{name}"}
+    _, named = unpickled(model.fit(rows))
+    assert named == {f"isodask.manifold.{name}"}

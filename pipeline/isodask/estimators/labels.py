@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import column_or_1d
 
+from isodask.estimators.matrices import index_of
 from isodask.inputs.checks import CellNames
 from isodask.inputs.classes import Classes
 from isodask_stages.arrays import Array
@@ -53,7 +54,7 @@ def index_in_another_order(name: str, given: Any, X: Any) -> str | None:
     """What to say if pandas would pair these values with other rows of X than their places do."""
     import pandas as pd
 
-    rows = getattr(X, "obs_names", getattr(X, "index", None))
+    rows = index_of(X)
     own = getattr(given, "index", None)
     if not (isinstance(rows, pd.Index) and isinstance(own, pd.Index)):
         return None

@@ -26,6 +26,11 @@ def column_names(X: Any) -> list[str] | None:
     return None
 
 
+def index_of(X: Any) -> Any:
+    """What pandas or AnnData names its rows by. For other types it is no pandas index."""
+    return getattr(X, "obs_names", getattr(X, "index", None))
+
+
 def are_distinct(names: Sequence[str]) -> bool:
     return len(set(names)) == len(names)
 

@@ -38,14 +38,10 @@ class Joined(NamedTuple):
         return self.column("y", name)
 
 
-def _index_of(table: Any) -> Any:
-    return getattr(table, "obs_names", getattr(table, "index", None))
-
-
 def _possible_names(X: Any, first_title: str) -> dict[str, Array]:
     """Its index, and its columns of text, of identifiers, or with the metadata's first title."""
     names = {}
-    index = _index_of(X)
+    index = matrices.index_of(X)
     if isinstance(index, pd.Index):
         names[str(index.name or _INDEX)] = index.to_numpy()
     if matrices.is_anndata(X):
@@ -80,8 +76,9 @@ def join_metadata(X: Any, metadata: Any) -> Joined:
         )
     found = join(own, cells, "the metadata")
     facts = frame.iloc[found.rows]
-    if isinstance(_index_of(X), pd.Index):
-        facts = facts.set_axis(_index_of(X))
+    index = matrices.index_of(X)
+    if isinstance(index, pd.Index):
+        facts = facts.set_axis(index)
     names = matrices.column_names(X) or []
     if found.own_column in names:
         X = matrices.select_columns(X, [name for name in names if name != found.own_column])

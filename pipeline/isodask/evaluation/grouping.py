@@ -128,13 +128,15 @@ class _Subjects(NamedTuple):
 
     name: str
     codes: Array
+    #: The group of each row that is used, from 0, and how many there are.
+    members: Array
     groups: int
     #: Whether the rows of each agree in their outcome, and how far they differ in it.
     agree: bool
     difference: float
 
 
-def _outermost(columns: list[_Subjects], used: Array, folds: int) -> _Subjects:
+def _outermost(columns: list[_Subjects], folds: int) -> _Subjects:
     """The coarsest that fills the folds and keeps each subject whole, as a family does. A treatment
     that changes over a subject's visits does not. The subjects are those of a column that is named
     as an identifier, or else of the finest."""
@@ -142,10 +144,9 @@ def _outermost(columns: list[_Subjects], used: Array, folds: int) -> _Subjects:
         columns,
         key=lambda column: (column.groups >= folds and is_identifier(column.name), column.groups),
     )
-    inner = _each_alone(subjects.codes[used])
     around = []
     for column in columns:
-        pairs = np.unique(np.c_[inner, _each_alone(column.codes[used])], axis=0)
+        pairs = np.unique(np.c_[subjects.members, column.members], axis=0)
         if len(pairs) == subjects.groups:
             around.append(column)
     return min(around, key=lambda column: (column.groups < folds, column.groups))
@@ -165,10 +166,10 @@ def from_columns(columns: Iterable[tuple[str, Array]], response: Response, folds
             continue
         agree = names_subjects(groups, outcome)
         if agree or (is_identifier(name) and count >= folds):
-            likely.append(_Subjects(name, codes, count, agree, outcome.within(groups)))
+            likely.append(_Subjects(name, codes, groups, count, agree, outcome.within(groups)))
     agreeing = [column for column in likely if column.agree]
     if agreeing:
-        chosen = _outermost(agreeing, used, folds)
+        chosen = _outermost(agreeing, folds)
         if outcome.is_class:
             kept_to = "one class"
         else:

@@ -1,6 +1,6 @@
 """Reads a table of facts about samples, in any format. It may hold no number at all."""
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -33,13 +33,17 @@ class Facts(NamedTuple):
     typed: Callable[[Array], list[Column]]
 
 
+def _rows_with_a_name(rows: Iterable[list[Any]], keys: Container[str]) -> int:
+    return sum(any(key_of(cell) in keys for cell in row) for row in rows)
+
+
 def _delimiter(text: str, keys: Container[str]) -> str | None:
     """The one that leaves most names whole. A table of words shows no other sign of it."""
     lines = first_lines(text)
     found = {}
     for mark in "\t", ",", ";", "|", BLANKS:
         rows = (record.cells for record in split(lines, mark) if len(record.cells) > 1)
-        found[mark] = sum(any(key_of(cell) in keys for cell in row) for row in rows)
+        found[mark] = _rows_with_a_name(rows, keys)
     best = max(found, key=found.__getitem__)
     return best if found[best] else None
 
@@ -55,7 +59,7 @@ def _text_cells(file: File, reading: Reading, names: set[str], keys: set[str]) -
 
 def _sheet_cells(file: File, reading: Reading, keys: set[str]) -> Grid:
     def lists_the_samples(rows: list[list[Any]]) -> bool:
-        return sum(any(key_of(cell) in keys for cell in row) for row in rows) > 1
+        return _rows_with_a_name(rows, keys) > 1
 
     return sheet_cells(file, reading.metadata_key, reading.decimal, lists_the_samples)
 
@@ -79,9 +83,8 @@ def _from_source(source: Source) -> Facts:
     """Of a format that has types. An AnnData's facts are its `obs`."""
     columns = {name: source.extras[name]() for name in source.attached}
     if source.is_table:
-        positions = range(source.width)
-        names = map(source.name, positions)
-        columns = dict(zip(names, source.columns(positions), strict=True)) | columns
+        own = source.columns(range(source.width))
+        columns = dict(zip(source.all_names(), own, strict=True)) | columns
     if not columns:
         raise InputError("It is no table with named columns. Save it as CSV.")
     cells = {name: column.values.view for name, column in columns.items()}

@@ -37,7 +37,7 @@ def _binary_reader(file: File) -> tuple[str, str] | None:
     if file.suffix in _BINARY:
         return _BINARY[file.suffix]
     if not file.path.is_dir():
-        start = file.head(32)[0].lower()
+        start = file.start.lower()
         for sign, suffix in _KNOWN.items():
             if start.startswith(sign):
                 return _BINARY[suffix]

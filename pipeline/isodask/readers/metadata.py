@@ -8,7 +8,7 @@ from isodask.readers.base.names import listing, unused_name
 from isodask.readers.base.source import IDENTIFIER, METADATA, Source
 from isodask.readers.facts import Facts, read_facts
 from isodask.readers.roles.joining import Join, are_one_title, is_titled, join, key_of
-from isodask.readers.roles.row_names import possible_names
+from isodask.readers.roles.row_names import never_repeats, possible_names
 from isodask.settings.groups import Reading
 from isodask_stages.arrays import Array
 from isodask_stages.errors import InputError, opt
@@ -37,7 +37,7 @@ def _check_layouts(source: Source, own: dict[str, Array], facts: Facts, what: st
     titles = set(map(key_of, facts.cells))
     for column in own.values():
         named = [name for name in map(str, column.tolist()) if key_of(name) in titles]
-        if named and len(set(column.tolist())) == len(column):
+        if named and never_repeats(column):
             raise InputError(
                 f"The first row of {what} has the sample {named[0]!r}. Give it a row of column "
                 "names, above a row for each sample."

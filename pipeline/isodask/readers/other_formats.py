@@ -64,7 +64,6 @@ def refuse_by_name(file: File) -> None:
 
 
 def refuse_by_content(file: File) -> None:
-    start = file.head(2**12)[0]
     for sign, (name, remedy) in _OTHERS.items():
-        if re.match(sign, start):
+        if re.match(sign, file.start):
             raise _refusal(file, name, remedy)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from isodask.reports.content import ATLAS_PIXELS, Images
-from isodask_stages.arrays import ceil_div
+from isodask_stages.arrays import ceil_div, rows_by_windows
 
 _LONGEST_SIDE, _READ_VALUES = 64, 2**22
 #: A larger sheet of them is a JPEG.
@@ -23,9 +23,8 @@ _STRETCHES, _AVERAGED_ROWS = 9, 2000
 def _images(images: Images, rows: NDArray[Any]) -> Iterator[NDArray[Any]]:
     """Those of rows in rising order, with their channels last and without transparency."""
     step = max(1, _READ_VALUES // math.prod(images.shape))
-    for group in np.split(rows, np.flatnonzero(np.diff(rows // step)) + 1):
-        block = images.pixels[int(group[0]) : int(group[-1]) + 1][group - group[0]]
-        yield from block.reshape(len(group), *images.shape[:2], -1)[..., :3]
+    for block in rows_by_windows(images.pixels, rows, step):
+        yield from block.reshape(len(block), *images.shape[:2], -1)[..., :3]
 
 
 def _as_image(pixels: NDArray[Any], low: float, high: float) -> Image.Image:

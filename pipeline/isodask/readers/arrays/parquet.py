@@ -131,7 +131,7 @@ def _file_columns(table: Source) -> FileColumns:
         return table.matrix(positions)[:JUDGED_ROWS].astype(float)
 
     indexes = [at for at, why in table.reasons.items() if why == INDEX]
-    names = list(map(table.name, range(table.width)))
+    names = table.all_names()
     naming = naming_column(names)
     if indexes and not names_features(names[naming]):
         naming = indexes[0]

@@ -16,7 +16,7 @@ from isodask.readers.base.limits import WINDOW_BYTES, check_shape
 from isodask.readers.base.names import by, choose, listing
 from isodask.readers.base.source import Source
 from isodask.settings.groups import Reading
-from isodask_stages.arrays import ceil_div, dense, is_sparse
+from isodask_stages.arrays import ceil_div, dense, is_sparse, rows_by_windows
 from isodask_stages.errors import InputError, opt, spell
 
 
@@ -101,9 +101,7 @@ def take_rows(matrix: Any, rows: NDArray[Any]) -> Streamed:
     step = max(1, WINDOW_BYTES // (width * matrix.dtype.itemsize))
 
     def read(lo: int, hi: int) -> NDArray[Any]:
-        wanted = rows[lo:hi]
-        windows = np.split(wanted, np.flatnonzero(np.diff(wanted // step)) + 1)
-        return np.concatenate([matrix[at[0] : at[-1] + 1][at - at[0]] for at in windows])
+        return np.concatenate(list(rows_by_windows(matrix, rows[lo:hi], step)))
 
     return Streamed(matrix.path, (len(rows), width), matrix.dtype, read)
 

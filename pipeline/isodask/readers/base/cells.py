@@ -66,6 +66,10 @@ def _mask(array: Any) -> NDArray[np.bool_]:
     return array.to_numpy(zero_copy_only=False)
 
 
+def are_missing(trimmed: Any) -> NDArray[np.bool_]:
+    return _mask(pc.is_in(pc.ascii_lower(trimmed), pa.array(MISSING)))
+
+
 def _starts(cells: Any) -> Any:
     """Enough of each to tell a number. A long text or a list need not be copied whole."""
     if cells.nbytes <= _LONGEST_NUMBER * len(cells):
@@ -177,7 +181,7 @@ def parse(column: Any, decimal: str) -> Parsed:
     if numbers is not None:
         return Parsed(numbers)
     cells = pc.utf8_trim_whitespace(_starts(column))
-    filled = ~_mask(pc.is_in(pc.ascii_lower(cells), pa.array(MISSING)))
+    filled = ~are_missing(cells)
     truths = pc.index_in(pc.ascii_lower(cells), pa.array(_TRUTHS))
     if filled.any() and truths.null_count == (~filled).sum():
         return Parsed(truths.to_numpy(zero_copy_only=False).astype(float), is_truth=True)

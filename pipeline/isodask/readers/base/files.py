@@ -86,9 +86,14 @@ class File:
             return Path(self.path.stem).suffix.lower()
         return self.path.suffix.lower()
 
+    @cached_property
+    def start(self) -> bytes:
+        """Enough of the first bytes to tell a format by."""
+        return self.head(2**12)[0]
+
     @property
     def is_image(self) -> bool:
-        return _IMAGE_START.match(self.head(16)[0]) is not None
+        return _IMAGE_START.match(self.start) is not None
 
     @cached_property
     def contents(self) -> list[Path]:

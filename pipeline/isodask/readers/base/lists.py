@@ -12,7 +12,7 @@ from isodask_stages.errors import InputError, opt
 
 
 def _named(table: Source, names: list[str]) -> set[int]:
-    known = list(map(table.name, range(table.width)))
+    known = table.all_names()
     return {at for name in names for at in matching(name, known)}
 
 
@@ -76,7 +76,7 @@ def with_list_as_features(
         extras={**extras, **table.extras},
         attached={**attached, **table.attached},
         list_name=name,
-        table_names=tuple(map(table.name, range(table.width))),
+        table_names=table.all_names(),
         lines=table.lines,
         notes=(*table.notes, f"Read the lists in the column {name} as the features."),
     )

@@ -49,6 +49,10 @@ def match(name: str, known: Iterable[str]) -> str | None:
     return next(iter(found), None)
 
 
+def is_one_of(name: str, known: Iterable[str]) -> bool:
+    return match(name, dict.fromkeys(known)) is not None
+
+
 def is_pattern(name: str) -> bool:
     return any(mark in name for mark in "*?[")
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from isodask.inputs.table import Columns
 from isodask.readers.base.cells import is_number
-from isodask.readers.base.names import UNNAMED, in_words, match, matching
+from isodask.readers.base.names import UNNAMED, in_words, is_one_of, matching
 from isodask.settings.groups import Reading
 from isodask_stages.arrays import Array
 from isodask_stages.errors import opt, spell
@@ -107,8 +107,7 @@ def _are_given_roles(columns: FileColumns, reading: Reading) -> bool:
     the features may fit one of the columns by chance."""
     numeric = [columns.names[at] for at in columns.numeric]
     for name in reading.named_columns():
-        is_a_name = match(name, dict.fromkeys(columns.names)) is not None
-        if is_a_name or len(matching(name, numeric)) > 1:
+        if is_one_of(name, columns.names) or len(matching(name, numeric)) > 1:
             return True
     return False
 

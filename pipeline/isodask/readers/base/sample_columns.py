@@ -8,7 +8,14 @@ import numpy as np
 
 from isodask.readers.base.cells import is_word
 from isodask.readers.base.layouts import count_axes, runs_evenly
-from isodask.readers.base.names import UNNAMED, in_words, is_identifier, listing, match, matching
+from isodask.readers.base.names import (
+    UNNAMED,
+    in_words,
+    is_identifier,
+    is_one_of,
+    listing,
+    matching,
+)
 from isodask.readers.base.orientation import JUDGED_COLUMNS, FileColumns, names_features
 from isodask.settings.groups import Reading
 from isodask_stages.errors import InputError, opt, spell, suggestion
@@ -81,7 +88,7 @@ def _chosen(columns: FileColumns, patterns: tuple[str, ...], annotation: set[int
     chosen: set[int] = set()
     for pattern in patterns:
         found = set(matching(pattern, columns.names))
-        if match(pattern, dict.fromkeys(columns.names)) is None:
+        if not is_one_of(pattern, columns.names):
             found -= annotation
         if not found - set(columns.text):
             numeric = [columns.names[at] for at in columns.numeric]

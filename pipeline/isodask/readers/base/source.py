@@ -69,6 +69,9 @@ class Source:
             return self.names[position]
         return f"column{position + 1}"
 
+    def all_names(self) -> tuple[str, ...]:
+        return tuple(map(self.name, range(self.width)))
+
     def with_column(self, name: str, column: Column, reason: str) -> "Source":
         """One that stands beside the matrix, and is always carried."""
         extras = {**self.extras, name: lambda: column}

@@ -178,11 +178,11 @@ def build_table(source: Source, reading: Reading, expected: Columns | None) -> T
     target_name = names.get("the target")
     if reading.labels:
         # Arrow is slow to import.
-        from isodask.readers.roles.label_files import pairing_notes, read_labels
+        from isodask.readers.roles.label_files import read_labels
 
         label_name = unused_name("label", carried)
-        carried[label_name] = read_labels(reading.labels, source, reading.encoding)
-        notes += pairing_notes(source)
+        carried[label_name], pairing = read_labels(reading.labels, source, reading.encoding)
+        notes += pairing
         set_aside[label_name] = "the label"
     labels = None
     if label_name:

@@ -13,10 +13,11 @@ from isodask.readers.base.cells import is_word
 from isodask.readers.base.files import File, readable
 from isodask.readers.base.source import Source
 from isodask.readers.roles.joining import key_of
-from isodask.readers.roles.row_names import possible_names
+from isodask.readers.roles.row_names import never_repeats, possible_names
 from isodask.readers.text.delimited import table_cells
 from isodask.readers.text.dialect import BLANKS, find_delimiter, first_lines
 from isodask.readers.text.grid import Grid
+from isodask.readers.text.header import counts_rows
 from isodask.readers.text.trimming import without_empty_rows
 from isodask.readers.text.typed import typed_source
 from isodask_stages.arrays import Array
@@ -26,14 +27,9 @@ from isodask_stages.errors import InputError, opt, spell
 def _named_rows(source: Source) -> Array | None:
     """The rows' names, if they have any."""
     for names in possible_names(source).values():
-        if len(set(names.tolist())) == len(names) and not _counts(list(map(str, names))):
+        if never_repeats(names) and not counts_rows(list(map(str, names))):
             return names
     return None
-
-
-def _counts(cells: list[str]) -> bool:
-    """As the index of pandas or R does."""
-    return any(cells == list(map(str, range(first, first + len(cells)))) for first in (0, 1))
 
 
 def _check_order(file: File, grid: Grid, names: Array | None) -> None:
@@ -43,7 +39,7 @@ def _check_order(file: File, grid: Grid, names: Array | None) -> None:
     if is_index and names is not None:
         index = [key_of(cell) for cell in without_empty_rows(grid)[1:].column(0).to_pylist()]
         keys = list(map(key_of, names))
-        is_index = _counts(index) or index == keys or set(keys).isdisjoint(index)
+        is_index = counts_rows(index) or index == keys or set(keys).isdisjoint(index)
     if grid.width == 1 or is_index:
         return
     problem = f"{file.path} has the line {','.join(first)[:60]!r}, so it is a table."
@@ -57,13 +53,13 @@ def _check_order(file: File, grid: Grid, names: Array | None) -> None:
     )
 
 
-def _text_labels(file: File, source: Source, encoding: str | None) -> Column:
+def _text_labels(file: File, source: Source, names: Array | None, encoding: str | None) -> Column:
     """One on each line, perhaps below a header or beside the index that pandas and R write."""
     rows = source.rows
     text = file.text(encoding)
     delimiter = find_delimiter(first_lines(text))
     grid = table_cells(text, "\t" if delimiter == BLANKS else delimiter, None)
-    _check_order(file, grid, _named_rows(source))
+    _check_order(file, grid, names)
     words = [word.strip() for word in grid.column(grid.width - 1).to_pylist()]
     header = int(grid.width > 1 or _names_labels(words, rows))
     last = max(at for at, word in enumerate(words) if word or not at)
@@ -123,19 +119,19 @@ def read_grid(path: Path, source: Source) -> Column:
         return vector(str(path), array, source)
 
 
-def read_labels(path: Path, source: Source, encoding: str | None) -> Column:
+def read_labels(path: Path, source: Source, encoding: str | None) -> tuple[Column, list[str]]:
+    """With a note, if the rows could have been joined by their names."""
     if source.pixels:
-        return read_grid(path, source)
+        return read_grid(path, source), []
+    names = _named_rows(source)
     with readable(path):
         file = File(path)
         array = _load_array(file)
         if array is None:
-            return _text_labels(file, source, encoding)
-        return vector(str(path), array, source)
-
-
-def pairing_notes(source: Source) -> list[str]:
-    if _named_rows(source) is None:
-        return []
+            labels = _text_labels(file, source, names, encoding)
+        else:
+            labels = vector(str(path), array, source)
+    if names is None:
+        return labels, []
     note = f"The labels are paired with the rows in their order. {opt.metadata} joins by name."
-    return [spell(note)]
+    return labels, [spell(note)]

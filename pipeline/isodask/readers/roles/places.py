@@ -3,7 +3,7 @@
 import os
 from collections.abc import Container, Sequence
 
-from isodask.readers.base.names import is_pattern, listing, match, matching, unused_name
+from isodask.readers.base.names import is_one_of, is_pattern, listing, match, matching, unused_name
 from isodask.readers.base.source import Source
 from isodask_stages.errors import InputError, opt, suggestion
 
@@ -62,7 +62,7 @@ def find(source: Source, flag: str, name: str) -> Place:
 
 
 def _is_a_pattern(name: str, known: Sequence[str]) -> bool:
-    return is_pattern(name) and match(name, dict.fromkeys(known)) is None
+    return is_pattern(name) and not is_one_of(name, known)
 
 
 def dropped_places(source: Source, wanted: Sequence[str]) -> list[Place]:

@@ -12,11 +12,15 @@ from isodask_stages.arrays import Array
 _KINDS = INDEX, IDENTIFIER, TEXT, FILE_NAME
 
 
+def never_repeats(values: Array) -> bool:
+    return len(set(values.tolist())) == len(values)
+
+
 def names_column(carried: Mapping[str, Column], set_aside: Mapping[str, str]) -> str | None:
     """The index if there is one, or else the first identifier or text that never repeats."""
     for kind in _KINDS:
         for name, why in set_aside.items():
-            if why == kind and len(set(carried[name].values.tolist())) == len(carried[name].values):
+            if why == kind and never_repeats(carried[name].values):
                 return name
     return None
 

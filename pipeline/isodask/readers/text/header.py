@@ -39,11 +39,13 @@ def first_row(rows: list[Row]) -> Row:
 def header_depth(rows: list[Row], least: int) -> int:
     """Below the first `least`, a row with words above the numbers and no number of its own is a
     part of the header: one of units, of types, or of more names."""
-    for depth in range(least, len(rows)):
-        row = rows[depth]
-        if any(map(is_value, row)):
-            return depth
-        if not any(is_word(row[at]) for at in _numeric_columns(rows[least:])):
+    depths = range(least, len(rows))
+    first_values = next((at for at in depths if any(map(is_value, rows[at]))), None)
+    if first_values == least:
+        return least
+    numeric = _numeric_columns(rows[least:])
+    for depth in depths:
+        if depth == first_values or not any(is_word(rows[depth][at]) for at in numeric):
             return depth
     return least
 
@@ -138,9 +140,13 @@ def _numbers_are_names(rows: list[Row], numeric: list[int]) -> bool | None:
     return None if words or _stands_out(first, body) else False
 
 
+def counts_rows(cells: Row) -> bool:
+    """As the index of pandas or R does."""
+    return _counts_from(0, cells) or _counts_from(1, cells)
+
+
 def _is_index(cells: Row) -> bool:
-    counts = _counts_from(0, cells) or _counts_from(1, cells)
-    return counts or (all(map(is_word, cells)) and len(set(cells)) == len(cells))
+    return counts_rows(cells) or (all(map(is_word, cells)) and len(set(cells)) == len(cells))
 
 
 def has_header(rows: list[Row], reading: Reading, expected: Columns | None) -> bool:

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from isodask.readers.base.arrays import matrix_source
-from isodask.readers.base.cells import BETWEEN_VALUES, is_list, parse
+from isodask.readers.base.cells import BETWEEN_VALUES, are_missing, is_list, parse
 from isodask.readers.base.source import MISSING, Source
 from isodask.readers.text.grid import Grid
 from isodask_stages.arrays import spans
@@ -39,8 +39,7 @@ def list_source(grid: Grid, at: int, name: str, length: int) -> Source:
     matrix = np.full((len(grid), length), np.nan)
     for span in spans(len(grid), max(1, _BLOCK_VALUES // length)):
         cells = grid[span].column(at)
-        is_empty = pc.is_in(pc.ascii_lower(pc.ascii_trim_whitespace(cells)), pa.array(MISSING))
-        filled = np.flatnonzero(~is_empty.to_numpy(zero_copy_only=False))
+        filled = np.flatnonzero(~are_missing(pc.ascii_trim_whitespace(cells)))
         rows = span.start + filled
         lists = _values(cells.take(filled))
         lengths = pc.list_value_length(lists).to_numpy()
