@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 import socket
 import subprocess
 import sys
@@ -12,7 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
-from support import start
+from platforms import KILLED
+from support import start, suspended
 
 FAULTS = ("client", "worker", "scheduler", "chunk")
 #: The blocks that are left at the latest strike. Each of the last few waits for the client.
@@ -113,6 +113,15 @@ def finish(process):
     return json.loads(out)
 
 
+def _damage_a_chunk(marked, random):
+    time.sleep(0.05)  # File times are coarse, and the damage must be later than its block.
+    chunks = sorted(c for mark in marked for c in mark.parent.glob("*/c/**/0") if c.is_file())
+    with chunks[random.integers(len(chunks))].open("r+b") as chunk:
+        first = chunk.read(1)[0]
+        chunk.seek(0)
+        chunk.write(bytes([first ^ 1]))
+
+
 def disturb(cluster, job, store, fault, random, undisturbed):
     """Run a job, strike after a random number of its blocks, and run it again.
 
@@ -123,25 +132,21 @@ def disturb(cluster, job, store, fault, random, undisturbed):
     while len(marks(store)) < moment:
         assert process.poll() is None, process.stderr.read()
         time.sleep(0.002)
-    process.send_signal(signal.SIGSTOP)  # It cannot finish, or start another step, meanwhile.
-    before = marks(store)
-    assert len(before) < len(marks(undisturbed)), "the job ended before the strike"
-    if fault == "chunk":
-        time.sleep(0.05)  # File times are coarse, and the damage must be later than its block.
-        chunks = sorted(c for mark in before for c in mark.parent.glob("*/c/**/0") if c.is_file())
-        with chunks[random.integers(len(chunks))].open("r+b") as chunk:
-            first = chunk.read(1)[0]
-            chunk.seek(0)
-            chunk.write(bytes([first ^ 1]))
-    else:
-        victim = {"client": process, "scheduler": cluster.scheduler, "worker": cluster.workers[0]}[
-            fault
-        ]
-        victim.kill()
-        victim.wait()
-    process.send_signal(signal.SIGCONT)
+    with suspended(process):  # It cannot finish, or start another step, meanwhile.
+        before = marks(store)
+        assert len(before) < len(marks(undisturbed)), "the job ended before the strike"
+        if fault == "chunk":
+            _damage_a_chunk(before, random)
+        else:
+            victims = {
+                "client": process,
+                "scheduler": cluster.scheduler,
+                "worker": cluster.workers[0],
+            }
+            victims[fault].kill()
+            victims[fault].wait()
     _, err = process.communicate(timeout=300)
-    assert process.returncode == {"client": -9, "scheduler": 1}.get(fault, 0), err
+    assert process.returncode == {"client": KILLED, "scheduler": 1}.get(fault, 0), err
     expected = np.load(f"{undisturbed}.npy")
     if process.returncode == 0:
         np.testing.assert_array_equal(np.load(f"{store}.npy"), expected)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from unittest import mock
 
 import numpy as np
+import psutil
 from scipy.spatial import procrustes
 from scipy.spatial.distance import pdist
 from sklearn.datasets import make_swiss_roll
@@ -126,8 +127,18 @@ def statuses(summary):
 
 
 def start(*words, **options):
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
     return subprocess.Popen([*COMMAND, *map(str, words)], **pipes | options)
+
+
+@contextlib.contextmanager
+def suspended(process):
+    psutil.Process(process.pid).suspend()
+    try:
+        yield
+    finally:
+        if process.poll() is None:
+            psutil.Process(process.pid).resume()
 
 
 def write_csv(path, rows, **columns):

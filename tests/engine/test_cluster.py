@@ -21,6 +21,7 @@ from isodask import InputError, Isomap
 from isodask.engine import schedulers
 from isodask.store.files import LocalFiles
 from isodask_stages.thresholds import THRESHOLDS
+from platforms import only_on_linux
 from support import classed, cloud, refusal_of, roll, start, statuses, summary_of, write_csv
 
 pytestmark = pytest.mark.xdist_group("cluster")
@@ -133,6 +134,7 @@ def test_an_active_client_places_new_rows(cluster, tmp_path):
     np.testing.assert_array_equal(found, model.transform(rows[190:]))
 
 
+@only_on_linux("/proc/self/cwd")
 def test_workers_that_cannot_see_the_store_are_an_error_at_once(cluster, expected, tmp_path):
     # Each process finds its own folder under this name.
     message = refusal_of(

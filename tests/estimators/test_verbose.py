@@ -1,11 +1,11 @@
 import os
-import pty
 import subprocess
 import sys
 
 import pytest
 
 from isodask import Isomap
+from platforms import only_on_linux
 from support import cloud
 
 FIT = """
@@ -22,8 +22,9 @@ def test_a_log_gets_lines_only_when_asked(capsys):
     assert not out and "neighbors: started" in err and "transform: started" in err
 
 
+@only_on_linux("a pseudo-terminal that reports its end as an error")
 def test_a_terminal_gets_bars():
-    ours, theirs = pty.openpty()
+    ours, theirs = os.openpty()
     environment = os.environ | {"TERM": "xterm", "COLUMNS": "100", "PYTHONIOENCODING": "utf-8"}
     with subprocess.Popen([sys.executable, "-c", FIT], stderr=theirs, env=environment) as process:
         os.close(theirs)

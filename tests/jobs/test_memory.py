@@ -2,7 +2,6 @@
 
 import gzip
 import re
-import resource
 import subprocess
 import sys
 from pathlib import Path
@@ -17,6 +16,7 @@ from isodask.engine.budget import allowed_memory
 from isodask.inputs.chunks import Shape
 from isodask.recipes.methods import stage_costs
 from isodask.settings.groups import Settings
+from platforms import only_on_linux, reads_peak_memory
 from support import cloud, isodask, refusal_of, roll, start, write_csv
 
 # The peak that the kernel reports to a parent counts the parent's own, at the fork.
@@ -60,12 +60,14 @@ def smallest_limit(*words):
     ],
     ids=["denoised", "float64", "le", "wide", "larger than a budget's spare"],
 )
+@reads_peak_memory
 def test_a_job_stays_within_the_smallest_budget_that_admits_it(make, options):
     np.save("in.npy", make())
     words = "embed", "in.npy", "-o", "out.npy", *options.split()
     assert_within(*words, limit=smallest_limit(*words))
 
 
+@reads_peak_memory
 def test_a_few_very_long_sparse_rows_stay_within_the_budget():
     short, long = (
         sparse.random_array((count, 20_000), density=entries / 20_000, rng=count)
@@ -89,6 +91,7 @@ def test_the_plan_counts_long_sparse_rows_that_lie_together():
     assert needs[0] > needs[1] + 3 * 12 * 300 * 20_000
 
 
+@reads_peak_memory
 def test_a_wide_csv_is_read_within_the_budget():
     write_csv("in.csv", np.random.default_rng(0).integers(100, size=(30, 50_000)))
     status, messages, peak = measure("embed", "in.csv", "-o", "out.npy", "--dry-run", limit=500)
@@ -96,6 +99,7 @@ def test_a_wide_csv_is_read_within_the_budget():
 
 
 @pytest.mark.parametrize("kind", [PCA, Isomap])
+@reads_peak_memory
 def test_sparse_rows_are_made_dense_for_a_dense_model_a_chunk_at_a_time(kind):
     kind().fit(np.tile(cloud(30, 20), 500)).save("m")
     sparse.save_npz("in.npz", sparse.random_array((8000, 10_000), density=4e-4, rng=0).tocsr())
@@ -113,6 +117,7 @@ def test_compressed_text_and_images_are_judged_by_their_unpacked_size():
 
 
 @pytest.mark.parametrize("limit", ["max", "high", "limit_in_bytes", "soft_limit_in_bytes"])
+@only_on_linux("control groups")
 def test_the_default_memory_respects_a_containers_limit(tmp_path, limit):
     Path("outer/inner").mkdir(parents=True)
     Path("memory/outer").mkdir(parents=True)
@@ -123,7 +128,10 @@ def test_the_default_memory_respects_a_containers_limit(tmp_path, limit):
 
 
 @pytest.mark.parametrize("kind", ["RLIMIT_RSS", "RLIMIT_AS", "RLIMIT_DATA"])
+@only_on_linux("these limits")
 def test_the_default_memory_respects_an_rlimit(kind):
+    import resource
+
     def limit():
         resource.setrlimit(getattr(resource, kind), (2 * 10**9,) * 2)
 

@@ -1,7 +1,7 @@
 """Nothing of the user's is overwritten, hidden, left behind, or shown to others."""
 
 import os
-import signal
+import socket
 import stat
 import subprocess
 import sys
@@ -19,6 +19,7 @@ from PIL import Image
 from isodask import PCA, InputError
 from isodask.store import blocks
 from isodask.store.files import LocalFiles
+from platforms import needs_links, needs_modes, not_on_windows, only_on_linux
 from support import COMMAND, cloud, refusal_of, statuses, summary_of
 
 EMBED = "embed", "in.npy", "--method", "pca", "-o"
@@ -65,7 +66,8 @@ def test_a_store_in_a_folder_input_is_refused_unless_it_is_hidden():
     assert [summary_of(*words, "images/.store")["rows"] for _ in range(2)] == [20, 20]
 
 
-@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("how", [subprocess.Popen.terminate, subprocess.Popen.kill])
+@only_on_linux("the open files in /proc")
 def test_a_killed_fit_leaves_no_copy_of_the_rows(how, tmp_path):
     (scratch := tmp_path / "scratch").mkdir()
     script = f"""
@@ -81,10 +83,11 @@ isodask.PCA().fit(np.load("in.npy"))
         assert process.stdout.readline() == b"stored\n"
         opened = Path(f"/proc/{process.pid}/fd").iterdir()
         held = [file.stat().st_size for file in opened if scratch in file.readlink().parents]
-        process.send_signal(how)
+        how(process)
     assert sum(held) >= cloud().nbytes and not list(scratch.iterdir())
 
 
+@needs_modes
 def test_copies_of_a_private_input_are_private():
     summary_of(*EMBED, "public.npy")
     assert modes(".isodask", "public.npy") == {0o755, 0o644}
@@ -95,6 +98,7 @@ def test_copies_of_a_private_input_are_private():
     assert modes(*Path(".isodask").glob("*-*")) == {0o700, 0o600}
 
 
+@needs_modes
 def test_a_private_folder_keeps_its_input_private_elsewhere():
     Path("mine").mkdir(0o700)
     Path("in.npy").rename("mine/in.npy")
@@ -102,6 +106,7 @@ def test_a_private_folder_keeps_its_input_private_elsewhere():
     assert modes(".isodask", "out.npy") == {0o700, 0o600}
 
 
+@needs_modes
 def test_a_programs_store_is_private_unless_its_folder_is_for_a_group():
     Path("ours").mkdir()
     Path("ours").chmod(0o770)
@@ -113,6 +118,7 @@ def test_a_programs_store_is_private_unless_its_folder_is_for_a_group():
 @pytest.mark.parametrize(
     ("name", "mode"), [("out.csv", 0o600), ("out.npy", 0o664), ("out.zarr", 0o700)]
 )
+@needs_modes
 def test_a_replaced_output_keeps_its_mode(name, mode):
     summary_of(*EMBED, name)
     Path(name).chmod(mode)
@@ -121,6 +127,7 @@ def test_a_replaced_output_keeps_its_mode(name, mode):
 
 
 @pytest.mark.parametrize("exists", [True, False])
+@needs_links
 def test_an_output_is_written_through_its_link(exists):
     Path("results").mkdir()
     if exists:
@@ -131,17 +138,22 @@ def test_an_output_is_written_through_its_link(exists):
     assert os.listdir("results") == ["target"]
 
 
-def test_an_output_that_must_not_be_replaced_is_refused():
+def test_a_read_only_output_is_refused():
     Path("kept.npy").write_text("old")
     Path("kept.npy").chmod(0o444)
+    assert "read-only" in refusal_of(*EMBED, "kept.npy") and Path("kept.npy").read_text() == "old"
+
+
+@not_on_windows("pipes among its files")
+def test_an_output_that_can_be_no_regular_file_is_refused():
     os.mkfifo("pipe.npy")
     Path("loop.npy").symlink_to("loop.npy")
-    assert "read-only" in refusal_of(*EMBED, "kept.npy") and Path("kept.npy").read_text() == "old"
     assert "not a regular file" in refusal_of(*EMBED, "pipe.npy") and Path("pipe.npy").is_fifo()
     for name in ("loop.npy", "x" * 300 + ".npy"):
         assert "cannot be reached" in refusal_of(*EMBED, name)
 
 
+@needs_modes
 def test_an_output_in_an_unreadable_folder_is_refused():
     Path("closed").mkdir(0)
     # Root may enter any folder, unless it gives up that right.
@@ -200,7 +212,7 @@ def test_prune_removes_only_what_is_known_to_be_old(tells):
 def test_a_lease_from_another_container_holds_until_it_falls_silent():
     lease, files = "runs/0123456789abcdef.run/", LocalFiles(os.path.abspath(".isodask"))
     unused = max(psutil.pids()) + 1000
-    owner = {"host": os.uname().nodename, "pid": unused, "pids_of": "another container"}
+    owner = {"host": socket.gethostname(), "pid": unused, "pids_of": "another container"}
     blocks.write_group(files, lease, owner)
     os.utime(f".isodask/{lease}zarr.json", (time.time() - 5,) * 2)
     blocks.write_group(files, "", {"format": 1})

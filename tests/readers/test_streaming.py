@@ -12,6 +12,7 @@ import zarr
 from numpy.testing import assert_array_equal
 
 from isodask_stages.errors import InputError
+from platforms import reads_peak_memory
 
 
 @pytest.mark.parametrize("shape", [(7,), (7, 4), (7, 3, 2)])
@@ -131,7 +132,7 @@ print(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
 """
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="reads peak memory from /proc")
+@reads_peak_memory
 @pytest.mark.parametrize("fortran", [False, True])
 def test_a_large_npy_is_scanned_in_little_memory_with_numpy_alone(tmp_path, fortran):
     np.lib.format.open_memmap(tmp_path / "x.npy", "w+", "f8", (500_000, 100), fortran)  # 400 MB

@@ -24,7 +24,7 @@ from isodask_stages.preparation.row_maps import ROW_MAPS
 from support import ROOT, cloud, refusal_of
 
 SOURCES = [
-    path.read_text() for top in ("pipeline", "stages") for path in (ROOT / top).rglob("*.py")
+    path.read_text("utf-8") for top in ("pipeline", "stages") for path in (ROOT / top).rglob("*.py")
 ]
 
 

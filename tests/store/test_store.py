@@ -1,9 +1,9 @@
 import json
 import os
-import resource
 import signal
 import time
 from pathlib import Path
+from subprocess import Popen
 
 import numpy as np
 import pytest
@@ -16,7 +16,8 @@ from isodask.store import blocks
 from isodask.store.catalog import Store
 from isodask.store.files import LocalFiles
 from isodask.store.results import StepResult, flatten
-from support import cloud, isodask, refusal_of, roll, start, statuses, summary_of
+from platforms import KILLED, not_on_windows
+from support import cloud, isodask, refusal_of, roll, start, statuses, summary_of, suspended
 
 EMBED = "embed", "in.npy", "-o", "out.npy"
 STORE = Path(".isodask")
@@ -121,11 +122,21 @@ def slow():
     return *EMBED, "--path-method", "dijkstra"
 
 
-@pytest.mark.parametrize(("how", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
-def test_an_interrupted_run_resumes_inside_its_stage(slow, how, status):
+def press_ctrl_c(process):
+    process.send_signal(signal.SIGINT)
+
+
+@pytest.mark.parametrize(
+    ("interrupt", "status"),
+    [
+        (Popen.kill, KILLED),
+        pytest.param(press_ctrl_c, 130, marks=not_on_windows("Ctrl-C for one process alone")),
+    ],
+)
+def test_an_interrupted_run_resumes_inside_its_stage(slow, interrupt, status):
     with start(*slow) as process:
         wait_for_blocks(process, 9)
-        process.send_signal(how)
+        interrupt(process)
         assert process.wait() == status and "Traceback" not in process.stderr.read()
     assert not Path("out.npy").exists()
     assert statuses(summary_of(*slow, "--dry-run"))["paths"] == "partial"
@@ -140,20 +151,18 @@ def test_two_jobs_share_a_store_and_prune_spares_their_blocks(expected, slow):
     earlier = len(list(STORE.glob("paths-*/*/zarr.json")))
     with start(*slow) as one, start(*slow, "-o", "other.npy") as other:
         wait_for_blocks(one, earlier + 3)
-        for process in (one, other):
-            process.send_signal(signal.SIGSTOP)
-        try:
+        with suspended(one), suspended(other):
             pruned = summary_of("cache", "prune", "--max-size", 0)
-        finally:
-            for process in (one, other):
-                process.send_signal(signal.SIGCONT)
         assert (one.wait(), other.wait()) == (0, 0)
     assert pruned["removed"] > 5 and pruned["in_use"] > 5
     assert computed(*slow) == []
     np.testing.assert_array_equal(np.load("out.npy"), np.load("other.npy"))
 
 
+@not_on_windows("limit on a process's files")
 def test_a_disk_that_fills_gives_a_clear_error_and_the_run_resumes(expected):
+    import resource
+
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (150_000, 150_000))
 

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from isodask import windows
 from isodask.commands import COMMANDS
 from isodask.settings import options
 from isodask_stages.errors import InputError, as_flag, suggestion
@@ -63,7 +64,7 @@ def config_text(command: str, given: Mapping[str, Any]) -> str:
 
 
 def command_line(command: str, given: Mapping[str, Any]) -> str:
-    """Quoted for a POSIX shell, and safe for values that begin with a dash."""
+    """Quoted for this system's shell, and safe for values that begin with a dash."""
     source = str(given["input"])
     words = ["isodask", command, f"./{source}" if source.startswith("-") else source]
     for key, value in given.items():
@@ -79,6 +80,8 @@ def command_line(command: str, given: Mapping[str, Any]) -> str:
                 words += _option_words(flag, name)
         else:
             words += _option_words(flag, ",".join(map(str, value)))
+    if windows.IS_WINDOWS:
+        return windows.join_command(words)
     return shlex.join(words)
 
 

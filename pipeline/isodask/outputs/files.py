@@ -1,14 +1,15 @@
 """Output files. They are checked before any work, and appear whole or not at all."""
 
 import os
+import secrets
 import shutil
 import stat
-import tempfile
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from isodask.outputs import privacy
+from isodask.windows import IS_WINDOWS, replace_keeping_rights, retry_while_in_use
 from isodask_stages.errors import InputError, RunError, opt
 
 Writer = Callable[[Path], object]
@@ -91,28 +92,32 @@ def _replaceable(folder: Path) -> bool:
 
 
 def write_all(writers: Mapping[Path, Writer], inputs: Collection[Path] = ()) -> None:
-    """Every file is first written in a private folder beside its place, and none moves in unless
+    """Every file is first written in a hidden folder beside its place, and none moves in unless
     all succeeded. A new file is no more readable than the inputs, and an old one keeps its mode.
     """
     drafts = {}
     with ExitStack() as stack:
         try:
             for path, write in writers.items():
-                parent = _real(path).parent
-                parent.mkdir(parents=True, exist_ok=True)
-                folder = stack.enter_context(tempfile.TemporaryDirectory(".partial", ".", parent))
-                drafts[path] = Path(folder, f"draft{path.suffix}")
+                folder = _real(path).with_name(f".{secrets.token_hex(4)}.partial")
+                folder.mkdir(privacy.mode_for_drafts(), parents=True)
+                stack.callback(shutil.rmtree, folder, ignore_errors=True)
+                drafts[path] = folder / f"draft{path.suffix}"
                 write(drafts[path])
             for path, draft in drafts.items():
-                _move_in(draft, _real(path), inputs)
+                _give_mode(draft, _real(path), inputs)
+                retry_while_in_use(_move_in, draft, _real(path))
         except OSError as error:
+            cause = error.strerror or error
+            if IS_WINDOWS and isinstance(error, PermissionError):
+                cause = "another program has it open, or you may not change it"
             raise RunError(
-                f"Cannot write {path}: {error.strerror or error}. Run the same command once that "
-                "is put right: finished work is reused."
+                f"Cannot write {path}: {cause}. Run the same command once that is put right: "
+                "finished work is reused."
             ) from error
 
 
-def _move_in(draft: Path, place: Path, inputs: Collection[Path]) -> None:
+def _give_mode(draft: Path, place: Path, inputs: Collection[Path]) -> None:
     if place.exists():
         old = place.stat()
         mode = old.st_mode
@@ -125,6 +130,12 @@ def _move_in(draft: Path, place: Path, inputs: Collection[Path]) -> None:
         mode = draft.stat().st_mode & privacy.mode_for_copy(inputs, place)
     with suppress(PermissionError):  # Some file systems have no modes.
         draft.chmod(stat.S_IMODE(mode))
+
+
+def _move_in(draft: Path, place: Path) -> None:
     if draft.is_dir() and place.exists():  # A folder cannot be replaced in one step.
         place.rename(draft.with_name("old"))
-    draft.replace(place)
+    if IS_WINDOWS and place.exists():
+        replace_keeping_rights(draft, place)
+    else:
+        draft.replace(place)

@@ -4,6 +4,7 @@ import os
 import re
 import secrets
 import socket
+import sys
 import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping
@@ -23,6 +24,7 @@ STEP_NAME = r"[a-z]+-[0-9a-f]{32}"
 _RUNS, JOBS = "runs", "jobs"
 
 _IGNORE_HEADER = b"# An isodask store\n"
+#: In seconds. A job on another host is taken for dead once it has missed ten.
 _HEARTBEAT = 60
 
 
@@ -175,6 +177,11 @@ class Store:
 
 def _pid_namespace() -> str | None:
     """Names the processes among which a pid means something. Containers may share a host name."""
+    if sys.platform != "linux":
+        import psutil
+
+        # Two laptops may share a name, but hardly the minute in which they were started.
+        return f"{socket.gethostname()} {psutil.boot_time() // 60:.0f}"
     with suppress(OSError):
         boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
         return f"{boot} {os.readlink('/proc/self/ns/pid')}"

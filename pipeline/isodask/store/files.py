@@ -15,6 +15,7 @@ import numpy as np
 
 from isodask.store.file_info import FileInfo, reporting
 from isodask.store.temporary import TemporaryFiles
+from isodask.windows import IS_WINDOWS, retry_while_in_use
 from isodask_stages.arrays import Array
 from isodask_stages.errors import InputError, opt
 
@@ -32,7 +33,7 @@ class LocalFiles:
     def read(self, name: str) -> Array | None:
         """The file's bytes, or None. A copy: through a map, damage could arrive after the check."""
         with reporting("read", self.root, OSError), suppress(FileNotFoundError):
-            return np.fromfile(os.path.join(self.root, name), np.uint8)
+            return retry_while_in_use(np.fromfile, os.path.join(self.root, name), np.uint8)
         return None
 
     def write(self, name: str, *parts: Any) -> None:
@@ -41,13 +42,16 @@ class LocalFiles:
         partial = f"{path}.{secrets.token_hex(4)}.partial"
         with reporting("write to", self.root, OSError):
             try:
-                with open(partial, "wb", opener=self._create) as file:
+                with open(partial, "wb", opener=self._open) as file:
                     file.writelines(parts)
-                os.replace(partial, path)
+                retry_while_in_use(os.replace, partial, path)
             except OSError:
                 with suppress(OSError):
                     os.unlink(partial)
                 raise
+
+    def _open(self, path: str, flags: int) -> int:
+        return retry_while_in_use(self._create, path, flags)
 
     def _create(self, path: str, flags: int) -> int:
         """With its folders, which another job may remove for as long as they are empty."""
@@ -66,6 +70,8 @@ class LocalFiles:
 
     def restrict(self, folder: str) -> None:
         """Take away what a folder allows beyond `mode`: its input may have been public before."""
+        if IS_WINDOWS:  # A folder's rights are set when it is made, and no mode shows them.
+            return
         with suppress(OSError):  # It may be absent, or another user's.
             top = Path(self.root, folder)
             if top.stat().st_mode & 0o777 & ~self.mode:
@@ -80,7 +86,7 @@ class LocalFiles:
             for file in names:
                 path = os.path.join(parent, file)
                 with suppress(FileNotFoundError):
-                    status = os.lstat(path)
+                    status = retry_while_in_use(os.lstat, path)
                     name = path[len(self.root) + 1 :].replace(os.sep, "/")
                     found[name] = FileInfo(status.st_size, status.st_mtime)
         return found
@@ -96,8 +102,8 @@ class LocalFiles:
 
     def remove(self, name: str, within: str = "") -> None:
         """Remove a file, and the folders below `within` that this leaves empty."""
-        with reporting("write to", self.root, OSError):
-            Path(self.root, name).unlink(missing_ok=True)
+        with reporting("write to", self.root, OSError), suppress(FileNotFoundError):
+            retry_while_in_use(os.unlink, os.path.join(self.root, name))
         with suppress(OSError):
             for folder in _folders_between(name, within):
                 Path(self.root, folder).rmdir()

@@ -7,6 +7,7 @@ else can open them, and the system frees them when the process ends, even if it 
 import itertools
 import os
 import shutil
+import sys
 import tempfile
 import threading
 from functools import cached_property
@@ -27,6 +28,8 @@ _SMALL = 4096
 
 def disk_folder() -> str:
     """The first usual place for temporary files that is not itself memory."""
+    if sys.platform != "linux":  # It is on a disk. Asking a lost network drive could take long.
+        return tempfile.gettempdir()
     import psutil
 
     mounts = {Path(m.mountpoint): m.fstype for m in psutil.disk_partitions(all=True)}

@@ -104,7 +104,7 @@ class File:
             within = path.relative_to(self.path)
             if path.is_file() and not any(part.startswith(".") for part in within.parts):
                 files.append(within)
-        return sorted(files)
+        return sorted(files, key=lambda path: path.parts)  # Windows' paths would ignore the case.
 
     def _unpack(self, raw: IO[bytes]) -> IO[bytes]:
         from fsspec.compression import compr
