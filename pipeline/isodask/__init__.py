@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from isodask.assessing.assess import assess
     from isodask.comparing import compare
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 _METHOD_OF = {method.estimator: name for name, method in METHODS.items()}
 __all__ = ["InputError", "RunError", "assess", "compare", "load_model", *_METHOD_OF]
 

@@ -61,6 +61,8 @@ def compare(
     Filling, scaling, the reduction and the learner's tuning see only a fold's training rows. A
     column of X that is named as an identifier, such as 'patient_id', is no feature.
 
+    A transformer gets each fold's rows once they are prepared, and so by default standardised.
+
     Parameters
     ----------
     {X}

@@ -9,6 +9,7 @@ from isodask_stages.distances.pairs import pair_distances
 from isodask_stages.graph import Graph
 from isodask_stages.native import kernel, summing_helper
 
+#: As a share of the trace of a neighbourhood's Gram matrix, which may be singular.
 LLE_REGULARISATION = 1e-3
 _MAX_EXPONENT = 30  # An outlier keeps a trace of weight, so that no degree is zero.
 

@@ -1,5 +1,9 @@
-"""What users stored with a release keeps opening. `write.py` made the archives."""
+"""What users stored with a release keeps opening. `write.py` made the archives.
 
+The environment variable ARCHIVES names another folder of them, such as those of other platforms.
+"""
+
+import os
 import pickle
 import shutil
 from pathlib import Path
@@ -13,7 +17,9 @@ from isodask import load_model
 from released.write import JOBS, estimators
 from support import assert_same_axes, summary_of
 
-ARCHIVES = {archive.stem: archive for archive in sorted(Path(__file__).parent.glob("*.zip"))}
+FOLDER = Path(os.environ.get("ARCHIVES", Path(__file__).parent)).resolve()
+ARCHIVES = {archive.stem: archive for archive in sorted(FOLDER.glob("*.zip"))}
+BEFORE_NOVELTY = "0.1.0", "3e5c6f7"
 
 
 def stored(suffix):
@@ -42,14 +48,15 @@ def test_a_released_model_places_rows_as_it_did(name):
 
 
 @pytest.mark.parametrize(("release", "name"), stored(".model"))
-def test_a_released_model_gives_novelty_if_it_holds_rows_and_else_says_why_not(name):
+def test_a_released_model_gives_novelty_if_it_can_and_else_says_why_not(release, name):
     summary = summary_of(
         "transform", f"{name}.model", f"new-{JOBS[name].split()[0]}", "-o", "o.csv"
     )
     with ZipFile(f"{name}.model") as archive:
         holds_rows = any(member.startswith("rows/") for member in archive.namelist())
-    assert ("novelty" in pd.read_csv("o.csv")) == holds_rows
-    assert ("Fit it again" in " ".join(summary["notes"])) != holds_rows
+    can_judge = holds_rows or release not in BEFORE_NOVELTY
+    assert ("novelty" in pd.read_csv("o.csv")) == can_judge
+    assert ("Fit it again" in " ".join(summary["notes"])) != can_judge
 
 
 @pytest.mark.parametrize(("release", "name"), stored(".pickle"))

@@ -1,21 +1,27 @@
 """Write the models, the pickles and the store that `test_released.py` opens.
 
 Run it once for each release, with that release installed: `python write.py RELEASE.zip`.
+`.ci/check-platforms` also runs it on each platform.
 """
 
 import pickle
 import shutil
-import subprocess
 import sys
 import tempfile
 from contextlib import chdir
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 from scipy import sparse
 from scipy.spatial import distance
 
-METHODS = "isomap snn-isomap s-isomap pca mds lda lle slle le sle".split()  # noqa: SIM905
+from isodask import LLE, PCA, Isomap, SNNIsomap, SupervisedIsomap, manifold
+from isodask.commands import cli
+from isodask.settings.methods import METHODS
+
+#: The layouts need a library to be fitted, but not to place new rows.
+_LIBRARIES = {"tsne": "openTSNE", "umap": "umap"}
 #: Each model's input and options.
 JOBS = {
     **{method: f"rows.npy --labels labels.npy --method {method}" for method in METHODS},
@@ -30,13 +36,12 @@ JOBS = {
     "components": "rows.npy --normalize l2 --pca 3",
     "mahalanobis": "rows.npy --metric mahalanobis",
     "correlation": "rows.npy --metric correlation --method le",
-    "negative-braycurtis": "rows.npy --metric braycurtis --method mds",
+    "negative-braycurtis": "rows.npy --metric signed_braycurtis --method mds",
+    "rooted": "rows.npy --method diffusion --root 1",
 }
 
 
 def estimators():
-    from isodask import LLE, PCA, Isomap, SNNIsomap, SupervisedIsomap, manifold
-
     return {
         "default": Isomap(),
         "given-k": Isomap(n_neighbors=7, n_landmarks=20),
@@ -46,11 +51,16 @@ def estimators():
         "lle": LLE(),
         "pca": PCA(scale="standard"),
         "drop-in": manifold.Isomap(n_neighbors=8, p=1),
+        "drop-in-mds": manifold.MDS(init="classical_mds"),
+        "drop-in-classical": manifold.ClassicalMDS(),
+        "drop-in-lle": manifold.LocallyLinearEmbedding(),
+        "drop-in-spectral": manifold.SpectralEmbedding(),
     }
 
 
 def isodask(words):
-    subprocess.run([sys.executable, "-m", "isodask", *words.split()], check=True)
+    if cli.run(words.split()):
+        sys.exit(f"Failed: isodask {words}")
 
 
 def write_inputs():
@@ -76,6 +86,8 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         write_inputs()
         for name, job in JOBS.items():
+            if name in _LIBRARIES and not find_spec(_LIBRARIES[name]):
+                continue
             isodask(f"embed {job} -o {name}.npy --save-model {name}.model")
             isodask(f"transform {name}.model new-{job.split()[0]} -o {name}-placed.npy")
         write_pickles()

@@ -55,6 +55,8 @@ def assess(
     A copy of the estimator is fitted to all rows, and then ten times to four fifths of them. For
     one of isodask's estimators, a keyword that is None leaves its own parameter as it is.
 
+    Another library's map is held against X itself. So scale X beforehand, not in a pipeline.
+
     Parameters
     ----------
     estimator : scikit-learn transformer

@@ -194,6 +194,9 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         The linear methods give the least-squares estimate, which for PCA is the exact inverse. The
         others interpolate between the training rows that are nearest in the map.
 
+        With ``normalize``, a row's own size is lost: counts come back at the median total,
+        'hellinger' and 'clr' give shares, and 'l2' rows of length 1.
+
         Parameters
         ----------
         X : array-like of shape (n_points, n_components)

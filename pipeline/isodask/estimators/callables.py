@@ -15,6 +15,7 @@ from isodask.settings.groups import Settings
 from isodask_stages.arrays import Array
 from isodask_stages.metrics import UserMetric
 
+#: A store reuses a function's steps only if it gives the same results on so many rows.
 _PROBED_ROWS = 16
 #: Python's audit events for reading a file, a database, the network or another program.
 _READING = {"open", "sqlite3.connect", "socket.connect", "subprocess.Popen"}

@@ -83,12 +83,13 @@ _PARAMETERS = {
     "memory_limit": (
         "int or str",
         "What a fit may add to the process, such as '2GB'. None is the machine's memory, or the "
-        "container's.",
+        "container's. A model whose training rows take over half of it refers to X and keeps no "
+        "copy, so X must then stay as it is.",
     ),
     "store": (
         "str or path-like",
         "A folder or URL where the stages persist, so that a fit resumes and is reused. With an "
-        "active Dask client, the fit then runs on its cluster.",
+        "active Dask client, the fit then runs on its cluster. None leaves nothing on disk.",
     ),
     "random_state": (
         "int, RandomState, Generator or None",

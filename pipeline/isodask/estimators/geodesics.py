@@ -33,6 +33,10 @@ class GeodesicReducer(OrderingReducer):
     def geodesic_distances(self, rows: Any, targets: Any = None) -> Array:
         """Some of ``dist_matrix_``, without the time and the memory for the rest.
 
+        They are float64, and exact with landmarks too. They are those of the prepared rows, and NaN
+        for a dropped row. A row that `SNNIsomap` removed is reached through the nearest kept row.
+        `SupervisedIsomap` sums its dissimilarities.
+
         Parameters
         ----------
         rows : int, array-like of int or bool, or slice

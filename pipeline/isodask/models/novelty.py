@@ -23,6 +23,7 @@ from isodask_stages.metrics import EUCLIDEAN
 from isodask_stages.neighbors.lists import Tags
 from isodask_stages.preparation.scaling import Preparation
 
+#: A row is judged by its mean distance to so many training rows.
 _NEIGHBORS = 10
 #: A row that is a training row finds itself first, so one more is listed.
 LISTED_FOR_NOVELTY = _NEIGHBORS + 1

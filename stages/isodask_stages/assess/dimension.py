@@ -12,6 +12,7 @@ from isodask_stages.arrays import Array
 
 #: So many neighbourhoods are looked at. Of a large one, only so many rows are.
 _CENTRES, _MEMBERS = 64, 128
+#: The rows in the smallest neighbourhood. Each next size is twice the last.
 _FINEST = 16
 #: A neighbourhood has jumped to another cluster if this share of its radius holds no row.
 _GAP = 0.25

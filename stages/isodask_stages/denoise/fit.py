@@ -14,6 +14,7 @@ from isodask_stages.paths.betweenness import path_shares
 from isodask_stages.paths.sweep import Sweeper
 from isodask_stages.quality import residual_variances
 
+#: A fit is judged in so many dimensions at most, whatever the map has: more can absorb a shortcut.
 _MOST_DIMS = 5
 #: The distances to so many vertices are compared.
 _TARGETS = 2000

@@ -1,7 +1,8 @@
 """The candidate repairs: graphs without the rows and edges that short-circuit a manifold.
 
 A graph's *misfit* is the residual variance of a quick landmark embedding in up to five dimensions.
-Shortcuts raise it. docs/denoising.md gives the recipe.
+Shortcuts raise it. Three choices of rows to leave out are tried in turn: those that share few
+neighbours, also those that lie between the manifold's parts, and a fixed share of the weakest.
 """
 
 from collections.abc import Iterator

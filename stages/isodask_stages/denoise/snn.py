@@ -76,7 +76,8 @@ def looseness(lists: NeighborLists) -> Array:
     """A factor for each row's outlier score: 1 for a usual clustering coefficient, and steeply more
     for a low one. In many dimensions a blend lies no further from the manifold than other rows."""
     coefficients = clustering(neighborhood_graph(lists)).clip(1e-3)
-    return (0.85 * np.median(coefficients) / coefficients).clip(1) ** 6
+    usual = DENOISING.usual_clustering * np.median(coefficients)
+    return (usual / coefficients).clip(1) ** DENOISING.looseness_power
 
 
 def within_three_hops(graph: Graph, tails: Array, heads: Array) -> Array:

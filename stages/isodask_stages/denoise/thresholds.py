@@ -23,6 +23,9 @@ class DenoisingThresholds:
     #: A stray has under this share of the median point strength, or of the median clustering.
     weak: float = 0.6
     loose: float = 0.7
+    #: Below this share of the median clustering, the outlier score rises with the second's power.
+    usual_clustering: float = 0.85
+    looseness_power: int = 6
     #: The most rounds of deleting loose rows, and of deleting bottlenecks.
     rounds: int = 6
     #: The share of the rows that goes as a last resort. A few more then lose their edges.

@@ -8,6 +8,7 @@ import numpy as np
 from isodask_stages.arrays import Array
 from isodask_stages.neighbors.lists import NO_NEIGHBOR, NeighborLists
 
+#: The dissimilarity grows exponentially, so without a cap a far pair would overflow it.
 _MAX_EXPONENT = 30
 
 

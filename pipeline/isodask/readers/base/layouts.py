@@ -5,7 +5,10 @@ import numpy as np
 
 from isodask_stages.arrays import Array
 
-_SHORTEST_AXIS, _MOST_AXES = 8, 3
+#: Fewer numbers may rise or fall by chance.
+_SHORTEST_AXIS = 8
+#: The most rows of a header that are taken for axes.
+_MOST_AXES = 3
 #: An axis lies this many times further from the samples than they lie from each other.
 _APART = 10
 
