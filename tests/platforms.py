@@ -1,5 +1,7 @@
-"""Marks for the tests of what only some systems have."""
+"""What the tests must know of the system that they run on."""
 
+import re
+import shlex
 import sys
 
 import pytest
@@ -8,6 +10,14 @@ from isodask.windows import IS_WINDOWS
 
 #: The exit status of a process after `kill()`.
 KILLED = 1 if IS_WINDOWS else -9
+
+
+def arguments_of(command):
+    """What this system's shell would hand to isodask."""
+    if not IS_WINDOWS:
+        return shlex.split(command)[1:]
+    words = re.findall(r"'((?:[^']|'')*)'|(\S+)", command.removeprefix("& "))
+    return [plain or quoted.replace("''", "'") for quoted, plain in words[1:]]
 
 
 def not_on_windows(lacking):

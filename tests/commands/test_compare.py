@@ -1,5 +1,4 @@
 import re
-import shlex
 from html import unescape
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from isodask.settings.methods import COMPARED_METHODS
+from platforms import arguments_of
 from support import ROOT, classed, cloud, refusal_of, statuses, summary_of, write_csv
 
 
@@ -58,7 +58,7 @@ def test_wine_is_told_apart_and_each_command_in_the_report_runs():
     assert len({command.split()[-1] for command in commands}) == 7
     for command in commands:
         assert "--scale standard" in command and ("--alpha" in command) == ("s-isomap" in command)
-        assert summary_of(*shlex.split(command)[1:])["features"] == 13
+        assert summary_of(*arguments_of(command))["features"] == 13
     assert statuses(summary_of(*words, "pca")) == {"evaluate": "cached"}
     assert statuses(summary_of(*words, "pca,le")) == {"evaluate": "resumed"}
 

@@ -18,6 +18,7 @@ from isodask import InputError, Isomap, load_model
 from isodask.estimators.classes import ESTIMATORS
 from isodask.models import file as model_file
 from isodask.store import temporary
+from platforms import only_on_linux
 from support import ROOT, classed, cloud, noisy_roll, roll, unpickled
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -113,7 +114,7 @@ def test_a_fit_leaves_nothing_behind_and_owns_its_rows(in_memory, monkeypatch, t
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.skipif(not Path("/dev/shm").is_dir(), reason="needs a tmpfs")
+@only_on_linux("a tmpfs at /dev/shm")
 def test_a_large_temporary_store_avoids_tmpfs(monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", "/dev/shm")
     assert temporary.disk_folder() != "/dev/shm"

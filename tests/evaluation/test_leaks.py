@@ -1,7 +1,6 @@
 """By default, rows that belong together share a fold, and independent rows are left alone."""
 
 import re
-import shlex
 from html import unescape
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from sklearn import datasets
 
 import isodask
 from isodask.evaluation.study import Study
+from platforms import arguments_of
 from support import isodask as command
 from support import refusal_of, summary_of, write_csv
 
@@ -249,7 +249,7 @@ def test_a_column_of_numbers_that_is_named_is_no_feature_also_in_the_commands():
     assert (summary["features"], summary["groups"]) == (12, "batch")
     assert accuracy(summary["scores"], "s-isomap") < 0.75
     (line,) = re.findall(r">(isodask embed [^<]*)<", Path("out/report.html").read_text())
-    assert summary_of(*shlex.split(unescape(line))[1:])["features"] == 12
+    assert summary_of(*arguments_of(unescape(line)))["features"] == 12
 
 
 def test_few_groups_fill_fewer_folds_and_one_is_refused():

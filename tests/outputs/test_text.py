@@ -11,6 +11,7 @@ import pytest
 from PIL import Image
 
 from isodask import LDA
+from platforms import only_on_linux
 from support import classed, cloud, isodask, summary_of, write_csv
 
 PCA = "--method", "pca"
@@ -49,6 +50,7 @@ def test_a_name_that_anndata_reserves_is_written():
     assert anndata.read_h5ad("out.h5ad").obs["_index_2"].tolist() == ["a", "b"] * 20
 
 
+@only_on_linux("file names that are no Unicode")
 def test_files_whose_names_are_not_utf_8_are_read_and_written():
     name, (rows, labels) = os.fsdecode(b"caf\xe9"), classed(40)
     Path(name).mkdir()

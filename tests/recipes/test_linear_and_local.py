@@ -38,11 +38,12 @@ def test_pca_matches_scikit_learn(form, route, dims, monkeypatch):
         PCA(dims).fit(form(rows[5:])),
         decomposition.PCA(dims, svd_solver="full").fit(rows[5:]),
     )
-    np.testing.assert_allclose(ours.embedding_, theirs.transform(rows[5:]), atol=1e-5)
+    # Passes in float32 leave an error that differs between builds of BLAS.
+    error, rounding = (1e-4, 1e-6) if route == "iterated" else (1e-5, 1e-7)
+    np.testing.assert_allclose(ours.embedding_, theirs.transform(rows[5:]), atol=error)
     np.testing.assert_allclose(
-        ours.transform(form(rows[:5])), theirs.transform(rows[:5]), atol=1e-5
+        ours.transform(form(rows[:5])), theirs.transform(rows[:5]), atol=error
     )
-    rounding = 1e-6 if route == "iterated" else 1e-7  # Its passes are in float32.
     for name in "explained_variance_", "explained_variance_ratio_":
         np.testing.assert_allclose(getattr(ours, name), getattr(theirs, name), rtol=rounding)
 

@@ -1,7 +1,6 @@
 """A report says what it shows and what it leaves out, and can be made again."""
 
 import json
-import shlex
 from pathlib import Path
 
 import anndata
@@ -10,6 +9,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
+from platforms import arguments_of
 from reports.pages import PHONE, mark_size, pixel_of, settled, tooltip
 from support import classed, cloud, isodask, summary_of, write_csv
 
@@ -52,7 +52,7 @@ def test_the_pages_command_and_its_config_both_make_it_again(visit, options):
     command, config = page.locator("#config .command code").all_text_contents()
     expected, table = scatter_data(page), Path("out.csv").read_text()
     Path("job.toml").write_text(config)
-    for words in shlex.split(command)[1:], ["run", "job.toml"]:
+    for words in arguments_of(command), ["run", "job.toml"]:
         Path("r.html").unlink()
         summary_of(*words)
         assert scatter_data(visit(Path("r.html").read_text())) == expected

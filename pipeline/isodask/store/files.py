@@ -4,7 +4,7 @@ import math
 import os
 import secrets
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -82,13 +82,11 @@ class LocalFiles:
     def listing(self, folder: str = "") -> dict[str, FileInfo]:
         """Every file below a folder, by its name within the store. Links are not followed."""
         found = {}
-        for parent, _, names in os.walk(os.path.join(self.root, folder)):
-            for file in names:
-                path = os.path.join(parent, file)
-                with suppress(FileNotFoundError):
-                    status = retry_while_in_use(os.lstat, path)
-                    name = path[len(self.root) + 1 :].replace(os.sep, "/")
-                    found[name] = FileInfo(status.st_size, status.st_mtime)
+        for entry in _files_below(os.path.join(self.root, folder)):
+            with suppress(FileNotFoundError):
+                status = entry.stat(follow_symlinks=False)
+                name = entry.path[len(self.root) + 1 :].replace(os.sep, "/")
+                found[name] = FileInfo(status.st_size, status.st_mtime)
         return found
 
     def modified(self, name: str, listed: FileInfo) -> float:
@@ -184,6 +182,19 @@ class RemoteFiles:
     def spare(self) -> float:
         """Nothing is known of its room or its speed, and its room may be paid for."""
         return 0
+
+
+def _files_below(folder: str) -> Iterator[os.DirEntry[str]]:
+    """On Windows an entry knows its size and time, which `os.lstat` would open the file for."""
+    try:
+        entries = list(os.scandir(folder))
+    except OSError:  # Another job has removed it, or it is another user's.
+        return
+    for entry in entries:
+        if not entry.is_dir():
+            yield entry
+        elif not entry.is_symlink():
+            yield from _files_below(entry.path)
 
 
 def _folders_between(name: str, top: str) -> list[Path]:
