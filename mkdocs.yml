@@ -23,6 +23,7 @@ theme:
   highlightjs: false # It would be fetched from another host.
   navigation_depth: 2
 
+extra_css: [site.css]
 markdown_extensions: [def_list]
 
 hooks: [docs/reference.py]
