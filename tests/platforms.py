@@ -1,15 +1,26 @@
 """What the tests must know of the system that they run on."""
 
+import os
 import re
 import shlex
 import sys
 
+import psutil
 import pytest
 
 from isodask.windows import IS_WINDOWS
 
 #: The exit status of a process after `kill()`.
 KILLED = 1 if IS_WINDOWS else -9
+UNDER_WINE = IS_WINDOWS and "WINEPREFIX" in os.environ
+
+
+def interpreter_of(process):
+    """On Windows, the python.exe of a virtual environment only starts the real one."""
+    started = psutil.Process(process.pid)
+    if IS_WINDOWS and sys.prefix != sys.base_prefix:
+        return started.children()[-1]
+    return started
 
 
 def arguments_of(command):

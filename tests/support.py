@@ -12,7 +12,6 @@ from typing import NamedTuple
 from unittest import mock
 
 import numpy as np
-import psutil
 from scipy.spatial import procrustes
 from scipy.spatial.distance import pdist
 from sklearn.datasets import make_swiss_roll
@@ -20,6 +19,7 @@ from sklearn.datasets import make_swiss_roll
 from isodask.commands import cli
 from isodask.settings.methods import METHODS
 from isodask_stages.thresholds import THRESHOLDS, SizeThresholds
+from platforms import interpreter_of
 
 ROOT = Path(__file__).parent.parent
 #: Those whose map hardly moves with the rounding. A layout is chaotic.
@@ -133,12 +133,13 @@ def start(*words, **options):
 
 @contextlib.contextmanager
 def suspended(process):
-    psutil.Process(process.pid).suspend()
+    interpreter = interpreter_of(process)
+    interpreter.suspend()
     try:
         yield
     finally:
         if process.poll() is None:
-            psutil.Process(process.pid).resume()
+            interpreter.resume()
 
 
 def write_csv(path, rows, **columns):

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import subprocess
+import sys
 import threading
 import tomllib
 from concurrent.futures import ThreadPoolExecutor
@@ -116,6 +117,16 @@ def test_redirected_output_takes_any_text(monkeypatch, chosen, encoding, name):
         done = subprocess.run([*COMMAND, *words], env=os.environ | chosen, capture_output=True)
         assert done.returncode == 0, done.stderr
     assert name in done.stdout.decode(encoding) and name in done.stderr.decode(encoding)
+
+
+def test_the_command_writes_to_streams_without_an_encoding_as_in_a_notebook():
+    script = """
+import contextlib, io, runpy
+with contextlib.redirect_stdout(io.StringIO()) as out, contextlib.suppress(SystemExit):
+    runpy.run_module("isodask", run_name="__main__")
+assert "embed" in out.getvalue()
+"""
+    subprocess.run([sys.executable, "-c", script, "--help"], check=True)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,6 @@ from pathlib import Path
 import dask.array as da
 import joblib
 import numpy as np
-import psutil
 import pytest
 from distributed import Client, LocalCluster, get_task_stream
 from distributed.utils import key_split
@@ -21,7 +20,7 @@ from isodask import InputError, Isomap
 from isodask.engine import schedulers
 from isodask.store.files import LocalFiles
 from isodask_stages.thresholds import THRESHOLDS
-from platforms import only_on_linux
+from platforms import UNDER_WINE, interpreter_of, only_on_linux
 from support import classed, cloud, refusal_of, roll, start, statuses, summary_of, write_csv
 
 pytestmark = pytest.mark.xdist_group("cluster")
@@ -166,11 +165,13 @@ def test_the_dashboard_listens_on_loopback_only():
         link = re.fullmatch(
             r"dashboard: (http://127\.0\.0\.1:\d+/status)\n", process.stderr.readline()
         )
-        sockets = psutil.Process(process.pid).net_connections()
-        assert {s.laddr.ip for s in sockets if s.status == "LISTEN"} == {"127.0.0.1"}
+        sockets = interpreter_of(process).net_connections()
         with urllib.request.urlopen(link[1]) as page:
             assert b"Dask" in page.read()
         assert process.wait() == 0
+    if UNDER_WINE:
+        pytest.skip("Wine does not say which process owns a socket")
+    assert {s.laddr.ip for s in sockets if s.status == "LISTEN"} == {"127.0.0.1"}
 
 
 def local_cluster(workers):

@@ -81,9 +81,8 @@ def test_every_kernel_is_listed_with_variants_that_give_their_own_lines():
         assert variants.signature_of(variant.example_arguments()) == variant.signature
     kernels = set()
     for file in Path(variants.__file__).parent.parent.rglob("*.py"):
-        kernels |= {
-            (file.stem, name) for name in re.findall(r"@kernel\ndef (\w+)", file.read_text())
-        }
+        source = file.read_text("utf-8")
+        kernels |= {(file.stem, name) for name in re.findall(r"@kernel\ndef (\w+)", source)}
     functions = {variant.function for variant in listed}
     assert {(each.__module__.split(".")[-1], each.__name__) for each in functions} == kernels
 

@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import io
 import json
 import os
 import signal
@@ -126,7 +127,7 @@ def _interrupt(*_: object) -> NoReturn:
     raise KeyboardInterrupt
 
 
-def _accept_any_text(stream: Any) -> None:
+def _accept_any_text(stream: io.TextIOWrapper) -> None:
     """On Windows a pipe or a file would get a code page that lacks most of the world's letters.
     An encoding that the user chose stays, and shows what it lacks by its code."""
     if not stream.isatty() and "PYTHONIOENCODING" not in os.environ:
@@ -135,8 +136,9 @@ def _accept_any_text(stream: Any) -> None:
 
 
 def main() -> None:
-    for stream in filter(None, (sys.stdout, sys.stderr)):  # One that is closed is None.
-        _accept_any_text(stream)
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):  # A notebook's is not, nor one that is closed.
+            _accept_any_text(stream)
     # Dask owns the parallelism. Set before NumPy loads, this also spares starting BLAS threads.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     gc.set_threshold(100_000)  # Imports make many objects and no garbage.
