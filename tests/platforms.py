@@ -45,4 +45,7 @@ def only_on_windows(feature):
 
 needs_modes = not_on_windows("permission bits")
 needs_links = not_on_windows("symbolic links for plain users")
+needs_sockets_to_close = pytest.mark.skipif(
+    UNDER_WINE, reason="Wine may keep the sockets of a killed process open"
+)
 reads_peak_memory = only_on_linux("the peak memory in /proc")

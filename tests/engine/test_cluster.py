@@ -20,7 +20,7 @@ from isodask import InputError, Isomap
 from isodask.engine import schedulers
 from isodask.store.files import LocalFiles
 from isodask_stages.thresholds import THRESHOLDS
-from platforms import UNDER_WINE, interpreter_of, only_on_linux
+from platforms import UNDER_WINE, interpreter_of, needs_sockets_to_close, only_on_linux
 from support import classed, cloud, refusal_of, roll, start, statuses, summary_of, write_csv
 
 pytestmark = pytest.mark.xdist_group("cluster")
@@ -150,7 +150,15 @@ def test_a_missing_bucket_is_a_clear_failure(cluster, expected):
     assert process.returncode == 1 and "s3://absent/store" in message and "Traceback" not in message
 
 
-@pytest.mark.parametrize("fault", clusters.FAULTS)
+@pytest.mark.parametrize(
+    "fault",
+    [
+        "client",
+        pytest.param("worker", marks=needs_sockets_to_close),
+        pytest.param("scheduler", marks=needs_sockets_to_close),
+        "chunk",
+    ],
+)
 def test_a_fault_costs_only_what_was_lost(cluster, expected, fault):
     random = np.random.default_rng(clusters.FAULTS.index(fault))
     rewritten = clusters.disturb(cluster, JOB, "shared", fault, random, "local")
@@ -202,6 +210,7 @@ def test_fits_inside_a_clusters_own_tasks_finish(tmp_path):
         np.testing.assert_array_equal(fits[2].result(), Isomap().fit_transform(cloud()))
 
 
+@needs_sockets_to_close
 @pytest.mark.timeout(120)
 @pytest.mark.parametrize("limited", [False, True])
 def test_a_dead_worker_repeats_no_finished_task(cluster, limited, tmp_path):
