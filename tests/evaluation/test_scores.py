@@ -219,5 +219,5 @@ def test_what_cannot_be_compared_is_refused_before_any_work(monkeypatch):
     with pytest.raises(TypeError, match="n_neigbors"):
         isodask.compare(*classed(), n_neigbors=3)
     monkeypatch.setattr(sys, "path", [])
-    with pytest.raises(InputError, match=r"pip install 'isodask\[umap\]'"):
+    with pytest.raises(InputError, match=r'pip install "isodask\[umap\]"'):
         isodask.compare(*classed(), ["umap"])

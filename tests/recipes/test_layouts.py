@@ -113,7 +113,7 @@ def test_what_it_cannot_lay_out_is_refused(monkeypatch):
     np.save("in.npy", cloud())
     monkeypatch.setattr(sys, "path", [])
     refusal = refusal_of("embed", "in.npy", "-o", "out.npy", "--method", "umap")
-    assert "pip install 'isodask[umap]'" in refusal
+    assert 'pip install "isodask[umap]"' in refusal
 
 
 def test_the_verdict_on_a_poor_map_of_clusters_points_to_them():

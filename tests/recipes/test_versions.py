@@ -17,6 +17,8 @@ COARSER = {dtype: usual._replace(error=1e-2) for dtype, usual in PRECISIONS.item
 
 @pytest.mark.parametrize("job", JOBS)
 def test_no_stage_changes_its_output_without_its_version(job):
+    if job == "tsne":
+        pytest.importorskip("openTSNE", reason="openTSNE is absent: it has no wheel for ARM Linux")
     unversioned, outdated = differences(measure(job), RECORDED[job])
     assert not unversioned, "Raise the version of the first of these in the pipeline."
     assert not outdated, "Record the new versions: python tests/recipes/fingerprints.py"

@@ -25,7 +25,7 @@ def is_h5ad(output: Path | None) -> bool:
 def check_h5ad(output: Path | None) -> None:
     if is_h5ad(output) and not find_spec("anndata"):
         raise InputError(
-            f"{opt.output} is {output}, which needs anndata: pip install 'isodask[h5ad]'."
+            f'{opt.output} is {output}, which needs anndata: pip install "isodask[h5ad]".'
         )
 
 

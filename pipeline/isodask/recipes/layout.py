@@ -58,7 +58,7 @@ def package_version(method: str) -> str:
     try:
         return metadata.version(package)
     except metadata.PackageNotFoundError:
-        raise InputError(f"{method} needs {package}: pip install 'isodask[{method}]'.") from None
+        raise InputError(f'{method} needs {package}: pip install "isodask[{method}]".') from None
 
 
 def find_layout(

@@ -15,7 +15,7 @@ class TSNE(NeighborsField, MetricFields, Reducer):
     """t-SNE: openTSNE's layout of the exact neighbours, in up to three dimensions.
 
     It parts clusters, whose sizes and gaps then mean little. A new row goes to the most central of
-    its neighbours' places. Fitting needs ``pip install 'isodask[tsne]'``.
+    its neighbours' places. Fitting needs ``pip install "isodask[tsne]"``.
 
     Parameters
     ----------
@@ -51,7 +51,7 @@ class UMAP(MetricFields, Reducer):
     """UMAP: umap-learn's layout of the exact neighbours.
 
     It parts clusters, whose sizes and gaps then mean little. A new row goes to the most central of
-    its neighbours' places. Fitting needs ``pip install 'isodask[umap]'``.
+    its neighbours' places. Fitting needs ``pip install "isodask[umap]"``.
 
     Parameters
     ----------

@@ -21,7 +21,7 @@ try:
     import anndata
     import h5py
 except ImportError as error:
-    raise InputError("Reading AnnData needs anndata: pip install 'isodask[h5ad]'.") from error
+    raise InputError('Reading AnnData needs anndata: pip install "isodask[h5ad]".') from error
 
 
 def _column(series: Any) -> Column:
