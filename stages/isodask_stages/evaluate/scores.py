@@ -17,7 +17,9 @@ def class_scores(truth: Array, predicted: Array) -> dict[str, float]:
     that were predicted."""
     from sklearn.metrics import precision_recall_fscore_support
 
-    _, recall, f1, rows = precision_recall_fscore_support(truth, predicted, zero_division=0)
+    _, recall, f1, rows = precision_recall_fscore_support(
+        truth, predicted, average=None, zero_division=0
+    )
     return {
         "accuracy": float(np.mean(truth == predicted)),
         "balanced_accuracy": float(recall[rows > 0].mean()),
