@@ -23,7 +23,10 @@ with_their_latest = pytest.mark.skipif(
 )
 
 
-@with_their_latest
+@pytest.mark.skipif(
+    parse_version(sklearn.__version__).release[:2] != (1, 9),
+    reason="Ours have the defaults of scikit-learn 1.9.",
+)
 @pytest.mark.parametrize("name", ["MDS", "ClassicalMDS", "smacof"])
 def test_the_parameters_and_their_defaults_are_the_same(name):
     def parameters(module):

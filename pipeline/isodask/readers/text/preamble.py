@@ -39,7 +39,7 @@ def _check_lone_name(above: Record, rows: list[Row]) -> None:
     if pairs and len(above.cells) == 1 and not above.cells[0].startswith("#"):
         raise InputError(
             f"Line {above.index + 1:,} has one name, above rows such as {','.join(rows[0])}. "
-            f'For one column with decimal commas, give {opt.delimiter} ";". For two, name both.'
+            f"For one column with decimal commas, give {opt.delimiter} ';'. For two, name both."
         )
 
 
