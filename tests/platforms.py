@@ -12,7 +12,6 @@ from isodask.windows import IS_WINDOWS
 
 #: The exit status of a process after `kill()`.
 KILLED = 1 if IS_WINDOWS else -9
-UNDER_WINE = IS_WINDOWS and "WINEPREFIX" in os.environ
 
 
 def interpreter_of(process):
@@ -31,6 +30,11 @@ def arguments_of(command):
     return [plain or quoted.replace("''", "'") for quoted, plain in words[1:]]
 
 
+def skip_under_wine(reason):
+    if IS_WINDOWS and "WINEPREFIX" in os.environ:
+        pytest.skip(reason)
+
+
 def not_on_windows(lacking):
     return pytest.mark.skipif(IS_WINDOWS, reason=f"Windows has no {lacking}")
 
@@ -45,7 +49,4 @@ def only_on_windows(feature):
 
 needs_modes = not_on_windows("permission bits")
 needs_links = not_on_windows("symbolic links for plain users")
-needs_sockets_to_close = pytest.mark.skipif(
-    UNDER_WINE, reason="Wine may keep the sockets of a killed process open"
-)
 reads_peak_memory = only_on_linux("the peak memory in /proc")

@@ -20,11 +20,12 @@ from isodask import InputError, Isomap
 from isodask.engine import schedulers
 from isodask.store.files import LocalFiles
 from isodask_stages.thresholds import THRESHOLDS
-from platforms import UNDER_WINE, interpreter_of, needs_sockets_to_close, only_on_linux
+from platforms import interpreter_of, only_on_linux, skip_under_wine
 from support import classed, cloud, refusal_of, roll, start, statuses, summary_of, write_csv
 
 pytestmark = pytest.mark.xdist_group("cluster")
 JOB = "embed", "in.npy"
+SOCKETS_LINGER = "Wine may keep the sockets of a killed process open"
 
 
 @pytest.fixture(scope="module")
@@ -150,16 +151,10 @@ def test_a_missing_bucket_is_a_clear_failure(cluster, expected):
     assert process.returncode == 1 and "s3://absent/store" in message and "Traceback" not in message
 
 
-@pytest.mark.parametrize(
-    "fault",
-    [
-        "client",
-        pytest.param("worker", marks=needs_sockets_to_close),
-        pytest.param("scheduler", marks=needs_sockets_to_close),
-        "chunk",
-    ],
-)
+@pytest.mark.parametrize("fault", clusters.FAULTS)
 def test_a_fault_costs_only_what_was_lost(cluster, expected, fault):
+    if fault in ("worker", "scheduler"):
+        skip_under_wine(SOCKETS_LINGER)
     random = np.random.default_rng(clusters.FAULTS.index(fault))
     rewritten = clusters.disturb(cluster, JOB, "shared", fault, random, "local")
     assert rewritten == (fault == "chunk")
@@ -177,8 +172,7 @@ def test_the_dashboard_listens_on_loopback_only():
         with urllib.request.urlopen(link[1]) as page:
             assert b"Dask" in page.read()
         assert process.wait() == 0
-    if UNDER_WINE:
-        pytest.skip("Wine does not say which process owns a socket")
+    skip_under_wine("Wine does not say which process owns a socket")
     assert {s.laddr.ip for s in sockets if s.status == "LISTEN"} == {"127.0.0.1"}
 
 
@@ -210,10 +204,11 @@ def test_fits_inside_a_clusters_own_tasks_finish(tmp_path):
         np.testing.assert_array_equal(fits[2].result(), Isomap().fit_transform(cloud()))
 
 
-@needs_sockets_to_close
 @pytest.mark.timeout(120)
 @pytest.mark.parametrize("limited", [False, True])
 def test_a_dead_worker_repeats_no_finished_task(cluster, limited, tmp_path):
+    skip_under_wine(SOCKETS_LINGER)
+
     def task(log=tmp_path / "log"):
         with log.open("a") as file:
             file.write("x")
